@@ -1,0 +1,1 @@
+"""Kernels in Cython. They know nothing of scikit-learn or data frames."""

@@ -1,0 +1,1 @@
+"""From what the user passes to the bins that trees are grown on."""

@@ -1,0 +1,1 @@
+"""The fitted forest, and what reads it."""

@@ -1,0 +1,1 @@
+"""The boosting loop and its parts."""
