@@ -1,0 +1,69 @@
+# Every target does its own set-up. It needs Python 3.11 or later and a C compiler.
+PYTHON ?= python3
+VENV ?= .venv
+# Arguments for pytest or the benchmarks, as in `make test ARGS="-k binning"`.
+ARGS ?=
+
+BIN := $(abspath $(VENV))/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+KERNELS := $(wildcard $(addprefix gbdt_hist/_core/*.,pyx pxd pxi h))
+BUILT := $(VENV)/.built
+
+.PHONY: demo test lint bench test-checked test-sanitized clean
+.NOTPARALLEL:
+.DELETE_ON_ERROR:
+
+demo: $(VENV)/.extra-demo $(BUILT)
+	$(BIN)/python -m benchmarks.demo
+
+test: $(VENV)/.extra-test $(BUILT)
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.extra-test $(VENV)/.extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint $(filter-out %.h,$(KERNELS))
+	$(BIN)/mypy
+
+BENCHMARKS ?= fit sparse techniques
+bench: $(VENV)/.extra-bench $(BUILT)
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS); done
+
+test-checked: BUILD_ENV = GBDT_HIST_BOUNDSCHECK=1
+
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+test-sanitized: BUILD_ENV = CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)"
+# Python is not instrumented, so ASan is preloaded, with the C++ runtime whose exceptions it
+# intercepts. Leaks are not reported because the interpreter keeps memory until it exits.
+test-sanitized: TEST_ENV = PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	LD_PRELOAD="$(shell $(CC) -print-file-name=libasan.so) $(shell $(CC) -print-file-name=libstdc++.so.6)"
+
+# PYTHONSAFEPATH and --import-mode keep the in-place build from shadowing this one.
+# --capture=sys lets the report through when a sanitizer ends the process.
+test-checked test-sanitized: LIB = $(abspath build/$@/lib)
+test-checked test-sanitized: RUN = PYTHONSAFEPATH=1 PYTHONPATH="$(LIB)" $(TEST_ENV) $(BIN)/python
+test-checked test-sanitized: $(VENV)/.extra-test
+	$(BUILD_ENV) $(BIN)/python setup.py --quiet build --build-base build/$@ --build-lib "$(LIB)"
+	$(RUN) -c "import gbdt_hist; assert gbdt_hist.__file__.startswith('$(LIB)')"
+	$(RUN) -m pytest --import-mode=append --capture=sys $(ARGS)
+
+clean:
+	rm -rf build *.egg-info gbdt_hist/_core/*.so gbdt_hist/_core/*.c $(BUILT)
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+# Installing `.[extra]` would compile the package again for each extra, so list its needs instead.
+REQUIREMENTS = import sys, tomllib; \
+	config = tomllib.load(open("pyproject.toml", "rb")); project = config["project"]; \
+	extra = project["optional-dependencies"][sys.argv[1]]; \
+	print(*config["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
+
+$(VENV)/.extra-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -c '$(REQUIREMENTS)' $* > $@
+	$(PIP) --requirement $@
+
+$(BUILT): $(KERNELS) setup.py pyproject.toml
+	$(PIP) --no-build-isolation --no-deps --editable .
+	touch $@

@@ -1,0 +1,1 @@
+"""Benchmarks beside other libraries. Run one as `python -m benchmarks.fit --help`."""

@@ -1,0 +1,173 @@
+"""The libraries under test, each as a scikit-learn estimator at equal settings.
+
+Settings are written with gbdt_hist's parameter names. A peer takes part in a workload only if its
+`spellings` cover every setting and its `accepts` covers what the data needs. Libraries are
+imported on use, so that a process loads only the one it measures.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from benchmarks.dataset import Dataset
+
+Settings = Mapping[str, Any]
+# A peer's name for a parameter, or its parameters for each value that it supports.
+Spelling = str | Mapping[Any, Settings]
+
+OURS = "gbdt_hist"
+LIGHTGBM = "lightgbm"
+
+EQUAL_SETTINGS: Settings = {
+    "max_iter": 100,
+    "learning_rate": 0.1,
+    "max_leaf_nodes": 31,
+    "max_bins": 255,
+    "min_samples_leaf": 20,
+    "l2_regularization": 0.0,
+    "early_stopping": False,
+    "random_state": 0,
+    "n_jobs": 2,
+}
+
+
+@dataclass(frozen=True)
+class Library:
+    build: Callable[..., Any]  # From the dataset, and keywords in the library's own spelling.
+    spellings: Mapping[str, Spelling] | None = None  # None takes any setting as it is.
+    accepts: frozenset[str] | None = None  # Out of `Dataset.needs`; None is all of them.
+    variant: Settings | None = None  # Keywords that set this entry apart from the plain library.
+
+    def lacks(self, data: Dataset, settings: Settings) -> list[str]:
+        """The reasons why this library cannot take part."""
+        inputs = [] if self.accepts is None else sorted(data.needs() - self.accepts)
+        return inputs + [
+            f"{name}={value}" for name, value in settings.items() if self.spell(name, value) is None
+        ]
+
+    def estimator(self, data: Dataset, settings: Settings) -> Any:
+        keywords = dict(self.variant or {})
+        for name, value in settings.items():
+            keywords.update(self.spell(name, value))
+        return self.build(data, **keywords)
+
+    def spell(self, name: str, value: Any) -> Settings | None:
+        spelling = name if self.spellings is None else self.spellings.get(name, {})
+        if isinstance(spelling, str):
+            return {spelling: value}
+        return next((keywords for known, keywords in spelling.items() if known == value), None)
+
+
+def build_ours(data: Dataset, **keywords: Any) -> Any:
+    from gbdt_hist import HistGBClassifier, HistGBRegressor
+
+    return (HistGBRegressor if data.kind == "regression" else HistGBClassifier)(**keywords)
+
+
+def build_lightgbm(data: Dataset, **keywords: Any) -> Any:
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    if "top_rate" in keywords:
+        keywords["data_sample_strategy"] = "goss"
+    return (LGBMRegressor if data.kind == "regression" else LGBMClassifier)(verbose=-1, **keywords)
+
+
+def build_sklearn(data: Dataset, n_jobs: int, **keywords: Any) -> Any:
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(n_jobs, user_api="openmp")  # It has no parameter for its threads.
+    if data.kind == "regression":
+        return HistGradientBoostingRegressor(**keywords)
+    return HistGradientBoostingClassifier(**keywords)
+
+
+def build_xgboost(data: Dataset, **keywords: Any) -> Any:
+    from xgboost import XGBClassifier, XGBRegressor
+
+    estimator = XGBRegressor if data.kind == "regression" else XGBClassifier
+    return estimator(enable_categorical=True, **grow_leaf_wise(data, **keywords))
+
+
+def build_hessboost(data: Dataset, **keywords: Any) -> Any:
+    from hessboost.sklearn import HessboostClassifier, HessboostRegressor
+
+    estimator = HessboostRegressor if data.kind == "regression" else HessboostClassifier
+    return estimator(**grow_leaf_wise(data, **keywords))
+
+
+def grow_leaf_wise(data: Dataset, min_samples_leaf: int, **keywords: Any) -> Settings:
+    """XGBoost's keywords. It limits a leaf's hessian, so take the rows' hessian at the start."""
+    hessian = 1.0
+    if data.kind != "regression":
+        shares = np.bincount(data.y) / len(data.y)
+        hessian = float(np.mean(shares * (1 - shares))) * (2 if data.kind == "multiclass" else 1)
+    return {
+        "tree_method": "hist",
+        "grow_policy": "lossguide",
+        "max_depth": 0,
+        "min_child_weight": min_samples_leaf * hessian,
+        **keywords,
+    }
+
+
+def build_bonsai(data: Dataset, **keywords: Any) -> Any:
+    from bonsai import BonsaiClassifier, BonsaiRegressor
+
+    # Dotted names are the ones that its constructor takes only through `params`.
+    params = {name: keywords.pop(name) for name in list(keywords) if "." in name}
+    params["tree.min_child_hess"] = 1e-3
+    estimator = BonsaiRegressor if data.kind == "regression" else BonsaiClassifier
+    return estimator(grower="leafwise", max_depth=30, params=params, **keywords)
+
+
+def same_names(*names: str) -> dict[str, Spelling]:
+    return {name: name for name in names}
+
+
+LIGHTGBM_SPELLINGS = same_names("learning_rate", "random_state", "n_jobs") | {
+    "max_iter": "n_estimators",
+    "max_leaf_nodes": "num_leaves",
+    "max_bins": "max_bin",
+    "min_samples_leaf": "min_child_samples",
+    "l2_regularization": "reg_lambda",
+    "early_stopping": {False: {}},
+    "goss_a": "top_rate",
+    "goss_b": "other_rate",
+}
+XGBOOST_SPELLINGS = same_names("learning_rate", "min_samples_leaf", "random_state", "n_jobs") | {
+    "max_iter": "n_estimators",
+    "max_leaf_nodes": "max_leaves",
+    "max_bins": "max_bin",
+    "l2_regularization": "reg_lambda",
+    "early_stopping": {False: {}},
+}
+BONSAI_SPELLINGS = same_names("learning_rate") | {
+    "max_iter": "n_iters",
+    "max_leaf_nodes": "max_leaves",
+    "max_bins": "max_bin",
+    "min_samples_leaf": "tree.min_data_in_leaf",
+    "l2_regularization": "tree.lambda_l2",
+    "early_stopping": {False: {}},
+    "random_state": "random_seed",
+    "n_jobs": "n_threads",
+}
+
+NUMBERS = frozenset({"sample_weight"})
+ANY_INPUT = NUMBERS | {"sparse input", "categories", "over 255 levels"}
+QUANTIZED = {"use_quantized_grad": True}
+
+LIBRARIES = {
+    OURS: Library(build_ours),
+    LIGHTGBM: Library(build_lightgbm, LIGHTGBM_SPELLINGS, ANY_INPUT),
+    "lightgbm-quantized": Library(build_lightgbm, LIGHTGBM_SPELLINGS, ANY_INPUT, QUANTIZED),
+    "xgboost": Library(build_xgboost, XGBOOST_SPELLINGS, ANY_INPUT),
+    "scikit-learn": Library(build_sklearn, same_names(*EQUAL_SETTINGS), NUMBERS | {"categories"}),
+    "bonsai": Library(build_bonsai, BONSAI_SPELLINGS, NUMBERS),
+    "hessboost": Library(build_hessboost, XGBOOST_SPELLINGS, ANY_INPUT),
+    "hessboost-quantized": Library(
+        build_hessboost, XGBOOST_SPELLINGS, ANY_INPUT, {"params": QUANTIZED}
+    ),
+}

@@ -1,0 +1,107 @@
+"""Measurements, the figures derived from them, and the targets that those must reach."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.libraries import LIGHTGBM, OURS
+from benchmarks.measure import Measurement, Workload
+
+LOSS_TOLERANCE = 1.01
+
+
+class Results:
+    """Measurements by workload and library. A figure is NaN until all that it needs is measured."""
+
+    def __init__(self) -> None:
+        self.measurements: dict[str, dict[str, Measurement]] = {}
+
+    def add(self, workload: str, library: str, measurement: Measurement) -> None:
+        self.measurements.setdefault(workload, {})[library] = measurement
+
+    def get(self, workload: Workload, library: str = OURS) -> Measurement:
+        return self.measurements.get(workload.name, {}).get(library, Measurement())
+
+    def read(self, path: Path) -> None:
+        for workload, libraries in json.loads(path.read_text()).items():
+            for library, fields in libraries.items():
+                self.add(workload, library, Measurement(**fields))
+
+    def write(self, path: Path) -> None:
+        path.write_text(json.dumps(self.measurements, default=asdict, indent=1))
+
+    def fastest_peer(self, workload: Workload) -> str | None:
+        """The fastest of the peers whose loss is at most 1% over LightGBM's, once all have run."""
+        peers = {name: self.get(workload, name) for name in workload.libraries if name != OURS}
+        if any(math.isnan(peer.seconds) and not peer.lacks for peer in peers.values()):
+            return None
+        accurate = [name for name in peers if self.loss_ratio(workload, name) <= LOSS_TOLERANCE]
+        return min(accurate, key=lambda name: peers[name].seconds, default=None)
+
+    def over_fastest(self, workload: Workload, library: str = OURS) -> float:
+        peer = self.fastest_peer(workload)
+        if peer is None:
+            return math.nan
+        return self.get(workload, peer).seconds / self.get(workload, library).seconds
+
+    def over_lightgbm(self, workload: Workload, library: str = OURS) -> float:
+        return self.get(workload, LIGHTGBM).seconds / self.get(workload, library).seconds
+
+    def loss_ratio(self, workload: Workload, library: str = OURS) -> float:
+        return self.get(workload, library).loss / self.get(workload, LIGHTGBM).loss
+
+    def memory_ratio(self, workload: Workload) -> float:
+        return self.get(workload).added_bytes / self.get(workload, LIGHTGBM).added_bytes
+
+    def peak_gigabytes(self, workload: Workload) -> float:
+        return self.get(workload).peak_bytes / 1e9
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A number that describes gbdt_hist on a workload."""
+
+    name: str
+    compute: Callable[[Results, Workload], float]
+    higher_is_better: bool
+
+
+OVER_FASTEST = Figure("speed over the fastest peer", Results.over_fastest, True)
+OVER_LIGHTGBM = Figure("speed over LightGBM", Results.over_lightgbm, True)
+LOSS = Figure("test loss over LightGBM's", Results.loss_ratio, False)
+MEMORY = Figure("added memory over LightGBM's", Results.memory_ratio, False)
+PEAK_GIGABYTES = Figure("peak memory of the process, GB", Results.peak_gigabytes, False)
+
+
+def speed_over(baseline: Workload) -> Figure:
+    """gbdt_hist against itself on another workload."""
+    return Figure(
+        f"speed over {baseline.name}",
+        lambda results, workload: results.get(baseline).seconds / results.get(workload).seconds,
+        True,
+    )
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on a figure: on its geometric mean, where there are several workloads."""
+
+    figure: Figure
+    bound: float
+    workloads: Sequence[Workload]
+
+    def value(self, results: Results) -> float:
+        values = [self.figure.compute(results, workload) for workload in self.workloads]
+        return float(np.prod(values) ** (1 / len(values)))
+
+    def is_met(self, results: Results) -> bool:
+        value = self.value(results)
+        return value >= self.bound if self.figure.higher_is_better else value <= self.bound
+
+
+def on_each(figure: Figure, bound: float, workloads: Iterable[Workload]) -> list[Target]:
+    return [Target(figure, bound, [workload]) for workload in workloads]
