@@ -25,6 +25,7 @@ lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/cython-lint $(filter-out %.h,$(KERNELS))
 	$(BIN)/mypy
 
+# One alone: `make bench BENCHMARKS=fit ARGS="--only flights"`.
 BENCHMARKS ?= fit sparse techniques
 bench: $(VENV)/.extra-bench $(BUILT)
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS); done
