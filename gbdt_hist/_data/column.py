@@ -1,0 +1,129 @@
+"""One column of the user's data, in a form that no longer depends on its container."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+#: From here on, float64 no longer holds every whole number.
+EXACT_LIMIT = 2**53
+
+
+class Kind(IntEnum):
+    """What a column holds. The numbers are saved with models."""
+
+    NUMBERS = 0
+    NOTHING = 1
+    DATES = 2
+    DURATIONS = 3
+    TIMES = 4
+    TEXT = 5
+    BYTES = 6
+    INTERVALS = 7
+
+    @property
+    def is_text(self) -> bool:
+        """Whether values are held as strings, and so can only be levels."""
+        return self >= Kind.TEXT
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(slots=True)
+class Column:
+    """Row `i` holds `values[i]`, or `values[codes[i]]` if there are codes.
+
+    NaN and the code -1 mark a missing value. Dates, durations and times are in seconds. Strings,
+    and whole numbers too long for 64 bits, are Python objects and always come with codes. `values`
+    may then hold repeats, and values that no row has.
+    """
+
+    kind: Kind
+    values: np.ndarray
+    codes: np.ndarray | None = None
+    #: Whether the container's own type for the column is a categorical one.
+    is_category: bool = False
+
+    def __len__(self) -> int:
+        return len(self.values if self.codes is None else self.codes)
+
+    def numbers(self) -> np.ndarray:
+        """One number per row, with NaN where it is missing."""
+        if self.codes is None:
+            return self.values
+        return np.append(self.values.astype(np.float64), np.nan).take(self.codes)
+
+    def missing(self) -> np.ndarray:
+        """Per row, whether it has no value."""
+        is_nan = self.values != self.values
+        return is_nan if self.codes is None else np.append(is_nan, True).take(self.codes)
+
+    def is_blank(self) -> bool:
+        """Whether no row has a value. The first row nearly always settles it."""
+        if self.codes is None and self.values[0] == self.values[0]:
+            return False
+        return bool(self.missing().all())
+
+    def present(self, rows: np.ndarray | None) -> np.ndarray:
+        """The values that the given rows hold, in any order and with repeats."""
+        if self.codes is None:
+            values = self.values if rows is None else self.values[rows]
+        else:
+            is_held = np.zeros(len(self.values) + 1, dtype=bool)
+            is_held[self.codes if rows is None else self.codes[rows]] = True
+            values = self.values[is_held[:-1]]
+        return values[~np.isnan(values)] if values.dtype.kind == "f" else values
+
+    def take(self, codes: np.ndarray) -> "Column":
+        """The categorical column that has this one as its dictionary."""
+        if self.codes is not None:
+            codes = np.append(self.codes, np.int32(-1)).take(codes)
+        return Column(self.kind, self.values, codes, is_category=True)
+
+
+def plain_numbers(array: np.ndarray) -> np.ndarray:
+    """The real array in a type that kernels read, copied only if it was not."""
+    dtype = array.dtype.newbyteorder("=")
+    if dtype.char in "eg":
+        dtype = np.dtype(np.float32 if dtype.char == "e" else np.float64)
+    if array.dtype == dtype and array.flags.aligned:
+        return array
+    with np.errstate(over="ignore"):
+        return array.astype(dtype)
+
+
+def masked_column(values: np.ndarray, missing: np.ndarray, kind: Kind = Kind.NUMBERS) -> Column:
+    """A column of numbers of which some are missing."""
+    if values.dtype.kind != "O":
+        values = plain_numbers(values)
+    if values.dtype.kind == "O" or (missing.any() and _is_too_long_for_floats(values)):
+        return Column(kind, values, np.where(missing, -1, np.arange(len(values))))
+    if not missing.any():
+        return Column(kind, values)
+    # The narrowest float that is exact.
+    floats = values.astype(np.promote_types(values.dtype, np.float32))
+    np.putmask(floats, missing, np.nan)
+    return Column(kind, floats)
+
+
+def _is_too_long_for_floats(values: np.ndarray) -> bool:
+    return values.dtype.kind in "iu" and max(-int(values.min()), int(values.max())) >= EXACT_LIMIT
+
+
+_TICKS_PER_SECOND = {
+    unit: 1000**power for power, unit in enumerate(["s", "ms", "us", "ns", "ps", "fs", "as"])
+}
+
+
+def seconds(times: np.ndarray) -> np.ndarray:
+    """datetime64 or timedelta64 as float seconds, the same to the bit from any unit."""
+    unit = np.datetime_data(times.dtype)[0]
+    if unit not in _TICKS_PER_SECOND:
+        unit = "s"
+    ticks = times.astype(f"{times.dtype.char}8[{unit}]", copy=False).view(np.int64)
+    # Ticks may be too long for a float, so whole seconds and the fraction convert apart.
+    whole = ticks // _TICKS_PER_SECOND[unit]
+    result = whole + (ticks - whole * _TICKS_PER_SECOND[unit]) / _TICKS_PER_SECOND[unit]
+    np.putmask(result, np.isnat(times), np.nan)
+    return result

@@ -1,0 +1,53 @@
+"""Checks of column names, in the words that scikit-learn uses."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+_MOST_SHOWN = 5
+
+
+def unreadable(
+    error: Exception, feature: int, labels: Sequence[Any] | None, name: str = "X"
+) -> Exception:
+    """The error again, with the column that it is about."""
+    label = labels[feature] if labels else feature
+    return type(error)(f"Cannot read column {label!r} of {name}: {error}")
+
+
+def feature_names(labels: Sequence[Any] | None) -> list[str] | None:
+    """The names in a frame's column labels. Labels that are not strings name nothing."""
+    if labels is None:
+        return None
+    if len(set(labels)) < len(labels):
+        repeated = [label for label, count in Counter(labels).items() if count > 1]
+        raise ValueError(f"Expected unique column names, got duplicates:\n{_bullets(repeated)}")
+    others = [label for label in labels if not isinstance(label, str)]
+    if len(others) == len(labels):
+        return None
+    if others:
+        raise TypeError(
+            "Feature names are only supported if all input features have string names. Convert "
+            f"these, with X.columns = X.columns.astype(str) for example:\n{_bullets(others)}"
+        )
+    return [str.__str__(label) for label in labels]
+
+
+def mismatch(expected: Collection[Any], given: Collection[Any]) -> ValueError:
+    """The error for names that are not those of `fit`, in their order."""
+    unseen, absent = set(given) - set(expected), set(expected) - set(given)
+    message = "The feature names should match those that were passed during fit.\n"
+    if unseen:
+        message += f"Feature names unseen at fit time:\n{_bullets(unseen)}"
+    if absent:
+        message += f"Feature names seen at fit time, yet now missing:\n{_bullets(absent)}"
+    if not unseen and not absent:
+        moved = [one for one, other in zip(given, expected, strict=True) if one != other]
+        message += "Feature names must be in the same order as they were in fit.\n"
+        message += f"Out of place:\n{_bullets(moved)}"
+    return ValueError(message)
+
+
+def _bullets(labels: Collection[Any]) -> str:
+    shown = sorted(map(str, labels))[:_MOST_SHOWN] + ["..."] * (len(labels) > _MOST_SHOWN)
+    return "".join(f"- {label}\n" for label in shown)

@@ -1,0 +1,234 @@
+"""Any two-dimensional container, opened into a matrix of plain numbers and other columns."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
+from scipy import sparse
+
+from gbdt_hist._data.cells import UnreadableValueError, from_array, from_cells, plain_floats
+from gbdt_hist._data.column import Column, plain_numbers
+from gbdt_hist._data.names import unreadable
+from gbdt_hist._data.series import from_arrow, from_pandas, from_polars
+
+MAX_ROWS = 2**31 - 1
+
+#: Up to this many rows, a copy of a frame costs less than a view of each column.
+_FEW_ROWS = 1000
+_NOT_ROWS = (str, bytes, Mapping, set, frozenset)
+
+
+@dataclass(slots=True)
+class Source:
+    """Feature `j` is `columns[j]` if there is one, else column `j` of `matrix`."""
+
+    shape: tuple[int, int]
+    matrix: np.ndarray | sparse.csr_array | None = None
+    columns: dict[int, Column] = field(default_factory=dict)
+    #: A frame's column labels, which need not be strings.
+    labels: list[Any] | None = None
+
+    def pull(self, features: Iterable[int]) -> Iterable[tuple[int, Column]]:
+        """The given features as columns, wherever they are held."""
+        in_matrix = []
+        for feature in features:
+            if feature in self.columns:
+                yield feature, self.columns[feature]
+            else:
+                in_matrix.append(feature)
+        if isinstance(self.matrix, np.ndarray):
+            for feature in in_matrix:
+                yield feature, from_array(self.matrix[:, feature])
+        elif self.matrix is not None and in_matrix:
+            chosen = self.matrix[:, in_matrix].tocsc()
+            for position, feature in enumerate(in_matrix):
+                yield feature, from_array(chosen[:, [position]].toarray().ravel())
+
+
+def count_rows(X: Any) -> int:
+    """The number of rows of X, which is checked against the limit without reading a value."""
+    if isinstance(X, list | tuple):
+        return _check_shape((len(X), 1))[0]
+    return _check_shape(_shaped(X).shape)[0]
+
+
+def open_source(X: Any, name: str = "X") -> Source:
+    """Open X, without a copy of the numbers that it holds in plain arrays."""
+    if isinstance(X, list | tuple):
+        return _open_rows(X, name)
+    X = _shaped(X)
+    shape = _check_shape(X.shape, name)
+    pandas, polars, arrow = get_pandas(), get_polars(), get_pyarrow()
+    if sparse.issparse(X):
+        return Source(shape, _canonical_csr(X, name))
+    if pandas and isinstance(X, pandas.DataFrame):
+        return _open_pandas(X, name)
+    if polars and isinstance(X, polars.DataFrame):
+        if shape[0] <= _FEW_ROWS and set(X.dtypes) in ({polars.Float64()}, {polars.Float32()}):
+            return Source(shape, X.to_numpy(), labels=X.columns)
+        return _open_columns(shape, enumerate(X.get_columns()), from_polars, X.columns, name)
+    if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
+        return _open_columns(shape, enumerate(X.columns), from_arrow, X.column_names, name)
+    if nw.dependencies.is_into_dataframe(X):
+        return open_source(nw.from_native(X, eager_only=True).to_pandas(), name)
+    return _open_array(X if np.ma.is_masked(X) else np.asarray(X), name)
+
+
+def _shaped(X: Any) -> Any:
+    """X as something that knows its shape."""
+    if isinstance(X, nw.DataFrame | nw.LazyFrame):
+        X = X.to_native()
+    if nw.dependencies.is_polars_lazyframe(X):
+        raise TypeError("X is a polars LazyFrame. Call its collect() and pass the result.")
+    if isinstance(X, Mapping) and not sparse.issparse(X):
+        raise TypeError("X is a mapping. Pass a list of mappings, one per row, or a frame.")
+    shape = getattr(X, "shape", None)
+    is_known = isinstance(shape, tuple) and all(isinstance(n, int | np.integer) for n in shape)
+    return X if is_known else np.asarray(X)
+
+
+def _check_shape(shape: tuple[int, ...], name: str = "X") -> tuple[int, int]:
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected 2D array for {name}, got {len(shape)}D array instead. Reshape your data "
+            "either using array.reshape(-1, 1) if it has a single feature or "
+            "array.reshape(1, -1) if it contains a single sample."
+        )
+    n_rows, n_features = map(int, shape)
+    if n_rows == 0 or n_features == 0:
+        raise ValueError(
+            f"Found array with 0 {'feature' if n_rows else 'sample'}(s) (shape={tuple(shape)}) "
+            f"while a minimum of 1 is required in {name}."
+        )
+    if max(shape) > MAX_ROWS:
+        raise ValueError(
+            f"{name} has shape {tuple(shape)}, but the limit is {MAX_ROWS:,} rows or columns."
+        )
+    return n_rows, n_features
+
+
+def _open_columns(
+    shape: tuple[int, int],
+    containers: Iterable[tuple[int, Any]],
+    read: Callable[[Any], Column],
+    labels: list[Any] | None,
+    name: str,
+) -> Source:
+    source = Source(shape, labels=labels)
+    for feature, container in containers:
+        try:
+            source.columns[feature] = read(container)
+        except UnreadableValueError as error:
+            raise unreadable(error, feature, labels, name) from None
+    return source
+
+
+def _open_array(array: np.ndarray, name: str) -> Source:
+    shape = _check_shape(array.shape, name)
+    if isinstance(array, np.ma.MaskedArray):
+        # The data under the mask may be an np.matrix, whose columns stay two-dimensional.
+        array = np.ma.MaskedArray(np.asarray(array.data), array.mask)
+    elif array.dtype.kind in "biuf":
+        return Source(shape, plain_numbers(array))
+    return _open_columns(shape, enumerate(array.T), from_array, None, name)
+
+
+def _open_rows(rows: Sequence[Any], name: str) -> Source:
+    _check_shape((len(rows), 1), name)
+    labels = None
+    if isinstance(rows[0], Mapping):
+        labels = list(rows[0])
+        rows = _mapping_values(rows, name)
+    elif isinstance(rows[0], str | bytes) or not np.iterable(rows[0]):
+        _check_shape((len(rows),), name)
+    shape = _check_shape((len(rows), len(rows[0])), name)
+    for position, row in enumerate(rows):
+        is_row = type(row) is list or (np.iterable(row) and not isinstance(row, _NOT_ROWS))
+        if not is_row or len(row) != shape[1]:
+            raise ValueError(f"Row {position} of {name} is not a sequence of {shape[1]} values.")
+    if all(type(row) is np.ndarray and row.dtype == rows[0].dtype for row in rows):
+        return _open_array(np.array(rows), name)
+    floats = plain_floats(list(chain.from_iterable(rows)))
+    if floats is not None:
+        return Source(shape, floats.reshape(shape), labels=labels)
+    return _open_columns(shape, enumerate(zip(*rows, strict=True)), from_cells, labels, name)
+
+
+def _mapping_values(rows: Sequence[Any], name: str) -> list[list[Any]]:
+    """Each row's values, in the order of the first row's keys."""
+    keys = rows[0].keys()
+    for position, row in enumerate(rows):
+        if not isinstance(row, Mapping):
+            raise ValueError(f"Row {position} of {name} is not a mapping, as the first row is.")
+        if row.keys() != keys:
+            raise ValueError(
+                f"Rows 0 and {position} of {name} differ in the keys "
+                f"{sorted(map(str, keys ^ row.keys()))}. Give None for a missing value."
+            )
+    return [[row[key] for key in keys] for row in rows]
+
+
+def _open_pandas(frame: Any, name: str) -> Source:
+    labels, dtypes = frame.columns.tolist(), frame.dtypes.tolist()
+    if _is_one_matrix(frame, dtypes):
+        return Source(frame.shape, plain_numbers(frame.to_numpy()), labels=labels)
+    mostly_zero, others = {}, {}
+    for feature, (_, series) in enumerate(frame.items()):
+        if _is_sparse_around_zero(dtypes[feature]):
+            mostly_zero[feature] = series.array
+        else:
+            others[feature] = series
+    source = _open_columns(frame.shape, others.items(), from_pandas, labels, name)
+    if mostly_zero:
+        source.matrix = _gather_sparse(mostly_zero, frame.shape)
+    return source
+
+
+def _is_one_matrix(frame: Any, dtypes: list[Any]) -> bool:
+    """Whether `to_numpy` gives plain numbers, as a view or at little cost."""
+    first = dtypes[0]
+    if not all(isinstance(dtype, np.dtype) and dtype == first for dtype in dtypes):
+        return False
+    if first.kind not in "biuf":
+        return False
+    return len(frame) <= _FEW_ROWS or np.may_share_memory(
+        frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy()
+    )
+
+
+def _is_sparse_around_zero(dtype: Any) -> bool:
+    pandas = get_pandas()
+    if not isinstance(dtype, pandas.SparseDtype) or dtype.subtype.kind not in "biuf":
+        return False
+    return dtype.fill_value is not pandas.NA and dtype.fill_value == 0
+
+
+def _gather_sparse(arrays: dict[int, Any], shape: tuple[int, int]) -> sparse.csr_array:
+    counts = np.zeros(shape[1] + 1, dtype=np.int64)
+    counts[1:][list(arrays)] = [array.npoints for array in arrays.values()]
+    values = np.concatenate([array.sp_values for array in arrays.values()])
+    rows = np.concatenate([array.sp_index.to_int_index().indices for array in arrays.values()])
+    return sparse.csc_array((plain_numbers(values), rows, counts.cumsum()), shape=shape).tocsr()
+
+
+def _canonical_csr(X: Any, name: str) -> sparse.csr_array:
+    if X.dtype.kind == "c":
+        raise ValueError(f"Cannot read {name}: Complex data not supported.")
+    if X.format not in ("csr", "csc"):
+        X = X.tocsr()
+    # A new wrapper has none of the caller's cached flags, which editing the arrays leaves stale.
+    wrap = sparse.csr_array if X.format == "csr" else sparse.csc_array
+    parts = tuple(map(np.ascontiguousarray, (plain_numbers(X.data), X.indices, X.indptr)))
+    try:
+        matrix = wrap(parts, shape=X.shape)
+        matrix.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix.tocsr()

@@ -1,0 +1,55 @@
+"""Strings and levels as plain arrays, and the checks on the way back."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from gbdt_hist._data.column import Kind
+
+_LEVEL_TYPES = ("int64", "uint64", "float64")
+
+
+def field(state: Mapping[str, np.ndarray], key: str, *dtypes: str) -> np.ndarray:
+    """A native copy of the one-dimensional array under `key`, which has one of the dtypes."""
+    array = state.get(key)
+    if not isinstance(array, np.ndarray) or array.ndim != 1 or array.dtype.name not in dtypes:
+        raise ValueError(f"The schema lacks {key!r} as a 1-D array of {' or '.join(dtypes)}.")
+    return np.array(array, dtype=array.dtype.name)
+
+
+def pack_text(key: str, strings: Sequence[str]) -> dict[str, np.ndarray]:
+    """UTF-8 and lengths: NumPy's strings pad to the longest, and drop trailing NULs."""
+    encoded = "".join(strings).encode(errors="surrogatepass")
+    return {
+        f"{key}_utf8": np.frombuffer(encoded, dtype=np.uint8),
+        f"{key}_lengths": np.fromiter(map(len, strings), dtype=np.uint32, count=len(strings)),
+    }
+
+
+def unpack_text(state: Mapping[str, np.ndarray], key: str) -> np.ndarray:
+    text = field(state, f"{key}_utf8", "uint8").tobytes().decode(errors="surrogatepass")
+    ends = [0, *field(state, f"{key}_lengths", "uint32").cumsum(dtype=np.uint64).tolist()]
+    if ends[-1] != len(text):
+        raise ValueError(f"The lengths of the schema's {key} do not add up to their text.")
+    return np.array([text[start:end] for start, end in pairwise(ends)], dtype=object)
+
+
+def pack_levels(levels: Mapping[int, np.ndarray]) -> dict[str, np.ndarray]:
+    state = {"categorical": np.array(sorted(levels), dtype=np.int64)}
+    for feature, values in levels.items():
+        key = f"levels_{feature}"
+        state |= pack_text(key, values.tolist()) if values.dtype == object else {key: values}
+    return state
+
+
+def unpack_levels(state: Mapping[str, np.ndarray], kinds: np.ndarray) -> dict[int, np.ndarray]:
+    features = field(state, "categorical", "int64")
+    if ((features < 0) | (features >= len(kinds))).any() or (np.diff(features) <= 0).any():
+        raise ValueError("The schema's categorical features are out of range or out of order.")
+    return {
+        feature: unpack_text(state, f"levels_{feature}")
+        if kinds[feature] >= Kind.TEXT
+        else field(state, f"levels_{feature}", *_LEVEL_TYPES)
+        for feature in features.tolist()
+    }
