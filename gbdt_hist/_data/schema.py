@@ -159,13 +159,19 @@ class Schema:
         pandas, polars = get_pandas(), get_polars()
         if pandas and type(X) is pandas.DataFrame:
             if len(X) == 1 and X.columns.tolist() == self._names != []:
-                row = X.iloc[0].values
-                # A numeric row has one type for all columns, which may have rounded a level.
-                if type(row) is np.ndarray and (row.dtype == object or not self._special):
-                    return list(row)
+                return self._pandas_row(X)
         elif polars and type(X) is polars.DataFrame and len(X) == 1 and self._survives_python:
             return list(X.row(0)) if X.columns == self._names else None
         return None
+
+    def _pandas_row(self, frame: Any) -> list[Any] | None:
+        try:
+            row = frame.iloc[0]
+        except (ValueError, TypeError):
+            return None  # A value does not fit the one type that pandas chose for the row.
+        # That type may also have rounded a level, unless it is `object`.
+        is_exact = row.dtype == object or (not self._special and isinstance(row.dtype, np.dtype))
+        return list(row.to_numpy()) if is_exact else None
 
     @cached_property
     def _survives_python(self) -> bool:

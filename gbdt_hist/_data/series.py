@@ -13,7 +13,7 @@ from gbdt_hist._data.cells import from_array, from_cells
 from gbdt_hist._data.column import EXACT_LIMIT, Column, Kind, masked_column, seconds
 
 #: Up to here, strings are hashed sooner by Python than by a call to their library.
-_FEW_ROWS = 200
+_FEW_ROWS = 1000
 
 
 def series_reader(values: Any) -> Callable[[Any], Column] | None:

@@ -84,6 +84,10 @@ def _shaped(X: Any) -> Any:
         X = X.to_native()
     if nw.dependencies.is_polars_lazyframe(X):
         raise TypeError("X is a polars LazyFrame. Call its collect() and pass the result.")
+    if nw.dependencies.is_dask_dataframe(X):
+        raise TypeError("X is a Dask frame. Call its compute() and pass the result.")
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        raise TypeError("X is a structured array. Make a frame of it and pass that.")
     if isinstance(X, Mapping) and not sparse.issparse(X):
         raise TypeError("X is a mapping. Pass a list of mappings, one per row, or a frame.")
     shape = getattr(X, "shape", None)
