@@ -1,0 +1,20 @@
+from .gain cimport Candidate, Cells, Criterion
+from .heap cimport Entry
+
+
+cdef struct Guards:
+    double min_level_count  # rarer levels stay on the right
+    double smoothing  # added to a level's hessian when levels are ranked; in steps of the grid
+    Py_ssize_t max_left_levels
+    Py_ssize_t max_one_against_rest
+
+
+cdef struct Levels:
+    Cells cells
+    Py_ssize_t step, n_bins
+
+
+cdef void split_levels(
+    const Levels* levels, const Criterion* criterion, const Criterion* guarded, Guards guards,
+    Entry* scratch, Candidate* best,
+) noexcept nogil

@@ -1,0 +1,85 @@
+"""How the sums of gradients, hessians and rows are packed into 64-bit words.
+
+All three are integers, so adding or subtracting whole words is exact and its order is of no
+account. An array of cells is one to three planes of words.
+"""
+
+from libc.stdint cimport int64_t, uint64_t
+
+from .platform cimport as_double
+
+cdef enum:
+    MAX_PLANES = 3
+
+
+cdef struct Field:
+    Py_ssize_t plane
+    uint64_t shift
+    uint64_t mask  # at most 52 bits, so that a double holds any value
+    uint64_t sign  # the sign bit of a signed field, which is the highest in its word; else 0
+    uint64_t stored  # all ones, or 0 for a constant hessian, which reads the count's bits
+
+
+cdef struct Format:
+    Py_ssize_t n_planes
+    Field gradient, hessian, count
+
+
+cdef struct Sums:
+    # In steps of the grid, so whole numbers.
+    double gradient, hessian, count
+
+
+cdef struct Packing:
+    Format rows
+    Format sums
+    # If not 0, rows are summed in their own narrower format, which holds this many.
+    Py_ssize_t rows_per_flush
+
+
+cdef struct Grid:
+    # What one integer step is worth.
+    double gradient_step, hessian_step
+    bint stochastic  # else values round to the nearest step
+
+
+cdef inline int64_t integer_of(Field field, uint64_t word) noexcept nogil:
+    return <int64_t>((((word >> field.shift) & field.mask) ^ field.sign) - field.sign)
+
+
+cdef inline double value_of(Field field, uint64_t word) noexcept nogil:
+    # Dropped into the mantissa of 2**52: few processors convert 64-bit integers in vectors.
+    cdef uint64_t bias = 0x4330000000000000ULL | field.sign
+    return as_double(((word >> field.shift) & field.mask) ^ bias) - as_double(bias)
+
+
+cdef inline Sums sums_at(
+    const Format* format, const uint64_t* cell, Py_ssize_t plane_size
+) noexcept nogil:
+    return Sums(
+        value_of(format.gradient, cell[format.gradient.plane * plane_size]),
+        value_of(format.hessian, cell[format.hessian.plane * plane_size]),
+        value_of(format.count, cell[format.count.plane * plane_size]),
+    )
+
+
+cdef inline uint64_t part_in(Field field, Py_ssize_t plane, int64_t value) noexcept nogil:
+    return (<uint64_t>value << field.shift) & (field.stored if field.plane == plane else 0)
+
+
+cdef inline uint64_t word_of(
+    const Format* format, Py_ssize_t plane, int64_t gradient, int64_t hessian, int64_t count
+) noexcept nogil:
+    return (
+        part_in(format.gradient, plane, gradient)
+        | part_in(format.hessian, plane, hessian)
+        | part_in(format.count, plane, count)
+    )
+
+
+cdef inline Sums plus(Sums a, Sums b) noexcept nogil:
+    return Sums(a.gradient + b.gradient, a.hessian + b.hessian, a.count + b.count)
+
+
+cdef inline Sums minus(Sums a, Sums b) noexcept nogil:
+    return Sums(a.gradient - b.gradient, a.hessian - b.hessian, a.count - b.count)

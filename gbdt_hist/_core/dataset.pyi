@@ -1,0 +1,34 @@
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+LANES: int
+BYTE_BINS: int
+BLOCK_FEATURES: int
+FEATURE: np.dtype
+PANEL: np.dtype
+
+class Storage(IntEnum):
+    BYTES = 0
+    WIDE = 1
+    SPARSE = 2
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray: ...
+
+class Dataset:
+    n_rows: int
+    n_slots: int
+    codes_per_row: float
+    layout: Any
+    def __init__(
+        self,
+        n_rows: int,
+        layout: Any,
+        thresholds: np.ndarray,
+        rows: list[tuple[np.ndarray, np.ndarray | None]],
+        byte_columns: np.ndarray,
+        wide_columns: np.ndarray,
+        entries: tuple[np.ndarray, np.ndarray, np.ndarray],
+    ) -> None: ...

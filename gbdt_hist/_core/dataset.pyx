@@ -1,0 +1,63 @@
+"""Hands the arrays of binned data to the kernels."""
+
+import numpy as np
+
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+
+cdef Feature feature
+cdef Panel panel
+
+FEATURE = np.asarray(<Feature[:1]>&feature).dtype
+PANEL = np.asarray(<Panel[:1]>&panel).dtype
+
+
+def aligned_zeros(shape, dtype):
+    """Like `np.zeros`, and starting on a cache line."""
+    n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(n_bytes + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start:start + n_bytes].view(dtype).reshape(shape)
+
+
+cdef class Dataset:
+    """`rows` has, per block of the layout, its codes row by row and, if SPARSE, their offsets."""
+
+    def __cinit__(self, n_rows, layout, thresholds, rows, byte_columns, wide_columns, entries):
+        cdef const uint8_t[::1] memory
+        cdef const int64_t[::1] offsets
+        cdef Block* block
+        self.n_rows = n_rows
+        self.layout = layout
+        self.n_slots = layout.n_slots
+        self.blocks_divide_evenly = layout.blocks_divide_evenly
+        self.features = layout.features
+        self.panels = layout.panels
+        self.thresholds = thresholds
+        self.byte_columns = byte_columns
+        self.wide_columns = wide_columns.view(np.uint8)
+        self.entry_offsets, self.entry_rows, self.entry_bins = entries
+        self.arrays = rows
+        self.n_blocks = len(rows)
+        self.blocks = <Block*>PyMem_Calloc(self.n_blocks + 1, sizeof(Block))
+        if self.blocks == NULL:
+            raise MemoryError
+        for index, (place, (codes, row_offsets)) in enumerate(zip(layout.blocks, rows)):
+            block = &self.blocks[<Py_ssize_t>index]
+            block.storage = place.storage
+            block.first_slot = place.first_slot
+            block.n_slots = place.n_slots
+            block.panels = &self.panels[<Py_ssize_t>place.first_panel]
+            memory = codes.reshape(-1).view(np.uint8)
+            block.codes = &memory[0]
+            block.code_size = codes.itemsize
+            if row_offsets is None:
+                block.width, block.stride = place.n_columns, codes.shape[1]
+                block.codes_per_row = block.width
+            else:
+                offsets = row_offsets
+                block.offsets = &offsets[0]
+                block.codes_per_row = len(codes) / n_rows
+            self.codes_per_row += block.codes_per_row
+
+    def __dealloc__(self):
+        PyMem_Free(self.blocks)

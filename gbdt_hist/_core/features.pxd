@@ -1,0 +1,17 @@
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
+
+cdef class FeatureFilter:
+    cdef bint active
+    cdef double share
+    cdef const int32_t[::1] usable, group_starts, group_members
+    cdef uint8_t[::1] on_path
+    cdef uint8_t[:, ::1] allowed
+
+    cdef const uint8_t* choose(
+        self, int side, const int32_t* path, Py_ssize_t depth, uint32_t seed
+    ) noexcept nogil
+    cdef void allow_groups(
+        self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed
+    ) noexcept nogil
+    cdef void keep_share(self, uint32_t seed, uint8_t* allowed) noexcept nogil

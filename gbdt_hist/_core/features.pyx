@@ -1,0 +1,67 @@
+"""Which of the user's columns a leaf may split on."""
+
+import numpy as np
+
+from libc.math cimport ceil
+from libc.string cimport memset
+
+from .maths cimport random_share
+
+
+cdef class FeatureFilter:
+    """A branch keeps within one of `groups`, unless that is None; a leaf sees a random `share`."""
+
+    def __init__(self, Py_ssize_t n_columns, usable, groups, double share):
+        self.active = groups is not None or share < 1
+        self.share = share
+        self.usable = np.sort(usable)
+        groups = [np.unique(list(group)) for group in groups or []]
+        self.group_starts = np.cumsum([0, *map(len, groups)], dtype=np.int32)
+        self.group_members = np.concatenate([[], *groups]).astype(np.int32)
+        self.on_path = np.zeros(n_columns, np.uint8)
+        self.allowed = np.zeros((2, n_columns), np.uint8)
+
+    cdef const uint8_t* choose(
+        self, int side, const int32_t* path, Py_ssize_t depth, uint32_t seed
+    ) noexcept nogil:
+        """Flags by column for one of two siblings, given the columns split on above it."""
+        cdef uint8_t* allowed = &self.allowed[side, 0]
+        cdef bint grouped = self.group_starts.shape[0] > 1
+        memset(allowed, not grouped, self.allowed.shape[1])
+        if grouped:
+            self.allow_groups(path, depth, allowed)
+        if self.share < 1:
+            self.keep_share(seed, allowed)
+        return allowed
+
+    cdef void allow_groups(
+        self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed
+    ) noexcept nogil:
+        cdef Py_ssize_t i, group, n_held, n_distinct = 0
+        for i in range(depth):
+            n_distinct += not self.on_path[path[i]]
+            self.on_path[path[i]] = True
+        for group in range(self.group_starts.shape[0] - 1):
+            n_held = 0
+            for i in range(self.group_starts[group], self.group_starts[group + 1]):
+                n_held += self.on_path[self.group_members[i]]
+            if n_held == n_distinct:
+                for i in range(self.group_starts[group], self.group_starts[group + 1]):
+                    allowed[self.group_members[i]] = True
+        for i in range(depth):
+            self.on_path[path[i]] = False
+
+    cdef void keep_share(self, uint32_t seed, uint8_t* allowed) noexcept nogil:
+        """Selection sampling: every subset of the right size is equally likely."""
+        cdef Py_ssize_t i, column, n_left = 0
+        cdef bint kept
+        for i in range(self.usable.shape[0]):
+            n_left += allowed[self.usable[i]]
+        cdef Py_ssize_t n_wanted = <Py_ssize_t>ceil(self.share * n_left)
+        for i in range(self.usable.shape[0]):
+            column = self.usable[i]
+            if allowed[column]:
+                kept = random_share(seed, i) * n_left < n_wanted
+                allowed[column] = kept
+                n_wanted -= kept
+                n_left -= 1

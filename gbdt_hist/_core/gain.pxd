@@ -1,0 +1,110 @@
+"""What a split gains, and whether it is allowed. All quantities are in steps of the grid."""
+
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, uint64_t
+
+from .cells cimport Format, Sums
+from .maths cimport clip
+from .platform cimport as_bits, as_double
+
+cdef enum:
+    # Gains that differ only in this many last bits are a tie: rounding alone can cause as much.
+    TIE_BITS = 24
+
+
+cdef struct Rules:
+    double l1, l2
+    double min_count, min_hessian
+    double lower, upper  # bounds on the leaf's value, from monotone constraints
+
+
+cdef struct Criterion:
+    # The rules, and what follows from them for one leaf.
+    Rules rules
+    Sums total
+    bint plain  # no L1 and no bounds
+    double scale, offset
+
+
+cdef struct Cells:
+    # The bins of a panel or feature in one histogram.
+    const uint64_t* words
+    Py_ssize_t plane_size
+    Format format
+
+
+cdef struct Candidate:
+    double gain
+    Sums left
+    Py_ssize_t feature  # in the dataset; -1 if there is no split
+    int32_t last_left_bin  # of a numeric feature
+    bint missing_left
+    int32_t n_left_bins  # of a categorical feature, with the bins in rising order
+    int32_t* left_bins
+
+
+cdef inline double leaf_value(const Rules* rules, double gradient, double hessian) noexcept nogil:
+    cdef double shrunk = clip(gradient, -rules.l1, rules.l1) - gradient
+    return clip(shrunk / (hessian + rules.l2), rules.lower, rules.upper)
+
+
+cdef inline double leaf_score(
+    const Rules* rules, double gradient, double hessian, double value
+) noexcept nogil:
+    """Twice the fall in the penalised loss when a leaf takes `value`."""
+    return -2 * (gradient * value + rules.l1 * fabs(value)) - (hessian + rules.l2) * value * value
+
+
+cdef inline Criterion make_criterion(
+    Rules rules, Sums total, bint monotone, double extra_l2
+) noexcept nogil:
+    """`extra_l2` is laid on the children alone."""
+    cdef Criterion criterion
+    cdef double value = leaf_value(&rules, total.gradient, total.hessian)
+    cdef double unsplit = leaf_score(&rules, total.gradient, total.hessian, value)
+    criterion.rules = rules
+    criterion.rules.l2 += extra_l2
+    criterion.total = total
+    criterion.plain = (
+        rules.l1 == 0 and not monotone and rules.lower == -INFINITY and rules.upper == INFINITY
+    )
+    criterion.scale = 1 / (total.hessian + 2 * criterion.rules.l2)
+    if criterion.plain:
+        criterion.offset = -unsplit * (rules.l2 + 2 * extra_l2) * criterion.scale
+    else:
+        # The margin covers the rounding error of subtracting this from the children's scores.
+        criterion.offset = -unsplit - 1e-14 * fabs(unsplit)
+    return criterion
+
+
+cdef inline double split_gain(
+    const Criterion* criterion, Sums left, double trend, bint plain
+) noexcept nogil:
+    """0 if the split is not allowed. `trend` is 1 or -1 for a rising or falling feature, else 0.
+
+    `plain` repeats the criterion's, so that a caller can make it a constant.
+    """
+    cdef const Rules* rules = &criterion.rules
+    cdef double right_gradient = criterion.total.gradient - left.gradient
+    cdef double right_hessian = criterion.total.hessian - left.hessian
+    cdef double gain, left_weight, right_weight, contrast, left_value, right_value
+    if plain:
+        # The children's scores less the parent's, arranged so that nothing large cancels.
+        left_weight, right_weight = left.hessian + rules.l2, right_hessian + rules.l2
+        contrast = left.gradient * right_weight - right_gradient * left_weight
+        gain = contrast * contrast / (left_weight * right_weight) * criterion.scale
+    else:
+        left_value = leaf_value(rules, left.gradient, left.hessian)
+        right_value = leaf_value(rules, right_gradient, right_hessian)
+        gain = leaf_score(rules, left.gradient, left.hessian, left_value) + leaf_score(
+            rules, right_gradient, right_hessian, right_value
+        )
+        gain = gain if trend * (right_value - left_value) >= 0 else -INFINITY
+    gain += criterion.offset
+    gain = gain if min(left.count, criterion.total.count - left.count) >= rules.min_count else 0.0
+    return gain if min(left.hessian, right_hessian) >= rules.min_hessian else 0.0
+
+
+cdef inline double with_tie_break(double gain, uint64_t rank) noexcept nogil:
+    """The gain with `rank` in its last bits, so that one maximum finds both."""
+    return as_double(as_bits(gain) & ~((1ULL << TIE_BITS) - 1) | rank)

@@ -1,0 +1,22 @@
+import numpy as np
+
+from .losses import Derivatives
+from .threads import Team
+
+class Gradients:
+    n_rows: int
+    constant_hessian: bool
+    largest_gradient: float
+    largest_hessian: float
+    def __init__(
+        self,
+        derivatives: Derivatives,
+        n_rows: int,
+        weights: np.ndarray | None,
+        unit_hessian: bool,
+        team: Team,
+    ) -> None: ...
+    def compute(self, output: int) -> None: ...
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]: ...
+
+def exact_sum(values: np.ndarray) -> float: ...

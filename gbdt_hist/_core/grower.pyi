@@ -1,0 +1,14 @@
+from typing import Any
+
+import numpy as np
+
+from .dataset import Dataset
+from .quantize import Quantizer
+from .threads import Team
+from .tree import Tree
+
+class Grower:
+    leaf_of_row: np.ndarray
+    bounds: np.ndarray
+    def __init__(self, dataset: Dataset, settings: Any, max_planes: int, team: Team) -> None: ...
+    def grow(self, quantizer: Quantizer, seed: int) -> Tree: ...

@@ -1,0 +1,284 @@
+"""Grows one tree leaf-wise: it always makes the split with the largest gain next."""
+
+import numpy as np
+
+from .tree import LEAF, SPLIT, Tree
+
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.string cimport memset
+
+from .categorical cimport Guards
+from .cells cimport Grid, Sums, minus
+from .dataset cimport Dataset, Feature
+from .features cimport FeatureFilter
+from .gain cimport Candidate, Rules, leaf_value, make_criterion
+from .heap cimport Entry, Heap, pop, push
+from .histogram cimport HistogramBuilder
+from .maths cimport random_bits
+from .partition cimport Partition
+from .pool cimport HistogramPool
+from .quantize cimport Quantizer
+from .search cimport Search, SplitFinder
+from .threads cimport Team
+from .tree cimport Split
+
+cdef enum:
+    # A gain must be this many times what rounding to the nearest step could fake.
+    ROUNDING_MARGIN = 16
+
+
+cdef struct OpenLeaf:
+    Sums sums
+    Rules rules
+    Py_ssize_t depth
+    Py_ssize_t parent  # a split, or -1
+    Candidate best
+
+
+cdef class Grower:
+    """After `grow`, `leaf_of_row` has each row's leaf and `bounds` the range of each leaf's value."""
+
+    cdef readonly object leaf_of_row, bounds
+    cdef object settings
+    cdef Dataset dataset
+    cdef Partition partition
+    cdef HistogramBuilder builder
+    cdef HistogramPool pool
+    cdef SplitFinder finder
+    cdef FeatureFilter filter
+    cdef Py_ssize_t max_leaves, max_depth
+    cdef bint monotone
+    # The state of one tree.
+    cdef Grid grid
+    cdef uint32_t seed
+    cdef double min_gain, categorical_l2
+    cdef OpenLeaf* leaves
+    cdef Py_ssize_t n_leaves, n_levels
+    cdef Heap queue
+    cdef Split[::1] splits
+    cdef int32_t[::1] parents, levels, path
+    cdef int32_t[:, ::1] left_bins
+    cdef uint8_t[::1] goes_left
+
+    def __cinit__(self, Dataset dataset, settings, Py_ssize_t max_planes, Team team):
+        cdef Py_ssize_t n_rows = dataset.n_rows, n_columns = dataset.layout.n_columns
+        features = dataset.layout.features
+        trends = np.zeros(n_columns) if settings.trends is None else settings.trends
+        self.dataset = dataset
+        self.settings = settings
+        self.monotone = trends.any()
+        self.max_depth = min(settings.max_depth or n_rows, n_rows)
+        self.max_leaves = min(
+            settings.max_leaves or n_rows,
+            max(1, n_rows // settings.min_samples_leaf if len(features) else 1),
+            1LL << min(self.max_depth, 32),
+        )
+        self.leaf_of_row = np.zeros(n_rows, np.int32)
+        self.bounds = np.empty((self.max_leaves, 2))
+        self.partition = Partition(dataset, self.max_leaves, self.leaf_of_row, team)
+        self.builder = HistogramBuilder(dataset, self.partition.stripes, max_planes, team)
+        self.pool = HistogramPool(
+            self.max_leaves, max_planes * dataset.n_slots, settings.histogram_bytes
+        )
+        self.finder = SplitFinder(dataset, trends, settings.max_cat_threshold, team)
+        self.filter = FeatureFilter(
+            n_columns, features["source"], settings.interaction_groups, settings.max_features
+        )
+        self.allocate_tree(features["n_bins"].max(initial=1))
+
+    cdef allocate_tree(self, Py_ssize_t most_bins):
+        self.splits = np.zeros(self.max_leaves, SPLIT)
+        self.parents, self.path = np.empty((2, self.max_leaves), np.int32)
+        self.left_bins = np.empty((self.max_leaves, self.finder.max_left_bins), np.int32)
+        self.levels = np.empty(self.left_bins.size, np.int32)
+        self.goes_left = np.empty(most_bins, np.uint8)
+        self.leaves = <OpenLeaf*>PyMem_Calloc(self.max_leaves, sizeof(OpenLeaf))
+        self.queue.entries = <Entry*>PyMem_Calloc(self.max_leaves, sizeof(Entry))
+        if self.leaves == NULL or self.queue.entries == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        PyMem_Free(self.leaves)
+        PyMem_Free(self.queue.entries)
+
+    def grow(self, Quantizer quantizer, uint32_t seed):
+        """A tree for the quantized gradients. Its values, counts and weights are still 0."""
+        cdef double[:, ::1] bounds = self.bounds
+        cdef Py_ssize_t leaf
+        self.start(quantizer, seed)
+        with nogil:
+            self.partition.reset()
+            self.search_root()
+            while self.queue.size and self.n_leaves < self.max_leaves:
+                self.split(pop(&self.queue).index)
+            self.partition.label(self.n_leaves)
+
+        cdef double value_step = self.grid.gradient_step / self.grid.hessian_step
+        for leaf in range(self.n_leaves):
+            bounds[leaf, 0] = self.leaves[leaf].rules.lower * value_step
+            bounds[leaf, 1] = self.leaves[leaf].rules.upper * value_step
+        return Tree(
+            self.splits.base[:self.n_leaves - 1].copy(),
+            np.zeros(self.n_leaves, LEAF),
+            self.levels.base[:self.n_levels].copy(),
+        )
+
+    cdef start(self, Quantizer quantizer, uint32_t seed):
+        """Begin a tree of one leaf, with the settings turned into steps of its grid."""
+        cdef double gradient_step = quantizer.grid.gradient_step
+        cdef double hessian_step = quantizer.grid.hessian_step
+        settings = self.settings
+        self.grid, self.seed = quantizer.grid, seed
+        self.builder.quantizer = quantizer
+        self.finder.format = quantizer.packing.sums
+        self.finder.guards = Guards(
+            min_level_count=max(settings.cat_smooth, 1),
+            smoothing=settings.cat_smooth / hessian_step,
+            max_left_levels=self.finder.max_left_bins,
+            max_one_against_rest=settings.max_cat_to_onehot,
+        )
+        self.categorical_l2 = settings.cat_l2 / hessian_step
+        self.min_gain = settings.min_gain / gradient_step * hessian_step / gradient_step
+        self.pool.reset(self.finder.format.n_planes * self.dataset.n_slots)
+        self.n_leaves, self.n_levels, self.queue.size = 1, 0, 0
+        cdef OpenLeaf* root = &self.leaves[0]
+        root.sums, root.depth, root.parent = quantizer.total, 0, -1
+        root.rules = Rules(
+            l1=settings.l1 / gradient_step,
+            l2=settings.l2 / hessian_step,
+            min_count=settings.min_samples_leaf,
+            min_hessian=max(settings.min_hessian / hessian_step, 1),
+            lower=-INFINITY,
+            upper=INFINITY,
+        )
+
+    cdef int search_root(self) except -1 nogil:
+        if self.can_split(0):
+            self.builder.build(0, self.pool.acquire(0))
+            self.search(0, -1, False)
+        return 0
+
+    cdef int split(self, Py_ssize_t left) except -1 nogil:
+        """Divide a leaf by its best split, and find the best splits of the two parts."""
+        cdef Py_ssize_t right = self.n_leaves, smaller = left, larger = right
+        cdef const Feature* feature = &self.dataset.features[self.leaves[left].best.feature]
+        self.mark_left_bins(feature, &self.leaves[left].best)
+        self.partition.divide(left, right, feature, &self.goes_left[0])
+        self.record(left, feature)
+        self.open_children(left, right)
+        if not (self.can_split(left) or self.can_split(right)):
+            self.pool.release(left)
+            return 0
+
+        if self.leaves[right].sums.count < self.leaves[left].sums.count:
+            smaller, larger = right, left
+        cdef bint subtract = self.pool.find(left) != NULL
+        if subtract:
+            self.pool.hand_over(left, larger)
+        else:
+            self.builder.build(larger, self.pool.acquire(larger))
+        self.builder.build(smaller, self.pool.acquire(smaller))
+        return self.search(smaller, larger, subtract)
+
+    cdef void mark_left_bins(self, const Feature* feature, const Candidate* best) noexcept nogil:
+        cdef Py_ssize_t i
+        memset(&self.goes_left[0], False, feature.n_bins)
+        if not feature.categorical:
+            memset(&self.goes_left[0], True, best.last_left_bin + 1)
+        for i in range(best.n_left_bins):
+            self.goes_left[best.left_bins[i]] = True
+        self.goes_left[0] = best.missing_left
+
+    cdef void record(self, Py_ssize_t leaf, const Feature* feature) noexcept nogil:
+        """Write a leaf's best split into the tree, in the user's terms."""
+        cdef const Candidate* best = &self.leaves[leaf].best
+        cdef Py_ssize_t i, index = self.n_leaves - 1, parent = self.leaves[leaf].parent
+        cdef Split* split = &self.splits[index]
+        cdef double step = self.grid.gradient_step
+        memset(split, 0, sizeof(Split))
+        split.feature, split.categorical = feature.source, feature.categorical
+        split.gain = best.gain * step / self.grid.hessian_step * step
+        split.missing_left = best.missing_left
+        split.left, split.right = ~leaf, ~self.n_leaves
+        if feature.categorical:
+            split.first_level = self.n_levels
+            for i in range(best.left_bins[0] == 0, best.n_left_bins):
+                self.levels[self.n_levels] = best.left_bins[i] - 1
+                self.n_levels += 1
+            split.n_levels = self.n_levels - split.first_level
+        else:
+            split.threshold = self.dataset.thresholds[feature.first_threshold + best.last_left_bin]
+        self.parents[index] = parent
+        if parent >= 0 and self.splits[parent].left == ~leaf:
+            self.splits[parent].left = index
+        elif parent >= 0:
+            self.splits[parent].right = index
+
+    cdef void open_children(self, Py_ssize_t left_index, Py_ssize_t right_index) noexcept nogil:
+        cdef OpenLeaf* left = &self.leaves[left_index]
+        cdef OpenLeaf* right = &self.leaves[right_index]
+        cdef double middle, trend = self.finder.trends[left.best.feature]
+        left.depth += 1
+        left.parent = self.n_leaves - 1
+        self.n_leaves += 1
+        right[0] = left[0]
+        right.sums, left.sums = minus(left.sums, left.best.left), left.best.left
+        if trend:
+            # No value below one child may pass any value below the other.
+            middle = 0.5 * (
+                leaf_value(&left.rules, left.sums.gradient, left.sums.hessian)
+                + leaf_value(&right.rules, right.sums.gradient, right.sums.hessian)
+            )
+            (left if trend > 0 else right).rules.upper = middle
+            (right if trend > 0 else left).rules.lower = middle
+
+    cdef bint can_split(self, Py_ssize_t index) noexcept nogil:
+        cdef const OpenLeaf* leaf = &self.leaves[index]
+        return (
+            self.n_leaves < self.max_leaves
+            and leaf.depth < self.max_depth
+            and leaf.sums.count >= 2 * leaf.rules.min_count
+            and leaf.sums.hessian >= 2 * leaf.rules.min_hessian
+        )
+
+    cdef int search(self, Py_ssize_t first, Py_ssize_t second, bint subtract) except -1 nogil:
+        """Find the best splits of one or two leaves, and queue those that have one."""
+        cdef Py_ssize_t[2] pair = [first, second]
+        cdef Py_ssize_t side, leaf
+        self.finder.searches[1].wanted = False
+        for side in range(1 + (second >= 0)):
+            self.prepare_search(side, pair[side])
+        self.finder.find(subtract)
+        for side in range(1 + (second >= 0)):
+            leaf = pair[side]
+            if self.leaves[leaf].best.feature < 0:
+                self.pool.release(leaf)
+            else:
+                self.pool.keep(leaf, self.leaves[leaf].best.gain)
+                push(&self.queue, Entry(self.leaves[leaf].best.gain, leaf))
+        return 0
+
+    cdef void prepare_search(self, int side, Py_ssize_t index) noexcept nogil:
+        cdef Search* search = &self.finder.searches[side]
+        cdef OpenLeaf* leaf = &self.leaves[index]
+        cdef Py_ssize_t depth, parent = leaf.parent
+        leaf.best.feature = -1
+        leaf.best.left_bins = &self.left_bins[index, 0]
+        leaf.best.gain = self.min_gain
+        if not self.grid.stochastic:
+            leaf.best.gain += ROUNDING_MARGIN * leaf.sums.count / leaf.sums.hessian
+        search.histogram = self.pool.find(index)
+        search.wanted = self.can_split(index)
+        search.best = &leaf.best
+        search.numeric = make_criterion(leaf.rules, leaf.sums, self.monotone, 0)
+        search.categorical = make_criterion(leaf.rules, leaf.sums, False, 0)
+        search.guarded = make_criterion(leaf.rules, leaf.sums, False, self.categorical_l2)
+        if self.filter.active and search.wanted:
+            for depth in range(leaf.depth):
+                self.path[depth] = self.splits[parent].feature
+                parent = self.parents[parent]
+            search.allowed = self.filter.choose(
+                side, &self.path[0], leaf.depth, random_bits(self.seed, 2 * self.n_leaves + side)
+            )

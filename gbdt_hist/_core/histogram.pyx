@@ -1,0 +1,178 @@
+"""Sums the packed gradients of a leaf's rows by feature and bin: one 64-bit add for each."""
+
+import numpy as np
+
+from .dataset import aligned_zeros
+
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memset
+
+from .cells cimport integer_of, word_of
+from .dataset cimport BLOCK_PANELS, BYTES, LANES, code_t
+from .partition cimport LOOK_AHEAD, Span
+from .platform cimport hot_void, prefetch, words_out
+
+cdef enum:
+    # A further partial histogram pays once it takes this many adds per word to clear and merge.
+    ADDS_PER_PARTIAL_WORD = 1
+
+
+cdef class HistogramBuilder(Job):
+    """One task sums one block of features over one part of the stripes."""
+
+    def __init__(self, Dataset dataset, Stripes stripes, Py_ssize_t max_planes, Team team):
+        self.dataset = dataset
+        self.stripes = stripes
+        self.team = team
+        self.merge = Merge()
+        self.merge.n_slots = dataset.n_slots
+        self.merge.partials = aligned_zeros(
+            (stripes.n_stripes - 1, max_planes * dataset.n_slots), np.uint64
+        )
+        largest_block = max([block.n_slots for block in dataset.layout.blocks], default=0)
+        self.scratch = aligned_zeros((team.size, largest_block), np.uint64)
+
+    cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil:
+        cdef Py_ssize_t n_planes = self.quantizer.packing.sums.n_planes
+        cdef Py_ssize_t n_slots = self.dataset.n_slots, n_blocks = self.dataset.n_blocks
+        cdef double n_adds = self.stripes.count_rows(leaf) * self.dataset.codes_per_row
+        self.leaf = leaf
+        self.n_parts = 1
+        # With blocks enough to go round, threads divide the features and nothing needs merging.
+        if not self.dataset.blocks_divide_evenly:
+            self.n_parts += <Py_ssize_t>min(
+                self.stripes.n_stripes - 1, n_adds / (ADDS_PER_PARTIAL_WORD * n_planes * n_slots)
+            )
+        self.merge.histogram = histogram
+        self.merge.n_planes = n_planes
+        self.merge.n_partials = self.n_parts - 1
+        self.team.run(self, self.n_parts * n_blocks, 1)
+        if self.n_parts > 1:
+            self.team.run(self.merge, n_slots // LANES, (n_slots // LANES - 1) // self.n_parts + 1)
+        return 0
+
+    cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Py_ssize_t part = task // self.dataset.n_blocks
+        cdef const Block* block = &self.dataset.blocks[task % self.dataset.n_blocks]
+        cdef uint64_t* cells = &self.merge.partials[part - 1, 0] if part else self.merge.histogram
+        self.build_block(block, part, cells + block.first_slot, &self.scratch[thread, 0])
+
+    cdef void build_block(
+        self, const Block* block, Py_ssize_t part, uint64_t* cells, uint64_t* scratch
+    ) noexcept nogil:
+        cdef const Packing* packing = &self.quantizer.packing
+        cdef Py_ssize_t n_slots = self.dataset.n_slots, n_stripes = self.stripes.n_stripes
+        cdef Py_ssize_t plane, stripe, room = packing.rows_per_flush
+        cdef Span span, piece
+        for plane in range(packing.sums.n_planes):
+            memset(cells + plane * n_slots, 0, block.n_slots * sizeof(uint64_t))
+        for stripe in range(
+            part * n_stripes // self.n_parts, (part + 1) * n_stripes // self.n_parts
+        ):
+            span = self.stripes.span(stripe, self.leaf)
+            if not packing.rows_per_flush:
+                for plane in range(packing.sums.n_planes):
+                    add_rows(block, span, &self.quantizer.words[plane, 0], cells + plane * n_slots)
+                continue
+            while span.n_rows:
+                if room == 0:
+                    flush(packing[0], scratch, block.n_slots, cells, n_slots)
+                    room = packing.rows_per_flush
+                piece = Span(span.rows, min(span.n_rows, room))
+                add_rows(block, piece, &self.quantizer.words[0, 0], scratch)
+                span = Span(span.rows + piece.n_rows, span.n_rows - piece.n_rows)
+                room -= piece.n_rows
+        if packing.rows_per_flush:
+            flush(packing[0], scratch, block.n_slots, cells, n_slots)
+
+
+cdef void add_rows(
+    const Block* block, Span span, const uint64_t* words, uint64_t* cells
+) noexcept nogil:
+    if block.storage == BYTES:
+        add_byte_rows(block[0], span, words, cells)
+    elif block.code_size == 2:
+        add_slot_rows(block[0], <const uint16_t*>block.codes, span, words, cells)
+    else:
+        add_slot_rows(block[0], <const uint32_t*>block.codes, span, words, cells)
+
+
+cdef hot_void add_byte_rows(
+    Block block, Span span, const uint64_t* words, words_out cells
+) noexcept nogil:
+    cdef Py_ssize_t i, panel, lane, n_full = block.width // LANES
+    cdef (uint64_t*)[BLOCK_PANELS] panels
+    cdef const uint8_t* codes = <const uint8_t*>block.codes
+    cdef const uint8_t* bins
+    cdef int32_t ahead
+    cdef uint64_t word
+    for panel in range((block.width + LANES - 1) // LANES):
+        panels[panel] = cells + (block.panels[panel].first_slot - block.first_slot)
+    for i in range(span.n_rows):
+        ahead = span.rows[i + LOOK_AHEAD]
+        prefetch(codes + ahead * block.stride)
+        prefetch(words + ahead)
+        bins = codes + span.rows[i] * block.stride
+        word = words[span.rows[i]]
+        for panel in range(BLOCK_PANELS):
+            if panel == n_full:
+                for lane in range(LANES - 1):
+                    if panel * LANES + lane == block.width:
+                        break
+                    (panels[panel] + <size_t>bins[panel * LANES + lane] * LANES)[lane] += word
+                break
+            for lane in range(LANES):
+                (panels[panel] + <size_t>bins[panel * LANES + lane] * LANES)[lane] += word
+
+
+cdef hot_void add_slot_rows(
+    Block block, const code_t* codes, Span span, const uint64_t* words, words_out cells
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef const code_t* slots
+    cdef int32_t ahead
+    cdef uint64_t word
+    for i in range(span.n_rows):
+        ahead = span.rows[i + LOOK_AHEAD]
+        prefetch(codes + ahead * block.stride)
+        prefetch(words + ahead)
+        slots = codes + span.rows[i] * block.stride
+        word = words[span.rows[i]]
+        for j in range(block.width):
+            cells[slots[j]] += word
+
+
+cdef hot_void flush(
+    Packing packing, words_out scratch, Py_ssize_t n_slots, words_out cells, Py_ssize_t plane_size
+) noexcept nogil:
+    """Move narrow sums into the histogram's wider format, before they can overflow."""
+    cdef Py_ssize_t plane, slot
+    for plane in range(packing.sums.n_planes):
+        for slot in range(n_slots):
+            cells[plane * plane_size + slot] += word_of(
+                &packing.sums,
+                plane,
+                integer_of(packing.rows.gradient, scratch[slot]),
+                integer_of(packing.rows.hessian, scratch[slot]),
+                integer_of(packing.rows.count, scratch[slot]),
+            )
+    memset(scratch, 0, n_slots * sizeof(uint64_t))
+
+
+cdef class Merge(Job):
+    """Adds the partial histograms to the first. An item is LANES slots."""
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Py_ssize_t partial, plane, first
+        for plane in range(self.n_planes):
+            first = plane * self.n_slots + start * LANES
+            for partial in range(self.n_partials):
+                add_words(
+                    self.histogram + first, &self.partials[partial, first], (stop - start) * LANES
+                )
+
+
+cdef hot_void add_words(words_out total, const uint64_t* words, Py_ssize_t n_words) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_words):
+        total[i] += words[i]

@@ -1,0 +1,22 @@
+import numpy as np
+
+from .gradients import Gradients
+from .threads import Team
+
+class LeafFitter:
+    def __init__(
+        self,
+        gradients: Gradients,
+        leaf_of_row: np.ndarray,
+        bounds: np.ndarray,
+        l1: float,
+        l2: float,
+        team: Team,
+    ) -> None: ...
+    def fit(
+        self, splits: np.ndarray, leaves: np.ndarray, gradient_bound: float, hessian_bound: float
+    ) -> None: ...
+
+def add_to_scores(
+    leaves: np.ndarray, leaf_of_row: np.ndarray, scores: np.ndarray, team: Team
+) -> None: ...

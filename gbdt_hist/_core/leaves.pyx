@@ -1,0 +1,128 @@
+"""Leaf values from the full-precision gradients of all rows, and their effect on the scores."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t
+
+from .gain cimport Rules, leaf_value
+from .gradients cimport Gradients
+from .platform cimport doubles_out, hot_void
+from .threads cimport ROWS_PER_TASK, Job, Team
+from .tree cimport Leaf, Split
+
+# A sum may reach this many steps.
+cdef double RANGE = 2.0**62
+
+cdef enum:
+    # Neighbouring rows add to different copies of a leaf's sums, so as not to wait for each other.
+    COPIES = 4
+
+
+cdef struct Totals:
+    int64_t gradient, hessian, count, unused
+
+
+cdef class LeafFitter(Job):
+    """Gives a grown tree its Newton steps, and every node its count and weight."""
+
+    cdef Gradients gradients
+    cdef const int32_t[::1] leaf_of_row
+    cdef const double[:, ::1] bounds
+    cdef double l1, l2, gradient_scale, hessian_scale
+    cdef int64_t[:, :, :, ::1] totals  # by thread, leaf and copy
+    cdef Team team
+
+    def __init__(self, Gradients gradients, leaf_of_row, bounds, double l1, double l2, Team team):
+        self.gradients = gradients
+        self.leaf_of_row = leaf_of_row
+        self.bounds = bounds
+        self.l1, self.l2 = l1, l2
+        self.team = team
+        self.totals = np.zeros((team.size, len(bounds) + 1, COPIES, 4), np.int64)
+
+    def fit(self, Split[::1] splits, Leaf[::1] leaves, double gradient_bound, double hessian_bound):
+        """The bounds are on the sums of the gradients' sizes and of the hessians."""
+        cdef Py_ssize_t index
+        self.gradient_scale = RANGE / gradient_bound
+        self.hessian_scale = RANGE / hessian_bound
+        with nogil:
+            self.team.run(self, self.gradients.n_rows, ROWS_PER_TASK)
+            for index in range(leaves.shape[0]):
+                leaves[index] = self.take_leaf(index)
+            for index in range(splits.shape[0] - 1, -1, -1):
+                splits[index].count = 0
+                splits[index].weight = 0
+                add_child(&splits[index], splits[index].left, &splits[0], &leaves[0])
+                add_child(&splits[index], splits[index].right, &splits[0], &leaves[0])
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        sum_by_leaf(
+            &self.gradients.gradient[start],
+            NULL if self.gradients.constant_hessian else &self.gradients.hessian[start],
+            &self.leaf_of_row[start], stop - start, self.gradient_scale, self.hessian_scale,
+            <Totals*>&self.totals[thread, 0, 0, 0],
+        )
+
+    cdef Leaf take_leaf(self, Py_ssize_t leaf) noexcept nogil:
+        cdef Rules rules = Rules(self.l1, self.l2, 0, 0, self.bounds[leaf, 0], self.bounds[leaf, 1])
+        cdef int64_t gradient = 0, hessian = 0, count = 0
+        cdef Py_ssize_t thread, copy
+        cdef Totals* totals
+        for thread in range(self.totals.shape[0]):
+            for copy in range(COPIES):
+                totals = <Totals*>&self.totals[thread, leaf, copy, 0]
+                gradient += totals.gradient
+                hessian += totals.hessian
+                count += totals.count
+                totals[0] = Totals(0, 0, 0, 0)
+        cdef double weight = (
+            count if self.gradients.constant_hessian else hessian / self.hessian_scale
+        )
+        if weight + self.l2 == 0:
+            gradient, rules.l2 = 0, 1  # no curvature, so no step
+        return Leaf(leaf_value(&rules, gradient / self.gradient_scale, weight), weight, count)
+
+
+cdef hot_void sum_by_leaf(
+    const double* gradient, const double* hessian, const int32_t* leaf_of_row, Py_ssize_t n_rows,
+    double gradient_scale, double hessian_scale, Totals* by_leaf,
+) noexcept nogil:
+    cdef Totals* totals
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        totals = &by_leaf[leaf_of_row[i] * <Py_ssize_t>COPIES + i % COPIES]
+        totals.gradient += <int64_t>(gradient[i] * gradient_scale)
+        if hessian:
+            totals.hessian += <int64_t>(hessian[i] * hessian_scale)
+        totals.count += 1
+
+
+cdef inline void add_child(
+    Split* split, int32_t child, const Split* splits, const Leaf* leaves
+) noexcept nogil:
+    split.count += splits[child].count if child >= 0 else leaves[~child].count
+    split.weight += splits[child].weight if child >= 0 else leaves[~child].weight
+
+
+cdef class AddValues(Job):
+    cdef const int32_t[::1] leaf_of_row
+    cdef const Leaf[::1] leaves
+    cdef double[::1] scores
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        add_values(&self.leaves[0], &self.leaf_of_row[start], stop - start, &self.scores[start])
+
+
+cdef hot_void add_values(
+    const Leaf* leaves, const int32_t* leaf_of_row, Py_ssize_t n_rows, doubles_out scores
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        scores[i] += leaves[leaf_of_row[i]].value
+
+
+def add_to_scores(leaves, leaf_of_row, scores, Team team):
+    cdef AddValues job = AddValues()
+    job.leaves, job.leaf_of_row, job.scores = leaves, leaf_of_row, scores
+    with nogil:
+        team.run(job, job.scores.shape[0], ROWS_PER_TASK)

@@ -1,0 +1,15 @@
+import numpy as np
+
+from .threads import Team
+
+class Derivatives:
+    def start_round(self, team: Team) -> None: ...
+
+class SquaredError(Derivatives):
+    def __init__(self, y: np.ndarray, scores: np.ndarray) -> None: ...
+
+class BinaryLogLoss(Derivatives):
+    def __init__(self, y: np.ndarray, scores: np.ndarray) -> None: ...
+
+class MulticlassLogLoss(Derivatives):
+    def __init__(self, y: np.ndarray, scores: np.ndarray) -> None: ...

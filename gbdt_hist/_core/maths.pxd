@@ -1,0 +1,52 @@
+"""Arithmetic that inlines, vectorises and gives the same bits on every platform."""
+
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from .platform cimport as_bits, as_double
+
+
+cdef inline int64_t nearest(double value) noexcept nogil:
+    """The nearest integer to a value under 2**51 in size."""
+    # Adding 1.5 * 2**52 pushes the fraction out of the mantissa.
+    return <int64_t>(as_bits(value + 6755399441055744.0) - as_bits(6755399441055744.0))
+
+
+cdef inline double clip(double value, double lower, double upper) noexcept nogil:
+    return min(max(value, lower), upper)
+
+
+cdef inline double exp(double x) noexcept nogil:
+    """e**x to 1e-14 of its size. It saturates at x = -700 and 700, so it is never 0 or infinite."""
+    x = clip(x, -700.0, 700.0)
+    cdef double shifted = x * 1.4426950408889634 + 6755399441055744.0
+    cdef double twos = shifted - 6755399441055744.0
+    # x = twos * log(2) + r, with log(2) in two parts so that the first product is exact.
+    cdef double r = x - twos * 0.6931471803691238 - twos * 1.9082149292705877e-10
+    cdef double r2 = r * r, r4 = r2 * r2
+    cdef double low = (1.0 + r) + r2 * (1.0 / 2 + r * (1.0 / 6))
+    cdef double middle = (1.0 / 24 + r * (1.0 / 120)) + r2 * (1.0 / 720 + r * (1.0 / 5040))
+    cdef double high = (1.0 / 40320 + r * (1.0 / 362880)) + r2 * (
+        1.0 / 3628800 + r * (1.0 / 39916800)
+    )
+    return (low + r4 * (middle + r4 * high)) * as_double((as_bits(shifted) + 1023) << 52)
+
+
+cdef inline uint32_t scramble(uint32_t x) noexcept nogil:
+    x = (x ^ (x >> 16)) * 0x85EBCA6BU
+    x = (x ^ (x >> 13)) * 0xC2B2AE35U
+    return x ^ (x >> 16)
+
+
+cdef inline uint32_t random_bits(uint32_t seed, uint32_t index) noexcept nogil:
+    """A function of its arguments alone, so that it does not matter which thread asks, or when."""
+    return scramble(scramble(index) + seed)
+
+
+cdef inline double random_share(uint32_t seed, uint32_t index) noexcept nogil:
+    """Uniform on [0, 1)."""
+    return <int>(random_bits(seed, index) >> 1) * (1.0 / 2147483648.0)
+
+
+cdef inline uint64_t magnitude_bits(double value) noexcept nogil:
+    """Ordered as abs(value), with NaN above infinity."""
+    return as_bits(value) & 0x7FFFFFFFFFFFFFFFULL

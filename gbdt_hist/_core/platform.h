@@ -1,0 +1,51 @@
+/* What Cython cannot say: function attributes, restrict, prefetch, atomics and bit casts. */
+#ifndef GBDT_HIST_PLATFORM_H
+#define GBDT_HIST_PLATFORM_H
+
+#include <stdint.h>
+#include <string.h>
+
+/* A hot kernel is compiled once per instruction set, with all that it calls inlined, and the loader
+   picks one. GBDT_HIST_SIMD caps the choice: 0 for none, 1 for AVX2, 2 for AVX-512. */
+#ifndef GBDT_HIST_SIMD
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define GBDT_HIST_SIMD (__GNUC__ >= 12 ? 2 : 1)
+#else
+#define GBDT_HIST_SIMD 0
+#endif
+#endif
+
+#if GBDT_HIST_SIMD == 2
+#define HOT_VOID __attribute__((flatten, target_clones("arch=x86-64-v4", "avx2", "default"))) void
+#elif GBDT_HIST_SIMD == 1
+#define HOT_VOID __attribute__((flatten, target_clones("avx2", "default"))) void
+#else
+#define HOT_VOID __attribute__((flatten)) void
+#endif
+
+#define prefetch(address) __builtin_prefetch(address)
+
+#define shared_load(address) __atomic_load_n(address, __ATOMIC_SEQ_CST)
+#define shared_store(address, value) __atomic_store_n(address, value, __ATOMIC_SEQ_CST)
+#define shared_swap(address, value) __atomic_exchange_n(address, value, __ATOMIC_SEQ_CST)
+#define shared_add(address, value) __atomic_fetch_add(address, value, __ATOMIC_SEQ_CST)
+
+#if defined(__x86_64__)
+#define spin_pause() __builtin_ia32_pause()
+#else
+#define spin_pause() ((void)0)
+#endif
+
+static inline uint64_t as_bits(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline double as_double(uint64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+#endif

@@ -1,0 +1,23 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+
+cdef extern from "platform.h" nogil:
+    # The return type of a kernel that is compiled once per instruction set.
+    ctypedef void hot_void "HOT_VOID"
+
+    # Pointers that alias no other argument, so that loops over them vectorise.
+    ctypedef double* doubles_out "double* __restrict"
+    ctypedef uint64_t* words_out "uint64_t* __restrict"
+    ctypedef int32_t* ints_out "int32_t* __restrict"
+    ctypedef uint8_t* bytes_out "uint8_t* __restrict"
+
+    void prefetch(const void* address)
+    void spin_pause()
+    uint64_t as_bits(double value)
+    double as_double(uint64_t bits)
+
+    # Sequentially consistent atomics. The last two return the value from before.
+    int64_t shared_load(int64_t* address)
+    void shared_store(int64_t* address, int64_t value)
+    int64_t shared_swap(int64_t* address, int64_t value)
+    int64_t shared_add(int64_t* address, int64_t value)

@@ -1,0 +1,51 @@
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef enum Kind:
+    FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64
+
+
+cdef struct Column:
+    const char* data  # NULL for a column of the sparse matrix
+    Py_ssize_t stride
+    Kind kind
+
+
+cdef class Reader:
+    cdef readonly Py_ssize_t n_rows, n_features
+    cdef object table  # keeps the memory alive
+    cdef Column* columns
+    cdef const Py_ssize_t[::1] rows
+    cdef bint has_rows, has_sparse
+    cdef const int64_t[::1] offsets
+    cdef const int32_t[::1] indices
+    cdef int32_t[::1] positions  # of each sparse column among the chosen features, or -1
+    cdef Column stored
+
+    cdef void load(
+        self, Py_ssize_t first, Py_ssize_t n_features, Py_ssize_t start, Py_ssize_t n_rows,
+        double* out, Py_ssize_t out_stride,
+    ) noexcept nogil
+
+
+cdef inline double value_at(Column column, Py_ssize_t row) noexcept nogil:
+    cdef const char* cell = column.data + row * column.stride
+    if column.kind == FLOAT32:
+        return (<const float*>cell)[0]
+    elif column.kind == FLOAT64:
+        return (<const double*>cell)[0]
+    elif column.kind == INT8:
+        return (<const signed char*>cell)[0]
+    elif column.kind == INT16:
+        return (<const short*>cell)[0]
+    elif column.kind == INT32:
+        return (<const int*>cell)[0]
+    elif column.kind == INT64:
+        return (<const long long*>cell)[0]
+    elif column.kind == UINT8:
+        return (<const unsigned char*>cell)[0]
+    elif column.kind == UINT16:
+        return (<const unsigned short*>cell)[0]
+    elif column.kind == UINT32:
+        return (<const unsigned int*>cell)[0]
+    return (<const unsigned long long*>cell)[0]

@@ -1,0 +1,38 @@
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+
+from .categorical cimport Guards
+from .cells cimport Format
+from .dataset cimport Dataset, Panel
+from .gain cimport Candidate, Criterion
+from .heap cimport Entry
+from .threads cimport Job, Team
+
+
+cdef struct Search:
+    # One of the two leaves that a split has made.
+    uint64_t* histogram  # NULL if there is none
+    bint wanted  # false if the leaf cannot be split, and serves only to subtract
+    Criterion numeric, categorical, guarded
+    const uint8_t* allowed  # by the user's column; NULL allows all
+    Candidate* best  # comes in with the gain to beat, and no feature
+
+
+cdef class SplitFinder(Job):
+    cdef Dataset dataset
+    cdef Team team
+    cdef Format format
+    cdef Guards guards
+    cdef Py_ssize_t max_left_bins
+    cdef Search[2] searches
+    cdef bint subtract
+    cdef const double[::1] trends  # by feature, with LANES to spare
+    cdef const Py_ssize_t[::1] task_starts
+    cdef Candidate* candidates
+    cdef int32_t[:, ::1] left_bins
+    cdef uint64_t[:, ::1] scratch
+
+    cdef int find(self, bint subtract) except -1 nogil
+    cdef void search_panel(
+        self, const Panel* panel, const Search* search, Candidate* best, int thread
+    ) noexcept nogil
+    cdef bint beats(self, double gain, Py_ssize_t feature, const Candidate* best) noexcept nogil

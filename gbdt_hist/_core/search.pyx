@@ -1,0 +1,133 @@
+"""Finds the best split of two sibling leaves, panel by panel while each is in the cache."""
+
+import numpy as np
+
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.string cimport memcpy
+
+from .categorical cimport Levels, split_levels
+from .dataset cimport LANES, Feature
+from .gain cimport Cells, with_tie_break
+from .split cimport describe_split, scan_panel
+from .subtraction cimport subtract_panel
+
+cdef enum:
+    # Per thread: the best split of each leaf, a trial, and a gap to the next thread's.
+    CANDIDATES = 5
+    TRIAL = 2
+    TASKS_PER_THREAD = 4
+    # Ranking a level takes about as long as scanning this many bins.
+    LEVEL_COST = 8
+
+
+cdef class SplitFinder(Job):
+    """`trends` has a monotone constraint (1, -1 or 0) for each of the user's columns."""
+
+    def __cinit__(self, Dataset dataset, trends, Py_ssize_t max_left_levels, Team team):
+        cdef Py_ssize_t i
+        features, panels = dataset.layout.features, dataset.layout.panels
+        most_bins = features["n_bins"][features["categorical"] == 1].max(initial=1)
+        self.dataset = dataset
+        self.team = team
+        self.max_left_bins = min(max_left_levels, most_bins)
+        self.trends = np.concatenate([trends[features["source"]], np.zeros(LANES)])
+        self.scratch = np.empty((team.size, 2 * (most_bins + self.max_left_bins) + 16), np.uint64)
+        self.left_bins = np.empty((team.size * CANDIDATES, self.max_left_bins + 16), np.int32)
+        self.candidates = <Candidate*>PyMem_Calloc(team.size * CANDIDATES, sizeof(Candidate))
+        if self.candidates == NULL:
+            raise MemoryError
+        for i in range(team.size * CANDIDATES):
+            self.candidates[i].left_bins = &self.left_bins[i, 0]
+
+        alone = features["step"][panels["first_feature"]] == 1
+        costs = panels["n_slots"] * np.where(alone, LEVEL_COST, 1)
+        task = (np.cumsum(costs) - costs / 2) * (team.size * TASKS_PER_THREAD) // costs.sum()
+        self.task_starts = np.flatnonzero(np.diff(task, prepend=-1, append=np.inf))
+
+    def __dealloc__(self):
+        PyMem_Free(self.candidates)
+
+    cdef int find(self, bint subtract) except -1 nogil:
+        """Do both `searches`. With `subtract`, the second histogram is still the parent's."""
+        cdef Candidate* found
+        cdef int thread, side
+        self.subtract = subtract
+        self.team.run(self, self.task_starts.shape[0] - 1, 1)
+        for thread in range(self.team.size):
+            for side in range(2):
+                found = &self.candidates[thread * CANDIDATES + side]
+                if found.gain > 0:
+                    if self.beats(found.gain, found.feature, self.searches[side].best):
+                        copy_candidate(found, self.searches[side].best)
+                    found.gain = 0
+        return 0
+
+    cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef const Panel* panel
+        cdef Py_ssize_t index, side
+        for index in range(self.task_starts[task], self.task_starts[task + 1]):
+            panel = &self.dataset.panels[index]
+            if self.subtract:
+                subtract_panel(
+                    self.searches[1].histogram, self.searches[0].histogram, panel,
+                    self.format.n_planes, self.dataset.n_slots,
+                )
+            for side in range(2):
+                if self.searches[side].wanted:
+                    self.search_panel(
+                        panel, &self.searches[side],
+                        &self.candidates[thread * CANDIDATES + side], thread,
+                    )
+
+    cdef void search_panel(
+        self, const Panel* panel, const Search* search, Candidate* best, int thread
+    ) noexcept nogil:
+        cdef Candidate* trial = &self.candidates[thread * CANDIDATES + TRIAL]
+        cdef const Feature* features = &self.dataset.features[panel.first_feature]
+        cdef const uint64_t* words = search.histogram + panel.first_slot
+        cdef Cells cells = Cells(words, self.dataset.n_slots, self.format)
+        cdef Py_ssize_t lane, winner = -1
+        cdef bint scanned = False
+        cdef double[LANES] gains
+        cdef double gain
+        cdef Levels levels
+        for lane in range(panel.n_features):
+            if search.allowed and not search.allowed[features[lane].source]:
+                continue
+            if features[lane].categorical:
+                levels = Levels(cells, features[lane].step, features[lane].n_bins)
+                levels.cells.words += lane
+                split_levels(
+                    &levels, &search.categorical, &search.guarded, self.guards,
+                    <Entry*>&self.scratch[thread, 0], trial,
+                )
+                trial.feature = panel.first_feature + lane
+                if self.beats(trial.gain, trial.feature, best):
+                    copy_candidate(trial, best)
+                    winner = -1
+                continue
+            if not scanned:
+                scan_panel(
+                    &cells, panel.n_slots // LANES, &search.numeric,
+                    &self.trends[panel.first_feature], gains,
+                )
+                scanned = True
+            gain = with_tie_break(gains[lane], 0)
+            if self.beats(gain, panel.first_feature + lane, best):
+                best.gain, best.feature, winner = gain, panel.first_feature + lane, lane
+        if winner >= 0:
+            cells.words += winner
+            describe_split(&cells, features[winner].n_bins, &search.numeric, gains[winner], best)
+
+    cdef bint beats(self, double gain, Py_ssize_t feature, const Candidate* best) noexcept nogil:
+        """Of equal gains, the one on the user's earlier column wins."""
+        if gain != best.gain or gain == 0 or best.feature < 0:
+            return gain > best.gain
+        return self.dataset.features[feature].source < self.dataset.features[best.feature].source
+
+
+cdef inline void copy_candidate(const Candidate* source, Candidate* target) noexcept nogil:
+    cdef int32_t* left_bins = target.left_bins
+    target[0] = source[0]
+    target.left_bins = left_bins
+    memcpy(left_bins, source.left_bins, source.n_left_bins * sizeof(int32_t))

@@ -1,0 +1,37 @@
+from cpython.pythread cimport PyThread_type_lock
+from libc.stdint cimport int64_t
+
+cdef enum:
+    # Rows per task in a plain pass over the rows: worth handing out, and still within the cache.
+    ROWS_PER_TASK = 8192
+    # Words between the running totals of two threads, so that they share no cache line.
+    THREAD_WORDS = 16
+
+
+cdef struct Seat:
+    int64_t tickets  # the thread's share of the tasks: end << 32 | next
+    int64_t asleep
+    PyThread_type_lock alarm
+    char[104] padding  # no two seats share a cache line
+
+
+cdef class Job:
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil
+
+
+cdef class Team:
+    cdef readonly int size
+    cdef Seat* seats
+    cdef list workers
+    cdef void* job
+    cdef Py_ssize_t n_items, per_task
+    cdef int64_t cancelled, closing
+    cdef char[128] padding  # the fields above are read while those below are written
+    cdef int64_t unfinished
+    cdef double next_signal_check
+
+    cdef int run(self, Job job, Py_ssize_t n_items, Py_ssize_t per_task) except -1 nogil
+    cdef void deal(self, Py_ssize_t n_tasks) noexcept nogil
+    cdef void work(self, int thread) noexcept nogil
+    cdef void run_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef bint await_work(self, int thread) noexcept nogil

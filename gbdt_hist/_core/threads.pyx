@@ -1,0 +1,214 @@
+"""A team of threads that share out the tasks of one job at a time.
+
+The workers are Python threads, each inside one long call without the GIL. Unlike OpenMP's they
+survive a fork, and they give way when cores are shared: the caller takes over any task that a
+worker has not started.
+"""
+
+import threading
+
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.pythread cimport (
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+)
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+from .platform cimport shared_add, shared_load, shared_store, shared_swap, spin_pause
+
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
+cdef enum:
+    # A waiting thread spins, then offers its core to others, then sleeps.
+    SPINS = 300
+    YIELDS = 1500
+
+cdef double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
+
+
+cdef class Job:
+    """Work on a range of items. Tasks run in any order, so no result may depend on it."""
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        pass
+
+
+cdef class Team:
+    """`size` threads, the caller's among them, alive for the length of a `with` block."""
+
+    def __cinit__(self, int size):
+        self.workers = []
+        self.seats = <Seat*>PyMem_Calloc(size, sizeof(Seat))
+        if self.seats == NULL:
+            raise MemoryError
+        self.size = size
+        for thread in range(1, size):
+            self.seats[thread].alarm = PyThread_allocate_lock()
+            PyThread_acquire_lock(self.seats[thread].alarm, WAIT_LOCK)
+
+    def __dealloc__(self):
+        for thread in range(1, self.size):
+            PyThread_free_lock(self.seats[thread].alarm)
+        PyMem_Free(self.seats)
+
+    def __enter__(self):
+        try:
+            for thread in range(1, self.size):
+                worker = threading.Thread(target=self._serve, args=(thread,), daemon=True)
+                worker.start()
+                self.workers.append(worker)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        shared_store(&self.closing, True)
+        for thread in range(1, self.size):
+            wake(&self.seats[thread])
+        while self.workers:
+            self.workers.pop().join()
+
+    def map(self, function, items):
+        """`[function(item) for item in items]`, for a function that mostly runs without the GIL."""
+        cdef Calls calls = Calls(function, list(items))
+        cdef Py_ssize_t n_calls = len(calls.items)
+        with nogil:
+            self.run(calls, n_calls, 1)
+        if calls.error is not None:
+            raise calls.error
+        return calls.items
+
+    def _serve(self, int thread):
+        with nogil:
+            while self.await_work(thread):
+                self.work(thread)
+
+    cdef int run(self, Job job, Py_ssize_t n_items, Py_ssize_t per_task) except -1 nogil:
+        """Do `job` on all items and wait for it. Raises what a signal handler raises."""
+        cdef Py_ssize_t task, n_tasks = (n_items + per_task - 1) // per_task
+        cdef Py_ssize_t waited = 0
+        self.job = <void*>job
+        self.n_items = n_items
+        self.per_task = per_task
+        if n_tasks <= 1 or self.size == 1:
+            for task in range(n_tasks):
+                self.run_task(task, 0)
+        else:
+            self.deal(n_tasks)
+            self.work(0)
+            while shared_load(&self.unfinished):
+                idle(waited)
+                waited += 1
+        if self.cancelled:
+            self.cancelled = False
+            return -1
+        return 0
+
+    cdef void deal(self, Py_ssize_t n_tasks) noexcept nogil:
+        # Like jobs give a thread the same share each time, whose data is then in its cache.
+        cdef int64_t thread, n_busy = min(self.size, n_tasks)
+        shared_store(&self.unfinished, n_tasks)
+        for thread in range(n_busy):
+            shared_store(
+                &self.seats[thread].tickets,
+                ((thread + 1) * n_tasks // n_busy) << 32 | thread * n_tasks // n_busy,
+            )
+            wake(&self.seats[thread])
+
+    cdef void work(self, int thread) noexcept nogil:
+        """Do this thread's share of the tasks, then what is left of the others'."""
+        cdef int64_t tickets, done = 0
+        cdef Seat* seat
+        cdef int turn
+        for turn in range(self.size):
+            seat = &self.seats[(thread + turn) % self.size]
+            while has_task(shared_load(&seat.tickets)):
+                tickets = shared_add(&seat.tickets, 1)
+                if has_task(tickets):
+                    self.run_task(tickets & 0xFFFFFFFFU, thread)
+                    done += 1
+        shared_add(&self.unfinished, -done)
+
+    cdef void run_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t start = task * self.per_task
+        if shared_load(&self.cancelled):
+            return
+        (<Job>self.job).run(start, min(start + self.per_task, self.n_items), thread)
+        if thread == 0 and seconds() > self.next_signal_check:
+            self.next_signal_check = seconds() + SECONDS_BETWEEN_SIGNAL_CHECKS
+            if signal_raised():
+                shared_store(&self.cancelled, True)
+
+    cdef bint await_work(self, int thread) noexcept nogil:
+        """Wait for tasks; false when the team closes instead."""
+        cdef Seat* seat = &self.seats[thread]
+        cdef Py_ssize_t waited = 0
+        while not has_task(shared_load(&seat.tickets)):
+            if shared_load(&self.closing):
+                return False
+            idle(waited)
+            waited += 1
+            if waited == SPINS + YIELDS:
+                waited = 0
+                shared_store(&seat.asleep, True)
+                # A call that came just before the flag went up has rung no alarm.
+                if has_task(shared_load(&seat.tickets)) or shared_load(&self.closing):
+                    wake(seat)
+                PyThread_acquire_lock(seat.alarm, WAIT_LOCK)
+        return True
+
+
+cdef class Calls(Job):
+    """Replaces each item by what the function returns for it."""
+
+    cdef object function, error
+    cdef list items
+
+    def __init__(self, function, list items):
+        self.function = function
+        self.items = items
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        with gil:
+            try:
+                if self.error is None:
+                    self.items[start] = self.function(self.items[start])
+            except BaseException as error:
+                self.error = error
+
+
+cdef extern from *:
+    # Declared so that Cython leaves the handler's exception set, for `Team.run` to raise.
+    int check_signals "PyErr_CheckSignals" ()
+
+
+cdef bint signal_raised() noexcept with gil:
+    return check_signals() != 0
+
+
+cdef inline bint has_task(int64_t tickets) noexcept nogil:
+    return (tickets & 0xFFFFFFFFU) < (tickets >> 32)
+
+
+cdef inline void wake(Seat* seat) noexcept nogil:
+    if shared_load(&seat.asleep) and shared_swap(&seat.asleep, False):
+        PyThread_release_lock(seat.alarm)
+
+
+cdef inline void idle(Py_ssize_t waited) noexcept nogil:
+    if waited < SPINS:
+        spin_pause()
+    else:
+        sched_yield()
+
+
+cdef inline double seconds() noexcept nogil:
+    cdef timespec now
+    clock_gettime(CLOCK_MONOTONIC, &now)
+    return now.tv_sec + 1e-9 * now.tv_nsec

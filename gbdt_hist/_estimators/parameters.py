@@ -1,0 +1,84 @@
+"""How a parameter is declared: its default, its allowed values and its description, together."""
+
+import math
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeVar, dataclass_transform
+
+import numpy as np
+
+Estimator = TypeVar("Estimator", bound=type)
+
+
+class Allowed(NamedTuple):
+    """A kind of value, and how messages and the docs name it."""
+
+    text: str
+    holds: Callable[[Any], bool]
+
+
+def integers(low: int, high: float = math.inf) -> Allowed:
+    text = f"an int of at least {low}" if high == math.inf else f"an int from {low} to {high}"
+    return Allowed(text, lambda value: _is_number(value, Integral) and low <= value <= high)
+
+
+def floats(interval: str) -> Allowed:
+    """Numbers in an interval that is written like "(0, 1]" or "[0, inf)"."""
+    low, high = map(float, interval[1:-1].split(","))
+    ends = [end for end, bracket in ((low, interval[0]), (high, interval[-1])) if bracket in "[]"]
+    return Allowed(
+        f"a float in {interval}",
+        lambda value: _is_number(value, Real) and (low < value < high or value in ends),
+    )
+
+
+def words(*options: str) -> Allowed:
+    text = ", ".join(map(repr, options))
+    return Allowed(text, lambda value: isinstance(value, str) and value in options)
+
+
+def instances(text: str, *types: type) -> Allowed:
+    return Allowed(text, lambda value: isinstance(value, types))
+
+
+NONE = Allowed("None", lambda value: value is None)
+BOOL = instances("a bool", bool, np.bool_)
+ARRAY = Allowed("an array-like", lambda value: np.iterable(value) and not isinstance(value, str))
+
+
+def parameter(default: Any, *allowed: Allowed, doc: str, kw_only: bool = True) -> Any:
+    return field(default=default, kw_only=kw_only, metadata={"allowed": allowed, "doc": doc})
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(parameter,))
+def estimator(cls: Estimator) -> Estimator:
+    """Make the constructor from the declared parameters, and list them in the docstring."""
+    dataclass(eq=False, repr=False)(cls)
+    entries = [
+        f"{each.name} : {_allowed_text(each.metadata['allowed'])}, default={each.default!r}\n"
+        + textwrap.indent(textwrap.fill(each.metadata["doc"], 88), "    ")
+        for each in sorted(fields(cls), key=lambda each: bool(each.kw_only))
+    ]
+    section = textwrap.indent("Parameters\n----------\n" + "\n\n".join(entries), "    ")
+    cls.__doc__ = (cls.__doc__ or "").replace("    {parameters}", section)
+    return cls
+
+
+def check_parameters(model: Any) -> None:
+    for each in fields(model):
+        value, allowed = getattr(model, each.name), each.metadata.get("allowed")
+        if allowed and not any(kind.holds(value) for kind in allowed):
+            raise ValueError(
+                f"The {each.name!r} parameter of {type(model).__name__} must be "
+                f"{_allowed_text(allowed)}. Got {value!r} instead."
+            )
+
+
+def _allowed_text(allowed: tuple[Allowed, ...]) -> str:
+    return " or ".join(kind.text for kind in allowed)
+
+
+def _is_number(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)

@@ -1,0 +1,110 @@
+"""Fits one tree to the current gradients, as cheaply as their spread allows."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.dataset import Dataset
+from .._core.gradients import Gradients
+from .._core.grower import Grower
+from .._core.leaves import LeafFitter, add_to_scores
+from .._core.quantize import Quantizer, bound_sums
+from .._core.threads import Team
+from .._core.tree import Tree
+from .packing import MAX_ALWAYS_WIDE_ROWS, Packing, narrow_packing, wide_packing
+
+# A split is resolved if it gains this many times what a whole step's error on each row would.
+_GAIN_OVER_NOISE = 256
+# 2**32 over the golden ratio: the trees of neighbouring seeds then share no random numbers.
+_SEED_STRIDE = 0x9E3779B9
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeSettings:
+    max_leaves: int | None = 31
+    max_depth: int | None = None
+    min_samples_leaf: int = 20
+    min_hessian: float = 1e-3
+    min_gain: float = 0.0
+    l1: float = 0.0
+    l2: float = 0.0
+    cat_smooth: float = 10.0
+    cat_l2: float = 10.0
+    max_cat_threshold: int = 32
+    max_cat_to_onehot: int = 4
+    max_features: float = 1.0
+    #: Per column, 1.0 or -1.0 where the model must rise or fall with it, else 0.0.
+    trends: np.ndarray | None = None
+    #: Sets of columns. All splits of a branch are on columns of one set.
+    interaction_groups: Sequence[Collection[int]] | None = None
+    #: Beyond this, histograms are dropped and built again.
+    histogram_bytes: int = 2**29
+
+
+class TreeLearner:
+    """After `grow`, `leaf_of_row` has each row's leaf, and `bounds` each leaf's allowed values."""
+
+    def __init__(
+        self, dataset: Dataset, gradients: Gradients, settings: TreeSettings, team: Team
+    ) -> None:
+        self._gradients, self._settings, self._team = gradients, settings, team
+        self._wide = wide_packing(dataset.n_rows, gradients.constant_hessian)
+        self._narrow = narrow_packing(dataset.n_rows, gradients.constant_hessian)
+        self._wide_words = Quantizer(gradients, self._wide.struct, team)
+        self._narrow_words = Quantizer(gradients, self._narrow.struct, team)
+        self._may_be_narrow = dataset.n_rows > MAX_ALWAYS_WIDE_ROWS
+        max_planes = max(each.struct["sums"]["n_planes"] for each in (self._wide, self._narrow))
+        self._grower = Grower(dataset, settings, max_planes, team)
+        self.leaf_of_row: np.ndarray = self._grower.leaf_of_row
+        self.bounds: np.ndarray = self._grower.bounds
+        self._fitter = LeafFitter(
+            gradients, self.leaf_of_row, self.bounds, settings.l1, settings.l2, team
+        )
+
+    def grow(self, index: int, previous: Tree | None, seed: int) -> Tree:
+        """Tree number `index`, with Newton steps for values. `previous` is its output's last tree.
+
+        Rounding does not depend on `seed`, so a fit without sampling repeats without one.
+        """
+        gradients = self._gradients
+        seed = (seed + index * _SEED_STRIDE) % 2**32
+        if self._may_be_narrow:
+            steps = self._steps(self._narrow, gradients.largest_gradient, gradients.largest_hessian)
+            # The last tree is the best guess at whether the coarse grid is worth a try.
+            if previous is None or self._resolves(previous, *steps):
+                self._narrow_words.quantize(*steps, stochastic=True, seed=index)
+                tree = self._grower.grow(self._narrow_words, seed)
+                self._fitter.fit(
+                    tree.splits,
+                    tree.leaves,
+                    gradients.n_rows * gradients.largest_gradient,
+                    gradients.n_rows * gradients.largest_hessian,
+                )
+                if self._resolves(tree, *steps):
+                    return tree
+        sum_bounds = bound_sums(gradients, self._team)
+        self._wide_words.quantize(*self._steps(self._wide, *sum_bounds), stochastic=False, seed=0)
+        tree = self._grower.grow(self._wide_words, seed)
+        self._fitter.fit(tree.splits, tree.leaves, *sum_bounds)
+        return tree
+
+    def add_to_scores(self, tree: Tree, scores: np.ndarray) -> None:
+        """Add the values of the tree last grown to the training rows' scores."""
+        add_to_scores(tree.leaves, self.leaf_of_row, scores, self._team)
+
+    def _steps(self, packing: Packing, gradient: float, hessian: float) -> tuple[float, float]:
+        constant = self._gradients.constant_hessian
+        return gradient / packing.gradient_steps, 1.0 if constant else hessian / packing.hessian_steps
+
+    def _resolves(self, tree: Tree, gradient_step: float, hessian_step: float) -> bool:
+        """Whether rounding to this grid can neither have made a split nor hidden one."""
+        splits, leaves = tree.splits, tree.leaves
+        noise = _GAIN_OVER_NOISE * gradient_step * gradient_step
+        if (splits["gain"] * splits["weight"] < noise * splits["count"]).any():
+            return False
+        if self._gradients.constant_hessian:
+            return True
+        # A tree that stopped short may have done so on hessians that rounded to nothing.
+        least_steps = 2 if len(leaves) == len(self.bounds) else leaves["count"]
+        return bool((leaves["weight"] >= hessian_step * least_steps).all())
