@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -27,7 +28,7 @@ class Dataset:
         n_rows: int,
         layout: Any,
         thresholds: np.ndarray,
-        rows: list[tuple[np.ndarray, np.ndarray | None]],
+        rows: Sequence[tuple[np.ndarray, np.ndarray | None]],
         byte_columns: np.ndarray,
         wide_columns: np.ndarray,
         entries: tuple[np.ndarray, np.ndarray, np.ndarray],

@@ -38,7 +38,7 @@ cdef struct OpenLeaf:
 
 
 cdef class Grower:
-    """After `grow`, `leaf_of_row` has each row's leaf and `bounds` the range of each leaf's value."""
+    """After `grow`, `leaf_of_row` has each row's leaf and `bounds` each leaf's allowed values."""
 
     cdef readonly object leaf_of_row, bounds
     cdef object settings

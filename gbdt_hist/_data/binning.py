@@ -53,5 +53,5 @@ def _code_wide(table: Table, layout: Layout) -> np.ndarray:
     columns = aligned_zeros((len(features), table.n_rows), dtype)
     for column, feature in zip(columns, features, strict=True):
         codes = Reader(table, np.array([feature["source"]], np.int32)).read()[0]
-        column[:] = codes + (1 + feature["first_slot"] - block.first_slot)
+        column[:] = codes + (1 + feature["first_slot"] - layout.blocks[-1].first_slot)
     return columns

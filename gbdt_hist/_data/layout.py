@@ -49,7 +49,7 @@ def lay_out(n_bins: np.ndarray, categorical: np.ndarray, n_rows: int, n_threads:
     features = features[np.lexsort([-features["n_bins"], features["storage"]])]
     features["first_threshold"] = np.cumsum(features["n_bins"]) - features["n_bins"]
 
-    n_bytes = np.count_nonzero(features["storage"] == Storage.BYTES)
+    n_bytes = int(np.count_nonzero(features["storage"] == Storage.BYTES))
     width = _byte_width(n_bytes, n_rows, n_threads)
     place = np.arange(len(features))
     features["column"] = np.where(place < n_bytes, place, place - n_bytes)
@@ -96,7 +96,7 @@ def _place_in_panels(features: np.ndarray) -> np.ndarray:
 def _blocks(features: np.ndarray, panels: np.ndarray) -> list[Block]:
     block_of_panel = features["block"][panels["first_feature"]]
     blocks = []
-    for first in np.flatnonzero(np.diff(block_of_panel, prepend=-1)):
+    for first in np.flatnonzero(np.diff(block_of_panel, prepend=-1)).tolist():
         own = panels[first : np.searchsorted(block_of_panel, block_of_panel[first], "right")]
         members = features[own["first_feature"][0] :][: own["n_features"].sum()]
         blocks.append(

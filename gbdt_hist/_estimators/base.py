@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
-from .._data.schema import Schema, count_rows, learn_schema
+from .._data.schema import count_rows, learn_schema
 from .._data.targets import read_weights
 from .._model.model import Model
 from .._training.boosting import boost
@@ -60,7 +59,7 @@ class BaseHistGB(SharedParameters, FittedMixin, BaseEstimator, ABC):
             table, y, weights = table.take(rows), y.take(rows, axis=1), weights[rows]
         with Team(count_threads(self.n_jobs, table.n_rows * table.n_features)) as team:
             forest = boost(table, y, weights, loss, self._settings(), team)
-        vars(self).update(attributes, _model=Model(schema, forest, loss.link))
+        self.__dict__.update(attributes, _model=Model(schema, forest, loss.link))
         return self
 
     def __sklearn_tags__(self) -> Tags:

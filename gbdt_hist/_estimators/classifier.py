@@ -1,7 +1,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 
 from .._data.targets import learn_labels

@@ -95,7 +95,10 @@ class TreeLearner:
 
     def _steps(self, packing: Packing, gradient: float, hessian: float) -> tuple[float, float]:
         constant = self._gradients.constant_hessian
-        return gradient / packing.gradient_steps, 1.0 if constant else hessian / packing.hessian_steps
+        return (
+            gradient / packing.gradient_steps,
+            1.0 if constant else hessian / packing.hessian_steps,
+        )
 
     def _resolves(self, tree: Tree, gradient_step: float, hessian_step: float) -> bool:
         """Whether rounding to this grid can neither have made a split nor hidden one."""
