@@ -13,7 +13,8 @@ from gbdt_hist._data.cells import from_array, from_cells
 from gbdt_hist._data.column import EXACT_LIMIT, Column, Kind, masked_column, seconds
 
 #: Up to here, strings are hashed sooner by Python than by a call to their library.
-_FEW_ROWS = 1000
+_FEW_POLARS_ROWS = 1000
+_FEW_ARROW_ROWS = 200
 
 
 def series_reader(values: Any) -> Callable[[Any], Column] | None:
@@ -67,7 +68,7 @@ def from_polars(series: Any) -> Column:
     if dtype.is_temporal():
         return from_array(series.to_numpy())
     is_category = dtype == polars.Categorical or dtype == polars.Enum
-    if len(series) <= _FEW_ROWS or not (is_category or dtype == polars.String):
+    if len(series) <= _FEW_POLARS_ROWS or not (is_category or dtype == polars.String):
         column = from_cells(series.to_list())
         column.is_category = is_category
         return column
@@ -107,7 +108,7 @@ def from_arrow(array: Any) -> Column:
     if is_whole or is_time or types.is_floating(dtype):
         return from_array(array.to_numpy(zero_copy_only=False))
     is_text = types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype)
-    if not is_text or len(array) <= _FEW_ROWS:
+    if not is_text or len(array) <= _FEW_ARROW_ROWS:
         return from_cells(array.to_pylist())
     encoded = array.dictionary_encode()
     if isinstance(encoded, arrow.ChunkedArray):
