@@ -15,7 +15,7 @@ from gbdt_hist import HistGBClassifier
 
 def add_weekday(flights: pd.DataFrame) -> pd.DataFrame:
     dates = pd.to_datetime(flights[["month", "day"]].assign(year=2013))
-    return flights.assign(weekday=dates.dt.weekday)
+    return flights.assign(weekday=dates.dt.day_of_week)
 
 
 def main() -> None:
