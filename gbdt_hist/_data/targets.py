@@ -39,6 +39,21 @@ def read_targets(y: Any, n_rows: int, *, name: str = "y") -> np.ndarray:
     return targets[0] if len(targets) == 1 else _read_only(np.column_stack(targets))
 
 
+def read_offset(
+    offset: Any, n_rows: int, n_outputs: int, *, name: str = "offset"
+) -> np.ndarray | None:
+    """Finite float64 to add to raw scores: `(rows, 1)` or `(rows, outputs)`."""
+    if offset is None:
+        return None
+    columns = _read_columns(offset, n_rows, name)[0]
+    if len(columns) not in (1, n_outputs):
+        raise ValueError(
+            f"{name} has {len(columns)} columns, but the model has {n_outputs} raw scores a row. "
+            "Give one offset for each row, or one for each row and score."
+        )
+    return np.column_stack([_finite_numbers(column, name) for column in columns])
+
+
 def learn_labels(
     y: Any, n_rows: int, rows: np.ndarray | None = None, *, name: str = "y"
 ) -> tuple[np.ndarray, np.ndarray]:

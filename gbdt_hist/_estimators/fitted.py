@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
+from .._data.targets import read_offset
 from .._model.model import Model
 from .threads import count_threads
 
@@ -39,8 +40,9 @@ class FittedMixin:
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
-    def _raw_scores(self, X: Any) -> np.ndarray:
+    def _raw_scores(self, X: Any, offset: Any = None) -> np.ndarray:
         check_is_fitted(self)
         table, forest = self._model.schema.read(X, type(self).__name__), self._model.forest
+        offset = read_offset(offset, table.n_rows, forest.n_outputs)
         with Team(count_threads(self.n_jobs, table.n_rows * forest.n_trees)) as team:
-            return forest.raw_scores(table, team)
+            return forest.raw_scores(table, team, offset)

@@ -55,11 +55,30 @@ class Forest:
             self.levels[self.level_offsets[index] : self.level_offsets[index + 1]],
         )
 
-    def raw_scores(self, table: Table, team: Team) -> np.ndarray:
-        """Rows by outputs: the base score plus the trees' values, added in the trees' order."""
+    def rounds(self, start: int, stop: int) -> "Forest":
+        """The trees of some rounds, with the same base score and without a copy."""
+        first, last = start * self.n_outputs, stop * self.n_outputs
+        splits, levels = self.split_offsets[first : last + 1], self.level_offsets[first : last + 1]
+        return Forest(
+            base_score=self.base_score,
+            splits=self.splits[splits[0] : splits[-1]],
+            leaves=self.leaves[splits[0] + first : splits[-1] + last],
+            levels=self.levels[levels[0] : levels[-1]],
+            split_offsets=splits - splits[0],
+            level_offsets=levels - levels[0],
+        )
+
+    def raw_scores(self, table: Table, team: Team, offset: np.ndarray | None = None) -> np.ndarray:
+        """Rows by outputs: the base score, plus the offset, plus each tree's value in turn."""
         scores = np.tile(self.base_score, (table.n_rows, 1))
-        add_leaf_values(self, table, scores, team)
+        if offset is not None:
+            scores += offset
+        self.add_scores(table, scores, team)
         return scores
+
+    def add_scores(self, table: Table, scores: np.ndarray, team: Team) -> None:
+        """Add each tree's value in turn to `scores`, which is rows by outputs with any strides."""
+        add_leaf_values(self, table, scores, team)
 
 
 def _join(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:

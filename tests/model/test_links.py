@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from gbdt_hist._core.links import logistic_pairs
+from gbdt_hist._model.model import Model
+
+ORACLES = {
+    "identity": lambda scores: scores,
+    "log": np.exp,
+    "logit": expit,
+    "softmax": lambda scores: softmax(scores, axis=1),
+    "sorted": lambda scores: np.array([sorted(row) for row in scores]),
+}
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("link", ORACLES)
+def test_links_match_their_definitions_and_keep_the_scores(link, order):
+    scores = np.random.default_rng(0).normal(size=(101, 3)) * [1, 10, 100]
+    given = scores.copy(order)
+    predictions = Model(None, None, link).predictions(given)
+    np.testing.assert_allclose(predictions, ORACLES[link](scores), rtol=1e-13)
+    np.testing.assert_array_equal(given, scores)
+
+
+def test_small_probabilities_keep_their_precision_on_both_sides():
+    scores = np.array([[-200.0], [0.0], [200.0]])
+    np.testing.assert_allclose(logistic_pairs(scores), expit(scores * [-1, 1]), rtol=1e-13)
