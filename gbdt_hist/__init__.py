@@ -1,6 +1,7 @@
 """Gradient-boosted trees for scikit-learn."""
 
 from ._estimators.classifier import HistGBClassifier
+from ._estimators.ranker import HistGBRanker
 from ._estimators.regressor import HistGBRegressor
 
-__all__ = ["HistGBClassifier", "HistGBRegressor"]
+__all__ = ["HistGBClassifier", "HistGBRanker", "HistGBRegressor"]

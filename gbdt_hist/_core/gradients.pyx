@@ -80,19 +80,3 @@ cdef hot_void raise_largest(const double* values, Py_ssize_t n_rows, int64_t* bi
     for i in range(n_rows):
         largest = max(largest, <int64_t>magnitude_bits(values[i]))
     bits[0] = largest
-
-
-def exact_sum(const double[::1] values):
-    """The sum to 2**-60 of the largest value per term, and the same in any order."""
-    cdef int64_t bits = 0, coarse, coarse_sum = 0, fine_sum = 0
-    cdef Py_ssize_t i
-    if values.shape[0]:
-        raise_largest(&values[0], values.shape[0], &bits)
-    # A power of two, so that scaling rounds nothing.
-    cdef double step = as_double(max(bits >> 52, 31) - 29 << 52), scale = 1 / step
-    with nogil:
-        for i in range(values.shape[0]):
-            coarse = <int64_t>(values[i] * scale)
-            coarse_sum += coarse
-            fine_sum += <int64_t>((values[i] * scale - coarse) * 2147483648.0)
-    return (coarse_sum + fine_sum / 2147483648.0) * step

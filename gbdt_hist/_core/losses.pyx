@@ -1,13 +1,15 @@
-"""First and second derivatives of each loss by the raw score, before weights.
+"""Each loss, and its first and second derivatives by the raw score, before weights.
 
 Each is bound to the targets and to the raw scores, which are outputs by rows and change in place.
 """
 
 import numpy as np
 
+from libc.math cimport fabs
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
-from .maths cimport exp
+from .maths cimport exp, log
 from .platform cimport doubles_out, hot_void
 from .threads cimport ROWS_PER_TASK, Job, Team
 
@@ -22,26 +24,24 @@ cdef class Derivatives:
     ) noexcept nogil:
         """Write the derivatives of `n_rows` rows from `start`. A constant hessian is left out."""
 
+    cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
+        """Add the losses of at most LOSS_ROWS rows from `start`, over all outputs."""
 
-cdef class SquaredError(Derivatives):
-    cdef const double[:, ::1] y, scores
 
-    def __init__(self, y, scores):
-        self.y, self.scores = y, scores
+cdef class Stored(Derivatives):
+    """Derivatives that were worked out elsewhere, as outputs by rows."""
+
+    cdef const double[:, ::1] gradient, hessian
+
+    def store(self, gradient, hessian):
+        self.gradient, self.hessian = gradient, hessian
 
     cdef void fill(
         self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
         double* gradient, double* hessian,
     ) noexcept nogil:
-        residuals(&self.y[output, start], &self.scores[output, start], n_rows, gradient)
-
-
-cdef hot_void residuals(
-    const double* y, const double* scores, Py_ssize_t n_rows, doubles_out gradient
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n_rows):
-        gradient[i] = scores[i] - y[i]
+        memcpy(gradient, &self.gradient[output, start], n_rows * sizeof(double))
+        memcpy(hessian, &self.hessian[output, start], n_rows * sizeof(double))
 
 
 cdef class BinaryLogLoss(Derivatives):
@@ -56,6 +56,19 @@ cdef class BinaryLogLoss(Derivatives):
         double* gradient, double* hessian,
     ) noexcept nogil:
         logistic(&self.y[output, start], &self.scores[output, start], n_rows, gradient, hessian)
+
+    cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
+        cdef Py_ssize_t output
+        for output in range(self.y.shape[0]):
+            logistic_losses(&self.y[output, start], &self.scores[output, start], n_rows, losses)
+
+
+cdef hot_void logistic_losses(
+    const int32_t* y, const double* scores, Py_ssize_t n_rows, doubles_out losses
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        losses[i] += max((1 - 2 * y[i]) * scores[i], 0.0) + log(1 + exp(-fabs(scores[i])))
 
 
 cdef hot_void logistic(
@@ -132,6 +145,25 @@ cdef class MulticlassLogLoss(Derivatives):
             n_classes / (n_classes - 1), n_rows, gradient, hessian,
         )
 
+    cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
+        multinomial_losses(
+            &self.y[start], &self.softmax.scores[0, start], self.softmax.scores.shape[0],
+            self.y.shape[0], n_rows, losses,
+        )
+
+
+cdef hot_void multinomial_losses(
+    const int32_t* y, const double* scores, Py_ssize_t n_classes, Py_ssize_t stride,
+    Py_ssize_t n_rows, doubles_out losses,
+) noexcept nogil:
+    cdef double[LOSS_ROWS] largest, scale
+    cdef Py_ssize_t i
+    normalise(scores, n_classes, stride, n_rows, largest, scale)
+    for i in range(n_rows):
+        losses[i] -= log(scale[i])
+    for i in range(n_rows):
+        losses[i] += largest[i] - scores[y[i] * stride + i]
+
 
 cdef hot_void multinomial(
     const int32_t* y, int32_t label, const double* scores, const double* largest,
@@ -144,3 +176,8 @@ cdef hot_void multinomial(
         probability = exp(scores[i] - largest[i]) * scale[i]
         gradient[i] = probability - <int>(y[i] == label)
         hessian[i] = damping * probability * (1 - probability)
+
+
+def logarithm(double value):
+    """As math.log, but the same on every platform."""
+    return log(value)

@@ -31,6 +31,20 @@ cdef inline double exp(double x) noexcept nogil:
     return (low + r4 * (middle + r4 * high)) * as_double((as_bits(shifted) + 1023) << 52)
 
 
+cdef inline double log(double x) noexcept nogil:
+    """The natural logarithm of a positive, normal and finite x, to 1e-15 of its size."""
+    # x = 2**twos * m, with m between the roots of 1/2 and 2.
+    cdef uint64_t exponent = (as_bits(x) + (as_bits(1.0) - as_bits(0.7071067811865476))) >> 52
+    cdef double m = as_double(as_bits(x) - (exponent << 52) + as_bits(1.0))
+    cdef double twos = as_double(as_bits(4503599627370496.0) | exponent) - 4503599627371519.0
+    # log(m) = 2 atanh(s)
+    cdef double s = (m - 1) / (m + 1), s2 = s * s, s4 = s2 * s2, s8 = s4 * s4
+    cdef double low = (2.0 + s2 * (2.0 / 3)) + s4 * (2.0 / 5 + s2 * (2.0 / 7))
+    cdef double middle = (2.0 / 9 + s2 * (2.0 / 11)) + s4 * (2.0 / 13 + s2 * (2.0 / 15))
+    cdef double high = 2.0 / 17 + s2 * (2.0 / 19)
+    return twos * 0.6931471805599453 + s * (low + s8 * (middle + s8 * high))
+
+
 cdef inline uint32_t scramble(uint32_t x) noexcept nogil:
     x = (x ^ (x >> 16)) * 0x85EBCA6BU
     x = (x ^ (x >> 13)) * 0xC2B2AE35U

@@ -93,6 +93,23 @@ def read_labels(
     return codes
 
 
+def read_queries(qid: Any, n_rows: int, *, name: str = "qid") -> np.ndarray | None:
+    """A code for each row's query, in the order of the queries' names."""
+    if qid is None:
+        return None
+    column = _label_column(qid, n_rows, name)
+    return Encoder(column.kind, learn_levels(column)).encode(column)
+
+
+def has_several_columns(y: Any) -> bool:
+    if isinstance(y, list | tuple):
+        return len(y) > 0 and np.size(y[0]) > 1
+    if y is None or series_reader(y):
+        return False
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
 def _is_fixed_width(y: Any) -> bool:
     return isinstance(y, np.ndarray) and y.dtype.kind == "U"
 

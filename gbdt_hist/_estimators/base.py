@@ -1,36 +1,89 @@
-"""What all estimators do alike: fit a forest, and read raw scores from it."""
+"""What all estimators do alike: fit a forest, and read raw scores from it round by round."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
-from .._data.schema import count_rows, learn_schema
-from .._data.targets import read_weights
-from .._model.model import Model
-from .._training.boosting import boost
-from .._training.losses import Loss
+from .._data.targets import read_offset, read_targets
 from .fitted import FittedMixin
+from .fitting import Fit, Given, Task
 from .parameters import check_parameters
+from .progress import CallbackMixin, tears_down_callbacks
 from .settings import SharedParameters
 from .threads import count_threads
 
-
-class Task(NamedTuple):
-    """What an estimator makes of `y`."""
-
-    #: Targets by rows, as the loss reads them.
-    y: np.ndarray
-    loss: Loss
-    #: Attributes that the estimator takes on once the fit has succeeded.
-    attributes: dict[str, Any]
+#: Under metadata routing, these reach `fit` with no `set_fit_request`.
+VALIDATION_REQUESTS = dict.fromkeys(["X_val", "y_val", "sample_weight_val"], True)
 
 
-class BaseHistGB(SharedParameters, FittedMixin, BaseEstimator, ABC):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+class BaseHistGB(SharedParameters, FittedMixin, CallbackMixin, BaseEstimator, ABC):
+    _seed: int
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.input_tags.string = True
+        tags.target_tags.required = True
+        return tags
+
+    @tears_down_callbacks
+    def _fit(self, given: Given, validation: Given) -> Self:
+        check_parameters(self)
+        self.__dict__.update(Fit(self, given, validation).run())
+        return self
+
+    def _resumes(self) -> bool:
+        return self.warm_start and self.__sklearn_is_fitted__()
+
+    def _staged_raw_scores(self, X: Any, offset: Any = None) -> Iterator[np.ndarray]:
+        check_is_fitted(self)
+        table, forest = self._model.schema.read(X, type(self).__name__), self._model.forest
+        offset = read_offset(offset, table.n_rows, forest.n_outputs)
+        n_threads = count_threads(self.n_jobs, table.n_rows * forest.n_outputs)
+        scores = np.tile(forest.base_score, (table.n_rows, 1)) + (0.0 if offset is None else offset)
+        for round_ in range(forest.n_rounds):
+            # No thread may wait on a generator that its caller has dropped.
+            with Team(n_threads) as team:
+                forest.rounds(round_, round_ + 1).add_scores(table, scores, team)
+            yield scores.copy()
+
+    @abstractmethod
+    def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None) -> Task: ...
+
+    def _encode_targets(self, y: Any, n_rows: int, task: Task, name: str) -> np.ndarray:
+        """The user's `y` as targets by rows, for a task that is already known."""
+        return targets_by_rows(y, n_rows, name)
+
+    def _decode_targets(self, y: np.ndarray) -> np.ndarray:
+        """Targets by rows, in the user's terms again."""
+        return y[0] if len(y) == 1 else y.T
+
+
+class PointwiseHistGB(BaseHistGB):
+    """An estimator whose loss is a sum over rows."""
+
+    __metadata_request__fit = {**VALIDATION_REQUESTS, "offset": True, "offset_val": True}  # noqa: RUF012
+    __metadata_request__score = {"offset": True}  # noqa: RUF012
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        offset_val: Any = None,
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -38,37 +91,26 @@ class BaseHistGB(SharedParameters, FittedMixin, BaseEstimator, ABC):
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             The features. Missing values need no treatment.
 
-        y : array-like of shape (n_samples,)
-            The targets.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets. For a classifier, several columns are several labels of 0 or 1.
 
         sample_weight : array-like of shape (n_samples,), default=None
             Only their ratios matter. A row of weight zero is dropped.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, such as the logarithm of the exposure in a count model.
+
+        X_val, y_val, sample_weight_val, offset_val : array-like, default=None
+            The same for the rows that early stopping scores. With them, no row of X is held out.
 
         Returns
         -------
         self : object
             The fitted estimator.
         """
-        check_parameters(self)
-        n_rows = count_rows(X)
-        weights = read_weights(sample_weight, n_rows)
-        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
-        schema, table = learn_schema(X, self.categorical_features, rows)
-        y, loss, attributes = self._read_task(y, n_rows, rows)
-        if weights is not None and rows is not None:
-            table, y, weights = table.take(rows), y.take(rows, axis=1), weights[rows]
-        with Team(count_threads(self.n_jobs, table.n_rows * table.n_features)) as team:
-            forest = boost(table, y, weights, loss, self._settings(), team)
-        self.__dict__.update(attributes, _model=Model(schema, forest, loss.link))
-        return self
+        validation = Given(X_val, y_val, sample_weight_val, offset_val)
+        return self._fit(Given(X, y, sample_weight, offset), validation)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
-        tags.input_tags.string = True
-        return tags
 
-    @abstractmethod
-    def _read_task(self, y: Any, n_rows: int, rows: np.ndarray | None) -> Task:
-        """`rows` are those of positive weight, if some have none."""
+def targets_by_rows(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
+    return np.ascontiguousarray(read_targets(y, n_rows, name=name).reshape(n_rows, -1).T)

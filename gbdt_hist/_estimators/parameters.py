@@ -44,6 +44,7 @@ def instances(text: str, *types: type) -> Allowed:
 
 
 NONE = Allowed("None", lambda value: value is None)
+CALLABLE = Allowed("a callable", callable)
 BOOL = instances("a bool", bool, np.bool_)
 ARRAY = Allowed("an array-like", lambda value: np.iterable(value) and not isinstance(value, str))
 

@@ -1,14 +1,19 @@
 """The parameters that all estimators share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
+from sklearn.metrics import get_scorer_names
 
+from .._data.schema import MAX_ROWS, Schema
 from .._training.boosting import Settings
 from .._training.learner import TreeSettings
+from .constraints import read_groups, read_trends
 from .parameters import (
     ARRAY,
+    BOOL,
+    CALLABLE,
     NONE,
     Allowed,
     estimator,
@@ -39,13 +44,22 @@ class SharedParameters:
         None, integers(1), NONE, doc="The most splits between a tree's root and a leaf."
     )
     min_samples_leaf: int = parameter(
-        20, integers(1), doc="The fewest training rows in a leaf, whatever their weights."
+        20, integers(1, MAX_ROWS), doc="The fewest training rows in a leaf, whatever their weights."
     )
     min_hessian_leaf: float = parameter(
         1e-3, floats("[0, inf)"), doc="The least sum of hessians in a leaf."
     )
     l2_regularization: float = parameter(
         0.0, floats("[0, inf)"), doc="L2 penalty on leaf values: it is added to a leaf's hessian."
+    )
+    l1_regularization: float = parameter(
+        0.0, floats("[0, inf)"), doc="L1 penalty on leaf values: it shrinks a leaf's gradient to 0."
+    )
+    min_split_gain: float = parameter(
+        0.0, floats("[0, inf)"), doc="The least gain of a split, which is twice the fall in loss."
+    )
+    max_features: float = parameter(
+        1.0, floats("(0, 1]"), doc="The share of the features, drawn anew, that each split may use."
     )
     max_bins: int = parameter(
         255,
@@ -77,8 +91,56 @@ class SharedParameters:
         integers(0),
         doc="A feature with at most this many levels is split one level against the rest.",
     )
-    early_stopping: bool = parameter(
-        False, Allowed("False", lambda value: value is False), doc="All rounds are fitted."
+    monotonic_cst: Any = parameter(
+        None,
+        instances("a dict", dict),
+        ARRAY,
+        NONE,
+        doc="1 where predictions may only rise with a column, -1 where they may only fall, else 0: "
+        "a value for each column, or a dict by name or index.",
+    )
+    interaction_cst: Any = parameter(
+        None,
+        words("pairwise", "no_interactions"),
+        ARRAY,
+        NONE,
+        doc="Sets of columns, by name or index. All splits on the way to a leaf are on columns of "
+        "one set. The columns that no set has form one more.",
+    )
+    warm_start: bool = parameter(
+        False, BOOL, doc="Whether `fit` adds rounds to the fitted model, up to max_iter in all."
+    )
+    early_stopping: bool | str = parameter(
+        "auto",
+        words("auto"),
+        BOOL,
+        doc="Whether to stop when the score stalls. 'auto' does so if X_val is given or X has over "
+        "10,000 rows.",
+    )
+    scoring: str | Callable[..., float] | None = parameter(
+        "loss",
+        words("loss"),
+        Allowed("a scorer's name", lambda value: words(*get_scorer_names()).holds(value)),
+        CALLABLE,
+        NONE,
+        doc="What early stopping watches. None is the estimator's `score`.",
+    )
+    validation_fraction: float | None = parameter(
+        0.1,
+        floats("(0, 1)"),
+        integers(1),
+        NONE,
+        doc="The share or number of rows held out for early stopping, unless X_val is given. "
+        "With None, the training rows are scored.",
+    )
+    n_iter_no_change: int = parameter(
+        10, integers(1), doc="Stop when this many rounds have not beaten the score before them."
+    )
+    tol: float = parameter(
+        0.0, floats("[0, inf)"), doc="By how much a score must be beaten, in the score's own unit."
+    )
+    verbose: int = parameter(
+        0, integers(0), BOOL, doc="From 1, show a progress bar with early stopping's score."
     )
     random_state: int | np.random.RandomState | None = parameter(
         None,
@@ -96,21 +158,25 @@ class SharedParameters:
         "-2 all but one.",
     )
 
-    def _settings(self) -> Settings:
+    def _settings(self, schema: Schema, seed: int) -> Settings:
         return Settings(
-            n_rounds=self.max_iter,
             learning_rate=self.learning_rate,
             max_bins=self.max_bins,
-            seed=int(check_random_state(self.random_state).randint(2**32, dtype=np.uint32)),
+            seed=seed,
             tree=TreeSettings(
                 max_leaves=self.max_leaf_nodes or MAX_LEAVES,
                 max_depth=self.max_depth,
                 min_samples_leaf=self.min_samples_leaf,
                 min_hessian=self.min_hessian_leaf,
+                min_gain=self.min_split_gain,
+                l1=self.l1_regularization,
                 l2=self.l2_regularization,
                 cat_smooth=self.cat_smooth,
                 cat_l2=self.cat_l2,
                 max_cat_threshold=self.max_cat_threshold,
                 max_cat_to_onehot=self.max_cat_to_onehot,
+                max_features=self.max_features,
+                trends=read_trends(self.monotonic_cst, schema),
+                interaction_groups=read_groups(self.interaction_cst, schema),
             ),
         )

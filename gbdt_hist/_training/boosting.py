@@ -1,54 +1,84 @@
-"""The boosting loop."""
+"""Boosting, a round at a time."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._core.gradients import Gradients
+from .._core.quantiles import LineSearch
+from .._core.steps import make_monotone, shrink
 from .._core.threads import Team
 from .._core.tree import Tree
 from .._data.binning import bin_table
-from .._data.table import Table
 from .._model.forest import Forest
 from .learner import TreeLearner, TreeSettings
-from .losses import Loss
+from .losses import Loss, SearchedLoss
+from .rows import Rows
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    n_rounds: int
     learning_rate: float
     max_bins: int
     seed: int
     tree: TreeSettings
 
 
-def boost(
-    table: Table,
-    y: np.ndarray,
-    weights: np.ndarray | None,
-    loss: Loss,
-    settings: Settings,
-    team: Team,
-) -> Forest:
-    """Fit a forest. `y` is targets by rows, and the weights are positive."""
-    if weights is not None:
-        # Regularisation is then free of their unit. One huge weight would sway a mean.
-        weights = None if weights.min() == weights.max() else weights / np.median(weights)
-    dataset = bin_table(table, weights, settings.max_bins, team)
-    base_score = loss.base_score(y, weights)
-    scores = np.repeat(base_score[:, None], table.n_rows, axis=1)
-    derivatives = loss.derivatives(y, scores)
-    gradients = Gradients(derivatives, table.n_rows, weights, loss.unit_hessian, team)
-    learner = TreeLearner(dataset, gradients, settings.tree, team)
+class Booster:
+    """Fits a forest to tidy rows, or carries on from the forest `start`."""
 
-    trees: list[Tree] = []
-    for round_ in range(settings.n_rounds):
-        derivatives.start_round(team)
-        for output, output_scores in enumerate(scores):
-            gradients.compute(output)
-            tree = learner.grow(len(trees), trees[-len(scores)] if round_ else None, settings.seed)
-            tree.leaves["value"] *= settings.learning_rate
-            learner.add_to_scores(tree, output_scores)
+    def __init__(
+        self, rows: Rows, loss: Loss, settings: Settings, team: Team, start: Forest | None = None
+    ) -> None:
+        self.rows = rows = rows.with_unit_weights()
+        self.loss, self._settings, self.team = loss, settings, team
+        loss.adapt(rows)
+        self._base_score = loss.base_score(rows, team) if start is None else start.base_score
+        self._trees = [] if start is None else [*map(start.tree, range(start.n_trees))]
+        dataset = bin_table(rows.table, rows.weights, settings.max_bins, team)
+        #: The raw scores of the rows, as outputs by rows.
+        self.scores = self.scores_of(rows)
+        self._derivatives = loss.derivatives(rows, self.scores)
+        self._gradients = Gradients(
+            self._derivatives, len(rows), rows.weights, loss.unit_hessian, team
+        )
+        self._learner = learner = TreeLearner(dataset, self._gradients, settings.tree, team)
+        if isinstance(loss, SearchedLoss):
+            self._search = LineSearch(learner.leaf_of_row, len(learner.bounds), rows.weights, team)
+
+    @property
+    def n_rounds(self) -> int:
+        return len(self._trees) // len(self._base_score)
+
+    def add_round(self) -> None:
+        self._derivatives.start_round(self.team)
+        trees, n_outputs = self._trees, len(self._base_score)
+        for output in range(n_outputs):
+            self._gradients.compute(output)
+            previous = trees[-n_outputs] if len(trees) >= n_outputs else None
+            tree = self._learner.grow(len(trees), previous, self._settings.seed)
+            self._choose_steps(tree, output)
+            self._learner.add_to_scores(tree, self.scores[output])
             trees.append(tree)
-    return Forest.from_trees(base_score, trees)
+
+    def forest(self, first_round: int = 0) -> Forest:
+        trees = self._trees[first_round * len(self._base_score) :]
+        forest = Forest.from_trees(self._base_score, trees)
+        if not np.isfinite(forest.leaves["value"]).all():
+            raise ValueError("A leaf's value is not finite. Rescale y, or lower learning_rate.")
+        return forest
+
+    def scores_of(self, rows: Rows) -> np.ndarray:
+        """The raw scores of any rows so far, as outputs by rows."""
+        scores = rows.initial_scores(self._base_score)
+        if self._trees:
+            self.forest().add_scores(rows.table, scores.T, self.team)
+        return scores
+
+    def _choose_steps(self, tree: Tree, output: int) -> None:
+        loss, trends = self.loss, self._settings.tree.trends
+        if isinstance(loss, SearchedLoss):
+            loss.search(self._search, tree.leaves, self.rows.y, self.scores, output)
+            if trends is not None:
+                make_monotone(tree.splits, tree.leaves, trends)
+        shrink(tree.leaves, self._settings.learning_rate, loss.exponential)

@@ -1,75 +1,128 @@
-"""The losses: where boosting starts, and which kernel gives the derivatives."""
+"""What boosting needs of a loss, and the losses of classification."""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import partial
 
 import numpy as np
+from scipy.optimize import brentq
 
 from .._core import losses as kernels
-from .._core.gradients import exact_sum
+from .._core.gradients import Gradients
+from .._core.metrics import total_loss
+from .._core.quantiles import LineSearch
+from .._core.sums import exact_sum
+from .._core.threads import Team
 from .._model.model import Link
+from .rows import Rows, class_totals
+
+# A base score is sought up to 2 to this power.
+_MAX_DOUBLINGS = 100
 
 
 class Loss(ABC):
-    """`y` is targets by rows, and `scores` outputs by rows."""
+    """Made anew for each fit. `scores` are outputs by rows, and change in place."""
 
-    link: ClassVar[Link] = "identity"
+    link: Link = "identity"
     #: Whether the hessian is 1 on every row.
     unit_hessian = False
+    #: Whether the hessian may grow e-fold per unit of score, so that Newton steps need a cap.
+    exponential = False
+
+    def n_outputs(self, y: np.ndarray) -> int:
+        return len(y)
+
+    def check_targets(self, y: np.ndarray, name: str) -> None:  # noqa: B027
+        """Refuse targets for which the loss is not defined."""
+
+    def adapt(self, rows: Rows) -> None:  # noqa: B027
+        """Take from the training rows the scales that the loss works in."""
+
+    def base_score(self, rows: Rows, team: Team) -> np.ndarray:
+        """Per output, the best constant. In general, that is where the gradients sum to zero."""
+        base_score = np.zeros(self.n_outputs(rows.y))
+        scores = rows.initial_scores(base_score)
+        derivatives = self.derivatives(rows, scores)
+        gradients = Gradients(derivatives, len(rows), rows.weights, self.unit_hessian, team)
+
+        def slope(output: int, origin: np.ndarray, value: float) -> float:
+            scores[output] = origin + value
+            derivatives.start_round(team)
+            gradients.compute(output)
+            return exact_sum(gradients.arrays()[0])
+
+        for output, origin in enumerate(map(np.copy, scores)):
+            base_score[output] = _root(partial(slope, output, origin))
+            scores[output] = origin + base_score[output]
+        return base_score
 
     @abstractmethod
-    def base_score(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        """Per output, the best constant raw score."""
+    def derivatives(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives: ...
 
-    @abstractmethod
-    def derivatives(self, y: np.ndarray, scores: np.ndarray) -> kernels.Derivatives: ...
+    def scorer(self, rows: Rows, scores: np.ndarray, team: Team) -> Callable[[], float]:
+        """Gives minus the mean loss at the scores as they then stand."""
+        kernel, total_weight = self.derivatives(rows, scores), rows.total_weight * len(rows.y)
+        return lambda: -total_loss(kernel, len(rows), rows.weights, team) / total_weight
 
 
-class SquaredError(Loss):
+class SearchedLoss(Loss):
+    """A loss whose hessian says nothing, so that each leaf's value comes from a line search."""
+
     unit_hessian = True
 
-    def base_score(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        return np.array([_mean(target, weights) for target in y])
-
-    def derivatives(self, y: np.ndarray, scores: np.ndarray) -> kernels.Derivatives:
-        return kernels.SquaredError(y, scores)
+    @abstractmethod
+    def search(
+        self, search: LineSearch, leaves: np.ndarray, y: np.ndarray, scores: np.ndarray, output: int
+    ) -> None: ...
 
 
 class BinaryLogLoss(Loss):
     link = "logit"
+    exponential = True
 
-    def base_score(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        return np.array([np.diff(_log_shares(labels, 2, weights))[0] for labels in y])
+    def base_score(self, rows: Rows, team: Team) -> np.ndarray:
+        log_odds = np.array([np.diff(_log_shares(labels, 2, rows))[0] for labels in rows.y])
+        # Without both classes, the gradients never sum to zero.
+        if rows.offset is None or (rows.y.min(axis=1) == rows.y.max(axis=1)).any():
+            return log_odds
+        return super().base_score(rows, team)
 
-    def derivatives(self, y: np.ndarray, scores: np.ndarray) -> kernels.Derivatives:
-        return kernels.BinaryLogLoss(y, scores)
+    def derivatives(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives:
+        return kernels.BinaryLogLoss(rows.y, scores)
 
 
 @dataclass
 class MulticlassLogLoss(Loss):
     link = "softmax"
+    exponential = True
     n_classes: int
 
-    def base_score(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        log_shares = _log_shares(y[0], self.n_classes, weights)
+    def n_outputs(self, y: np.ndarray) -> int:
+        return self.n_classes
+
+    def base_score(self, rows: Rows, team: Team) -> np.ndarray:
+        if rows.offset is not None and class_totals(rows.y[0], self.n_classes, None).all():
+            return super().base_score(rows, team)
+        log_shares = _log_shares(rows.y[0], self.n_classes, rows)
         return log_shares - math.fsum(log_shares) / self.n_classes
 
-    def derivatives(self, y: np.ndarray, scores: np.ndarray) -> kernels.Derivatives:
-        return kernels.MulticlassLogLoss(y[0], scores)
+    def derivatives(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives:
+        return kernels.MulticlassLogLoss(rows.y[0], scores)
 
 
-def _mean(values: np.ndarray, weights: np.ndarray | None) -> float:
-    if weights is None:
-        return exact_sum(values) / len(values)
-    return exact_sum(values * weights) / exact_sum(weights)
+def _log_shares(labels: np.ndarray, n_classes: int, rows: Rows) -> np.ndarray:
+    shares = class_totals(labels, n_classes, rows.weights) / rows.total_weight
+    return np.array([kernels.logarithm(max(share, 1e-15)) for share in shares])
 
 
-def _log_shares(labels: np.ndarray, n_classes: int, weights: np.ndarray | None) -> np.ndarray:
-    if weights is None:
-        totals = np.bincount(labels, minlength=n_classes).tolist()
-    else:
-        totals = [exact_sum(weights[labels == label]) for label in range(n_classes)]
-    total = math.fsum(totals)
-    return np.array([math.log(max(part / total, 1e-15)) for part in totals])
+def _root(slope: Callable[[float], float]) -> float:
+    """Where a rising function crosses zero, or 0 if it does not."""
+    direction = -np.sign(slope(0.0))
+    near, far = 0.0, direction
+    for _ in range(_MAX_DOUBLINGS if direction else 0):
+        if slope(far) * direction >= 0:
+            return brentq(slope, near, far, xtol=1e-300, rtol=1e-12, disp=False)
+        near, far = far, 2 * far
+    return 0.0

@@ -1,0 +1,14 @@
+from libc.stdint cimport int64_t
+
+cdef enum:
+    DIGITS = 70
+
+
+cdef struct Sum:
+    int64_t top  # the highest digit that any term has reached
+    int64_t[DIGITS] digits
+
+
+cdef void add_terms(Sum* total, const double* terms, Py_ssize_t n_terms) noexcept nogil
+cdef void merge(Sum* total, const Sum* part) noexcept nogil
+cdef double value_of(const Sum* total) noexcept nogil

@@ -1,0 +1,3 @@
+import numpy as np
+
+def exact_sum(terms: np.ndarray) -> float: ...

@@ -1,0 +1,77 @@
+"""Sums of doubles that are the same in any order, however the terms are dealt out.
+
+A term is cut into digits of 30 bits at fixed places, and each place is summed as an integer. Only
+the three highest places are read, so a term counts to 2**-60 of the largest one.
+"""
+
+from libc.math cimport NAN
+from libc.string cimport memset
+
+from .maths cimport magnitude_bits, nearest
+from .platform cimport as_double, hot_void
+
+cdef enum:
+    DIGIT_BITS = 30
+    NOT_FINITE = DIGITS
+
+
+cdef void add_terms(Sum* total, const double* terms, Py_ssize_t n_terms) noexcept nogil:
+    add_digits(total, terms, n_terms)
+
+
+cdef hot_void add_digits(Sum* total, const double* terms, Py_ssize_t n_terms) noexcept nogil:
+    cdef int64_t largest = 0, high = 0, middle = 0, low = 0
+    cdef Py_ssize_t i
+    cdef double rest
+    for i in range(n_terms):
+        largest = max(largest, <int64_t>magnitude_bits(terms[i]))
+    if largest >> 52 == 2047:
+        total.top = NOT_FINITE
+        return
+    # The lowest place above which every term rounds to 0.
+    cdef int64_t top = max(((largest >> 52) - 2) // DIGIT_BITS, 2)
+    cdef double scale = 1 / place_value(top)
+    for i in range(n_terms):
+        rest = take_digit(terms[i] * scale, &high)
+        take_digit(take_digit(rest, &middle), &low)
+    total.top = max(total.top, top)
+    total.digits[top] += high
+    total.digits[top - 1] += middle
+    total.digits[top - 2] += low
+
+
+cdef inline double take_digit(double value, int64_t* digits) noexcept nogil:
+    """Add the nearest integer to `digits`, and return what is left in units of the next place."""
+    digits[0] += nearest(value)
+    return (value - ((value + 6755399441055744.0) - 6755399441055744.0)) * (1 << DIGIT_BITS)
+
+
+cdef inline double place_value(int64_t place) noexcept nogil:
+    return as_double((DIGIT_BITS * place + 3) << 52)
+
+
+cdef void merge(Sum* total, const Sum* part) noexcept nogil:
+    cdef int place
+    total.top = max(total.top, part.top)
+    for place in range(DIGITS):
+        total.digits[place] += part.digits[place]
+
+
+cdef double value_of(const Sum* total) noexcept nogil:
+    cdef double value = 0
+    cdef int64_t place
+    if total.top == NOT_FINITE:
+        return NAN
+    for place in range(total.top, max(total.top - 3, -1), -1):
+        value += total.digits[place] * place_value(place)
+    return value
+
+
+def exact_sum(const double[::1] terms):
+    """NaN if a term is not finite."""
+    cdef Sum total
+    memset(&total, 0, sizeof(Sum))
+    if terms.shape[0]:
+        with nogil:
+            add_terms(&total, &terms[0], terms.shape[0])
+    return value_of(&total)

@@ -1,0 +1,79 @@
+"""The user's monotone and interaction constraints, by the position of each column."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .._data.schema import Schema
+
+_MOST_SHOWN = 5
+
+
+def read_trends(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
+    """Per column 1.0, -1.0 or 0.0, or None if no column is constrained."""
+    if monotonic_cst is None:
+        return None
+    if hasattr(monotonic_cst, "keys") and any(isinstance(key, str) for key in monotonic_cst.keys()):  # noqa: SIM118
+        monotonic_cst = dict(monotonic_cst)  # A pandas Series goes by its labels.
+    if isinstance(monotonic_cst, Mapping):
+        columns = _positions(list(monotonic_cst), schema, "monotonic_cst")
+        given = list(monotonic_cst.items())
+    else:
+        columns, given = list(range(schema.n_features)), list(enumerate(monotonic_cst))
+        if len(given) != schema.n_features:
+            raise ValueError(
+                f"monotonic_cst has shape ({len(given)},) but the input data X has "
+                f"{schema.n_features} features."
+            )
+    trends = np.zeros(schema.n_features)
+    for column, (key, trend) in zip(columns, given, strict=True):
+        if not isinstance(trend, Real) or trend not in (-1, 0, 1):
+            raise ValueError(f"monotonic_cst[{key!r}] must be either -1, 0 or 1. Got {trend!r}.")
+        if trend and column in schema.levels:
+            raise ValueError(
+                "Categorical features cannot have monotonic constraints, "
+                f"but monotonic_cst[{key!r}] is {trend}."
+            )
+        trends[column] = trend
+    return trends if trends.any() else None
+
+
+def read_groups(interaction_cst: Any, schema: Schema) -> list[tuple[int, ...]] | None:
+    """The sets of columns that may share a branch. Those that the user left out form one more."""
+    if interaction_cst is None:
+        return None
+    if isinstance(interaction_cst, str):
+        size = 2 if interaction_cst == "pairwise" else 1
+        return list(combinations(range(schema.n_features), min(size, schema.n_features)))
+    if any(isinstance(group, str) or not np.iterable(group) for group in interaction_cst):
+        raise ValueError(
+            f"interaction_cst must be a sequence of tuples or lists, got: {interaction_cst!r}."
+        )
+    groups = [tuple(_positions(list(each), schema, "interaction_cst")) for each in interaction_cst]
+    return [*groups, tuple(set(range(schema.n_features)).difference(*groups))]
+
+
+def _positions(columns: list[Any], schema: Schema, parameter: str) -> list[int]:
+    """Columns that are given by index or by name."""
+    names = [column for column in columns if isinstance(column, str)]
+    if names and schema.feature_names is None:
+        raise ValueError(
+            f"{parameter} names columns, but X has no feature names. Give their indices instead."
+        )
+    known = schema.feature_names if names and schema.feature_names is not None else ()
+    position = {name: column for column, name in enumerate(known)}
+    if unknown := sorted(set(names) - position.keys()):
+        shown = unknown[:_MOST_SHOWN] + ["..."] * (len(unknown) > _MOST_SHOWN)
+        raise ValueError(f"{parameter} contains {len(unknown)} unexpected feature names: {shown}.")
+    positions = [position[column] if isinstance(column, str) else column for column in columns]
+    for column in positions:
+        is_index = isinstance(column, Integral) and not isinstance(column, bool)
+        if not (is_index and 0 <= column < schema.n_features):
+            raise ValueError(
+                f"{parameter} must give columns by name, or by an index in "
+                f"[0, {schema.n_features - 1}]. Got {column!r}."
+            )
+    return [int(column) for column in positions]

@@ -1,0 +1,187 @@
+"""The losses of regression."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core import regression as kernels
+from .._core.links import exponential
+from .._core.losses import Derivatives, Stored, logarithm
+from .._core.quantiles import LineSearch, weighted_quantile
+from .._core.threads import Team
+from .._model.model import Link
+from .losses import Loss, SearchedLoss
+from .rows import Rows
+
+# Huber's choice, 1.345 standard deviations of normal errors, in median absolute deviations.
+_HUBER_DEVIATIONS = 2.0
+
+LossFunction = Callable[[np.ndarray, np.ndarray], tuple[Any, Any]]
+
+
+class SquaredError(Loss):
+    unit_hessian = True
+
+    def base_score(self, rows: Rows, team: Team) -> np.ndarray:
+        return np.array([rows.mean(target) for target in _less_offset(rows)])
+
+    def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
+        return kernels.Huber(rows.y, scores, np.full(len(scores), np.inf))
+
+
+@dataclass
+class Huber(SearchedLoss):
+    #: None takes it from the spread of each target.
+    delta: float | None
+
+    def adapt(self, rows: Rows) -> None:
+        self._deltas = (
+            _HUBER_DEVIATIONS * _spreads(rows)
+            if self.delta is None
+            else np.full(len(rows.y), float(self.delta))
+        )
+
+    def base_score(self, rows: Rows, team: Team) -> np.ndarray:
+        return np.array([weighted_quantile(y, rows.weights, 0.5) for y in _less_offset(rows)])
+
+    def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
+        return kernels.Huber(rows.y, scores, self._deltas)
+
+    def search(
+        self, search: LineSearch, leaves: np.ndarray, y: np.ndarray, scores: np.ndarray, output: int
+    ) -> None:
+        search.fit(leaves, y[output], scores[output], 0.5, self._deltas[output])
+
+
+@dataclass
+class Pinball(SearchedLoss):
+    """One quantile of each target, or with the link "sorted" several of one target."""
+
+    quantiles: np.ndarray
+    link: Link = "identity"
+    #: The absolute error is twice the median's pinball loss.
+    factor: float = 1.0
+
+    def n_outputs(self, y: np.ndarray) -> int:
+        return len(self.quantiles)
+
+    def adapt(self, rows: Rows) -> None:
+        self._spreads = _spreads(rows)
+
+    def base_score(self, rows: Rows, team: Team) -> np.ndarray:
+        targets = np.broadcast_to(_less_offset(rows), (len(self.quantiles), len(rows)))
+        pairs = zip(targets, self.quantiles, strict=True)
+        return np.array([weighted_quantile(y, rows.weights, quantile) for y, quantile in pairs])
+
+    def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
+        return kernels.Pinball(rows.y, scores, self.quantiles, self._spreads, self.factor)
+
+    def search(
+        self, search: LineSearch, leaves: np.ndarray, y: np.ndarray, scores: np.ndarray, output: int
+    ) -> None:
+        search.fit(leaves, y[output % len(y)], scores[output], self.quantiles[output])
+
+
+@dataclass
+class Tweedie(Loss):
+    link = "log"
+    exponential = True
+    #: What the user called it.
+    name: str
+    power: float
+
+    def check_targets(self, y: np.ndarray, name: str) -> None:
+        if self.power == 2 and y.min() <= 0:
+            raise ValueError(f"loss={self.name!r} requires strictly positive {name}.")
+        if y.min() < 0:
+            raise self._needs_counts(name)
+
+    def adapt(self, rows: Rows) -> None:
+        self._means = np.array([rows.mean(target) for target in rows.y])
+        if not self._means.all():
+            raise self._needs_counts("y")
+
+    def base_score(self, rows: Rows, team: Team) -> np.ndarray:
+        if rows.offset is None:
+            return np.array([logarithm(mean) for mean in self._means])
+        offsets = np.broadcast_to(rows.offset.T, rows.y.shape)
+        return np.array([self._log_rate(rows, *pair) for pair in zip(rows.y, offsets, strict=True)])
+
+    def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
+        return kernels.Tweedie(rows.y, scores, self.power, self._means)
+
+    def _log_rate(self, rows: Rows, y: np.ndarray, offset: np.ndarray) -> float:
+        seen = rows.total(y * exponential((1 - self.power) * offset[None])[0])
+        expected = rows.total(exponential((2 - self.power) * offset[None])[0])
+        if offset.max() - offset.min() > 200 or not 0 < seen / expected < math.inf:
+            raise ValueError(
+                f"offset is too large for loss={self.name!r}. It is added to the logarithm of the "
+                "prediction, so pass the logarithm of an exposure."
+            )
+        return logarithm(seen / expected)
+
+    def _needs_counts(self, name: str) -> ValueError:
+        return ValueError(f"loss={self.name!r} requires non-negative {name} and sum(y) > 0.")
+
+
+@dataclass
+class CallableLoss(Loss):
+    function: LossFunction
+
+    def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
+        return _Called(self.function, rows.y, scores)
+
+    def scorer(self, rows: Rows, scores: np.ndarray, team: Team) -> Callable[[], float]:
+        raise ValueError(
+            "scoring='loss' needs the loss's value, which a callable loss does not give. "
+            "Set scoring to a scorer, or early_stopping=False."
+        )
+
+
+class _Called(Stored):
+    """The user's function sees read-only arrays in the shape of the user's y."""
+
+    def __init__(self, function: LossFunction, y: np.ndarray, scores: np.ndarray) -> None:
+        self._function = function
+        self._y, self._scores = (each[0] if len(each) == 1 else each.T for each in (y, scores))
+        self._y.flags.writeable = self._scores.flags.writeable = False
+
+    def start_round(self, team: Team) -> None:
+        result = self._function(self._y, self._scores)
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise TypeError("A callable loss must return the pair (gradient, hessian).")
+        gradient, hessian = map(self._by_output, result)
+        if hessian.min() < 0 or hessian.max() == 0:
+            raise ValueError(
+                "The hessian of a callable loss must be positive, or zero on some rows only. "
+                "Return a positive stand-in, such as 1, where the loss is not convex."
+            )
+        self.store(gradient, hessian)
+
+    def _by_output(self, values: Any) -> np.ndarray:
+        if np.shape(values) not in ((), self._y.shape):
+            raise ValueError(
+                f"A callable loss must return arrays of y's shape, {self._y.shape}. "
+                f"Got {np.shape(values)}."
+            )
+        by_row = np.broadcast_to(values, self._y.shape)
+        return np.ascontiguousarray(np.atleast_2d(by_row.T), np.float64)
+
+
+def _less_offset(rows: Rows) -> np.ndarray:
+    return rows.y if rows.offset is None else rows.y - rows.offset.T
+
+
+def _spreads(rows: Rows) -> np.ndarray:
+    """Per target, the median distance from the median, among the rows that differ from it."""
+    spreads = np.ones(len(rows.y))
+    for target, y in enumerate(_less_offset(rows)[: len(spreads)]):
+        distances = np.abs(y - weighted_quantile(y, rows.weights, 0.5))
+        differs = distances > 0
+        if differs.any():
+            weights = None if rows.weights is None else rows.weights[differs]
+            spreads[target] = weighted_quantile(distances[differs], weights, 0.5)
+    return spreads
