@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
 from .._data.targets import read_offset, read_targets
+from .explain import ExplainMixin
 from .fitted import FittedMixin
 from .fitting import Fit, Given, Task
 from .parameters import check_parameters
@@ -22,7 +23,7 @@ from .threads import count_threads
 VALIDATION_REQUESTS = dict.fromkeys(["X_val", "y_val", "sample_weight_val"], True)
 
 
-class BaseHistGB(SharedParameters, FittedMixin, CallbackMixin, BaseEstimator, ABC):
+class BaseHistGB(SharedParameters, FittedMixin, ExplainMixin, CallbackMixin, BaseEstimator, ABC):
     _seed: int
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,0 +1,82 @@
+"""Why a fitted estimator says what it says."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._core.threads import Team
+from .._model.explain import expected_scores, gain_shares, shapley_values
+from .._model.model import Model
+from .threads import count_threads
+
+# Explaining a row at this many splits takes about as long as a cell of `count_threads`.
+_SPLITS_PER_CELL = 16
+
+
+class ExplainMixin:
+    n_jobs: int | None
+    _model: Model
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the gain of all splits."""
+        check_is_fitted(self)
+        return gain_shares(self._model.forest, self._model.schema.n_features)
+
+    @property
+    def expected_value_(self) -> float | np.ndarray:
+        """The raw score from which `shap_values` start: one number, or one for each output."""
+        check_is_fitted(self)
+        scores = expected_scores(self._model.forest)
+        return scores.item() if len(scores) == 1 else scores
+
+    def shap_values(self, X: Any) -> np.ndarray:
+        """What each feature adds to each row's raw score: exact, path-dependent TreeSHAP.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to explain.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_outputs)
+            A row's values and `expected_value_` add up to its raw score.
+        """
+        return self._explain(X, pairs=False)
+
+    def shap_interaction_values(self, X: Any) -> np.ndarray:
+        """`shap_values`, divided into what features add alone and in pairs.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to explain.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples, n_features, n_features)
+            Per row, a symmetric matrix with half of each pair's interaction on either side of the
+            diagonal. Summed over one axis it gives `shap_values`. Several outputs add a last axis.
+        """
+        return self._explain(X, pairs=True)
+
+    def _explain(self, X: Any, pairs: bool) -> np.ndarray:
+        check_is_fitted(self)
+        table, forest = self._model.schema.read(X, type(self).__name__), self._model.forest
+        n_cells = (table.n_rows - 1) * len(forest.splits) // _SPLITS_PER_CELL
+        with Team(count_threads(self.n_jobs, n_cells)) as team:
+            values = shapley_values(forest, table, team, pairs=pairs)
+        return values[..., 0] if forest.n_outputs == 1 else values
+
+
+def fitted_model(estimator: Any) -> Model:
+    """The model behind the argument of an export or a plot."""
+    if not isinstance(estimator, ExplainMixin):
+        raise TypeError(
+            f"Expected a gbdt_hist estimator, got {type(estimator).__name__}. Of a pipeline, pass "
+            "the last step, and of a search its best_estimator_."
+        )
+    check_is_fitted(estimator)
+    return estimator._model

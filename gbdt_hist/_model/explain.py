@@ -1,0 +1,53 @@
+"""What each feature does for a forest: its gain, and its share in a row's score."""
+
+import math
+import os
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from .._core.shap import Explainer
+from .._core.threads import Team
+from .._data.table import Table
+from .forest import Forest
+
+_explainers: WeakKeyDictionary[Forest, Explainer] = WeakKeyDictionary()
+
+
+def gain_shares(forest: Forest, n_features: int) -> np.ndarray:
+    """Per feature, its share of the gain of all splits. Without any gain, all are zero."""
+    gains = np.bincount(forest.splits["feature"], forest.splits["gain"], n_features)
+    return gains / (gains.sum() or 1.0)
+
+
+def expected_scores(forest: Forest) -> np.ndarray:
+    """Per output, the raw score of a row of which nothing is known."""
+    return forest.base_score + _explainer(forest).means.reshape(-1, forest.n_outputs).sum(axis=0)
+
+
+def shapley_values(forest: Forest, table: Table, team: Team, *, pairs: bool) -> np.ndarray:
+    """Rows by features by outputs, with a second axis of features for `pairs`."""
+    shape = (table.n_rows, table.n_features, table.n_features if pairs else 1, forest.n_outputs)
+    _check_fits(shape)
+    values = np.zeros(shape)
+    _explainer(forest).explain(table, values, pairs, team)
+    return values if pairs else values[:, :, 0]
+
+
+def _explainer(forest: Forest) -> Explainer:
+    if forest not in _explainers:
+        _explainers[forest] = Explainer(forest)
+    return _explainers[forest]
+
+
+def _check_fits(shape: tuple[int, ...]) -> None:
+    # The system may grant more than it has, and then end the process as the result is written.
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    row_bytes = 8 * math.prod(shape[1:])
+    if shape[0] * row_bytes > memory:
+        advice = "Pass fewer rows at a time." if row_bytes < memory else "Use fewer features."
+        raise ValueError(
+            f"Explaining {shape[0]:,} rows of {shape[1]:,} features takes "
+            f"{shape[0] * row_bytes / 1e9:,.1f} GB for the result, but this machine has "
+            f"{memory / 1e9:,.1f} GB of memory. {advice}"
+        )
