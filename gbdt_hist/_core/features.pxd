@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 cdef class FeatureFilter:
     cdef bint active
     cdef double share
+    cdef Py_ssize_t group_size
     cdef const int32_t[::1] usable, group_starts, group_members
     cdef uint8_t[::1] on_path
     cdef uint8_t[:, ::1] allowed
@@ -14,4 +15,8 @@ cdef class FeatureFilter:
     cdef void allow_groups(
         self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed
     ) noexcept nogil
+    cdef void keep_to_full_path(
+        self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed
+    ) noexcept nogil
+    cdef Py_ssize_t mark(self, const int32_t* path, Py_ssize_t depth, bint flag) noexcept nogil
     cdef void keep_share(self, uint32_t seed, uint8_t* allowed) noexcept nogil

@@ -3,18 +3,24 @@
 import numpy as np
 
 from libc.math cimport ceil
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from .maths cimport random_share
 
 
 cdef class FeatureFilter:
-    """A branch keeps within one of `groups`, unless that is None; a leaf sees a random `share`."""
+    """A branch keeps within one of `groups`, unless that is None; a leaf sees a random `share`.
+
+    A number for `groups` stands for all sets of that many columns.
+    """
 
     def __init__(self, Py_ssize_t n_columns, usable, groups, double share):
         self.active = groups is not None or share < 1
         self.share = share
         self.usable = np.sort(usable)
+        self.group_size = 0
+        if isinstance(groups, int):
+            self.group_size, groups = groups, None
         groups = [np.unique(list(group)) for group in groups or []]
         self.group_starts = np.cumsum([0, *map(len, groups)], dtype=np.int32)
         self.group_members = np.concatenate([[], *groups]).astype(np.int32)
@@ -30,6 +36,8 @@ cdef class FeatureFilter:
         memset(allowed, not grouped, self.allowed.shape[1])
         if grouped:
             self.allow_groups(path, depth, allowed)
+        elif self.group_size:
+            self.keep_to_full_path(path, depth, allowed)
         if self.share < 1:
             self.keep_share(seed, allowed)
         return allowed
@@ -37,10 +45,7 @@ cdef class FeatureFilter:
     cdef void allow_groups(
         self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed
     ) noexcept nogil:
-        cdef Py_ssize_t i, group, n_held, n_distinct = 0
-        for i in range(depth):
-            n_distinct += not self.on_path[path[i]]
-            self.on_path[path[i]] = True
+        cdef Py_ssize_t i, group, n_held, n_distinct = self.mark(path, depth, True)
         for group in range(self.group_starts.shape[0] - 1):
             n_held = 0
             for i in range(self.group_starts[group], self.group_starts[group + 1]):
@@ -48,8 +53,22 @@ cdef class FeatureFilter:
             if n_held == n_distinct:
                 for i in range(self.group_starts[group], self.group_starts[group + 1]):
                     allowed[self.group_members[i]] = True
+        self.mark(path, depth, False)
+
+    cdef void keep_to_full_path(
+        self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed
+    ) noexcept nogil:
+        if self.mark(path, depth, True) == self.group_size:
+            memcpy(allowed, &self.on_path[0], self.on_path.shape[0])
+        self.mark(path, depth, False)
+
+    cdef Py_ssize_t mark(self, const int32_t* path, Py_ssize_t depth, bint flag) noexcept nogil:
+        """Set `on_path` for the path's columns, and count those that changed."""
+        cdef Py_ssize_t i, n_changed = 0
         for i in range(depth):
-            self.on_path[path[i]] = False
+            n_changed += self.on_path[path[i]] != flag
+            self.on_path[path[i]] = flag
+        return n_changed
 
     cdef void keep_share(self, uint32_t seed, uint8_t* allowed) noexcept nogil:
         """Selection sampling: every subset of the right size is equally likely."""

@@ -137,12 +137,9 @@ cdef class MulticlassLogLoss(Derivatives):
         self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
         double* gradient, double* hessian,
     ) noexcept nogil:
-        cdef double n_classes = self.softmax.scores.shape[0]
         multinomial(
             &self.y[start], output, &self.softmax.scores[output, start],
-            &self.softmax.largest[start], &self.softmax.scale[start],
-            # All classes step at once, which would overshoot by this factor (Friedman, 2001).
-            n_classes / (n_classes - 1), n_rows, gradient, hessian,
+            &self.softmax.largest[start], &self.softmax.scale[start], n_rows, gradient, hessian,
         )
 
     cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
@@ -167,15 +164,14 @@ cdef hot_void multinomial_losses(
 
 cdef hot_void multinomial(
     const int32_t* y, int32_t label, const double* scores, const double* largest,
-    const double* scale, double damping, Py_ssize_t n_rows,
-    doubles_out gradient, doubles_out hessian,
+    const double* scale, Py_ssize_t n_rows, doubles_out gradient, doubles_out hessian,
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef double probability
     for i in range(n_rows):
         probability = exp(scores[i] - largest[i]) * scale[i]
         gradient[i] = probability - <int>(y[i] == label)
-        hessian[i] = damping * probability * (1 - probability)
+        hessian[i] = probability * (1 - probability)
 
 
 def logarithm(double value):

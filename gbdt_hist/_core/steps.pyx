@@ -9,17 +9,17 @@ from .maths cimport clip, log
 from .tree cimport Leaf, Split
 
 
-def shrink(Leaf[::1] leaves, double rate, bint exponential):
+def shrink(Leaf[::1] leaves, double rate, double growth):
     """Multiply by the learning rate.
 
-    An `exponential` loss has a hessian that grows at most e-fold per unit of score. Its Newton step
-    v may overshoot wildly, but any step up to log(1 + 2|v|) is certain to lower it.
+    If a step t can multiply the hessian by exp(growth * t), the Newton step v may overshoot wildly.
+    Steps up to log(1 + 2 * growth * |v|) / growth still lower the loss, so they are cut off there.
     """
     cdef double value, cap
     cdef Py_ssize_t leaf
     for leaf in range(leaves.shape[0]):
         value = leaves[leaf].value
-        cap = log(1 + 2 * min(fabs(value), 1e300)) if exponential else INFINITY
+        cap = log(1 + 2 * growth * min(fabs(value), 1e300)) / growth if growth else INFINITY
         leaves[leaf].value = clip(rate * value, -cap, cap)
 
 

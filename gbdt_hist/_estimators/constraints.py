@@ -1,7 +1,5 @@
 """The user's monotone and interaction constraints, by the position of each column."""
 
-from collections.abc import Mapping
-from itertools import combinations
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,11 +14,9 @@ def read_trends(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
     """Per column 1.0, -1.0 or 0.0, or None if no column is constrained."""
     if monotonic_cst is None:
         return None
-    if hasattr(monotonic_cst, "keys") and any(isinstance(key, str) for key in monotonic_cst.keys()):  # noqa: SIM118
-        monotonic_cst = dict(monotonic_cst)  # A pandas Series goes by its labels.
-    if isinstance(monotonic_cst, Mapping):
-        columns = _positions(list(monotonic_cst), schema, "monotonic_cst")
+    if hasattr(monotonic_cst, "items"):  # A dict, or a pandas Series by its labels.
         given = list(monotonic_cst.items())
+        columns = _positions([key for key, _ in given], schema, "monotonic_cst")
     else:
         columns, given = list(range(schema.n_features)), list(enumerate(monotonic_cst))
         if len(given) != schema.n_features:
@@ -41,13 +37,12 @@ def read_trends(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
     return trends if trends.any() else None
 
 
-def read_groups(interaction_cst: Any, schema: Schema) -> list[tuple[int, ...]] | None:
-    """The sets of columns that may share a branch. Those that the user left out form one more."""
+def read_groups(interaction_cst: Any, schema: Schema) -> list[tuple[int, ...]] | int | None:
+    """The sets of columns that may share a branch, or how many columns of any kind may."""
     if interaction_cst is None:
         return None
     if isinstance(interaction_cst, str):
-        size = 2 if interaction_cst == "pairwise" else 1
-        return list(combinations(range(schema.n_features), min(size, schema.n_features)))
+        return 2 if interaction_cst == "pairwise" else 1
     if any(isinstance(group, str) or not np.iterable(group) for group in interaction_cst):
         raise ValueError(
             f"interaction_cst must be a sequence of tuples or lists, got: {interaction_cst!r}."

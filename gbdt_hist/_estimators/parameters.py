@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
@@ -46,7 +46,10 @@ def instances(text: str, *types: type) -> Allowed:
 NONE = Allowed("None", lambda value: value is None)
 CALLABLE = Allowed("a callable", callable)
 BOOL = instances("a bool", bool, np.bool_)
-ARRAY = Allowed("an array-like", lambda value: np.iterable(value) and not isinstance(value, str))
+# An iterator would be used up by the first fit, and say nothing to the next.
+ARRAY = Allowed(
+    "an array-like", lambda value: np.iterable(value) and not isinstance(value, str | Iterator)
+)
 
 
 def parameter(default: Any, *allowed: Allowed, doc: str, kw_only: bool = True) -> Any:

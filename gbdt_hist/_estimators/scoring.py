@@ -26,7 +26,8 @@ class UserScorer:
     def __call__(self, rows: Rows, raw: np.ndarray) -> Callable[[], float]:
         scoring = self.estimator.scoring
         scorer = check_scoring(self.estimator, scoring)
-        X = _take(self.X, rows.table.rows)
+        # scikit-learn's own scorers only hand X back, so the rows are not copied for them.
+        X = _take(self.X, rows.table.rows) if callable(scoring) else rows.table
         keywords = {} if rows.weights is None else {"sample_weight": rows.weights}
         if rows.queries is not None and (
             scoring is None or "qid" in inspect.signature(scorer).parameters

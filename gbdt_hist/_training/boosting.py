@@ -1,6 +1,6 @@
 """Boosting, a round at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,7 +42,8 @@ class Booster:
         self._gradients = Gradients(
             self._derivatives, len(rows), rows.weights, loss.unit_hessian, team
         )
-        self._learner = learner = TreeLearner(dataset, self._gradients, settings.tree, team)
+        tree = replace(settings.tree, min_hessian=settings.tree.min_hessian * rows.repeat_weight())
+        self._learner = learner = TreeLearner(dataset, self._gradients, tree, team)
         if isinstance(loss, SearchedLoss):
             self._search = LineSearch(learner.leaf_of_row, len(learner.bounds), rows.weights, team)
 
@@ -81,4 +82,4 @@ class Booster:
             loss.search(self._search, tree.leaves, self.rows.y, self.scores, output)
             if trends is not None:
                 make_monotone(tree.splits, tree.leaves, trends)
-        shrink(tree.leaves, self._settings.learning_rate, loss.exponential)
+        shrink(tree.leaves, self._settings.learning_rate, loss.growth)

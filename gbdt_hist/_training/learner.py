@@ -36,8 +36,8 @@ class TreeSettings:
     max_features: float = 1.0
     #: Per column, 1.0 or -1.0 where the model must rise or fall with it, else 0.0.
     trends: np.ndarray | None = None
-    #: Sets of columns. All splits of a branch are on columns of one set.
-    interaction_groups: Sequence[Collection[int]] | None = None
+    #: Sets of columns. All splits of a branch are on columns of one set. A number is any so many.
+    interaction_groups: Sequence[Collection[int]] | int | None = None
     #: Beyond this, histograms are dropped and built again.
     histogram_bytes: int = 2**29
 

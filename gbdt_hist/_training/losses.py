@@ -28,8 +28,8 @@ class Loss(ABC):
     link: Link = "identity"
     #: Whether the hessian is 1 on every row.
     unit_hessian = False
-    #: Whether the hessian may grow e-fold per unit of score, so that Newton steps need a cap.
-    exponential = False
+    #: The most that the hessian's logarithm grows per unit of a step. It caps the steps.
+    growth = 0.0
 
     def n_outputs(self, y: np.ndarray) -> int:
         return len(y)
@@ -80,7 +80,7 @@ class SearchedLoss(Loss):
 
 class BinaryLogLoss(Loss):
     link = "logit"
-    exponential = True
+    growth = 1.0
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
         log_odds = np.array([np.diff(_log_shares(labels, 2, rows))[0] for labels in rows.y])
@@ -96,7 +96,7 @@ class BinaryLogLoss(Loss):
 @dataclass
 class MulticlassLogLoss(Loss):
     link = "softmax"
-    exponential = True
+    growth = 2.0  # One class steps up while another steps down.
     n_classes: int
 
     def n_outputs(self, y: np.ndarray) -> int:

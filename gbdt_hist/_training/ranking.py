@@ -17,7 +17,7 @@ MAX_RELEVANCE = 31
 
 
 class LambdaRank(Loss):
-    exponential = True
+    growth = 2.0  # Both rows of a pair step.
 
     def check_targets(self, y: np.ndarray, name: str) -> None:
         if y.min() < 0 or y.max() > MAX_RELEVANCE:

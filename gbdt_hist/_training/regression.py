@@ -88,7 +88,7 @@ class Pinball(SearchedLoss):
 @dataclass
 class Tweedie(Loss):
     link = "log"
-    exponential = True
+    growth = 1.0
     #: What the user called it.
     name: str
     power: float

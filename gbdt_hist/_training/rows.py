@@ -9,6 +9,9 @@ import numpy as np
 from .._core.sums import exact_sum
 from .._data.table import Table
 
+# Beyond this ratio of the median weight to the least, whole multiples may be a mere accident.
+_MAX_REPEATS = 10_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class Rows:
@@ -47,6 +50,13 @@ class Rows:
         if weights is None or weights.min() == weights.max():
             return replace(self, weights=None)
         return replace(self, weights=weights / np.median(weights))
+
+    def repeat_weight(self) -> float:
+        """The least of unit weights, if all are multiples of it and so stand for repeated rows."""
+        if self.weights is None or (least := self.weights.min()) < 1 / _MAX_REPEATS:
+            return 1.0
+        repeats = self.weights / least
+        return least if np.abs(repeats - repeats.round()).max() < 1e-6 else 1.0
 
     def mean(self, values: np.ndarray) -> float:
         return self.total(values) / self.total_weight

@@ -1,0 +1,193 @@
+"""Early stopping, warm starts, callbacks and the progress bar."""
+
+import numpy as np
+import pytest
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import get_scorer, mean_squared_error
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from gbdt_hist import HistGBRegressor
+from tests.problems import TASKS, problem, pseudo_huber, signal
+
+X, Y = signal(1000)
+X_VAL, Y_VAL = signal(300, seed=1)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_stops_at_the_first_stall(task):
+    model = problem(task).fit(early_stopping=True, max_iter=900, n_iter_no_change=3, tol=1e-3)
+    scores = model.validation_score_
+    assert len(scores) == len(model.train_score_) == model.n_iter_ + 1 < 900
+    stalled = [scores[i + 1 : i + 4].max() <= scores[i] + 1e-3 for i in range(len(scores) - 3)]
+    assert stalled == [False] * (len(stalled) - 1) + [True]
+
+
+@pytest.mark.parametrize(("n_rows", "expected"), [(10_000, False), (10_001, True)])
+def test_auto_goes_by_the_rows(n_rows, expected):
+    model = HistGBRegressor(max_iter=2).fit(*signal(n_rows))
+    assert model.do_early_stopping_ is expected
+    assert len(model.train_score_) == len(model.validation_score_) == 3 * expected
+
+
+def test_given_rows_are_always_used_and_none_is_held_out():
+    weights = np.arange(300) % 3
+    model = HistGBRegressor(max_iter=9)
+    model.fit(X, Y, X_val=X_VAL, y_val=Y_VAL, sample_weight_val=weights)
+    errors = [
+        mean_squared_error(Y_VAL, p, sample_weight=weights) for p in model.staged_predict(X_VAL)
+    ]
+    assert_allclose(-2 * model.validation_score_[1:], errors)
+    assert_array_equal(model.predict(X), HistGBRegressor(max_iter=9).fit(X, Y).predict(X))
+
+
+def test_without_validation_the_training_rows_decide():
+    model = HistGBRegressor(early_stopping=True, validation_fraction=None, tol=0.01).fit(X, Y)
+    assert model.n_iter_ < 100
+    assert len(model.validation_score_) == 0
+    assert -2 * model.train_score_[-1] == pytest.approx(mean_squared_error(Y, model.predict(X)))
+
+
+@pytest.mark.parametrize(
+    ("task", "scoring"),
+    [
+        ("poisson", "neg_mean_poisson_deviance"),
+        ("targets", "r2"),
+        ("binary", "roc_auc"),
+        ("classes", "neg_log_loss"),
+        ("labels", "f1_macro"),
+    ],
+)
+def test_named_scorers(task, scoring):
+    data, unseen, weights = problem(task), problem(task, 300, seed=1), np.arange(300) % 4
+    model = data.model(scoring=scoring)
+    model.fit(data.X, data.y, X_val=unseen.X, y_val=unseen.y, sample_weight_val=weights)
+    expected = get_scorer(scoring)(model, unseen.X, unseen.y, sample_weight=weights)
+    assert model.validation_score_[-1] == pytest.approx(expected)
+
+
+def test_callable_scorer_sees_its_rows_and_a_working_model():
+    sizes = set()
+
+    def scorer(model, rows, y):
+        sizes.add(len(rows))
+        assert_array_equal(rows[:, 4], y)
+        assert_array_equal(model.predict(rows), model.predict(rows.copy()))
+        return model.score(rows, y)
+
+    rows, _ = signal(25_000)
+    HistGBRegressor(scoring=scorer, max_iter=3).fit(rows, rows[:, 4])
+    assert min(sizes) == 2500
+    assert max(sizes) < 10_000
+
+
+@pytest.mark.parametrize("scoring", ["loss", "neg_mean_squared_error"])
+def test_validation_has_its_offset(scoring):
+    offset, offset_val = 5 * X[:, 4], 5 * X_VAL[:, 4]
+    model = HistGBRegressor(scoring=scoring, max_iter=9)
+    plain = model.fit(X, Y, X_val=X_VAL, y_val=Y_VAL).validation_score_
+    model.fit(
+        X, Y + offset, offset=offset, X_val=X_VAL, y_val=Y_VAL + offset_val, offset_val=offset_val
+    )
+    assert_allclose(model.validation_score_, plain)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "arguments", "message"),
+    [
+        ({}, {"X_val": X_VAL}, "y_val was not provided"),
+        ({}, {"sample_weight_val": 1}, "X_val was not provided"),
+        ({}, {"X_val": X_VAL, "y_val": Y_VAL, "offset": Y}, "offset_val"),
+        ({}, {"X_val": X_VAL, "y_val": X_VAL}, "y_val has 5 columns"),
+        ({"early_stopping": False}, {"X_val": X_VAL, "y_val": Y_VAL}, "early_stopping is False"),
+        ({"early_stopping": True, "validation_fraction": 1000}, {}, "validation_fraction"),
+        ({"early_stopping": True, "loss": pseudo_huber}, {}, "scoring='loss'.*callable loss"),
+        ({"early_stopping": True, "scoring": lambda *_: np.nan}, {}, "gave NaN"),
+        ({"scoring": "best"}, {}, "scoring"),
+    ],
+)
+def test_refusals(parameters, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        HistGBRegressor(**parameters).fit(X, Y, **arguments)
+
+
+def test_validation_rows_pass_through_a_pipeline_in_a_search():
+    pipeline = make_pipeline(StandardScaler(), HistGBRegressor(), transform_input=["X_val"])
+    search = GridSearchCV(
+        pipeline, {"histgbregressor__max_depth": [2, 4]}, cv=2, error_score="raise"
+    )
+    with sklearn.config_context(enable_metadata_routing=True):
+        search.fit(X + 50, Y, X_val=X_VAL + 50, y_val=Y_VAL)
+    error = mean_squared_error(Y_VAL, search.predict(X_VAL + 50))
+    assert -2 * search.best_estimator_[-1].validation_score_[-1] == pytest.approx(error)
+
+
+def test_offset_is_routed_to_fit_and_score():
+    offset = np.random.default_rng(0).uniform(0, 30, size=1000)
+    with sklearn.config_context(enable_metadata_routing=True):
+        scores = cross_val_score(HistGBRegressor(), X, Y + offset, params={"offset": offset}, cv=2)
+    assert scores.min() > 0.99
+
+
+def test_warm_start_stops_where_one_fit_would():
+    parameters = {"early_stopping": True, "n_iter_no_change": 4, "learning_rate": 0.5}
+    model = HistGBRegressor(**parameters, warm_start=True, random_state=np.random.RandomState(0))
+    for max_iter in range(3, 90, 3):
+        model.set_params(max_iter=max_iter).fit(X, Y)
+    whole = HistGBRegressor(**parameters, random_state=0).fit(X, Y)
+    assert whole.n_iter_ < 80
+    assert_array_equal(model.validation_score_, whole.validation_score_)
+    # Scores of other rows are no reason to stop.
+    assert model.fit(X, -Y).n_iter_ > whole.n_iter_ + 4
+
+
+def test_warm_start_may_turn_early_stopping_on():
+    model = HistGBRegressor(max_iter=20, warm_start=True).fit(X, Y)
+    model.set_params(max_iter=25).fit(X, Y, X_val=X_VAL, y_val=Y_VAL)
+    assert np.isnan(model.validation_score_).tolist() == [True] * 20 + [False] * 6
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"), [({"max_iter": 2}, "n_iter_=5"), ({"loss": "poisson"}, "log link")]
+)
+def test_refused_warm_start_keeps_the_model(changes, message):
+    model = HistGBRegressor(max_iter=5, warm_start=True).fit(X, Y)
+    before = model.predict(X)
+    with pytest.raises(ValueError, match=message):
+        model.set_params(**changes).fit(X, np.abs(Y))
+    assert_array_equal(model.predict(X), before)
+
+
+class Pruner:
+    """Records each round's predictions, and stops the fit after the third."""
+
+    def setup(self, estimator, context):
+        self.predictions, self.is_done = [], False
+
+    def teardown(self, estimator, context):
+        self.is_done = True
+
+    def on_fit_task_begin(self, estimator, context):
+        pass
+
+    def on_fit_task_end(self, estimator, context, *, X=None, fitted_estimator=None):
+        if context.task_name == "round":
+            self.predictions.append(fitted_estimator.predict(X))
+        return len(self.predictions) == 3
+
+
+def test_callback_sees_each_round_and_can_stop_the_fit():
+    pruner = Pruner()
+    model = HistGBRegressor().set_callbacks(pruner).fit(X, Y)
+    assert pruner.is_done
+    assert model.n_iter_ == 3
+    assert_array_equal(pruner.predictions, list(model.staged_predict(X)))
+
+
+def test_progress_bar_shows_the_validation_score(capsys):
+    model = HistGBRegressor(verbose=1, max_iter=7).fit(X, Y, X_val=X_VAL, y_val=Y_VAL)
+    shown = capsys.readouterr().err
+    assert "7/7" in shown
+    assert f"validation score={model.validation_score_[-1]:.6g}" in shown

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from gbdt_hist._data.table import Table
+from gbdt_hist._training.rows import Rows, hold_out
+
+
+def rows_of(labels, queries=None):
+    return Rows(table=Table(len(labels), np.empty(0)), y=labels[None], queries=queries)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_class_gives_its_share_and_keeps_a_row(seed):
+    sizes = np.array([1, 500, 2, 60, 1, 436])
+    labels = np.random.default_rng(seed).permutation(np.repeat(np.arange(6), sizes))
+    held = np.bincount(labels[hold_out(rows_of(labels), 0.25, True, seed)], minlength=6)
+    assert (np.abs(held - sizes / 4) < 2).all()
+    assert (held < sizes).all()
+
+
+@pytest.mark.parametrize(("size", "expected"), [(0.1, 30), (7, 7), (1e-9, 1), (1, 1), (0.99, 297)])
+def test_size_is_a_share_or_a_number(size, expected):
+    assert hold_out(rows_of(np.zeros(300)), size, False, 0).sum() == expected
+
+
+def test_queries_stay_whole():
+    queries = np.sort(np.random.default_rng(0).integers(50, size=1000))
+    held = hold_out(rows_of(np.zeros(1000), queries), 0.2, False, 0)
+    assert len(set(queries[held])) == 10
+    assert not set(queries[held]) & set(queries[~held])
