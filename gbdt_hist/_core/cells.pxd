@@ -8,9 +8,6 @@ from libc.stdint cimport int64_t, uint64_t
 
 from .platform cimport as_double
 
-cdef enum:
-    MAX_PLANES = 3
-
 
 cdef struct Field:
     Py_ssize_t plane
@@ -63,17 +60,21 @@ cdef inline Sums sums_at(
     )
 
 
-cdef inline uint64_t part_in(Field field, Py_ssize_t plane, int64_t value) noexcept nogil:
-    return (<uint64_t>value << field.shift) & (field.stored if field.plane == plane else 0)
+cdef inline Format only_plane(Format format, Py_ssize_t plane) noexcept nogil:
+    """The format with which `word_of` makes the words of one plane."""
+    format.gradient.stored *= format.gradient.plane == plane
+    format.hessian.stored *= format.hessian.plane == plane
+    format.count.stored *= format.count.plane == plane
+    return format
 
 
 cdef inline uint64_t word_of(
-    const Format* format, Py_ssize_t plane, int64_t gradient, int64_t hessian, int64_t count
+    const Format* format, uint64_t gradient, uint64_t hessian, uint64_t count
 ) noexcept nogil:
     return (
-        part_in(format.gradient, plane, gradient)
-        | part_in(format.hessian, plane, hessian)
-        | part_in(format.count, plane, count)
+        (gradient << format.gradient.shift) & format.gradient.stored
+        | (hessian << format.hessian.shift) & format.hessian.stored
+        | (count << format.count.shift) & format.count.stored
     )
 
 

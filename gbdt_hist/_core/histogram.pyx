@@ -7,7 +7,7 @@ from .dataset import aligned_zeros
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
-from .cells cimport integer_of, word_of
+from .cells cimport Format, integer_of, only_plane, word_of
 from .dataset cimport BLOCK_PANELS, BYTES, LANES, code_t
 from .partition cimport LOOK_AHEAD, Span
 from .platform cimport hot_void, prefetch, words_out
@@ -100,29 +100,53 @@ cdef void add_rows(
 cdef hot_void add_byte_rows(
     Block block, Span span, const uint64_t* words, words_out cells
 ) noexcept nogil:
-    cdef Py_ssize_t i, panel, lane, n_full = block.width // LANES
-    cdef (uint64_t*)[BLOCK_PANELS] panels
-    cdef const uint8_t* codes = <const uint8_t*>block.codes
+    # Each count of whole panels gets a loop of its own, unrolled in full.
+    if block.width < LANES:
+        add_panels(&block, 0, span, words, cells)
+    elif block.width < 2 * LANES:
+        add_panels(&block, 1, span, words, cells)
+    elif block.width < 3 * LANES:
+        add_panels(&block, 2, span, words, cells)
+    elif block.width < 4 * LANES:
+        add_panels(&block, 3, span, words, cells)
+    else:
+        add_panels(&block, BLOCK_PANELS, span, words, cells)
+
+
+cdef inline void add_panels(
+    const Block* block, Py_ssize_t n_whole, Span span, const uint64_t* words, uint64_t* cells
+) noexcept nogil:
+    cdef Py_ssize_t i, panel, n_spare = block.width % LANES if n_whole < BLOCK_PANELS else 0
+    cdef (uint64_t*)[BLOCK_PANELS + 1] panels
     cdef const uint8_t* bins
-    cdef int32_t ahead
     cdef uint64_t word
-    for panel in range((block.width + LANES - 1) // LANES):
+    for panel in range(n_whole + (n_spare > 0)):
         panels[panel] = cells + (block.panels[panel].first_slot - block.first_slot)
+    for i in range(min(LOOK_AHEAD, span.n_rows)):
+        fetch_bytes(block, span.rows[i], words)
     for i in range(span.n_rows):
-        ahead = span.rows[i + LOOK_AHEAD]
-        prefetch(codes + ahead * block.stride)
-        prefetch(words + ahead)
-        bins = codes + span.rows[i] * block.stride
+        fetch_bytes(block, span.rows[i + LOOK_AHEAD], words)
+        bins = <const uint8_t*>block.codes + span.rows[i] * block.stride
         word = words[span.rows[i]]
-        for panel in range(BLOCK_PANELS):
-            if panel == n_full:
-                for lane in range(LANES - 1):
-                    if panel * LANES + lane == block.width:
-                        break
-                    (panels[panel] + <size_t>bins[panel * LANES + lane] * LANES)[lane] += word
-                break
-            for lane in range(LANES):
-                (panels[panel] + <size_t>bins[panel * LANES + lane] * LANES)[lane] += word
+        for panel in range(n_whole):
+            add_lanes(panels[panel], bins + panel * LANES, LANES, word)
+        add_lanes(panels[n_whole], bins + n_whole * LANES, n_spare, word)
+
+
+cdef inline void add_lanes(
+    uint64_t* panel, const uint8_t* bins, Py_ssize_t n_lanes, uint64_t word
+) noexcept nogil:
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        if lane >= n_lanes:
+            break
+        (panel + <size_t>bins[lane] * LANES)[lane] += word
+
+
+cdef inline void fetch_bytes(const Block* block, int32_t row, const uint64_t* words) noexcept nogil:
+    prefetch(<const uint8_t*>block.codes + row * block.stride)
+    prefetch(<const uint8_t*>block.codes + row * block.stride + block.width - 1)
+    prefetch(words + row)
 
 
 cdef hot_void add_slot_rows(
@@ -130,12 +154,10 @@ cdef hot_void add_slot_rows(
 ) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef const code_t* slots
-    cdef int32_t ahead
     cdef uint64_t word
     for i in range(span.n_rows):
-        ahead = span.rows[i + LOOK_AHEAD]
-        prefetch(codes + ahead * block.stride)
-        prefetch(words + ahead)
+        prefetch(codes + span.rows[i + LOOK_AHEAD] * block.stride)
+        prefetch(words + span.rows[i + LOOK_AHEAD])
         slots = codes + span.rows[i] * block.stride
         word = words[span.rows[i]]
         for j in range(block.width):
@@ -147,11 +169,12 @@ cdef hot_void flush(
 ) noexcept nogil:
     """Move narrow sums into the histogram's wider format, before they can overflow."""
     cdef Py_ssize_t plane, slot
+    cdef Format format
     for plane in range(packing.sums.n_planes):
+        format = only_plane(packing.sums, plane)
         for slot in range(n_slots):
             cells[plane * plane_size + slot] += word_of(
-                &packing.sums,
-                plane,
+                &format,
                 integer_of(packing.rows.gradient, scratch[slot]),
                 integer_of(packing.rows.hessian, scratch[slot]),
                 integer_of(packing.rows.count, scratch[slot]),

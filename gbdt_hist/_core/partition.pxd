@@ -5,7 +5,7 @@ from .threads cimport Job, Team
 
 cdef enum:
     # How far the row loops look ahead. A list of rows may be read this far past its end.
-    LOOK_AHEAD = 24
+    LOOK_AHEAD = 56
 
 
 cdef struct Span:
@@ -14,7 +14,7 @@ cdef struct Span:
 
 
 cdef class Stripes:
-    cdef Py_ssize_t n_stripes, n_rows, room
+    cdef Py_ssize_t n_stripes, n_rows, run, room
     cdef int32_t[::1] buffer
     cdef int64_t[:, :, ::1] spans  # by stripe and leaf: the start in the buffer, and the length
 

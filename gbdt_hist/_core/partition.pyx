@@ -13,8 +13,10 @@ from .dataset cimport BYTE_BINS, BYTES, Block, code_t
 from .platform cimport hot_void, ints_out
 
 cdef enum:
-    # Stripes take turns at runs of this many rows, so that sorted data loads them evenly.
-    RUN = 512
+    # Stripes take turns at runs of rows, so that sorted data loads them evenly. Short runs would
+    # have each core prefetch the others' data.
+    RUNS_PER_STRIPE = 8
+    MIN_RUN = 256
     # Fewer rows than this are divided sooner than other threads hear of it.
     MIN_SHARED_ROWS = 1024
 
@@ -23,10 +25,11 @@ cdef class Stripes:
     """The buffer has two halves. Dividing a span writes it to the same place in the other half."""
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t max_leaves, int n_threads):
-        cdef Py_ssize_t n_runs = (n_rows + RUN - 1) // RUN
         self.n_rows = n_rows
+        self.run = max(MIN_RUN, (n_rows - 1) // (n_threads * RUNS_PER_STRIPE) + 1)
+        cdef Py_ssize_t n_runs = (n_rows - 1) // self.run + 1
         self.n_stripes = min(n_threads, n_runs)
-        self.room = (n_runs + self.n_stripes - 1) // self.n_stripes * RUN + LOOK_AHEAD
+        self.room = ((n_runs - 1) // self.n_stripes + 1) * self.run + LOOK_AHEAD
         self.buffer = np.zeros(2 * self.n_stripes * self.room, np.int32)
         # The spare spans keep the stripes on separate cache lines.
         self.spans = np.zeros((self.n_stripes, max_leaves + 8, 2), np.int64)
@@ -44,13 +47,13 @@ cdef class Stripes:
 cdef class Deal(Job):
     cdef void run(self, Py_ssize_t stripe, Py_ssize_t stop, int thread) noexcept nogil:
         cdef int32_t* rows = &self.stripes.buffer[stripe * self.stripes.room]
-        cdef Py_ssize_t i, n_rows = 0, start = stripe * RUN, length
+        cdef Py_ssize_t i, n_rows = 0, start = stripe * self.stripes.run, length
         while start < self.stripes.n_rows:
-            length = min(RUN, self.stripes.n_rows - start)
+            length = min(self.stripes.run, self.stripes.n_rows - start)
             for i in range(length):
                 rows[n_rows + i] = start + i
             n_rows += length
-            start += self.stripes.n_stripes * RUN
+            start += self.stripes.n_stripes * self.stripes.run
         self.stripes.spans[stripe, 0, 0] = stripe * self.stripes.room
         self.stripes.spans[stripe, 0, 1] = n_rows
 

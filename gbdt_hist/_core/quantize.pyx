@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .cells cimport Format, word_of
+from .cells cimport Format, only_plane, word_of
 from .maths cimport nearest, random_bits
 from .platform cimport hot_void, words_out
 from .threads cimport ROWS_PER_TASK, THREAD_WORDS
@@ -47,25 +47,29 @@ cdef class Quantizer(Job):
 
 
 cdef hot_void pack(
-    const double* gradient, const double* hessian, uint32_t first_row, int n_rows, Grid grid,
-    uint32_t seed, Format format, Py_ssize_t plane, words_out words, int64_t* totals,
+    const double* gradient, const double* hessian, uint32_t first_row, Py_ssize_t n_rows,
+    Grid grid, uint32_t seed, Format format, Py_ssize_t plane, words_out words, int64_t* totals,
 ) noexcept nogil:
     cdef double gradient_scale = 1 / grid.gradient_step, hessian_scale = 1 / grid.hessian_step
     cdef double spread = 1.0 / 65536 if grid.stochastic else 0.0
-    cdef int64_t gradient_steps, hessian_steps = 1, gradient_total = 0, hessian_total = 0
+    cdef int64_t gradient_steps, hessian_steps, gradient_total = 0, hessian_total = 0
+    cdef double least_hessian = 0
     cdef uint32_t noise
-    cdef int i
+    cdef Py_ssize_t i
+    if hessian == NULL:
+        # A constant hessian takes the same loop, which a branch would keep from vectorising.
+        hessian, hessian_scale, least_hessian = gradient, 0, 1
+    format = only_plane(format, plane)
     for i in range(n_rows):
         # Noise of up to half a step either way makes the rounding unbiased.
-        noise = random_bits(seed, first_row + i)
+        noise = random_bits(seed, first_row + <uint32_t>i)
         gradient_steps = nearest(
             gradient[i] * gradient_scale + (<int>(noise >> 16) - 32767.5) * spread
         )
-        if hessian:
-            hessian_steps = nearest(
-                hessian[i] * hessian_scale + (<int>(noise & 0xFFFF) - 32767.5) * spread
-            )
-        words[i] = word_of(&format, plane, gradient_steps, hessian_steps, 1)
+        hessian_steps = nearest(
+            hessian[i] * hessian_scale + least_hessian + (<int>(noise & 0xFFFF) - 32767.5) * spread
+        )
+        words[i] = word_of(&format, gradient_steps, hessian_steps, 1)
         gradient_total += gradient_steps
         hessian_total += hessian_steps
     totals[0], totals[1] = gradient_total, hessian_total
