@@ -15,8 +15,9 @@ cpdef enum:
 
 
 cpdef enum Storage:
-    BYTES  # a byte per row, which is the bin
-    WIDE  # a code per row, shared by the features of a bundle
+    # A column holds one feature, or a bundle of features that take turns.
+    BYTES  # a column of one-byte codes
+    WIDE  # a column of two- or four-byte codes
     SPARSE  # a code per row that is not in the feature's zero bin
 
 ctypedef fused code_t:
@@ -27,7 +28,7 @@ ctypedef fused code_t:
 
 cdef struct Feature:
     int64_t first_slot  # bin b is in slot first_slot + b * step
-    int64_t first_threshold  # bin b ends at thresholds[first_threshold + b]
+    int64_t first_bin  # in the arrays that have an entry for every bin
     int32_t step
     int32_t source  # the user's column
     int32_t n_bins
@@ -35,7 +36,6 @@ cdef struct Feature:
     int32_t categorical
     int32_t storage
     int32_t column  # among those of its storage
-    int32_t block
 
 
 cdef struct Panel:
@@ -58,17 +58,20 @@ cdef struct Block:
 
 
 cdef class Dataset:
-    cdef readonly Py_ssize_t n_rows, n_slots, n_blocks
+    cdef readonly Py_ssize_t n_rows, n_slots, n_summed_slots
     cdef readonly double codes_per_row
-    cdef bint blocks_divide_evenly
     cdef readonly object layout
+    cdef Py_ssize_t n_blocks, n_wide_codes
+    cdef bint blocks_divide_evenly
     cdef const Feature[::1] features
     cdef const Panel[::1] panels
-    cdef const double[::1] thresholds
+    cdef const double[::1] thresholds  # by bin: where it ends
+    cdef const int32_t[::1] codes  # by bin: what stands for it in its column, or -1
+    cdef const int64_t[::1] origins  # by slot of a bundled feature: the slot it is summed in
     cdef Block* blocks
     cdef list arrays  # keeps the memory alive
     # Column by column, for dividing a leaf's rows.
     cdef const uint8_t[:, ::1] byte_columns, wide_columns
     cdef const int64_t[::1] entry_offsets
     cdef const int32_t[::1] entry_rows
-    cdef const uint8_t[::1] entry_bins
+    cdef const uint8_t[::1] entry_codes

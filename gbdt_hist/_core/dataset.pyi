@@ -21,6 +21,7 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
 class Dataset:
     n_rows: int
     n_slots: int
+    n_summed_slots: int
     codes_per_row: float
     layout: Any
     def __init__(

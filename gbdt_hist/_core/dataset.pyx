@@ -32,10 +32,12 @@ cdef class Dataset:
         self.blocks_divide_evenly = layout.blocks_divide_evenly
         self.features = layout.features
         self.panels = layout.panels
+        self.n_summed_slots = layout.n_summed_slots
+        self.codes, self.origins = layout.codes, layout.origins
         self.thresholds = thresholds
         self.byte_columns = byte_columns
         self.wide_columns = wide_columns.view(np.uint8)
-        self.entry_offsets, self.entry_rows, self.entry_bins = entries
+        self.entry_offsets, self.entry_rows, self.entry_codes = entries
         self.arrays = rows
         self.n_blocks = len(rows)
         self.blocks = <Block*>PyMem_Calloc(self.n_blocks + 1, sizeof(Block))
@@ -50,6 +52,8 @@ cdef class Dataset:
             memory = codes.reshape(-1).view(np.uint8)
             block.codes = &memory[0]
             block.code_size = codes.itemsize
+            if block.storage == WIDE:
+                self.n_wide_codes = block.n_slots
             if row_offsets is None:
                 block.width, block.stride = place.n_columns, codes.shape[1]
                 block.codes_per_row = block.width

@@ -15,3 +15,5 @@ cdef class Gradients(Job):
     cdef Py_ssize_t output
     cdef int64_t[:, ::1] largest_by_thread
     cdef Team team
+
+    cdef const double* hessian_from(self, Py_ssize_t start) noexcept nogil

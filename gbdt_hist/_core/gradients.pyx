@@ -28,7 +28,7 @@ cdef class Gradients(Job):
         if not unit_hessian:
             self.hessian = np.empty(n_rows)
         else:
-            self.hessian = weights.copy() if self.weighted else np.empty(0)
+            self.hessian = weights.copy() if self.weighted else np.ones(min(n_rows, ROWS_PER_TASK))
         self.largest_by_thread = np.empty((team.size, THREAD_WORDS), np.int64)
 
     def compute(self, Py_ssize_t output):
@@ -53,6 +53,10 @@ cdef class Gradients(Job):
         """The gradients and hessians as last computed."""
         hessian = np.ones(self.n_rows) if self.constant_hessian else self.hessian
         return np.asarray(self.gradient), np.asarray(hessian)
+
+    cdef const double* hessian_from(self, Py_ssize_t start) noexcept nogil:
+        """The hessians of one task's rows."""
+        return &self.hessian[0 if self.constant_hessian else start]
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t n_rows = stop - start

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .row_lists import RowLists
+from .row_tags import MAX_TAGGED_LEAVES, RowTags
 from .tree import LEAF, SPLIT, Tree
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
@@ -20,6 +22,7 @@ from .maths cimport random_bits
 from .partition cimport Partition
 from .pool cimport HistogramPool
 from .quantize cimport Quantizer
+from .route cimport Router
 from .search cimport Search, SplitFinder
 from .threads cimport Team
 from .tree cimport Split
@@ -44,6 +47,7 @@ cdef class Grower:
     cdef object settings
     cdef Dataset dataset
     cdef Partition partition
+    cdef Router router
     cdef HistogramBuilder builder
     cdef HistogramPool pool
     cdef SplitFinder finder
@@ -77,8 +81,12 @@ cdef class Grower:
         )
         self.leaf_of_row = np.zeros(n_rows, np.int32)
         self.bounds = np.empty((self.max_leaves, 2))
-        self.partition = Partition(dataset, self.max_leaves, self.leaf_of_row, team)
-        self.builder = HistogramBuilder(dataset, self.partition.stripes, max_planes, team)
+        if self.max_leaves <= MAX_TAGGED_LEAVES:
+            self.partition = RowTags(self.leaf_of_row, team)
+        else:
+            self.partition = RowLists(self.leaf_of_row, self.max_leaves, team)
+        self.router = Router(dataset, team)
+        self.builder = HistogramBuilder(dataset, self.partition, max_planes, team)
         self.pool = HistogramPool(
             self.max_leaves, max_planes * dataset.n_slots, settings.histogram_bytes
         )
@@ -109,7 +117,7 @@ cdef class Grower:
         cdef Py_ssize_t leaf
         self.start(quantizer, seed)
         with nogil:
-            self.partition.reset()
+            self.partition.reset(quantizer.factors)
             self.search_root()
             while self.queue.size and self.n_leaves < self.max_leaves:
                 self.split(pop(&self.queue).index)
@@ -165,7 +173,9 @@ cdef class Grower:
         cdef Py_ssize_t right = self.n_leaves, smaller = left, larger = right
         cdef const Feature* feature = &self.dataset.features[self.leaves[left].best.feature]
         self.mark_left_bins(feature, &self.leaves[left].best)
-        self.partition.divide(left, right, feature, &self.goes_left[0])
+        self.router.open(feature, &self.goes_left[0])
+        self.partition.divide(left, right, &self.router.route)
+        self.router.close(feature)
         self.record(left, feature)
         self.open_children(left, right)
         if not (self.can_split(left) or self.can_split(right)):
@@ -209,7 +219,7 @@ cdef class Grower:
                 self.n_levels += 1
             split.n_levels = self.n_levels - split.first_level
         else:
-            split.threshold = self.dataset.thresholds[feature.first_threshold + best.last_left_bin]
+            split.threshold = self.dataset.thresholds[feature.first_bin + best.last_left_bin]
         self.parents[index] = parent
         if parent >= 0 and self.splits[parent].left == ~leaf:
             self.splits[parent].left = index
@@ -246,12 +256,11 @@ cdef class Grower:
     cdef int search(self, Py_ssize_t first, Py_ssize_t second, bint subtract) except -1 nogil:
         """Find the best splits of one or two leaves, and queue those that have one."""
         cdef Py_ssize_t[2] pair = [first, second]
-        cdef Py_ssize_t side, leaf
-        self.finder.searches[1].wanted = False
-        for side in range(1 + (second >= 0)):
+        cdef Py_ssize_t side, leaf, n_searches = 1 + (second >= 0)
+        for side in range(n_searches):
             self.prepare_search(side, pair[side])
-        self.finder.find(subtract)
-        for side in range(1 + (second >= 0)):
+        self.finder.find(n_searches, subtract)
+        for side in range(n_searches):
             leaf = pair[side]
             if self.leaves[leaf].best.feature < 0:
                 self.pool.release(leaf)

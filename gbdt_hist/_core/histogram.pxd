@@ -1,8 +1,7 @@
 from libc.stdint cimport uint64_t
 
-from .cells cimport Packing
 from .dataset cimport Block, Dataset
-from .partition cimport Stripes
+from .partition cimport Partition
 from .quantize cimport Quantizer
 from .threads cimport Job, Team
 
@@ -15,7 +14,7 @@ cdef class Merge(Job):
 
 cdef class HistogramBuilder(Job):
     cdef Dataset dataset
-    cdef Stripes stripes
+    cdef Partition partition
     cdef Quantizer quantizer
     cdef Team team
     cdef Merge merge

@@ -4,11 +4,11 @@ import numpy as np
 
 from .dataset import aligned_zeros
 
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
-from .cells cimport Format, integer_of, only_plane, word_of
-from .dataset cimport BLOCK_PANELS, BYTES, LANES, code_t
+from .cells cimport Format, Packing, integer_of, only_plane, word_of
+from .dataset cimport BLOCK_PANELS, BYTES, LANES, SPARSE, code_t
 from .partition cimport LOOK_AHEAD, Span
 from .platform cimport hot_void, prefetch, words_out
 
@@ -20,28 +20,29 @@ cdef enum:
 cdef class HistogramBuilder(Job):
     """One task sums one block of features over one part of the stripes."""
 
-    def __init__(self, Dataset dataset, Stripes stripes, Py_ssize_t max_planes, Team team):
+    def __init__(self, Dataset dataset, Partition partition, Py_ssize_t max_planes, Team team):
         self.dataset = dataset
-        self.stripes = stripes
+        self.partition = partition
         self.team = team
         self.merge = Merge()
         self.merge.n_slots = dataset.n_slots
         self.merge.partials = aligned_zeros(
-            (stripes.n_stripes - 1, max_planes * dataset.n_slots), np.uint64
+            (partition.n_stripes - 1, max_planes * dataset.n_slots), np.uint64
         )
         largest_block = max([block.n_slots for block in dataset.layout.blocks], default=0)
         self.scratch = aligned_zeros((team.size, largest_block), np.uint64)
 
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil:
         cdef Py_ssize_t n_planes = self.quantizer.packing.sums.n_planes
-        cdef Py_ssize_t n_slots = self.dataset.n_slots, n_blocks = self.dataset.n_blocks
-        cdef double n_adds = self.stripes.count_rows(leaf) * self.dataset.codes_per_row
+        cdef Py_ssize_t n_slots = self.dataset.n_summed_slots, n_blocks = self.dataset.n_blocks
+        self.partition.gather(leaf)
+        cdef double n_adds = self.partition.count_rows(leaf) * self.dataset.codes_per_row
         self.leaf = leaf
         self.n_parts = 1
         # With blocks enough to go round, threads divide the features and nothing needs merging.
         if not self.dataset.blocks_divide_evenly:
             self.n_parts += <Py_ssize_t>min(
-                self.stripes.n_stripes - 1, n_adds / (ADDS_PER_PARTIAL_WORD * n_planes * n_slots)
+                self.partition.n_stripes - 1, n_adds / (ADDS_PER_PARTIAL_WORD * n_planes * n_slots)
             )
         self.merge.histogram = histogram
         self.merge.n_planes = n_planes
@@ -61,7 +62,7 @@ cdef class HistogramBuilder(Job):
         self, const Block* block, Py_ssize_t part, uint64_t* cells, uint64_t* scratch
     ) noexcept nogil:
         cdef const Packing* packing = &self.quantizer.packing
-        cdef Py_ssize_t n_slots = self.dataset.n_slots, n_stripes = self.stripes.n_stripes
+        cdef Py_ssize_t n_slots = self.dataset.n_slots, n_stripes = self.partition.n_stripes
         cdef Py_ssize_t plane, stripe, room = packing.rows_per_flush
         cdef Span span, piece
         for plane in range(packing.sums.n_planes):
@@ -69,7 +70,7 @@ cdef class HistogramBuilder(Job):
         for stripe in range(
             part * n_stripes // self.n_parts, (part + 1) * n_stripes // self.n_parts
         ):
-            span = self.stripes.span(stripe, self.leaf)
+            span = self.partition.span(stripe, self.leaf)
             if not packing.rows_per_flush:
                 for plane in range(packing.sums.n_planes):
                     add_rows(block, span, &self.quantizer.words[plane, 0], cells + plane * n_slots)
@@ -91,10 +92,14 @@ cdef void add_rows(
 ) noexcept nogil:
     if block.storage == BYTES:
         add_byte_rows(block[0], span, words, cells)
+    elif block.storage == SPARSE and block.code_size == 2:
+        add_sparse_rows(block.offsets, <const uint16_t*>block.codes, span, words, cells)
+    elif block.storage == SPARSE:
+        add_sparse_rows(block.offsets, <const uint32_t*>block.codes, span, words, cells)
     elif block.code_size == 2:
-        add_slot_rows(block[0], <const uint16_t*>block.codes, span, words, cells)
+        add_wide_rows(block[0], <const uint16_t*>block.codes, span, words, cells)
     else:
-        add_slot_rows(block[0], <const uint32_t*>block.codes, span, words, cells)
+        add_wide_rows(block[0], <const uint32_t*>block.codes, span, words, cells)
 
 
 cdef hot_void add_byte_rows(
@@ -120,6 +125,7 @@ cdef inline void add_panels(
     cdef (uint64_t*)[BLOCK_PANELS + 1] panels
     cdef const uint8_t* bins
     cdef uint64_t word
+    panels[n_whole] = NULL
     for panel in range(n_whole + (n_spare > 0)):
         panels[panel] = cells + (block.panels[panel].first_slot - block.first_slot)
     for i in range(min(LOOK_AHEAD, span.n_rows)):
@@ -149,7 +155,7 @@ cdef inline void fetch_bytes(const Block* block, int32_t row, const uint64_t* wo
     prefetch(words + row)
 
 
-cdef hot_void add_slot_rows(
+cdef hot_void add_wide_rows(
     Block block, const code_t* codes, Span span, const uint64_t* words, words_out cells
 ) noexcept nogil:
     cdef Py_ssize_t i, j
@@ -162,6 +168,24 @@ cdef hot_void add_slot_rows(
         word = words[span.rows[i]]
         for j in range(block.width):
             cells[slots[j]] += word
+
+
+cdef hot_void add_sparse_rows(
+    const int64_t* offsets, const code_t* codes, Span span, const uint64_t* words, words_out cells
+) noexcept nogil:
+    cdef Py_ssize_t i, entry, line, row
+    cdef uint64_t word
+    for i in range(span.n_rows):
+        # First where a row lies, and some rows later the row itself.
+        prefetch(offsets + span.rows[i + LOOK_AHEAD // 2])
+        row = span.rows[i + LOOK_AHEAD // 4]
+        prefetch(words + row)
+        for line in range(3):
+            prefetch(codes + min(offsets[row] + line * 64 // sizeof(code_t), offsets[row + 1]))
+        row = span.rows[i]
+        word = words[row]
+        for entry in range(offsets[row], offsets[row + 1]):
+            cells[codes[entry]] += word
 
 
 cdef hot_void flush(

@@ -4,6 +4,9 @@
 
 #include <stdint.h>
 #include <string.h>
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
 
 /* A hot kernel is compiled once per instruction set, with all that it calls inlined, and the loader
    picks one. GBDT_HIST_SIMD caps the choice: 0 for none, 1 for AVX2, 2 for AVX-512. */
@@ -16,7 +19,7 @@
 #endif
 
 #if GBDT_HIST_SIMD == 2
-#define HOT_VOID __attribute__((flatten, target_clones("arch=x86-64-v4", "avx2", "default"))) void
+#define HOT_VOID __attribute__((flatten, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
 #elif GBDT_HIST_SIMD == 1
 #define HOT_VOID __attribute__((flatten, target_clones("avx2", "default"))) void
 #else
@@ -35,6 +38,28 @@
 #else
 #define spin_pause() ((void)0)
 #endif
+
+#define count_ones(bits) __builtin_popcountll(bits)
+
+/* Bit i tells whether byte i of 64 equals the value. */
+static inline uint64_t equal_bytes(const uint8_t* bytes, uint8_t value) {
+    uint64_t bits = 0;
+#if defined(__SSE2__) && GBDT_HIST_SIMD
+    for (int i = 0; i < 64; i += 16) {
+        __m128i some = _mm_loadu_si128((const __m128i*)(bytes + i));
+        bits |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(some, _mm_set1_epi8((char)value))) << i;
+    }
+#else
+    uint8_t flags[64];
+    for (int i = 0; i < 64; i++) flags[i] = bytes[i] == value;
+    for (int i = 0; i < 64; i += 8) {
+        uint64_t eight = 0;
+        for (int j = 0; j < 8; j++) eight |= (uint64_t)flags[i + j] << 8 * j;
+        bits |= (eight * 0x0102040810204080ULL >> 56) << i; /* gathers each byte's lowest bit */
+    }
+#endif
+    return bits;
+}
 
 static inline uint64_t as_bits(double value) {
     uint64_t bits;

@@ -8,13 +8,35 @@ from .platform cimport hot_void, words_out
 from .threads cimport ROWS_PER_TASK, THREAD_WORDS
 
 cdef double COARSE_STEPS = 2.0**30
+# A task's factors when nothing is sampled.
+cdef float[::1] UNIT_FACTORS = np.ones(ROWS_PER_TASK, np.float32)
+
+
+cdef struct Rows:
+    const double* gradient
+    const double* hessian
+    const float* factors
+    Py_ssize_t n_rows
+
+
+cdef inline Rows rows_of(
+    Gradients gradients, const float* factors, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef Rows rows = Rows(&gradients.gradient[start], NULL, &UNIT_FACTORS[0], stop - start)
+    rows.hessian = gradients.hessian_from(start)
+    if factors:
+        rows.factors = factors + start
+    return rows
 
 
 cdef class Quantizer(Job):
     """One way of packing, and the words of the gradients that were last packed so."""
 
-    def __init__(self, Gradients gradients, Packing packing, Team team):
+    def __init__(self, Gradients gradients, Sample sample, Packing packing, Team team):
         self.gradients = gradients
+        self.sample = sample
+        if sample is not None:
+            self.factors = &sample.factors[0]
         self.packing = packing
         self.team = team
         self.words = np.empty((packing.rows.n_planes, gradients.n_rows), np.uint64)
@@ -27,94 +49,91 @@ cdef class Quantizer(Job):
         self.totals_by_thread[:, :] = 0
         with nogil:
             self.team.run(self, self.gradients.n_rows, ROWS_PER_TASK)
-        self.total = Sums(0, 0, self.gradients.n_rows)
+        self.total = Sums(0, 0, 0)
         for thread in range(self.team.size):
             self.total.gradient += self.totals_by_thread[thread, 0]
             self.total.hessian += self.totals_by_thread[thread, 1]
+            self.total.count += self.totals_by_thread[thread, 2]
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Py_ssize_t plane
-        cdef int64_t[2] totals
+        cdef Rows rows = rows_of(self.gradients, self.factors, start, stop)
+        cdef Py_ssize_t plane, kind
+        cdef int64_t[3] totals = [0, 0, 0]
         for plane in range(self.words.shape[0]):
             pack(
-                &self.gradients.gradient[start],
-                NULL if self.gradients.constant_hessian else &self.gradients.hessian[start],
-                start, stop - start, self.grid, self.seed, self.packing.rows, plane,
+                rows, start, self.grid, self.seed, only_plane(self.packing.rows, plane),
                 &self.words[plane, start], totals,
             )
-        self.totals_by_thread[thread, 0] += totals[0]
-        self.totals_by_thread[thread, 1] += totals[1]
+        for kind in range(3):
+            self.totals_by_thread[thread, kind] += totals[kind]
 
 
 cdef hot_void pack(
-    const double* gradient, const double* hessian, uint32_t first_row, Py_ssize_t n_rows,
-    Grid grid, uint32_t seed, Format format, Py_ssize_t plane, words_out words, int64_t* totals,
+    Rows rows, uint32_t first_row, Grid grid, uint32_t seed, Format format, words_out words,
+    int64_t* totals,
 ) noexcept nogil:
     cdef double gradient_scale = 1 / grid.gradient_step, hessian_scale = 1 / grid.hessian_step
-    cdef double spread = 1.0 / 65536 if grid.stochastic else 0.0
-    cdef int64_t gradient_steps, hessian_steps, gradient_total = 0, hessian_total = 0
-    cdef double least_hessian = 0
-    cdef uint32_t noise
+    cdef double spread = 1.0 / 65536 if grid.stochastic else 0.0, factor
+    cdef int64_t gradient, hessian, gradient_total = 0, hessian_total = 0
+    cdef uint32_t noise, count = 0
     cdef Py_ssize_t i
-    if hessian == NULL:
-        # A constant hessian takes the same loop, which a branch would keep from vectorising.
-        hessian, hessian_scale, least_hessian = gradient, 0, 1
-    format = only_plane(format, plane)
-    for i in range(n_rows):
-        # Noise of up to half a step either way makes the rounding unbiased.
+    for i in range(rows.n_rows):
+        # Noise of under half a step either way makes the rounding unbiased, and leaves 0 alone.
         noise = random_bits(seed, first_row + <uint32_t>i)
-        gradient_steps = nearest(
-            gradient[i] * gradient_scale + (<int>(noise >> 16) - 32767.5) * spread
+        factor = rows.factors[i]
+        gradient = nearest(
+            rows.gradient[i] * factor * gradient_scale + (<int>(noise >> 16) - 32767.5) * spread
         )
-        hessian_steps = nearest(
-            hessian[i] * hessian_scale + least_hessian + (<int>(noise & 0xFFFF) - 32767.5) * spread
+        hessian = nearest(
+            rows.hessian[i] * factor * hessian_scale + (<int>(noise & 0xFFFF) - 32767.5) * spread
         )
-        words[i] = word_of(&format, gradient_steps, hessian_steps, 1)
-        gradient_total += gradient_steps
-        hessian_total += hessian_steps
-    totals[0], totals[1] = gradient_total, hessian_total
+        words[i] = word_of(&format, gradient, hessian, 1)
+        gradient_total += gradient
+        hessian_total += hessian
+        count += rows.factors[i] > 0
+    totals[0], totals[1], totals[2] = gradient_total, hessian_total, count
 
 
 cdef class Magnitudes(Job):
     cdef Gradients gradients
+    cdef const float* factors
+    cdef double gradient_scale, hessian_scale
     cdef int64_t[:, ::1] totals_by_thread
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         add_magnitudes(
-            &self.gradients.gradient[start], stop - start, self.gradients.largest_gradient,
-            &self.totals_by_thread[thread, 0],
+            rows_of(self.gradients, self.factors, start, stop), self.gradient_scale,
+            self.hessian_scale, &self.totals_by_thread[thread, 0],
         )
-        if not self.gradients.constant_hessian:
-            add_magnitudes(
-                &self.gradients.hessian[start], stop - start, self.gradients.largest_hessian,
-                &self.totals_by_thread[thread, 1],
-            )
 
 
-def bound_sums(Gradients gradients, Team team):
+def bound_sums(Gradients gradients, Sample sample, Team team):
     """Close upper bounds on the sums of the gradients' sizes and of the hessians."""
     cdef Magnitudes job = Magnitudes()
     cdef int64_t gradient = gradients.n_rows, hessian = gradients.n_rows  # allows for rounding
     cdef int thread
+    source = gradients if sample is None else sample
     job.gradients = gradients
+    if sample is not None:
+        job.factors = &sample.factors[0]
+    job.gradient_scale = COARSE_STEPS / source.largest_gradient
+    job.hessian_scale = COARSE_STEPS / source.largest_hessian
     job.totals_by_thread = np.zeros((team.size, THREAD_WORDS), np.int64)
     with nogil:
         team.run(job, gradients.n_rows, ROWS_PER_TASK)
     for thread in range(team.size):
         gradient += job.totals_by_thread[thread, 0]
         hessian += job.totals_by_thread[thread, 1]
-    return (
-        gradient / COARSE_STEPS * gradients.largest_gradient,
-        hessian / COARSE_STEPS * gradients.largest_hessian,
-    )
+    return gradient / job.gradient_scale, hessian / job.hessian_scale
 
 
 cdef hot_void add_magnitudes(
-    const double* values, Py_ssize_t n_rows, double largest, int64_t* total
+    Rows rows, double gradient_scale, double hessian_scale, int64_t* totals
 ) noexcept nogil:
-    cdef double scale = COARSE_STEPS / largest
-    cdef int64_t steps = 0
+    cdef int64_t gradient = 0, hessian = 0
     cdef Py_ssize_t i
-    for i in range(n_rows):
-        steps += nearest(abs(values[i]) * scale)
-    total[0] += steps
+    for i in range(rows.n_rows):
+        gradient += nearest(abs(rows.gradient[i]) * rows.factors[i] * gradient_scale)
+        hessian += nearest(rows.hessian[i] * rows.factors[i] * hessian_scale)
+    totals[0] += gradient
+    totals[1] += hessian

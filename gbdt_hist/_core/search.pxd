@@ -10,7 +10,7 @@ from .threads cimport Job, Team
 
 cdef struct Search:
     # One of the two leaves that a split has made.
-    uint64_t* histogram  # NULL if there is none
+    uint64_t* histogram
     bint wanted  # false if the leaf cannot be split, and serves only to subtract
     Criterion numeric, categorical, guarded
     const uint8_t* allowed  # by the user's column; NULL allows all
@@ -24,6 +24,7 @@ cdef class SplitFinder(Job):
     cdef Guards guards
     cdef Py_ssize_t max_left_bins
     cdef Search[2] searches
+    cdef int n_searches
     cdef bint subtract
     cdef const double[::1] trends  # by feature, with LANES to spare
     cdef const Py_ssize_t[::1] task_starts
@@ -31,7 +32,7 @@ cdef class SplitFinder(Job):
     cdef int32_t[:, ::1] left_bins
     cdef uint64_t[:, ::1] scratch
 
-    cdef int find(self, bint subtract) except -1 nogil
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil
     cdef void search_panel(
         self, const Panel* panel, const Search* search, Candidate* best, int thread
     ) noexcept nogil

@@ -9,15 +9,16 @@ from .categorical cimport Levels, split_levels
 from .dataset cimport LANES, Feature
 from .gain cimport Cells, with_tie_break
 from .split cimport describe_split, scan_panel
-from .subtraction cimport subtract_panel
+from .subtraction cimport complete_panel, subtract_panel
 
 cdef enum:
     # Per thread: the best split of each leaf, a trial, and a gap to the next thread's.
     CANDIDATES = 5
     TRIAL = 2
     TASKS_PER_THREAD = 4
-    # Ranking a level takes about as long as scanning this many bins.
+    # Ranking a level, and setting out on a panel, take as long as scanning this many slots.
     LEVEL_COST = 8
+    PANEL_COST = 128
 
 
 cdef class SplitFinder(Job):
@@ -39,19 +40,20 @@ cdef class SplitFinder(Job):
         for i in range(team.size * CANDIDATES):
             self.candidates[i].left_bins = &self.left_bins[i, 0]
 
-        alone = features["step"][panels["first_feature"]] == 1
-        costs = panels["n_slots"] * np.where(alone, LEVEL_COST, 1)
+        has_levels = np.append(features["step"] == 1, False)[panels["first_feature"]]
+        costs = panels["n_slots"] * np.where(has_levels, LEVEL_COST, 1) + PANEL_COST
+        costs[panels["n_features"] == 0] = 1
         task = (np.cumsum(costs) - costs / 2) * (team.size * TASKS_PER_THREAD) // costs.sum()
         self.task_starts = np.flatnonzero(np.diff(task, prepend=-1, append=np.inf))
 
     def __dealloc__(self):
         PyMem_Free(self.candidates)
 
-    cdef int find(self, bint subtract) except -1 nogil:
-        """Do both `searches`. With `subtract`, the second histogram is still the parent's."""
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        """Do the `searches`. With `subtract`, the second histogram is still the parent's."""
         cdef Candidate* found
         cdef int thread, side
-        self.subtract = subtract
+        self.n_searches, self.subtract = n_searches, subtract
         self.team.run(self, self.task_starts.shape[0] - 1, 1)
         for thread in range(self.team.size):
             for side in range(2):
@@ -64,19 +66,24 @@ cdef class SplitFinder(Job):
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
         cdef const Panel* panel
+        cdef const Search* search
         cdef Py_ssize_t index, side
         for index in range(self.task_starts[task], self.task_starts[task + 1]):
             panel = &self.dataset.panels[index]
-            if self.subtract:
-                subtract_panel(
-                    self.searches[1].histogram, self.searches[0].histogram, panel,
-                    self.format.n_planes, self.dataset.n_slots,
-                )
-            for side in range(2):
-                if self.searches[side].wanted:
+            for side in range(self.n_searches if panel.n_features else 0):
+                search = &self.searches[side]
+                if side and self.subtract:
+                    subtract_panel(
+                        self.dataset, panel, self.format.n_planes, self.searches[0].histogram,
+                        search.histogram,
+                    )
+                else:
+                    complete_panel(
+                        self.dataset, panel, &self.format, search.numeric.total, search.histogram
+                    )
+                if search.wanted:
                     self.search_panel(
-                        panel, &self.searches[side],
-                        &self.candidates[thread * CANDIDATES + side], thread,
+                        panel, search, &self.candidates[thread * CANDIDATES + side], thread
                     )
 
     cdef void search_panel(

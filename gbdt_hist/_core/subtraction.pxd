@@ -1,9 +1,13 @@
 from libc.stdint cimport uint64_t
 
-from .dataset cimport Panel
+from .cells cimport Format, Sums
+from .dataset cimport Dataset, Panel
 
 
 cdef void subtract_panel(
-    uint64_t* parent, const uint64_t* child, const Panel* panel, Py_ssize_t n_planes,
-    Py_ssize_t plane_size,
+    Dataset dataset, const Panel* panel, Py_ssize_t n_planes, const uint64_t* child,
+    uint64_t* parent,
+) noexcept nogil
+cdef void complete_panel(
+    Dataset dataset, const Panel* panel, const Format* format, Sums total, uint64_t* histogram
 ) noexcept nogil

@@ -1,16 +1,20 @@
 """Sums that follow from other sums, with no pass over the rows."""
 
+from libc.stdint cimport int64_t
+
+from .cells cimport only_plane, word_of
+from .dataset cimport LANES, Feature
 from .platform cimport hot_void, words_out
 
 
 cdef void subtract_panel(
-    uint64_t* parent, const uint64_t* child, const Panel* panel, Py_ssize_t n_planes,
-    Py_ssize_t plane_size,
+    Dataset dataset, const Panel* panel, Py_ssize_t n_planes, const uint64_t* child,
+    uint64_t* parent,
 ) noexcept nogil:
     """Turn the parent's cells into those of the child's sibling."""
     cdef Py_ssize_t plane, first
     for plane in range(n_planes):
-        first = plane * plane_size + panel.first_slot
+        first = plane * dataset.n_slots + panel.first_slot
         subtract_words(parent + first, child + first, panel.n_slots)
 
 
@@ -20,3 +24,42 @@ cdef hot_void subtract_words(
     cdef Py_ssize_t i
     for i in range(n_words):
         total[i] -= part[i]
+
+
+cdef void complete_panel(
+    Dataset dataset, const Panel* panel, const Format* format, Sums total, uint64_t* histogram
+) noexcept nogil:
+    """Fill in what a pass over the rows leaves out: bundled features' bins, and zero bins."""
+    cdef const Feature* features = &dataset.features[panel.first_feature]
+    cdef Py_ssize_t plane, slot, unfolded = panel.first_slot - dataset.n_summed_slots
+    cdef const int64_t* origins = NULL
+    cdef uint64_t* cells
+    cdef Format part
+    if features[0].zero_bin == 0:
+        return
+    if unfolded >= 0:
+        origins = &dataset.origins[unfolded]
+    for plane in range(format.n_planes):
+        cells = histogram + panel.first_slot
+        for slot in range(panel.n_slots if origins else 0):
+            cells[slot] = histogram[origins[slot]]
+        part = only_plane(format[0], plane)
+        fill_zero_bins(
+            panel, features, cells,
+            word_of(&part, <int64_t>total.gradient, <int64_t>total.hessian, <int64_t>total.count),
+        )
+        histogram += dataset.n_slots
+
+
+cdef hot_void fill_zero_bins(
+    const Panel* panel, const Feature* features, words_out cells, uint64_t total
+) noexcept nogil:
+    cdef uint64_t[LANES] stored
+    cdef Py_ssize_t bin, lane
+    for lane in range(LANES):
+        stored[lane] = 0
+    for bin in range(panel.n_slots // LANES):
+        for lane in range(LANES):
+            stored[lane] += cells[bin * LANES + lane]
+    for lane in range(panel.n_features):
+        cells[features[lane].zero_bin * LANES + lane] = total - stored[lane]

@@ -1,57 +1,166 @@
 """Turns a table into the binned dataset that trees are grown on."""
 
-import numpy as np
+from dataclasses import dataclass
 
-from .._core.binning import bin_bytes
-from .._core.dataset import BYTE_BINS, Dataset, Storage, aligned_zeros
+import numpy as np
+from scipy import sparse
+
+from .._core.binning import bin_dense, row_major
+from .._core.dataset import BYTE_BINS, FEATURE, LANES, Dataset, Storage
+from .._core.entries import Encoder
 from .._core.reader import Reader
 from .._core.threads import Team
-from .edges import learn_edges, midway
-from .layout import Layout, lay_out
+from . import ragged
+from .bundling import Bundles, bundle, split_off_sparse
+from .edges import EdgeFinder, Edges, midway
+from .layout import Block, Layout, lay_out, slots_of_bins
 from .table import Table
 
+_ROWS_PER_TASK = 2**15
 
-def bin_table(table: Table, weights: np.ndarray | None, max_bins: int, team: Team) -> Dataset:
-    categorical = table.n_levels >= 0
-    numeric = np.flatnonzero(~categorical).astype(np.int32)
-    edges = dict(zip(numeric, learn_edges(table, numeric, weights, max_bins, team), strict=True))
+
+@dataclass(frozen=True, kw_only=True)
+class BinSettings:
+    max_bins: int = 255
+    #: Features that could never fill a leaf are left out.
+    min_samples_leaf: int = 20
+    #: None bundles nothing.
+    conflict_rate: float | None = 0.0
+
+
+def bin_table(table: Table, weights: np.ndarray | None, settings: BinSettings, team: Team) -> Dataset:
+    sparse_table, in_sparse = split_off_sparse(table, settings.conflict_rate is not None, team)
+    is_dense = table.n_levels < 0
+    is_dense[in_sparse] = False
+    in_dense = np.flatnonzero(is_dense).astype(np.int32)
+    finder = EdgeFinder(weights, settings.max_bins, settings.min_samples_leaf, team)
+    sparse_edges = finder.learn(sparse_table, in_sparse)
+    features, edges = _describe(
+        table, (in_dense, finder.learn(table, in_dense)), (in_sparse, sparse_edges)
+    )
+
+    in_sparse = in_sparse[sparse_edges.lengths > 0]
+    bundles = bundle(sparse_table, in_sparse, settings.conflict_rate, team)
+    from_sparse = np.searchsorted(features["source"], in_sparse)
+    zero_bins = 1 + np.add.reduceat(edges < 0, features["first_bin"], dtype=np.int32)[from_sparse]
+    numbers, stored = _plan_storage(features, from_sparse, zero_bins, bundles)
+    layout = lay_out(features, numbers, stored, (table.n_rows, table.n_features), team.size)
+
+    coder = _Coder(layout, edges, table.n_rows, team)
+    coder.code_dense(table, np.setdiff1d(np.arange(len(features)), from_sparse))
+    coder.code_sparse(sparse_table, from_sparse, zero_bins, bundles.has_zero)
+    return coder.finish()
+
+
+def _describe(table: Table, *numeric: tuple[np.ndarray, Edges]) -> tuple[np.ndarray, np.ndarray]:
+    """The features that can split, and each bin's edge: infinite for first and last bins."""
     n_values = table.n_levels.copy()
-    n_values[numeric] = [len(found) for found in edges.values()]
-    layout = lay_out(np.where(n_values > 0, n_values + 1, 0), categorical, table.n_rows, team.size)
+    for sources, found in numeric:
+        n_values[sources] = found.lengths
+    features = np.zeros(np.count_nonzero(n_values), FEATURE)
+    features["source"] = np.flatnonzero(n_values)
+    features["categorical"] = table.n_levels[features["source"]] >= 0
+    features["n_bins"] = n_values[features["source"]] + 1
+    features["first_bin"] = ragged.starts(features["n_bins"])
 
-    thresholds = np.full(layout.features["n_bins"].sum(), np.inf)
-    byte_columns, rows = _bin_bytes(table, layout, edges, thresholds, team)
-    wide_columns = _code_wide(table, layout)
-    blocks = [(codes, None) for codes in rows]
-    if len(wide_columns):
-        blocks.append((np.ascontiguousarray(wide_columns.T), None))
-    entries = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.uint8)
-    return Dataset(table.n_rows, layout, thresholds, blocks, byte_columns, wide_columns, entries)
+    edges = np.full(features["n_bins"].sum(), np.inf)
+    for sources, found in numeric:
+        own = features[np.searchsorted(features["source"], sources[found.lengths > 0])]
+        edges[ragged.ranges(own["first_bin"] + 1, own["n_bins"] - 1)] = found.values
+    edges[features["first_bin"] + features["n_bins"] - 1] = np.inf
+    return features, edges
 
 
-def _bin_bytes(
-    table: Table, layout: Layout, edges: dict, thresholds: np.ndarray, team: Team
+def _plan_storage(
+    features: np.ndarray, from_sparse: np.ndarray, zero_bins: np.ndarray, bundles: Bundles
 ) -> tuple[np.ndarray, np.ndarray]:
-    features = layout.features[layout.features["storage"] == Storage.BYTES]
-    bounds = np.full((len(features), BYTE_BINS), np.inf)
-    for row, source in zip(bounds, features["source"], strict=True):
-        if source in edges:
-            row[1 : len(edges[source])] = edges[source][:-1]
-    reader = Reader(table, features["source"].copy())
-    categorical = features["categorical"] == 1
-    columns, rows, smallest = bin_bytes(reader, bounds, categorical, layout.byte_width, team)
-    between = np.where(bounds < np.inf, midway(bounds, np.roll(smallest, -1, axis=1)), np.inf)
-    used = np.arange(BYTE_BINS) < features["n_bins"][:, None]
-    thresholds[: used.sum()] = between[used]
-    return columns, rows
+    """Mark the features that leave out their zero bin. Return all bundles, and the stored bins."""
+    numbers = np.arange(len(features))
+    numbers[from_sparse] = len(features) + bundles.number
+    features["storage"][from_sparse[bundles.is_thin]] = Storage.SPARSE
+    implicit = bundles.is_thin | (np.bincount(bundles.number)[bundles.number] > 1)
+    features["zero_bin"][from_sparse[implicit]] = zero_bins[implicit]
+    stored = np.ones(features["n_bins"].sum(), bool)
+    firsts = features["first_bin"][from_sparse[implicit]]
+    stored[firsts] = bundles.has_missing[implicit]
+    stored[firsts + zero_bins[implicit]] = False
+    return numbers, stored
 
 
-def _code_wide(table: Table, layout: Layout) -> np.ndarray:
-    features = layout.features[layout.features["storage"] == Storage.WIDE]
-    block = layout.blocks[-1] if len(features) else None
-    dtype = np.uint16 if block is None or block.n_slots <= 2**16 else np.uint32
-    columns = aligned_zeros((len(features), table.n_rows), dtype)
-    for column, feature in zip(columns, features, strict=True):
-        codes = Reader(table, np.array([feature["source"]], np.int32)).read()[0]
-        column[:] = codes + (1 + feature["first_slot"] - layout.blocks[-1].first_slot)
-    return columns
+class _Coder:
+    """Fills the arrays of a dataset. Here features stand in the order of the user's columns."""
+
+    def __init__(self, layout: Layout, edges: np.ndarray, n_rows: int, team: Team) -> None:
+        self.layout, self.edges, self.n_rows, self.team = layout, edges, n_rows, team
+        self.features = layout.features[np.argsort(layout.features["source"])]
+        self.smallest = np.full(len(edges), np.inf)
+        self.bytes = np.zeros((layout.count_columns(Storage.BYTES), n_rows), np.uint8)
+        wide_type = _code_type(layout.block_of(Storage.WIDE))
+        self.wide = np.zeros((layout.count_columns(Storage.WIDE), n_rows), wide_type)
+        self.sparse_rows: list[tuple[np.ndarray, np.ndarray | None]] = []
+        self.entries = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.uint8)
+
+    def code_dense(self, table: Table, chosen: np.ndarray) -> None:
+        features = self.features[chosen]
+        n_edges = features["n_bins"] * (1 - features["categorical"])
+        bins = ragged.ranges(features["first_bin"], n_edges)
+        used = np.arange(BYTE_BINS) < n_edges[:, None]
+        edges = np.full(used.shape, np.inf)
+        edges[used] = self.edges[bins]
+        reader = Reader(table, features["source"].copy())
+        self.smallest[bins] = bin_dense(
+            reader, features, edges, self.layout.codes, self.bytes, self.wide, self.team
+        )[used]
+
+    def code_sparse(
+        self, table: Table, chosen: np.ndarray, zero_bins: np.ndarray, has_zero: np.ndarray
+    ) -> None:
+        if len(chosen) == 0:
+            return
+        features = self.features[chosen]
+        self.smallest[(features["first_bin"] + zero_bins)[has_zero]] = 0
+        alone = features["zero_bin"] == 0
+        self.bytes[features["column"][alone]] = zero_bins[alone, None]
+        reader = Reader(table, features["source"].copy())
+        encoder = Encoder(reader, features, self.edges, self.layout.codes, self.bytes, self.wide)
+
+        def encode(part: tuple[int, int]) -> tuple[np.ndarray, ...]:
+            smallest = np.full(len(self.edges), np.inf)
+            return smallest, *encoder.encode(*part, smallest)
+
+        # Each task has its own `smallest`, so with very many bins there are fewer.
+        n_tasks = max(self.team.size, self.n_rows // max(_ROWS_PER_TASK, len(self.edges)))
+        smallest, counts, bins = zip(
+            *self.team.map(encode, ragged.cut(self.n_rows, n_tasks)), strict=True
+        )
+        self.smallest = np.min([self.smallest, *smallest], axis=0)
+        if block := self.layout.block_of(Storage.SPARSE):
+            self._store_entries(block, np.concatenate(counts), np.concatenate(bins))
+
+    def finish(self) -> Dataset:
+        width, n_wide = self.layout.byte_width, len(self.wide)
+        blocks = [*row_major(self.bytes, width, -(-width // LANES) * LANES, self.team)]
+        if n_wide:
+            blocks += [*row_major(self.wide, n_wide, n_wide, self.team)]
+        rows = [(codes, None) for codes in blocks] + self.sparse_rows
+        between = midway(self.edges, np.roll(self.smallest, -1))
+        thresholds = np.where(self.edges < np.inf, between, np.inf)
+        return Dataset(self.n_rows, self.layout, thresholds, rows, self.bytes, self.wide, self.entries)
+
+    def _store_entries(self, block: Block, counts: np.ndarray, bins: np.ndarray) -> None:
+        """Keep the sparse features' entries both by row, as slots, and by feature, as codes."""
+        slots = (slots_of_bins(self.features) - block.first_slot).astype(_code_type(block))
+        offsets = np.append(ragged.starts(counts), len(bins))
+        # The row loop looks ahead into rows that may lie past the last.
+        self.sparse_rows = [(slots.take(bins), np.pad(offsets, (0, 64), "edge"))]
+        columns = self.features["column"].repeat(self.features["n_bins"]).take(bins)
+        by_feature = sparse.csr_array(
+            (self.layout.codes.astype(np.uint8).take(bins), columns, ragged.narrow(offsets)),
+            shape=(self.n_rows, block.n_columns),
+        ).tocsc()
+        rows = by_feature.indices.astype(np.int32, copy=False)
+        self.entries = by_feature.indptr.astype(np.int64), rows, by_feature.data
+
+
+def _code_type(block: Block | None) -> type:
+    return np.uint16 if block is None or block.n_slots <= 2**16 else np.uint32

@@ -1,14 +1,22 @@
-"""Bin edges of numeric features, from a sample of the rows."""
+"""Bin edges of numeric features. Dense and sparse storage of the same values give the same edges."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from .._core.binning import find_edges, sample_rows
+from .._core.edges import find_edges, sample_rows
+from .._core.entries import by_feature
 from .._core.reader import Reader
 from .._core.threads import Team
+from . import ragged
 from .table import Table
 
 #: About 400 rows for each of 255 bins.
 SAMPLE_ROWS = 100_000
+# A feature with fewer numbers other than zero in the sample is read on all rows instead.
+_MIN_SAMPLED = 200
 # Values that one thread holds at a time: few enough to stay in its cache.
 _VALUES_PER_TASK = 800_000
 # A weight of 1, as an integer that all small whole numbers divide: such weights then give the very
@@ -18,54 +26,91 @@ _UNIT_MASS = 2 * 720_720
 _MAX_WEIGHT = 256
 
 
-def learn_edges(
-    table: Table, features: np.ndarray, weights: np.ndarray | None, max_bins: int, team: Team
-) -> list[np.ndarray]:
-    """Per feature, the largest value of each bin; empty if the feature cannot split."""
-    if table.n_rows <= SAMPLE_ROWS:
-        return _edges_of_rows(table, features, weights, max_bins, team)
-    rows = sample_rows(table.n_rows, SAMPLE_ROWS / table.n_rows)
-    sampled_weights = None if weights is None else weights[rows]
-    edges = _edges_of_rows(table.take(rows), features, sampled_weights, max_bins, team)
-    # A rare flag may be constant in the sample.
-    unusable = [index for index, found in enumerate(edges) if len(found) == 0]
-    for index, found in zip(
-        unusable, _edges_of_rows(table, features[unusable], weights, max_bins, team), strict=True
-    ):
-        edges[index] = found
-    return edges
+class Edges(NamedTuple):
+    """Per feature the number of bins, 0 if it cannot split; and each bin's largest value."""
+
+    lengths: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class EdgeFinder:
+    weights: np.ndarray | None
+    max_bins: int
+    min_samples_leaf: int
+    team: Team
+
+    def learn(self, table: Table, features: np.ndarray) -> Edges:
+        """The features are all in the table's sparse matrix, or none is."""
+        if table.n_rows <= SAMPLE_ROWS:
+            return self._on_rows(table, features, None)[0]
+        rows = sample_rows(table.n_rows, SAMPLE_ROWS / table.n_rows)
+        sampled, n_numbers = self._on_rows(table, features, rows)
+        poor = (n_numbers < _MIN_SAMPLED) | (sampled.lengths == 0)
+        whole, _ = self._on_rows(table, features[poor], None)
+        firsts, lengths = ragged.starts(sampled.lengths), sampled.lengths
+        firsts[poor] = len(sampled.values) + ragged.starts(whole.lengths)
+        lengths[poor] = whole.lengths
+        values = np.concatenate([sampled.values, whole.values])
+        return Edges(lengths, values[ragged.ranges(firsts, lengths)])
+
+    def _on_rows(
+        self, table: Table, features: np.ndarray, rows: np.ndarray | None
+    ) -> tuple[Edges, np.ndarray]:
+        """The edges, and how many of each feature's values are neither zero nor missing."""
+        if len(features) == 0:
+            return Edges(np.zeros(0, np.int32), np.zeros(0)), np.zeros(0)
+        share, weights, masses = 1.0, self.weights, None
+        if rows is not None:
+            share, table = len(rows) / table.n_rows, table.take(rows)
+            weights = None if weights is None else weights[rows]
+        if weights is not None:
+            masses = np.rint(np.minimum(weights, _MAX_WEIGHT) * _UNIT_MASS).astype(np.int64).clip(1)
+        total_mass = table.n_rows if masses is None else int(masses.sum())
+        rules = table.n_rows, total_mass, self.max_bins, share * self.min_samples_leaf / 2
+        is_sparse = sparse.issparse(table.matrix) and features[0] not in table.columns
+        found = (self._sparse if is_sparse else self._dense)(table, features, masses, rules)
+
+        values = np.concatenate([values for values, _ in found])
+        lengths, n_nonzero, n_missing = np.hstack([counts for _, counts in found])
+        usable = lengths + (n_missing > 0) > 1
+        if rows is None:
+            # The zeros stay together, and the other rows could not fill a leaf.
+            usable &= n_nonzero >= self.min_samples_leaf
+        return Edges(lengths * usable, values[usable.repeat(lengths)]), n_nonzero - n_missing
+
+    def _dense(
+        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: tuple
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        def edges_of(group: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+            values, sorted_masses = Reader(table, features[slice(*group)]).read(), None
+            if masses is None:
+                values.sort()
+            else:
+                order = values.argsort()
+                values, sorted_masses = np.take_along_axis(values, order, 1), masses[order].ravel()
+            offsets = np.arange(len(values) + 1) * table.n_rows
+            return find_edges(offsets, values.ravel(), sorted_masses, True, *rules)
+
+        return self.team.map(edges_of, self._groups(len(features), len(features) * table.n_rows))
+
+    def _sparse(
+        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: tuple
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        offsets, rows, values, _ = by_feature(Reader(table, features), True, self.team)
+        entry_masses = None if masses is None else masses[rows]
+
+        def edges_of(group: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+            return find_edges(offsets[group[0] : group[1] + 1], values, entry_masses, False, *rules)
+
+        return self.team.map(edges_of, self._groups(len(features), len(values)))
+
+    def _groups(self, n_features: int, n_values: int) -> list[tuple[int, int]]:
+        size = self.team.size
+        return ragged.cut(n_features, -(-n_values // (_VALUES_PER_TASK * size)) * size)
 
 
 def midway(below: np.ndarray, above: np.ndarray) -> np.ndarray:
     """Thresholds that `below` does not exceed and `above` does, infinities included."""
     with np.errstate(invalid="ignore"):
         return np.fmax(below, np.minimum(below / 2 + above / 2, np.nextafter(above, -np.inf)))
-
-
-def _edges_of_rows(
-    table: Table, features: np.ndarray, weights: np.ndarray | None, max_bins: int, team: Team
-) -> list[np.ndarray]:
-    if len(features) == 0:
-        return []
-    masses = None
-    if weights is not None:
-        masses = np.rint(np.minimum(weights, _MAX_WEIGHT) * _UNIT_MASS).astype(np.int64).clip(1)
-
-    def edges_of(group: np.ndarray) -> list[np.ndarray]:
-        return [_edges(values, masses, max_bins) for values in Reader(table, group).read()]
-
-    n_groups = -(-len(features) * table.n_rows // (_VALUES_PER_TASK * team.size)) * team.size
-    groups = np.array_split(features, min(n_groups, len(features)))
-    return [edges for found in team.map(edges_of, groups) for edges in found]
-
-
-def _edges(values: np.ndarray, masses: np.ndarray | None, max_bins: int) -> np.ndarray:
-    if masses is None:
-        values.sort()
-    else:
-        order = values.argsort()
-        values, masses = values[order], masses[order]
-    n_present = values.searchsorted(np.nan)
-    edges = find_edges(values[:n_present], masses, max_bins)
-    is_constant = len(edges) == 1 and n_present == len(values)
-    return edges[:0] if is_constant else edges

@@ -10,14 +10,18 @@ from .._core.gradients import Gradients
 from .._core.grower import Grower
 from .._core.leaves import LeafFitter, add_to_scores
 from .._core.quantize import Quantizer, bound_sums
+from .._core.sampling import Sample
 from .._core.threads import Team
 from .._core.tree import Tree
+from .sampling import Sampling
 from .packing import MAX_ALWAYS_WIDE_ROWS, Packing, narrow_packing, wide_packing
 
 # A split is resolved if it gains this many times what a whole step's error on each row would.
 _GAIN_OVER_NOISE = 256
 # 2**32 over the golden ratio: the trees of neighbouring seeds then share no random numbers.
 _SEED_STRIDE = 0x9E3779B9
+# Sets the draw of rows apart from the draw of features and from rounding.
+_ROW_SEED = 0x5BD1E995
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +42,7 @@ class TreeSettings:
     trends: np.ndarray | None = None
     #: Sets of columns. All splits of a branch are on columns of one set. A number is any so many.
     interaction_groups: Sequence[Collection[int]] | int | None = None
+    sampling: Sampling | None = None
     #: Beyond this, histograms are dropped and built again.
     histogram_bytes: int = 2**29
 
@@ -49,11 +54,17 @@ class TreeLearner:
         self, dataset: Dataset, gradients: Gradients, settings: TreeSettings, team: Team
     ) -> None:
         self._gradients, self._settings, self._team = gradients, settings, team
-        self._wide = wide_packing(dataset.n_rows, gradients.constant_hessian)
-        self._narrow = narrow_packing(dataset.n_rows, gradients.constant_hessian)
-        self._wide_words = Quantizer(gradients, self._wide.struct, team)
-        self._narrow_words = Quantizer(gradients, self._narrow.struct, team)
-        self._may_be_narrow = dataset.n_rows > MAX_ALWAYS_WIDE_ROWS
+        self._sample = None if settings.sampling is None else Sample(gradients, team)
+        self._constant_hessian = gradients.constant_hessian and self._sample is None
+        self._wide = wide_packing(dataset.n_rows, self._constant_hessian)
+        self._narrow = narrow_packing(dataset.n_rows, self._constant_hessian)
+        self._wide_words = Quantizer(gradients, self._sample, self._wide.struct, team)
+        self._narrow_words = Quantizer(gradients, self._sample, self._narrow.struct, team)
+        # With very many slots, emptying the narrow cells would cost more than filling them.
+        adds_per_flush = self._narrow.struct["rows_per_flush"] * dataset.codes_per_row
+        self._may_be_narrow = (
+            dataset.n_rows > MAX_ALWAYS_WIDE_ROWS and not 0 < adds_per_flush < dataset.n_summed_slots
+        )
         max_planes = max(each.struct["sums"]["n_planes"] for each in (self._wide, self._narrow))
         self._grower = Grower(dataset, settings, max_planes, team)
         self.leaf_of_row: np.ndarray = self._grower.leaf_of_row
@@ -67,25 +78,34 @@ class TreeLearner:
 
         Rounding does not depend on `seed`, so a fit without sampling repeats without one.
         """
-        gradients = self._gradients
         seed = (seed + index * _SEED_STRIDE) % 2**32
-        if self._may_be_narrow:
-            steps = self._steps(self._narrow, gradients.largest_gradient, gradients.largest_hessian)
-            # The last tree is the best guess at whether the coarse grid is worth a try.
-            if previous is None or self._resolves(previous, *steps):
-                self._narrow_words.quantize(*steps, stochastic=True, seed=index)
-                tree = self._grower.grow(self._narrow_words, seed)
-                self._fitter.fit(
-                    tree.splits,
-                    tree.leaves,
-                    gradients.n_rows * gradients.largest_gradient,
-                    gradients.n_rows * gradients.largest_hessian,
-                )
-                if self._resolves(tree, *steps):
-                    return tree
-        sum_bounds = bound_sums(gradients, self._team)
+        if self._settings.sampling is not None and self._sample is not None:
+            self._settings.sampling.draw(self._sample, self._gradients, seed ^ _ROW_SEED, self._team)
+        tree = self._grow_narrow(index, previous, seed) if self._may_be_narrow else None
+        return self._grow_wide(seed) if tree is None else tree
+
+    def _grow_narrow(self, index: int, previous: Tree | None, seed: int) -> Tree | None:
+        gradients, summed = self._gradients, self._sample or self._gradients
+        steps = self._steps(self._narrow, summed.largest_gradient, summed.largest_hessian)
+        # The last tree is the best guess at whether the coarse grid is worth a try.
+        if previous is not None and not self._resolves(previous, *steps):
+            return None
+        self._narrow_words.quantize(*steps, stochastic=True, seed=index)
+        tree = self._grower.grow(self._narrow_words, seed)
+        self._fitter.fit(
+            tree.splits,
+            tree.leaves,
+            gradients.n_rows * gradients.largest_gradient,
+            gradients.n_rows * gradients.largest_hessian,
+        )
+        return tree if self._resolves(tree, *steps) else None
+
+    def _grow_wide(self, seed: int) -> Tree:
+        sum_bounds = bound_sums(self._gradients, self._sample, self._team)
         self._wide_words.quantize(*self._steps(self._wide, *sum_bounds), stochastic=False, seed=0)
         tree = self._grower.grow(self._wide_words, seed)
+        if self._sample is not None:
+            sum_bounds = bound_sums(self._gradients, None, self._team)
         self._fitter.fit(tree.splits, tree.leaves, *sum_bounds)
         return tree
 
@@ -94,7 +114,7 @@ class TreeLearner:
         add_to_scores(tree.leaves, self.leaf_of_row, scores, self._team)
 
     def _steps(self, packing: Packing, gradient: float, hessian: float) -> tuple[float, float]:
-        constant = self._gradients.constant_hessian
+        constant = self._constant_hessian
         return (
             gradient / packing.gradient_steps,
             1.0 if constant else hessian / packing.hessian_steps,
@@ -106,7 +126,7 @@ class TreeLearner:
         noise = _GAIN_OVER_NOISE * gradient_step * gradient_step
         if (splits["gain"] * splits["weight"] < noise * splits["count"]).any():
             return False
-        if self._gradients.constant_hessian:
+        if self._constant_hessian:
             return True
         # A tree that stopped short may have done so on hessians that rounded to nothing.
         least_steps = 2 if len(leaves) == len(self.bounds) else leaves["count"]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 _MAX_FIELD_BITS = 52
 #: Up to this many rows, the wide packing costs little more than the narrow one.
 MAX_ALWAYS_WIDE_ROWS = 8191
-_ROWS_PER_FLUSH = 8191
+_ROWS_PER_FLUSH = 16383
 # A grid with fewer bits a row than this would too often fail to resolve a tree.
 _MIN_GRADIENT_BITS = 10
 

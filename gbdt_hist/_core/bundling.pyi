@@ -1,0 +1,5 @@
+import numpy as np
+
+def find_bundles(
+    offsets: np.ndarray, rows: np.ndarray, order: np.ndarray, n_rows: int, budget: int
+) -> np.ndarray: ...

@@ -1,0 +1,72 @@
+"""Exclusive feature bundling: features that are seldom non-zero together share a column."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
+
+cdef enum:
+    # Only the newest bundles take further features, which keeps time and memory linear.
+    MAX_OPEN = 128
+
+
+cdef struct Rows:
+    const int32_t* rows
+    Py_ssize_t n_rows
+
+
+cdef class Bundler:
+    cdef uint64_t[:, ::1] taken  # a bit per row, for each open bundle
+    cdef int64_t[MAX_OPEN] n_free, budgets
+    cdef Py_ssize_t n_rows, budget, n_bundles, latest
+
+    cdef Py_ssize_t place(self, Rows feature) noexcept nogil:
+        """Put a feature in the first bundle that has room for it, or else in a new one."""
+        cdef Py_ssize_t bundle
+        # The columns of one variable tend to be neighbours.
+        if self.n_bundles and self.join(self.latest, feature):
+            return self.latest
+        for bundle in range(max(0, self.n_bundles - MAX_OPEN), self.n_bundles):
+            if self.join(bundle, feature):
+                return bundle
+        bundle = self.n_bundles % MAX_OPEN
+        memset(&self.taken[bundle, 0], 0, self.taken.shape[1] * sizeof(uint64_t))
+        self.n_free[bundle], self.budgets[bundle] = self.n_rows, self.budget
+        self.join(self.n_bundles, feature)
+        self.n_bundles += 1
+        return self.latest
+
+    cdef bint join(self, Py_ssize_t bundle, Rows feature) noexcept nogil:
+        cdef Py_ssize_t i, n_conflicts = 0, seat = bundle % MAX_OPEN
+        cdef uint64_t* taken = &self.taken[seat, 0]
+        # A rare feature must not vanish whole in the budget.
+        cdef Py_ssize_t allowed = min(self.budgets[seat], feature.n_rows // 2)
+        if feature.n_rows > self.n_free[seat] + allowed:
+            return False
+        for i in range(feature.n_rows):
+            n_conflicts += taken[feature.rows[i] >> 6] >> (feature.rows[i] & 63) & 1
+            if n_conflicts > allowed:
+                return False
+        for i in range(feature.n_rows):
+            taken[feature.rows[i] >> 6] |= 1ULL << (feature.rows[i] & 63)
+        self.budgets[seat] -= n_conflicts
+        self.n_free[seat] -= feature.n_rows - n_conflicts
+        self.latest = bundle
+        return True
+
+
+def find_bundles(const int64_t[::1] offsets, const int32_t[::1] rows, const Py_ssize_t[::1] order,
+                 Py_ssize_t n_rows, Py_ssize_t budget):
+    """Each feature's bundle, placing them in `order`. A bundle loses at most `budget` values."""
+    cdef Bundler bundler = Bundler()
+    cdef int32_t[::1] bundles = np.empty(order.shape[0], np.int32)
+    cdef Py_ssize_t i, feature
+    bundler.taken = np.empty((min(MAX_OPEN, order.shape[0]), n_rows // 64 + 1), np.uint64)
+    bundler.n_rows, bundler.budget = n_rows, budget
+    with nogil:
+        for i in range(order.shape[0]):
+            feature = order[i]
+            bundles[feature] = bundler.place(
+                Rows(&rows[offsets[feature]], offsets[feature + 1] - offsets[feature])
+            )
+    return bundles.base

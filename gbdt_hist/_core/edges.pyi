@@ -1,0 +1,13 @@
+import numpy as np
+
+def sample_rows(n_rows: int, share: float) -> np.ndarray: ...
+def find_edges(
+    offsets: np.ndarray,
+    values: np.ndarray,
+    masses: np.ndarray | None,
+    is_sorted: bool,
+    n_rows: int,
+    total_mass: int,
+    max_bins: int,
+    rows_per_rare_bin: float,
+) -> tuple[np.ndarray, np.ndarray]: ...

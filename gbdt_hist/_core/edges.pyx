@@ -1,0 +1,159 @@
+"""Where a numeric feature's bins end."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+from .maths cimport random_bits, random_share
+
+cdef enum:
+    # A feature that is non-zero in less than one row of this many is rare.
+    RARE = 100
+    MIN_RARE_BINS = 4
+
+
+cdef struct Points:
+    # Values in rising order, and the weight of each.
+    double* values
+    int64_t* masses
+    Py_ssize_t size
+
+
+def sample_rows(Py_ssize_t n_rows, double share):
+    """About `share` of the rows, each chosen by its number alone."""
+    chosen = np.empty(n_rows, np.bool_)
+    cdef uint8_t[::1] flags = chosen.view(np.uint8)
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(n_rows):
+            flags[row] = random_share(0, <uint32_t>row) < share
+    return np.flatnonzero(chosen)
+
+
+def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] masses, bint is_sorted,
+               Py_ssize_t n_rows, int64_t total_mass, int max_bins, double rows_per_rare_bin):
+    """Edges from each feature's values, which are sorted in place. Rows left out are zeros.
+
+    `masses` may be None for 1 each. Returns the largest value of every bin, and per feature the
+    number of bins, of values other than zero, and of NaN among those.
+    """
+    cdef Py_ssize_t feature, n_edges = 0, n_features = offsets.shape[0] - 1
+    sizes = np.diff(offsets)
+    cdef double[::1] edges = np.empty(np.minimum(sizes + 1, max_bins).sum() + sizes.max() + 1)
+    cdef int64_t[::1] point_masses = np.empty(sizes.max() + 1, np.int64)
+    cdef int32_t[:, ::1] counts = np.zeros((3, n_features), np.int32)
+    cdef Points found, given = Points(NULL, NULL, 0)
+    cdef int bins
+    with nogil:
+        for feature in range(n_features):
+            given.size = offsets[feature + 1] - offsets[feature]
+            if given.size == 0:
+                continue
+            given.values = &values[offsets[feature]]
+            if masses is not None:
+                given.masses = &masses[offsets[feature]]
+            if not is_sorted:
+                sort(Points(given.values, given.masses, move_nan_last(given)))
+            found = Points(&edges[n_edges], &point_masses[0], 0)
+            merge_equal(given, total_mass, &found, &counts[1, feature], &counts[2, feature])
+            bins = max_bins
+            if <int64_t>counts[1, feature] * RARE < n_rows:
+                # Else a wide sparse table would have about as many bins as entries.
+                bins = <int>min(max_bins, MIN_RARE_BINS + counts[1, feature] / rows_per_rare_bin)
+            counts[0, feature] = keep_quantiles(found, bins)
+            n_edges += counts[0, feature]
+    return edges.base[:n_edges].copy(), counts.base
+
+
+cdef void merge_equal(
+    Points given, int64_t zero_mass, Points* merged, int32_t* n_nonzero, int32_t* n_missing
+) noexcept nogil:
+    """The distinct values. What the non-zeros leave of the total mass belongs to zero."""
+    cdef Py_ssize_t i, size = 0, nonzero = 0, missing = 0
+    cdef int64_t mass
+    for i in range(given.size):
+        nonzero += given.values[i] != 0
+        missing += given.values[i] != given.values[i]
+        zero_mass -= (given.masses[i] if given.masses else 1) * (given.values[i] != 0)
+    mass = 0
+    for i in range(given.size - missing):
+        if zero_mass and given.values[i] >= 0:
+            merged.values[size], merged.masses[size] = 0, zero_mass
+            size, zero_mass = size + 1, 0
+        if given.values[i] != 0:
+            mass += given.masses[i] if given.masses else 1
+            merged.values[size], merged.masses[size] = given.values[i], mass
+            if i + 1 == given.size or given.values[i + 1] != given.values[i]:
+                size, mass = size + 1, 0
+    if zero_mass:
+        merged.values[size], merged.masses[size] = 0, zero_mass
+        size += 1
+    merged.size, n_nonzero[0], n_missing[0] = size, nonzero, missing
+
+
+cdef Py_ssize_t keep_quantiles(Points points, int max_bins) noexcept nogil:
+    """Move the values that end a bin to the front, and count them.
+
+    A heavy value, which fills a bin by itself, gets one. The others share the remaining bins
+    evenly, so that a column of mostly one value keeps its detail elsewhere.
+    """
+    cdef const int64_t* masses = points.masses
+    cdef int64_t light_mass = 0, light_bins = max_bins, filled = 0, heavy
+    cdef Py_ssize_t i, n_edges = 0
+    if points.size <= max_bins:
+        return points.size
+    for i in range(points.size):
+        light_mass += masses[i]
+    heavy = (light_mass + max_bins - 1) // max_bins
+    for i in range(points.size):
+        if masses[i] >= heavy:
+            light_mass -= masses[i]
+            light_bins -= 1
+    for i in range(points.size - 1):
+        if masses[i] < heavy:
+            filled += masses[i]
+            if light_bins == 1 or (filled * light_bins < light_mass and masses[i + 1] < heavy):
+                continue
+            light_bins -= 1
+        light_mass -= filled
+        filled = 0
+        points.values[n_edges] = points.values[i]
+        n_edges += 1
+    points.values[n_edges] = points.values[points.size - 1]
+    return n_edges + 1
+
+
+cdef Py_ssize_t move_nan_last(Points points) noexcept nogil:
+    cdef Py_ssize_t i, n_present = 0
+    for i in range(points.size):
+        if points.values[i] == points.values[i]:
+            swap(points, i, n_present)
+            n_present += 1
+    return n_present
+
+
+cdef void sort(Points points) noexcept nogil:
+    """Three-way quicksort: a call into NumPy for each of a million short columns costs too much."""
+    cdef Py_ssize_t below, i, above
+    cdef double pivot
+    while points.size > 1:
+        pivot = points.values[random_bits(0, points.size) % points.size]
+        below, i, above = 0, 0, points.size
+        while i < above:
+            if points.values[i] < pivot:
+                swap(points, i, below)
+                below, i = below + 1, i + 1
+            elif points.values[i] > pivot:
+                above -= 1
+                swap(points, i, above)
+            else:
+                i += 1
+        sort(Points(points.values + above, points.masses + above if points.masses else NULL,
+                    points.size - above))
+        points.size = below
+
+
+cdef inline void swap(Points points, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    points.values[i], points.values[j] = points.values[j], points.values[i]
+    if points.masses:
+        points.masses[i], points.masses[j] = points.masses[j], points.masses[i]

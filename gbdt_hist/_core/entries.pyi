@@ -1,0 +1,25 @@
+import numpy as np
+
+from .reader import Reader
+from .threads import Team
+
+def extract(
+    reader: Reader, features: np.ndarray, start: int, stop: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+def by_feature(
+    reader: Reader, with_values: bool, team: Team
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
+
+class Encoder:
+    def __init__(
+        self,
+        reader: Reader,
+        features: np.ndarray,
+        edges: np.ndarray,
+        codes: np.ndarray,
+        byte_columns: np.ndarray,
+        wide_columns: np.ndarray,
+    ) -> None: ...
+    def encode(
+        self, start: int, stop: int, smallest: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]: ...

@@ -1,0 +1,168 @@
+"""Passes over the non-zeros of mostly-zero features. NaN counts as a non-zero."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+
+from .dataset cimport BYTES, WIDE, Feature
+from .reader cimport Reader, value_at
+from .threads cimport Job, Team
+
+cdef enum:
+    ROWS_AT_ONCE = 32
+
+
+def extract(Reader reader, const int32_t[::1] features, Py_ssize_t start, Py_ssize_t stop):
+    """The non-zeros of some dense rows: each row's count, their features and their values."""
+    cdef Py_ssize_t n_features = reader.n_features, first = start, n_rows, i, j, n_entries = 0
+    cdef double[:, ::1] block = np.empty((n_features, ROWS_AT_ONCE))
+    cdef int32_t[::1] counts = np.empty(stop - start, np.int32)
+    cdef int32_t[::1] found = np.empty((stop - start) * n_features + 1, np.int32)
+    cdef double[::1] values = np.empty(found.shape[0])
+    cdef Py_ssize_t before
+    with nogil:
+        while first < stop:
+            n_rows = min(ROWS_AT_ONCE, stop - first)
+            reader.load(0, n_features, first, n_rows, &block[0, 0], ROWS_AT_ONCE)
+            for i in range(n_rows):
+                before = n_entries
+                for j in range(n_features):
+                    found[n_entries] = j
+                    n_entries += block[j, i] != 0
+                for j in range(before, n_entries):
+                    values[j] = block[found[j], i]
+                    found[j] = features[found[j]]
+                counts[first - start + i] = n_entries - before
+            first += n_rows
+    return counts.base, found.base[:n_entries].copy(), values.base[:n_entries].copy()
+
+
+cdef inline Py_ssize_t stored_row(Reader reader, Py_ssize_t row) noexcept nogil:
+    return reader.rows[row] if reader.has_rows else row
+
+
+cdef class Transpose(Job):
+    """One task takes one part of the rows. It counts their entries, or files them."""
+
+    cdef Reader reader
+    cdef int64_t[:, ::1] cursors  # by part and feature
+    cdef uint8_t[::1] has_missing
+    cdef int32_t[::1] rows
+    cdef double[::1] values
+    cdef bint filing, with_values
+
+    cdef void run(self, Py_ssize_t part, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Py_ssize_t n_rows = self.reader.n_rows, n_parts = self.cursors.shape[0]
+        cdef Py_ssize_t row, stored, entry, feature
+        cdef int64_t* cursors = &self.cursors[part, 0]
+        cdef double value
+        for row in range(part * n_rows // n_parts, (part + 1) * n_rows // n_parts):
+            stored = stored_row(self.reader, row)
+            for entry in range(self.reader.offsets[stored], self.reader.offsets[stored + 1]):
+                feature = self.reader.positions[self.reader.indices[entry]]
+                if feature < 0:
+                    continue
+                value = value_at(self.reader.stored, entry)
+                if value == 0:
+                    continue
+                if self.filing:
+                    self.rows[cursors[feature]] = row
+                    if self.with_values:
+                        self.values[cursors[feature]] = value
+                elif value != value:
+                    self.has_missing[feature] = True
+                cursors[feature] += 1
+
+
+def by_feature(Reader reader, bint with_values, Team team):
+    """A sparse table's non-zeros by feature: offsets, rows, values, and which features hold NaN."""
+    cdef Transpose job = Transpose()
+    cdef Py_ssize_t n_features = reader.n_features
+    # Each part needs a cursor per feature, so very wide tables get fewer.
+    cdef Py_ssize_t n_parts = max(1, min(team.size, reader.indices.shape[0] // (n_features + 1)))
+    counts = np.zeros((n_parts, n_features + 8), np.int64)
+    has_missing = np.zeros(n_features, np.bool_)
+    job.reader, job.cursors, job.has_missing = reader, counts, has_missing.view(np.uint8)
+    with nogil:
+        team.run(job, n_parts, 1)
+
+    offsets = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
+    job.cursors = offsets[:n_features + 8] + np.cumsum(counts, axis=0) - counts
+    job.rows = rows = np.empty(offsets[n_features], np.int32)
+    job.values = values = np.empty(offsets[n_features] if with_values else 0)
+    job.filing, job.with_values = True, with_values
+    with nogil:
+        team.run(job, n_parts, 1)
+    return offsets[:n_features + 1], rows, values, has_missing
+
+
+cdef class Encoder:
+    """Bins the entries of a sparse table, and stores their codes where the features say.
+
+    `edges` and `codes` are by bin. Entries of SPARSE features are handed back.
+    """
+
+    cdef Reader reader
+    cdef const Feature[::1] features
+    cdef const double[::1] edges
+    cdef const int32_t[::1] codes
+    cdef uint8_t[:, ::1] byte_columns, wide_columns
+    cdef int wide_size
+
+    def __init__(self, Reader reader, features, edges, codes, byte_columns, wide_columns):
+        self.reader, self.features, self.edges, self.codes = reader, features, edges, codes
+        self.byte_columns = byte_columns
+        self.wide_columns = wide_columns.view(np.uint8)
+        self.wide_size = wide_columns.itemsize
+
+    def encode(self, Py_ssize_t start, Py_ssize_t stop, double[::1] smallest):
+        """Lower `smallest`, by bin. Return each row's count of SPARSE entries, and their bins."""
+        cdef Py_ssize_t row, stored, room = 0, n_kept = 0, before
+        for row in range(start, stop):
+            stored = stored_row(self.reader, row)
+            room += self.reader.offsets[stored + 1] - self.reader.offsets[stored]
+        cdef int32_t[::1] counts = np.empty(stop - start, np.int32)
+        cdef int32_t[::1] kept = np.empty(room + 1, np.int32)
+        with nogil:
+            for row in range(start, stop):
+                before = n_kept
+                n_kept += self.encode_row(row, &smallest[0], &kept[n_kept])
+                counts[row - start] = n_kept - before
+        return counts.base, kept.base[:n_kept].copy()
+
+    cdef Py_ssize_t encode_row(self, Py_ssize_t row, double* smallest, int32_t* kept) noexcept nogil:
+        cdef Py_ssize_t entry, position, bin, n_kept = 0, stored = stored_row(self.reader, row)
+        cdef const Feature* feature
+        cdef int32_t code
+        cdef double value
+        for entry in range(self.reader.offsets[stored], self.reader.offsets[stored + 1]):
+            position = self.reader.positions[self.reader.indices[entry]]
+            if position < 0:
+                continue
+            feature = &self.features[position]
+            value = value_at(self.reader.stored, entry)
+            bin = feature.first_bin + bin_of(value, &self.edges[feature.first_bin], feature.n_bins)
+            if value < smallest[bin]:
+                smallest[bin] = value
+            code = self.codes[bin]
+            if code < 0:
+                continue
+            if feature.storage == BYTES:
+                self.byte_columns[feature.column, row] = code
+            elif feature.storage != WIDE:
+                kept[n_kept] = bin
+                n_kept += 1
+            elif self.wide_size == 2:
+                (<uint16_t*>&self.wide_columns[feature.column, 0])[row] = code
+            else:
+                (<uint32_t*>&self.wide_columns[feature.column, 0])[row] = code
+        return n_kept
+
+
+cdef inline Py_ssize_t bin_of(double value, const double* edges, Py_ssize_t n_bins) noexcept nogil:
+    cdef Py_ssize_t half, bin = 1, n_left = n_bins - 1
+    while n_left > 1:
+        half = n_left // 2
+        bin += half * (edges[bin + half - 1] < value)
+        n_left -= half
+    return bin if value == value else 0

@@ -1,0 +1,156 @@
+"""A partition that keeps a byte per row, which is its leaf.
+
+Every split visits all rows, but 64 at a time and in order, as prediction does. For small trees
+that beats visiting one leaf's rows one by one, and unsampled rows come along at no cost.
+"""
+
+import numpy as np
+
+from .dataset import aligned_zeros
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+from .dataset cimport code_t
+from .partition cimport DIVIDE, GATHER, RESET, Partition, Span
+from .platform cimport bytes_out, count_ones, equal_bytes, hot_void, ints_out
+from .route cimport Route
+from .threads cimport THREAD_WORDS
+
+cdef enum:
+    LEAF_BITS = 127
+    UNSAMPLED = 128
+
+#: Trees with more leaves are divided faster by lists.
+MAX_TAGGED_LEAVES = 64
+
+# For each byte, the positions of its ones.
+cdef int32_t[:, ::1] POSITIONS = aligned_zeros((256, 8), np.int32)
+POSITIONS.base[:] = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable")
+
+
+cdef class RowTags(Partition):
+    cdef uint8_t[::1] tags
+    cdef int32_t[:, ::1] gathered  # by stripe
+    cdef int64_t[:, ::1] n_gathered
+
+    def __init__(self, leaf_of_row, team):
+        Partition.__init__(self, leaf_of_row, team)
+        # Whole words of 64 rows. The spare ones are in no leaf.
+        self.tags = aligned_zeros((self.n_rows + 63) // 64 * 64, np.uint8)
+        self.tags.base[self.n_rows:] = UNSAMPLED
+        self.gathered = np.zeros((self.n_stripes, self.room), np.int32)
+        self.n_gathered = np.zeros((self.n_stripes, THREAD_WORDS), np.int64)
+
+    cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
+        return Span(&self.gathered[stripe, 0], self.n_gathered[stripe, 0])
+
+    cdef Py_ssize_t cost(self) noexcept nogil:
+        return self.n_rows // 8
+
+    cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:
+        cdef Py_ssize_t start = stripe * self.run_length
+        self.n_gathered[stripe, 0] = 0
+        while start < self.n_rows:
+            self.step_run(stripe, start, min(self.run_length, self.n_rows - start))
+            start += self.n_stripes * self.run_length
+
+    cdef void step_run(self, Py_ssize_t stripe, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
+        cdef uint8_t* tags = &self.tags[start]
+        if self.step == RESET:
+            tag_sample(self.factors + start if self.factors else NULL, n_rows, tags)
+        elif self.step == DIVIDE:
+            self.move_run(start, n_rows, tags)
+        elif self.step == GATHER:
+            gather_rows(
+                tags, start, n_rows, self.leaf, &POSITIONS[0, 0], &self.gathered[stripe, 0],
+                &self.n_gathered[stripe, 0],
+            )
+        else:
+            widen(tags, n_rows, &self.leaf_of_row[start])
+
+    cdef void move_run(self, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* tags) noexcept nogil:
+        cdef Route route = self.route[0]
+        if route.code_size == 1:
+            move(route, <const uint8_t*>route.codes + start, n_rows, self.leaf, self.new_leaf, tags)
+        elif route.code_size == 2:
+            move(
+                route, <const uint16_t*>route.codes + start, n_rows, self.leaf, self.new_leaf, tags
+            )
+        else:
+            move(
+                route, <const uint32_t*>route.codes + start, n_rows, self.leaf, self.new_leaf, tags
+            )
+
+
+cdef hot_void tag_sample(const float* factors, Py_ssize_t n_rows, bytes_out tags) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        tags[i] = UNSAMPLED if factors and factors[i] == 0 else 0
+
+
+cdef hot_void move(
+    Route route, const code_t* codes, Py_ssize_t n_rows, uint8_t leaf, uint8_t new_leaf,
+    bytes_out tags,
+) noexcept nogil:
+    cdef code_t low = route.low, width = route.high - route.low
+    cdef uint8_t change = leaf ^ new_leaf
+    cdef uint8_t inside = change if route.range_goes_right else 0, outside = change ^ inside
+    cdef uint8_t[256] right
+    cdef Py_ssize_t i, start = 0
+    if route.is_range:
+        for i in range(n_rows):
+            tags[i] = retag(tags[i], leaf, inside if <code_t>(codes[i] - low) <= width else outside)
+        return
+    while start < n_rows:
+        # Table look-ups do not vectorise, so they get a loop of their own.
+        look_up(route.goes_right, codes + start, min(256, n_rows - start), right)
+        for i in range(min(256, n_rows - start)):
+            tags[start + i] = retag(tags[start + i], leaf, change if right[i] else 0)
+        start += 256
+
+
+cdef inline void look_up(
+    const uint8_t* table, const code_t* codes, Py_ssize_t n_rows, bytes_out found
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(n_rows // 8):
+        for j in range(8 * i, 8 * i + 8):
+            found[j] = table[codes[j]]
+    for j in range(n_rows // 8 * 8, n_rows):
+        found[j] = table[codes[j]]
+
+
+cdef inline uint8_t retag(uint8_t tag, uint8_t leaf, uint8_t change) noexcept nogil:
+    return tag ^ (change if <uint8_t>(tag & LEAF_BITS) == leaf else <uint8_t>0)
+
+
+cdef hot_void gather_rows(
+    const uint8_t* tags, int32_t first_row, Py_ssize_t n_rows, uint8_t leaf,
+    const int32_t* positions, ints_out rows, int64_t* n_gathered,
+) noexcept nogil:
+    """Append the rows whose tag is `leaf`. Up to 8 entries past them are overwritten."""
+    cdef Py_ssize_t word, byte, count = n_gathered[0]
+    cdef uint64_t matches
+    for word in range((n_rows + 63) // 64):
+        matches = equal_bytes(tags + 64 * word, leaf)
+        for byte in range(8):
+            add_eight(positions + 8 * (matches & 255), first_row, rows + count)
+            count += count_ones(matches & 255)
+            matches >>= 8
+            first_row += 8
+    n_gathered[0] = count
+
+
+cdef inline void add_eight(const int32_t* values, int32_t addend, ints_out out) noexcept nogil:
+    cdef int32_t[8] sums
+    cdef Py_ssize_t i
+    for i in range(8):
+        sums[i] = values[i] + addend
+    for i in range(8):
+        out[i] = sums[i]
+
+
+cdef hot_void widen(const uint8_t* tags, Py_ssize_t n_rows, ints_out leaves) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        leaves[i] = tags[i] & LEAF_BITS

@@ -1,0 +1,30 @@
+from libc.stdint cimport int64_t, uint32_t
+
+from .gradients cimport Gradients
+from .threads cimport Job, Team
+
+
+cdef struct Importance:
+    # A row's importance is the length of (gradient * gradient_scale, hessian * hessian_scale).
+    double gradient_scale, hessian_scale
+
+
+cdef struct Odds:
+    # Rows of importance above `high` are kept, and those from `low` up with chance `between`.
+    double low, high, between
+    # Any other row is drawn with chance `flat + slope * importance`.
+    double flat, slope
+
+
+cdef class Sample(Job):
+    cdef float[::1] factors  # the inverse of a row's chance if it was drawn, else 0
+    cdef readonly double largest_gradient, largest_hessian  # times their factors
+    cdef Gradients gradients
+    cdef Importance importance
+    cdef Odds odds
+    cdef uint32_t seed
+    cdef bint counting
+    cdef int64_t[:, ::1] by_thread
+    cdef Team team
+
+    cdef run_all(self)

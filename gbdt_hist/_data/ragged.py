@@ -1,0 +1,23 @@
+"""Lists of runs of different lengths, held as flat arrays."""
+
+import numpy as np
+
+
+def starts(lengths: np.ndarray) -> np.ndarray:
+    return np.cumsum(lengths, dtype=np.int64) - lengths
+
+
+def ranges(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`arange(first, first + length)` for each pair, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(firsts - starts(lengths), lengths)
+
+
+def cut(n_items: int, n_parts: int) -> list[tuple[int, int]]:
+    """The starts and stops of up to `n_parts` even parts, none empty."""
+    n_parts = min(max(n_parts, 1), n_items)
+    return [(part * n_items // n_parts, (part + 1) * n_items // n_parts) for part in range(n_parts)]
+
+
+def narrow(offsets: np.ndarray) -> np.ndarray:
+    """As int32 where they fit. Else SciPy would copy a matrix's indices into int64 to match."""
+    return offsets.astype(np.int32) if offsets[-1] < 2**31 else offsets

@@ -1,0 +1,65 @@
+"""Ways to choose the rows that a tree is grown on. Each sets the odds for one draw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.gradients import Gradients
+from .._core.quantize import bound_sums
+from .._core.sampling import GRADE_LIMITS, Sample
+from .._core.threads import Team
+
+# What a mean hessian counts beside a mean gradient. It keeps every row's chance away from 0.
+_HESSIAN_IMPORTANCE = 0.3
+
+
+@dataclass(frozen=True)
+class Uniform:
+    share: float
+
+    def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
+        return sample.draw(seed, flat=self.share)
+
+
+@dataclass(frozen=True)
+class OneSide:
+    """GOSS (Ke et al., 2017): all of the `top` share by gradient, and an `other` share at random."""
+
+    top: float
+    other: float
+
+    def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
+        counts = sample.count_grades(1 / gradients.largest_gradient, 0)
+        n_others = np.cumsum(counts) - (1 - self.top) * gradients.n_rows
+        # The grade that the cut falls in is kept in part, so ties need no order.
+        grade = np.flatnonzero((n_others >= 0) & (counts > 0))[0]
+        return sample.draw(
+            seed,
+            flat=self.other / (1 - self.top),
+            low=GRADE_LIMITS[grade],
+            high=GRADE_LIMITS[grade + 1],
+            between=n_others[grade] / counts[grade],
+        )
+
+
+@dataclass(frozen=True)
+class MinimalVariance:
+    """MVS (Ibragimov and Gusev, 2019): chances in proportion to importance, up to 1."""
+
+    share: float
+
+    def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
+        n_rows = gradients.n_rows
+        gradient_sum, hessian_sum = bound_sums(gradients, None, team)
+        counts = sample.count_grades(
+            n_rows / gradient_sum, _HESSIAN_IMPORTANCE * n_rows / hessian_sum
+        )
+        # For each grade, the slope at which the sample has its size if all higher ones are kept.
+        # The true slope is the steepest of these.
+        importance_up_to = np.cumsum(counts * GRADE_LIMITS[:-1])
+        wanted = np.cumsum(counts) - (1 - self.share) * n_rows
+        some = importance_up_to > 0
+        return sample.draw(seed, slope=(wanted[some] / importance_up_to[some]).max(initial=0))
+
+
+Sampling = Uniform | OneSide | MinimalVariance
