@@ -135,6 +135,7 @@ cdef Py_ssize_t move_nan_last(Points points) noexcept nogil:
 cdef void sort(Points points) noexcept nogil:
     """Three-way quicksort: a call into NumPy for each of a million short columns costs too much."""
     cdef Py_ssize_t below, i, above
+    cdef Points larger
     cdef double pivot
     while points.size > 1:
         pivot = points.values[random_bits(0, points.size) % points.size]
@@ -148,8 +149,10 @@ cdef void sort(Points points) noexcept nogil:
                 swap(points, i, above)
             else:
                 i += 1
-        sort(Points(points.values + above, points.masses + above if points.masses else NULL,
-                    points.size - above))
+        larger = Points(points.values + above, points.masses, points.size - above)
+        if points.masses:
+            larger.masses += above
+        sort(larger)
         points.size = below
 
 

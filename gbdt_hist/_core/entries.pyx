@@ -130,7 +130,9 @@ cdef class Encoder:
                 counts[row - start] = n_kept - before
         return counts.base, kept.base[:n_kept].copy()
 
-    cdef Py_ssize_t encode_row(self, Py_ssize_t row, double* smallest, int32_t* kept) noexcept nogil:
+    cdef Py_ssize_t encode_row(
+        self, Py_ssize_t row, double* smallest, int32_t* kept
+    ) noexcept nogil:
         cdef Py_ssize_t entry, position, bin, n_kept = 0, stored = stored_row(self.reader, row)
         cdef const Feature* feature
         cdef int32_t code

@@ -173,7 +173,7 @@ cdef hot_void add_wide_rows(
 cdef hot_void add_sparse_rows(
     const int64_t* offsets, const code_t* codes, Span span, const uint64_t* words, words_out cells
 ) noexcept nogil:
-    cdef Py_ssize_t i, entry, line, row
+    cdef Py_ssize_t i, entry, line, row, codes_per_line = 64 // sizeof(code_t)
     cdef uint64_t word
     for i in range(span.n_rows):
         # First where a row lies, and some rows later the row itself.
@@ -181,7 +181,7 @@ cdef hot_void add_sparse_rows(
         row = span.rows[i + LOOK_AHEAD // 4]
         prefetch(words + row)
         for line in range(3):
-            prefetch(codes + min(offsets[row] + line * 64 // sizeof(code_t), offsets[row + 1]))
+            prefetch(codes + min(offsets[row] + line * codes_per_line, offsets[row + 1]))
         row = span.rows[i]
         word = words[row]
         for entry in range(offsets[row], offsets[row + 1]):

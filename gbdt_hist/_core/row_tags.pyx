@@ -129,11 +129,11 @@ cdef hot_void gather_rows(
     const int32_t* positions, ints_out rows, int64_t* n_gathered,
 ) noexcept nogil:
     """Append the rows whose tag is `leaf`. Up to 8 entries past them are overwritten."""
-    cdef Py_ssize_t word, byte, count = n_gathered[0]
+    cdef Py_ssize_t word, _, count = n_gathered[0]
     cdef uint64_t matches
     for word in range((n_rows + 63) // 64):
         matches = equal_bytes(tags + 64 * word, leaf)
-        for byte in range(8):
+        for _ in range(8):
             add_eight(positions + 8 * (matches & 255), first_row, rows + count)
             count += count_ones(matches & 255)
             matches >>= 8

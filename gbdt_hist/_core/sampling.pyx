@@ -9,7 +9,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 
 from .maths cimport magnitude_bits, random_share
-from .platform cimport as_bits, as_double, hot_void
+from .platform cimport as_bits, hot_void
 from .threads cimport ROWS_PER_TASK
 
 cdef enum:

@@ -28,7 +28,9 @@ class BinSettings:
     conflict_rate: float | None = 0.0
 
 
-def bin_table(table: Table, weights: np.ndarray | None, settings: BinSettings, team: Team) -> Dataset:
+def bin_table(
+    table: Table, weights: np.ndarray | None, settings: BinSettings, team: Team
+) -> Dataset:
     sparse_table, in_sparse = split_off_sparse(table, settings.conflict_rate is not None, team)
     is_dense = table.n_levels < 0
     is_dense[in_sparse] = False
@@ -96,7 +98,7 @@ class _Coder:
         self.smallest = np.full(len(edges), np.inf)
         self.bytes = np.zeros((layout.count_columns(Storage.BYTES), n_rows), np.uint8)
         wide_type = _code_type(layout.block_of(Storage.WIDE))
-        self.wide = np.zeros((layout.count_columns(Storage.WIDE), n_rows), wide_type)
+        self.wide: np.ndarray = np.zeros((layout.count_columns(Storage.WIDE), n_rows), wide_type)
         self.sparse_rows: list[tuple[np.ndarray, np.ndarray | None]] = []
         self.entries = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.uint8)
 
@@ -121,6 +123,10 @@ class _Coder:
         self.smallest[(features["first_bin"] + zero_bins)[has_zero]] = 0
         alone = features["zero_bin"] == 0
         self.bytes[features["column"][alone]] = zero_bins[alone, None]
+        if block := self.layout.block_of(Storage.WIDE):
+            panels = self.layout.panels[block.first_panel :][: block.n_columns]
+            bundled = panels["n_features"] == 0
+            self.wide[bundled] = panels["first_slot"][bundled, None] - block.first_slot
         reader = Reader(table, features["source"].copy())
         encoder = Encoder(reader, features, self.edges, self.layout.codes, self.bytes, self.wide)
 
@@ -145,7 +151,9 @@ class _Coder:
         rows = [(codes, None) for codes in blocks] + self.sparse_rows
         between = midway(self.edges, np.roll(self.smallest, -1))
         thresholds = np.where(self.edges < np.inf, between, np.inf)
-        return Dataset(self.n_rows, self.layout, thresholds, rows, self.bytes, self.wide, self.entries)
+        return Dataset(
+            self.n_rows, self.layout, thresholds, rows, self.bytes, self.wide, self.entries
+        )
 
     def _store_entries(self, block: Block, counts: np.ndarray, bins: np.ndarray) -> None:
         """Keep the sparse features' entries both by row, as slots, and by feature, as codes."""

@@ -1,4 +1,4 @@
-"""Bin edges of numeric features. Dense and sparse storage of the same values give the same edges."""
+"""Bin edges of numeric features, the same whether the values are stored dense or sparse."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

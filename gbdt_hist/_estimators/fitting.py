@@ -119,6 +119,7 @@ class Fit:
         state = {
             "_model": Model(self._schema, self._booster.forest(), self._task.loss.link),
             "_seed": self._seed,
+            "n_bundles_": self._booster.n_bundles,
             "do_early_stopping_": self._stops_early,
             "train_score_": np.array(training.scores if training else []),
             "validation_score_": np.array(validation.scores if validation else []),

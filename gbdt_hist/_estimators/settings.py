@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer_names
 
+from .._data.binning import BinSettings
 from .._data.schema import MAX_ROWS, Schema
 from .._training.boosting import Settings
 from .._training.learner import TreeSettings
+from .._training.sampling import MinimalVariance, OneSide, Sampling, Uniform
 from .constraints import read_groups, read_trends
 from .parameters import (
     ARRAY,
@@ -60,6 +62,35 @@ class SharedParameters:
     )
     max_features: float = parameter(
         1.0, floats("(0, 1]"), doc="The share of the features, drawn anew, that each split may use."
+    )
+    subsample: float = parameter(
+        1.0, floats("(0, 1]"), doc="The share of the rows, drawn anew, that each tree is grown on."
+    )
+    subsample_method: str = parameter(
+        "uniform",
+        words("uniform", "mvs"),
+        doc="How `subsample` draws. 'mvs' (minimal variance) favours rows with large gradients.",
+    )
+    goss_a: float | None = parameter(
+        None,
+        floats("[0, 1)"),
+        NONE,
+        doc="GOSS: each tree keeps this share of the rows, those with the largest gradients. "
+        "Setting it or `goss_b` turns GOSS on; it is then 0.2 unless given.",
+    )
+    goss_b: float | None = parameter(
+        None,
+        floats("(0, 1]"),
+        NONE,
+        doc="GOSS: this share of all rows is drawn from the rest, and weighted by "
+        "(1 - goss_a) / goss_b. With GOSS on it is 0.1 unless given.",
+    )
+    efb_conflict_rate: float | None = parameter(
+        0.0,
+        floats("[0, 1)"),
+        NONE,
+        doc="Mostly-zero features share a column if they are non-zero together on at most this "
+        "share of the rows. 0.0 changes no result, and None turns bundling off.",
     )
     max_bins: int = parameter(
         255,
@@ -161,8 +192,12 @@ class SharedParameters:
     def _settings(self, schema: Schema, seed: int) -> Settings:
         return Settings(
             learning_rate=self.learning_rate,
-            max_bins=self.max_bins,
             seed=seed,
+            bins=BinSettings(
+                max_bins=self.max_bins,
+                min_samples_leaf=self.min_samples_leaf,
+                conflict_rate=self.efb_conflict_rate,
+            ),
             tree=TreeSettings(
                 max_leaves=self.max_leaf_nodes or MAX_LEAVES,
                 max_depth=self.max_depth,
@@ -176,7 +211,22 @@ class SharedParameters:
                 max_cat_threshold=self.max_cat_threshold,
                 max_cat_to_onehot=self.max_cat_to_onehot,
                 max_features=self.max_features,
+                sampling=self._sampling(),
                 trends=read_trends(self.monotonic_cst, schema),
                 interaction_groups=read_groups(self.interaction_cst, schema),
             ),
         )
+
+    def _sampling(self) -> Sampling | None:
+        if self.goss_a is None and self.goss_b is None:
+            method = MinimalVariance if self.subsample_method == "mvs" else Uniform
+            return None if self.subsample == 1 else method(self.subsample)
+        if self.subsample < 1:
+            raise ValueError(
+                "GOSS (goss_a, goss_b) and subsample both choose each tree's rows. Set only one."
+            )
+        top = 0.2 if self.goss_a is None else self.goss_a
+        other = 0.1 if self.goss_b is None else self.goss_b
+        if top + other > 1:
+            raise ValueError(f"goss_a + goss_b must be at most 1. Got {top} + {other}.")
+        return OneSide(top, other)

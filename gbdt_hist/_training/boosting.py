@@ -9,7 +9,7 @@ from .._core.quantiles import LineSearch
 from .._core.steps import make_monotone, shrink
 from .._core.threads import Team
 from .._core.tree import Tree
-from .._data.binning import bin_table
+from .._data.binning import BinSettings, bin_table
 from .._model.forest import Forest
 from .learner import TreeLearner, TreeSettings
 from .losses import Loss, SearchedLoss
@@ -19,8 +19,8 @@ from .rows import Rows
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     learning_rate: float
-    max_bins: int
     seed: int
+    bins: BinSettings
     tree: TreeSettings
 
 
@@ -35,7 +35,8 @@ class Booster:
         loss.adapt(rows)
         self._base_score = loss.base_score(rows, team) if start is None else start.base_score
         self._trees = [] if start is None else [*map(start.tree, range(start.n_trees))]
-        dataset = bin_table(rows.table, rows.weights, settings.max_bins, team)
+        dataset = bin_table(rows.table, rows.weights, settings.bins, team)
+        self.n_bundles: int = dataset.layout.n_bundles
         #: The raw scores of the rows, as outputs by rows.
         self.scores = self.scores_of(rows)
         self._derivatives = loss.derivatives(rows, self.scores)

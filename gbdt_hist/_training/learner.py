@@ -13,8 +13,8 @@ from .._core.quantize import Quantizer, bound_sums
 from .._core.sampling import Sample
 from .._core.threads import Team
 from .._core.tree import Tree
-from .sampling import Sampling
 from .packing import MAX_ALWAYS_WIDE_ROWS, Packing, narrow_packing, wide_packing
+from .sampling import Sampling
 
 # A split is resolved if it gains this many times what a whole step's error on each row would.
 _GAIN_OVER_NOISE = 256
@@ -63,7 +63,8 @@ class TreeLearner:
         # With very many slots, emptying the narrow cells would cost more than filling them.
         adds_per_flush = self._narrow.struct["rows_per_flush"] * dataset.codes_per_row
         self._may_be_narrow = (
-            dataset.n_rows > MAX_ALWAYS_WIDE_ROWS and not 0 < adds_per_flush < dataset.n_summed_slots
+            dataset.n_rows > MAX_ALWAYS_WIDE_ROWS
+            and not 0 < adds_per_flush < dataset.n_summed_slots
         )
         max_planes = max(each.struct["sums"]["n_planes"] for each in (self._wide, self._narrow))
         self._grower = Grower(dataset, settings, max_planes, team)
@@ -80,7 +81,9 @@ class TreeLearner:
         """
         seed = (seed + index * _SEED_STRIDE) % 2**32
         if self._settings.sampling is not None and self._sample is not None:
-            self._settings.sampling.draw(self._sample, self._gradients, seed ^ _ROW_SEED, self._team)
+            self._settings.sampling.draw(
+                self._sample, self._gradients, seed ^ _ROW_SEED, self._team
+            )
         tree = self._grow_narrow(index, previous, seed) if self._may_be_narrow else None
         return self._grow_wide(seed) if tree is None else tree
 

@@ -23,7 +23,7 @@ class Uniform:
 
 @dataclass(frozen=True)
 class OneSide:
-    """GOSS (Ke et al., 2017): all of the `top` share by gradient, and an `other` share at random."""
+    """GOSS (Ke et al., 2017): the `top` share by gradient, and an `other` share at random."""
 
     top: float
     other: float
