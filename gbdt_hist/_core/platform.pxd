@@ -14,6 +14,7 @@ cdef extern from "platform.h" nogil:
     void prefetch(const void* address)
     void spin_pause()
     int count_ones(uint64_t bits)
+    int lowest_one(uint64_t bits)
     uint64_t equal_bytes(const uint8_t* bytes, uint8_t value)
     uint64_t as_bits(double value)
     double as_double(uint64_t bits)

@@ -12,20 +12,17 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from .dataset cimport code_t
 from .partition cimport DIVIDE, GATHER, RESET, Partition, Span
-from .platform cimport bytes_out, count_ones, equal_bytes, hot_void, ints_out
+from .platform cimport bytes_out, count_ones, equal_bytes, hot_void, ints_out, lowest_one
 from .route cimport Route
 from .threads cimport THREAD_WORDS
 
 cdef enum:
     LEAF_BITS = 127
     UNSAMPLED = 128
+    AT_ONCE = 6
 
 #: Trees with more leaves are divided faster by lists.
 MAX_TAGGED_LEAVES = 64
-
-# For each byte, the positions of its ones.
-cdef int32_t[:, ::1] POSITIONS = aligned_zeros((256, 8), np.int32)
-POSITIONS.base[:] = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable")
 
 
 cdef class RowTags(Partition):
@@ -62,7 +59,7 @@ cdef class RowTags(Partition):
             self.move_run(start, n_rows, tags)
         elif self.step == GATHER:
             gather_rows(
-                tags, start, n_rows, self.leaf, &POSITIONS[0, 0], &self.gathered[stripe, 0],
+                tags, start, n_rows, self.leaf, &self.gathered[stripe, 0],
                 &self.n_gathered[stripe, 0],
             )
         else:
@@ -125,29 +122,36 @@ cdef inline uint8_t retag(uint8_t tag, uint8_t leaf, uint8_t change) noexcept no
 
 
 cdef hot_void gather_rows(
-    const uint8_t* tags, int32_t first_row, Py_ssize_t n_rows, uint8_t leaf,
-    const int32_t* positions, ints_out rows, int64_t* n_gathered,
+    const uint8_t* tags, int32_t first_row, Py_ssize_t n_rows, uint8_t leaf, ints_out rows,
+    int64_t* n_gathered,
 ) noexcept nogil:
-    """Append the rows whose tag is `leaf`. Up to 8 entries past them are overwritten."""
-    cdef Py_ssize_t word, _, count = n_gathered[0]
+    """Append the rows whose tag is `leaf`. Up to AT_ONCE entries past them are overwritten."""
+    cdef Py_ssize_t word, i, count = n_gathered[0]
     cdef uint64_t matches
+    cdef int32_t* out
     for word in range((n_rows + 63) // 64):
         matches = equal_bytes(tags + 64 * word, leaf)
-        for _ in range(8):
-            add_eight(positions + 8 * (matches & 255), first_row, rows + count)
-            count += count_ones(matches & 255)
-            matches >>= 8
-            first_row += 8
+        out = rows + count
+        count += count_ones(matches)
+        if ~matches == 0:
+            for i in range(64):
+                out[i] = first_row + <int32_t>i
+        else:
+            list_ones(matches, first_row, out)
+        first_row += 64
     n_gathered[0] = count
 
 
-cdef inline void add_eight(const int32_t* values, int32_t addend, ints_out out) noexcept nogil:
-    cdef int32_t[8] sums
+cdef inline void list_ones(uint64_t bits, int32_t first, int32_t* out) noexcept nogil:
     cdef Py_ssize_t i
-    for i in range(8):
-        sums[i] = values[i] + addend
-    for i in range(8):
-        out[i] = sums[i]
+    while True:
+        # Writing a few too many costs less than a mispredicted branch.
+        for i in range(AT_ONCE):
+            out[i] = first + lowest_one(bits)
+            bits &= bits - 1
+        if bits == 0:
+            return
+        out += AT_ONCE
 
 
 cdef hot_void widen(const uint8_t* tags, Py_ssize_t n_rows, ints_out leaves) noexcept nogil:

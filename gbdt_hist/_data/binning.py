@@ -160,7 +160,7 @@ class _Coder:
         slots = (slots_of_bins(self.features) - block.first_slot).astype(_code_type(block))
         offsets = np.append(ragged.starts(counts), len(bins))
         # The row loop looks ahead into rows that may lie past the last.
-        self.sparse_rows = [(slots.take(bins), np.pad(offsets, (0, 64), "edge"))]
+        self.sparse_rows = [(slots.take(bins), np.pad(offsets, (0, 128), "edge"))]
         columns = self.features["column"].repeat(self.features["n_bins"]).take(bins)
         by_feature = sparse.csr_array(
             (self.layout.codes.astype(np.uint8).take(bins), columns, ragged.narrow(offsets)),
