@@ -14,8 +14,8 @@ import numpy as np
 from benchmarks.dataset import Dataset
 
 Settings = Mapping[str, Any]
-# A peer's name for a parameter, or its parameters for each value that it supports.
-Spelling = str | Mapping[Any, Settings]
+# A peer's name for a parameter, or its parameters for each value that it supports or for any value.
+Spelling = str | Mapping[Any, Settings] | Callable[[Any], Settings]
 
 OURS = "gbdt_hist"
 LIGHTGBM = "lightgbm"
@@ -57,18 +57,24 @@ class Library:
         spelling = name if self.spellings is None else self.spellings.get(name, {})
         if isinstance(spelling, str):
             return {spelling: value}
+        if callable(spelling):
+            return spelling(value)
         return next((keywords for known, keywords in spelling.items() if known == value), None)
 
 
 def build_ours(data: Dataset, **keywords: Any) -> Any:
-    from gbdt_hist import HistGBClassifier, HistGBRegressor
+    from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
 
+    if "qid" in data.fit_params:
+        return HistGBRanker(**keywords)
     return (HistGBRegressor if data.kind == "regression" else HistGBClassifier)(**keywords)
 
 
 def build_lightgbm(data: Dataset, **keywords: Any) -> Any:
-    from lightgbm import LGBMClassifier, LGBMRegressor
+    from lightgbm import LGBMClassifier, LGBMRanker, LGBMRegressor
 
+    if "qid" in data.fit_params:
+        return LGBMRanker(verbose=-1, **keywords)
     if "top_rate" in keywords:
         keywords["data_sample_strategy"] = "goss"
     return (LGBMRegressor if data.kind == "regression" else LGBMClassifier)(verbose=-1, **keywords)
@@ -85,22 +91,30 @@ def build_sklearn(data: Dataset, n_jobs: int, **keywords: Any) -> Any:
 
 
 def build_xgboost(data: Dataset, **keywords: Any) -> Any:
-    from xgboost import XGBClassifier, XGBRegressor
+    from xgboost import XGBClassifier, XGBRanker, XGBRegressor
 
     estimator = XGBRegressor if data.kind == "regression" else XGBClassifier
+    estimator = XGBRanker if "qid" in data.fit_params else estimator
     return estimator(enable_categorical=True, **grow_leaf_wise(data, **keywords))
 
 
 def build_hessboost(data: Dataset, **keywords: Any) -> Any:
-    from hessboost.sklearn import HessboostClassifier, HessboostRegressor
+    from hessboost.sklearn import HessboostClassifier, HessboostRanker, HessboostRegressor
 
     estimator = HessboostRegressor if data.kind == "regression" else HessboostClassifier
+    estimator = HessboostRanker if "qid" in data.fit_params else estimator
+    # Its constructor takes these only through `params`.
+    names = {"quantile_alpha", "tweedie_variance_power"} & keywords.keys()
+    keywords["params"] = {
+        **keywords.get("params", {}),
+        **{name: keywords.pop(name) for name in names},
+    }
     return estimator(**grow_leaf_wise(data, **keywords))
 
 
 def grow_leaf_wise(data: Dataset, min_samples_leaf: int, **keywords: Any) -> Settings:
     """XGBoost's keywords. It limits a leaf's hessian, so take the rows' hessian at the start."""
-    hessian = 1.0
+    hessian = 0.01 if "qid" in data.fit_params else 1.0
     if data.kind != "regression":
         shares = np.bincount(data.y) / len(data.y)
         hessian = float(np.mean(shares * (1 - shares))) * (2 if data.kind == "multiclass" else 1)
@@ -127,13 +141,27 @@ def same_names(*names: str) -> dict[str, Spelling]:
     return {name: name for name in names}
 
 
+def objectives(**names: str) -> Spelling:
+    return {ours: {"objective": theirs} for ours, theirs in names.items()}
+
+
 LIGHTGBM_SPELLINGS = same_names("learning_rate", "random_state", "n_jobs") | {
     "max_iter": "n_estimators",
     "max_leaf_nodes": "num_leaves",
     "max_bins": "max_bin",
     "min_samples_leaf": "min_child_samples",
     "l2_regularization": "reg_lambda",
-    "early_stopping": {False: {}},
+    "early_stopping": {False: {}, True: {"early_stopping_round": 10}},
+    "loss": objectives(
+        squared_error="l2",
+        absolute_error="l1",
+        **{name: name for name in ("huber", "quantile", "poisson", "gamma", "tweedie")},
+    ),
+    "quantile": "alpha",
+    "huber_delta": "alpha",
+    "tweedie_power": "tweedie_variance_power",
+    "monotonic_cst": "monotone_constraints",
+    "interaction_cst": "interaction_constraints",
     "goss_a": "top_rate",
     "goss_b": "other_rate",
 }
@@ -142,7 +170,19 @@ XGBOOST_SPELLINGS = same_names("learning_rate", "min_samples_leaf", "random_stat
     "max_leaf_nodes": "max_leaves",
     "max_bins": "max_bin",
     "l2_regularization": "reg_lambda",
-    "early_stopping": {False: {}},
+    "early_stopping": {False: {}, True: {"early_stopping_rounds": 10}},
+    "loss": objectives(
+        squared_error="reg:squarederror",
+        absolute_error="reg:absoluteerror",
+        quantile="reg:quantileerror",
+        poisson="count:poisson",
+        gamma="reg:gamma",
+        tweedie="reg:tweedie",
+    ),
+    "quantile": "quantile_alpha",
+    "tweedie_power": "tweedie_variance_power",
+    "monotonic_cst": lambda trends: {"monotone_constraints": str(tuple(trends))},
+    "interaction_cst": lambda groups: {"interaction_constraints": str(groups)},
 }
 BONSAI_SPELLINGS = same_names("learning_rate") | {
     "max_iter": "n_iters",
@@ -150,13 +190,30 @@ BONSAI_SPELLINGS = same_names("learning_rate") | {
     "max_bins": "max_bin",
     "min_samples_leaf": "tree.min_data_in_leaf",
     "l2_regularization": "tree.lambda_l2",
-    "early_stopping": {False: {}},
+    "early_stopping": {False: {}, True: {"early_stopping_rounds": 10}},
     "random_state": "random_seed",
     "n_jobs": "n_threads",
+    "loss": objectives(
+        squared_error="mse",
+        absolute_error="mae",
+        **{name: name for name in ("huber", "quantile", "poisson")},
+    ),
+    "quantile": "quantile_alpha",
+    "huber_delta": "objective.huber_delta",
+    "monotonic_cst": "tree.monotone_constraints",
+    "interaction_cst": lambda groups: {
+        "tree.interaction_constraints": ["+".join(map(str, group)) for group in groups]
+    },
+}
+SKLEARN_SPELLINGS = same_names(*EQUAL_SETTINGS, "quantile", "monotonic_cst", "interaction_cst") | {
+    "loss": {
+        name: {"loss": name}
+        for name in ("squared_error", "absolute_error", "quantile", "poisson", "gamma")
+    }
 }
 
 NUMBERS = frozenset({"sample_weight"})
-ANY_INPUT = NUMBERS | {"sparse input", "categories", "over 255 levels"}
+ANY_INPUT = NUMBERS | {"sparse input", "categories", "over 255 levels", "qid"}
 QUANTIZED = {"use_quantized_grad": True}
 
 LIBRARIES = {
@@ -164,7 +221,7 @@ LIBRARIES = {
     LIGHTGBM: Library(build_lightgbm, LIGHTGBM_SPELLINGS, ANY_INPUT),
     "lightgbm-quantized": Library(build_lightgbm, LIGHTGBM_SPELLINGS, ANY_INPUT, QUANTIZED),
     "xgboost": Library(build_xgboost, XGBOOST_SPELLINGS, ANY_INPUT),
-    "scikit-learn": Library(build_sklearn, same_names(*EQUAL_SETTINGS), NUMBERS | {"categories"}),
+    "scikit-learn": Library(build_sklearn, SKLEARN_SPELLINGS, NUMBERS | {"categories"}),
     "bonsai": Library(build_bonsai, BONSAI_SPELLINGS, NUMBERS),
     "hessboost": Library(build_hessboost, XGBOOST_SPELLINGS, ANY_INPUT),
     "hessboost-quantized": Library(
