@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -136,6 +137,8 @@ def from_strings(make_frame: Callable[[pd.DataFrame], Any], model: Any, data: Da
 def searching(model: Any, data: Dataset) -> Call:
     library = LIBRARIES[library_of(model)]
     grid = {next(iter(library.spell(name, None))): values for name, values in GRID.items()}
+    # The measuring process cannot end before its workers have.
+    joblib.parallel_config("loky", idle_worker_timeout=2)
     # This starts joblib's workers, and has them import the library.
     GridSearchCV(model, {"learning_rate": [0.1]}, n_jobs=2).fit(data.X, data.y)
     search = GridSearchCV(model, grid, cv=5, n_jobs=2, refit=False, error_score="raise")
