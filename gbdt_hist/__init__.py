@@ -1,7 +1,8 @@
 """Gradient-boosted trees for scikit-learn."""
 
 from ._estimators.classifier import HistGBClassifier
+from ._estimators.loading import load
 from ._estimators.ranker import HistGBRanker
 from ._estimators.regressor import HistGBRegressor
 
-__all__ = ["HistGBClassifier", "HistGBRanker", "HistGBRegressor"]
+__all__ = ["HistGBClassifier", "HistGBRanker", "HistGBRegressor", "load"]

@@ -8,7 +8,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
 from .dataset cimport BYTE_BINS, BYTES, Feature, code_t
-from .platform cimport bytes_out, doubles_out, hot_void
+from .ladders cimport Ladders
+from .platform cimport doubles_out
 from .reader cimport Reader
 from .threads cimport Job, Team
 
@@ -24,7 +25,7 @@ cdef class DenseBinning(Job):
 
     cdef Reader reader
     cdef const Feature[::1] features
-    cdef const double[:, ::1] edges
+    cdef Ladders ladders
     cdef const int32_t[::1] codes
     cdef uint8_t[:, ::1] byte_columns, wide_columns
     cdef double[:, :, ::1] smallest  # by part, feature and bin
@@ -56,7 +57,7 @@ cdef class DenseBinning(Job):
             if feature.categorical:
                 code_levels(values, n_rows, missing, column)
             else:
-                find_bins(values, n_rows, &self.edges[index, 0], column)
+                self.ladders.find_bins(index, values, n_rows, column)
                 note_smallest(values, column, n_rows, &self.smallest[part, index, 0])
             return
         column = &self.wide_columns[feature.column, 0]
@@ -74,7 +75,8 @@ def bin_dense(Reader reader, features, edges, codes, byte_columns, wide_columns,
     cdef DenseBinning job = DenseBinning()
     job.n_groups = (reader.n_features + GROUP - 1) // GROUP
     cdef Py_ssize_t n_parts = team.size if job.n_groups < 4 * team.size else 1
-    job.reader, job.features, job.edges, job.codes = reader, features, edges, codes
+    job.reader, job.features, job.codes = reader, features, codes
+    job.ladders = Ladders(edges[edges < INFINITY], (edges < INFINITY).sum(axis=1))
     job.byte_columns, job.wide_columns = byte_columns, wide_columns.view(np.uint8)
     job.smallest = smallest = np.full((n_parts, reader.n_features, BYTE_BINS), INFINITY)
     with nogil:
@@ -131,18 +133,6 @@ def row_major(columns, Py_ssize_t width, Py_ssize_t stride, Team team):
     with nogil:
         team.run(job, n_rows, 4 * ROWS_AT_ONCE)
     return rows
-
-
-cdef hot_void find_bins(
-    const double* values, Py_ssize_t n_values, const double* edges, bytes_out bins
-) noexcept nogil:
-    """`edges[b]` is the largest value of bin `b`; from the last bin on it is infinite."""
-    cdef Py_ssize_t i, below, step
-    for i in range(n_values):
-        below = 0
-        for step in range(7, -1, -1):
-            below += <Py_ssize_t>(edges[below + (1 << step)] < values[i]) << step
-        bins[i] = below + (values[i] == values[i])
 
 
 cdef inline void note_smallest(

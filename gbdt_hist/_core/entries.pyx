@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from .dataset cimport BYTES, WIDE, Feature
-from .reader cimport Reader, value_at
+from .reader cimport Reader, first_entry, position_of, value_at
 from .threads cimport Job, Team
 
 cdef enum:
@@ -58,8 +58,10 @@ cdef class Transpose(Job):
         cdef double value
         for row in range(part * n_rows // n_parts, (part + 1) * n_rows // n_parts):
             stored = stored_row(self.reader, row)
-            for entry in range(self.reader.offsets[stored], self.reader.offsets[stored + 1]):
-                feature = self.reader.positions[self.reader.indices[entry]]
+            for entry in range(
+                first_entry(self.reader, stored), first_entry(self.reader, stored + 1)
+            ):
+                feature = position_of(self.reader, entry)
                 if feature < 0:
                     continue
                 value = value_at(self.reader.stored, entry)
@@ -79,7 +81,7 @@ def by_feature(Reader reader, bint with_values, Team team):
     cdef Transpose job = Transpose()
     cdef Py_ssize_t n_features = reader.n_features
     # Each part needs a cursor per feature, so very wide tables get fewer.
-    cdef Py_ssize_t n_parts = max(1, min(team.size, reader.indices.shape[0] // (n_features + 1)))
+    cdef Py_ssize_t n_parts = max(1, min(team.size, reader.n_entries // (n_features + 1)))
     counts = np.zeros((n_parts, n_features + 8), np.int64)
     has_missing = np.zeros(n_features, np.bool_)
     job.reader, job.cursors, job.has_missing = reader, counts, has_missing.view(np.uint8)
@@ -120,7 +122,7 @@ cdef class Encoder:
         cdef Py_ssize_t row, stored, room = 0, n_kept = 0, before
         for row in range(start, stop):
             stored = stored_row(self.reader, row)
-            room += self.reader.offsets[stored + 1] - self.reader.offsets[stored]
+            room += first_entry(self.reader, stored + 1) - first_entry(self.reader, stored)
         cdef int32_t[::1] counts = np.empty(stop - start, np.int32)
         cdef int32_t[::1] kept = np.empty(room + 1, np.int32)
         with nogil:
@@ -137,8 +139,8 @@ cdef class Encoder:
         cdef const Feature* feature
         cdef int32_t code
         cdef double value
-        for entry in range(self.reader.offsets[stored], self.reader.offsets[stored + 1]):
-            position = self.reader.positions[self.reader.indices[entry]]
+        for entry in range(first_entry(self.reader, stored), first_entry(self.reader, stored + 1)):
+            position = position_of(self.reader, entry)
             if position < 0:
                 continue
             feature = &self.features[position]

@@ -4,4 +4,11 @@ import numpy as np
 
 from .threads import Team
 
-def add_leaf_values(forest: Any, table: Any, scores: np.ndarray, team: Team) -> None: ...
+class Trees:
+    n_trees: int
+    n_outputs: int
+    features: np.ndarray
+    slots: np.ndarray
+    def __init__(self, forest: Any) -> None: ...
+
+def walk(trees: Trees, table: Any, out: np.ndarray, team: Team) -> None: ...

@@ -17,15 +17,33 @@ cdef class Reader:
     cdef Column* columns
     cdef const Py_ssize_t[::1] rows
     cdef bint has_rows, has_sparse
-    cdef const int64_t[::1] offsets
-    cdef const int32_t[::1] indices
+    cdef Column offsets, indices, stored  # the sparse matrix's own arrays
+    cdef Py_ssize_t n_entries
     cdef int32_t[::1] positions  # of each sparse column among the chosen features, or -1
-    cdef Column stored
 
     cdef void load(
         self, Py_ssize_t first, Py_ssize_t n_features, Py_ssize_t start, Py_ssize_t n_rows,
         double* out, Py_ssize_t out_stride,
     ) noexcept nogil
+    cdef void load_dense(
+        self, Py_ssize_t feature, Py_ssize_t start, Py_ssize_t n_rows, double* out
+    ) noexcept nogil
+
+
+cdef inline Py_ssize_t index_at(Column column, Py_ssize_t position) noexcept nogil:
+    """An element of a sparse matrix's offsets or indices, which are contiguous."""
+    if column.kind == INT32:
+        return (<const int32_t*>column.data)[position]
+    return (<const int64_t*>column.data)[position]
+
+
+cdef inline Py_ssize_t first_entry(Reader reader, Py_ssize_t stored_row) noexcept nogil:
+    return index_at(reader.offsets, stored_row)
+
+
+cdef inline Py_ssize_t position_of(Reader reader, Py_ssize_t entry) noexcept nogil:
+    """Of a sparse entry's column among the chosen features, or -1."""
+    return reader.positions[index_at(reader.indices, entry)]
 
 
 cdef inline double value_at(Column column, Py_ssize_t row) noexcept nogil:

@@ -24,9 +24,12 @@ cdef dict KINDS = {
 
 
 cdef class Reader:
-    """The chosen features of a `Table`, numbered from 0 in the order given."""
+    """The chosen features of a `Table`, numbered from 0 in the order given.
 
-    def __cinit__(self, table, const int32_t[::1] features):
+    `positions` may come from a reader of the same features and the same `columns` keys.
+    """
+
+    def __cinit__(self, table, const int32_t[::1] features, positions=None):
         cdef Py_ssize_t j, feature_stride = 0
         cdef Column first = Column(NULL, 0, FLOAT64)
         cdef dict columns = table.columns
@@ -45,17 +48,20 @@ cdef class Reader:
             first = first_column(matrix, &feature_stride)
         elif matrix is not None:
             self.has_sparse = True
-            self.offsets = np.ascontiguousarray(matrix.indptr, np.int64)
-            self.indices = np.ascontiguousarray(matrix.indices, np.int32)
+            self.offsets = first_column(matrix.indptr, NULL)
+            self.indices = first_column(matrix.indices, NULL)
             self.stored = first_column(matrix.data, NULL)
-            self.positions = np.full(matrix.shape[1], -1, np.int32)
+            self.n_entries = len(matrix.data)
+            if positions is None:
+                positions = np.full(matrix.shape[1], -1, np.int32)
+                positions[np.asarray(features)] = np.arange(self.n_features)
+                positions[list(columns)] = -1
+            self.positions = positions
 
         for j in range(self.n_features):
             if columns and features[j] in columns:
                 self.columns[j] = first_column(columns[features[j]], NULL)
-            elif self.has_sparse:
-                self.positions[features[j]] = j
-            else:
+            elif not self.has_sparse:
                 self.columns[j] = first
                 self.columns[j].data += features[j] * feature_stride
 
@@ -82,21 +88,27 @@ cdef class Reader:
         double* out, Py_ssize_t out_stride,
     ) noexcept nogil:
         """Put feature `first + j` of row `start + i` in `out[j * out_stride + i]`."""
-        cdef const Py_ssize_t* rows = &self.rows[start] if self.has_rows else NULL
         cdef Py_ssize_t i, j, row, entry
         for j in range(n_features):
             if self.columns[first + j].data == NULL:
                 memset(out + j * out_stride, 0, n_rows * sizeof(double))
             else:
-                load_column(self.columns[first + j], rows, start, n_rows, out + j * out_stride)
+                self.load_dense(first + j, start, n_rows, out + j * out_stride)
         if not self.has_sparse:
             return
         for i in range(n_rows):
-            row = rows[i] if rows else start + i
-            for entry in range(self.offsets[row], self.offsets[row + 1]):
-                j = self.positions[self.indices[entry]] - first
+            row = self.rows[start + i] if self.has_rows else start + i
+            for entry in range(first_entry(self, row), first_entry(self, row + 1)):
+                j = position_of(self, entry) - first
                 if 0 <= j < n_features:
                     out[j * out_stride + i] = value_at(self.stored, entry)
+
+    cdef void load_dense(
+        self, Py_ssize_t feature, Py_ssize_t start, Py_ssize_t n_rows, double* out
+    ) noexcept nogil:
+        """As `load`, for one feature that is not a column of the sparse matrix."""
+        cdef const Py_ssize_t* rows = &self.rows[start] if self.has_rows else NULL
+        load_column(self.columns[feature], rows, start, n_rows, out)
 
 
 cdef Column first_column(array, Py_ssize_t* feature_stride) except *:

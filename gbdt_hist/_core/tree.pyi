@@ -9,3 +9,5 @@ class Tree(NamedTuple):
     splits: np.ndarray
     leaves: np.ndarray
     levels: np.ndarray
+
+def divided_leaves(splits: np.ndarray, split_offsets: np.ndarray) -> np.ndarray: ...

@@ -13,3 +13,15 @@ SPLIT = np.asarray(splits).dtype
 LEAF = np.asarray(leaves).dtype
 
 Tree = NamedTuple("Tree", [("splits", np.ndarray), ("leaves", np.ndarray), ("levels", np.ndarray)])
+
+
+def divided_leaves(const Split[::1] splits, const int64_t[::1] split_offsets):
+    """Per split, the leaf that it divided: the leftmost below it. Children must be in range."""
+    divided = np.empty(splits.shape[0], np.int32)
+    cdef int32_t[::1] out = divided
+    cdef Py_ssize_t tree, first, k
+    for tree in range(split_offsets.shape[0] - 1):
+        first = split_offsets[tree]
+        for k in reversed(range(first, split_offsets[tree + 1])):
+            out[k] = ~splits[k].left if splits[k].left < 0 else out[first + splits[k].left]
+    return divided

@@ -14,7 +14,7 @@ def field(state: Mapping[str, np.ndarray], key: str, *dtypes: str) -> np.ndarray
     """A native copy of the one-dimensional array under `key`, which has one of the dtypes."""
     array = state.get(key)
     if not isinstance(array, np.ndarray) or array.ndim != 1 or array.dtype.name not in dtypes:
-        raise ValueError(f"The schema lacks {key!r} as a 1-D array of {' or '.join(dtypes)}.")
+        raise ValueError(f"The model lacks {key!r} as a 1-D array of {' or '.join(dtypes)}.")
     return np.array(array, dtype=array.dtype.name)
 
 

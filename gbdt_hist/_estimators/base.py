@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
 from .._data.targets import read_offset, read_targets
@@ -44,8 +43,7 @@ class BaseHistGB(SharedParameters, FittedMixin, ExplainMixin, CallbackMixin, Bas
         return self.warm_start and self.__sklearn_is_fitted__()
 
     def _staged_raw_scores(self, X: Any, offset: Any = None) -> Iterator[np.ndarray]:
-        check_is_fitted(self)
-        table, forest = self._model.schema.read(X, type(self).__name__), self._model.forest
+        table, forest = self._read(X), self._model.forest
         offset = read_offset(offset, table.n_rows, forest.n_outputs)
         n_threads = count_threads(self.n_jobs, table.n_rows * forest.n_outputs)
         scores = np.tile(forest.base_score, (table.n_rows, 1)) + (0.0 if offset is None else offset)

@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 
 from .._core.links import logistic_pairs
 from .._data.targets import has_several_columns, learn_labels, read_labels
+from .._model.checks import require
 from .._training.losses import BinaryLogLoss, MulticlassLogLoss
 from .._training.rows import class_totals, weighted_rows
 from .base import PointwiseHistGB, targets_by_rows
@@ -34,15 +35,15 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
 
     def decision_function(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """The raw scores: one for each row with two classes, else one for each row and class."""
-        return self._decisions(self._raw_scores(X, offset))
+        return self._predict(X, offset, self._decisions)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """The probability of each class or label, in the order of `classes_`, for each row."""
-        return self._probabilities(self._raw_scores(X, offset))
+        return self._predict(X, offset, self._probabilities)
 
     def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """The most probable class of each row, or 0 or 1 for each row and label."""
-        return self._labels(self._raw_scores(X, offset))
+        return self._predict(X, offset, self._labels)
 
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """`decision_function` after each round."""
@@ -64,6 +65,16 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+    def _check_fitted_state(self) -> None:
+        classes, link = getattr(self, "classes_", None), self._model.link
+        require(link in ("logit", "softmax"), f"a classifier cannot have the {link} link")
+        n_outputs = self._model.forest.n_outputs
+        shapes = [(n_outputs,)] if n_outputs > 1 else [(1,), (2,)] * (link == "logit")
+        require(
+            isinstance(classes, np.ndarray) and classes.shape in shapes,
+            "its classes do not match its scores",
+        )
 
     def _decisions(self, scores: np.ndarray) -> np.ndarray:
         return scores[:, 0] if scores.shape[1] == 1 else scores

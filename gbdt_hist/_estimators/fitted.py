@@ -1,19 +1,32 @@
 """What every fitted estimator offers."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
+from .._data.table import Table
 from .._data.targets import read_offset
-from .._model.model import Model
-from .threads import count_threads
+from .._model.forest import Forest
+from .saving import SavingMixin
+from .threads import limit_threads
+
+#: From raw scores, which are rows by outputs, to what a method returns.
+Finish = Callable[[np.ndarray], np.ndarray]
+
+# A step is one split replayed for one row. These make a thread worth its start.
+_STEPS_PER_THREAD = 8_000_000
+# Adding a leaf's value takes about as long as so many steps.
+_STEPS_PER_TREE = 16
+# Raw scores that a thread works on before they are turned into results.
+_SCORES_AT_ONCE = 2**16
+_MIN_ROWS_PER_THREAD = 256
 
 
-class FittedMixin:
+class FittedMixin(SavingMixin):
     n_jobs: int | None
-    _model: Model
 
     @property
     def n_features_in_(self) -> int:
@@ -40,9 +53,51 @@ class FittedMixin:
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
-    def _raw_scores(self, X: Any, offset: Any = None) -> np.ndarray:
-        check_is_fitted(self)
-        table, forest = self._model.schema.read(X, type(self).__name__), self._model.forest
-        offset = read_offset(offset, table.n_rows, forest.n_outputs)
-        with Team(count_threads(self.n_jobs, table.n_rows * forest.n_trees)) as team:
-            return forest.raw_scores(table, team, offset)
+    def apply(self, X: Any) -> np.ndarray:
+        """The leaf that each row reaches in each tree, as int32 of shape (n_samples, n_trees).
+
+        Tree `t` is of round `t // n_trees_per_iteration_`. Each tree numbers its leaves from 0.
+        """
+        table = self._read(X)
+        with Team(self._count_threads(table)) as team:
+            return self._model.forest.apply(table, team)
+
+    def _predict(self, X: Any, offset: Any, finish: Finish) -> np.ndarray:
+        """What `finish`, which treats each row by itself, makes of the raw scores of X."""
+        table, forest = self._read(X), self._model.forest
+        if offset is not None:
+            offset = read_offset(offset, table.n_rows, forest.n_outputs)
+        n_threads = self._count_threads(table)
+        if n_threads == 1 and table.n_rows * len(forest.base_score) <= _SCORES_AT_ONCE:
+            return finish(forest.raw_scores(table, Team(1), offset))
+        with Team(n_threads) as team:
+            return _predict_in_parts(forest, table, offset, finish, team)
+
+    def _read(self, X: Any) -> Table:
+        # scikit-learn's check takes as long as the prediction of a row.
+        if not hasattr(self, "_model"):
+            check_is_fitted(self)
+        return self._model.schema.read(X, type(self).__name__)
+
+    def _count_threads(self, table: Table) -> int:
+        forest = self._model.forest
+        steps_per_row = len(forest.splits) + _STEPS_PER_TREE * len(forest.split_offsets)
+        return limit_threads(self.n_jobs, table.n_rows * steps_per_row // _STEPS_PER_THREAD)
+
+
+def _predict_in_parts(
+    forest: Forest, table: Table, offset: np.ndarray | None, finish: Finish, team: Team
+) -> np.ndarray:
+    """Only one part's raw scores are in memory at a time."""
+    part_rows = max(_SCORES_AT_ONCE // forest.n_outputs, _MIN_ROWS_PER_THREAD) * team.size
+    if table.n_rows <= part_rows:
+        return finish(forest.raw_scores(table, team, offset))
+    blank = finish(np.zeros((1, forest.n_outputs)))
+    result = np.empty((table.n_rows, *blank.shape[1:]), blank.dtype)
+    for start in range(0, table.n_rows, part_rows):
+        part = slice(start, min(start + part_rows, table.n_rows))
+        rows = table.take(np.arange(part.start, part.stop))
+        scores = forest.raw_scores(rows, team, None if offset is None else offset[part])
+        shares = zip(*(np.array_split(a, team.size) for a in (result[part], scores)), strict=True)
+        team.map(lambda share: np.copyto(share[0], finish(share[1])), shares)
+    return result

@@ -5,6 +5,7 @@ import numpy as np
 
 from .._core.threads import Team
 from .._data.targets import read_queries, read_weights
+from .._model.checks import require
 from .._training.ranking import LambdaRank, ndcg_scorer
 from .._training.rows import tidy_order
 from .base import VALIDATION_REQUESTS, BaseHistGB, targets_by_rows
@@ -64,7 +65,7 @@ class HistGBRanker(BaseHistGB):
 
     def predict(self, X: Any) -> np.ndarray:
         """A score for each row. Within a query, a higher score ranks first."""
-        return self._raw_scores(X)[:, 0]
+        return self._predict(X, None, np.ravel)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """`predict` after each round."""
@@ -83,6 +84,9 @@ class HistGBRanker(BaseHistGB):
             weights = None if weights is None else weights[rows]
         with Team(count_threads(self.n_jobs, n_rows)) as team:
             return ndcg_scorer(relevance[0], scores, queries, weights, team)()
+
+    def _check_fitted_state(self) -> None:
+        require(self._model.forest.n_outputs == 1, "a ranker has one score a row")
 
     def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None) -> Task:
         relevance = targets_by_rows(y, n_rows)

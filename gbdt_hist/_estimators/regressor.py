@@ -61,7 +61,7 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
 
     def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """A value for each row, or for each row and target or quantile."""
-        return self._values(self._raw_scores(X, offset))
+        return self._predict(X, offset, self._values)
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """`predict` after each round."""

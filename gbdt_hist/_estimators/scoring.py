@@ -49,8 +49,10 @@ class UserScorer:
         vars(fitted).update(vars(self.estimator), **self.state())
         plain = object.__new__(type(fitted))
         vars(plain).update(vars(fitted))
-        fitted._raw_scores = lambda given, offset=None: (
-            raw.copy() if given is X and offset is None else plain._raw_scores(given, offset)
+        fitted._predict = lambda given, offset, finish: (
+            finish(raw.copy())
+            if given is X and offset is None
+            else plain._predict(given, offset, finish)
         )
         return fitted
 

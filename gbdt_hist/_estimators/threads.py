@@ -1,6 +1,8 @@
 """How many threads a call uses."""
 
 import os
+import time
+from functools import lru_cache
 
 import joblib
 
@@ -10,11 +12,27 @@ _CELLS_PER_THREAD = 8_000
 
 def count_threads(n_jobs: int | None, n_cells: int) -> int:
     """`n_jobs` as in joblib. None is what the process may use, as far as the work can gain."""
-    if n_jobs is not None:
-        return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
-    useful = n_cells // _CELLS_PER_THREAD
+    if n_jobs is None:
+        return limit_threads(None, n_cells // _CELLS_PER_THREAD)
+    return n_jobs if n_jobs > 0 else max(1, _cpu_count() + 1 + n_jobs)
+
+
+def limit_threads(n_jobs: int | None, useful: int) -> int:
+    """As many threads as are useful, up to what `n_jobs` allows."""
     if useful <= 1:
         return 1
+    if n_jobs is not None:
+        return min(useful, count_threads(n_jobs, 0))
     # joblib sets this in its workers. It may list a count for each level of nesting.
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return max(1, min(useful, joblib.cpu_count(), int(limit) if limit.isdecimal() else useful))
+    return max(1, min(useful, _cpu_count(), int(limit) if limit.isdecimal() else useful))
+
+
+def _cpu_count() -> int:
+    return _cpu_count_at(os.getpid(), int(time.monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _cpu_count_at(process: int, second: int) -> int:
+    """joblib reads files for this. Quotas and affinity change, so it is kept only briefly."""
+    return joblib.cpu_count()

@@ -1,14 +1,22 @@
 """The fitted model: trees in flat arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from .._core.predict import add_leaf_values
+from .._core.predict import Trees, walk
+from .._core.replay import replay
 from .._core.threads import Team
 from .._core.tree import LEAF, SPLIT, Tree
 from .._data.table import Table
+from .plan import make_plan
+
+#: One row walks down a tree in the time that a vector of rows replays so many splits.
+_SPLITS_PER_WALK = 24
+#: Rows times trees that repay making a plan for one call.
+_MIN_PAIRS_FOR_PLAN = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +31,9 @@ class Forest:
     #: Where each tree starts, and the last one ends. A tree has one more leaf than splits.
     split_offsets: np.ndarray
     level_offsets: np.ndarray
+    # Layouts for the kernels, made on first use. Threads that race make equal ones, so there is
+    # no lock that a fork could leave held.
+    _layouts: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_trees(cls, base_score: np.ndarray, trees: Sequence[Tree]) -> "Forest":
@@ -55,6 +66,18 @@ class Forest:
             self.levels[self.level_offsets[index] : self.level_offsets[index + 1]],
         )
 
+    def split_trees(self) -> np.ndarray:
+        """Per split, its tree."""
+        return np.repeat(np.arange(self.n_trees), np.diff(self.split_offsets))
+
+    def left_levels(self, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The level codes that the chosen splits send left, split after split."""
+        trees = self.split_offsets.searchsorted(np.arange(len(self.splits))[chosen], "right") - 1
+        starts = self.level_offsets[trees] + self.splits["first_level"][chosen]
+        counts = self.splits["n_levels"][chosen]
+        shifts = np.repeat(starts - (counts.cumsum() - counts), counts)
+        return self.levels[shifts + np.arange(len(shifts))]
+
     def rounds(self, start: int, stop: int) -> "Forest":
         """The trees of some rounds, with the same base score and without a copy."""
         first, last = start * self.n_outputs, stop * self.n_outputs
@@ -70,15 +93,40 @@ class Forest:
 
     def raw_scores(self, table: Table, team: Team, offset: np.ndarray | None = None) -> np.ndarray:
         """Rows by outputs: the base score, plus the offset, plus each tree's value in turn."""
-        scores = np.tile(self.base_score, (table.n_rows, 1))
+        scores = np.empty((table.n_rows, len(self.base_score)))
+        scores[...] = self.base_score
         if offset is not None:
             scores += offset
-        self.add_scores(table, scores, team)
+        self._predict(table, scores, team)
         return scores
 
     def add_scores(self, table: Table, scores: np.ndarray, team: Team) -> None:
-        """Add each tree's value in turn to `scores`, which is rows by outputs with any strides."""
-        add_leaf_values(self, table, scores, team)
+        """Add each tree's value in turn to `scores`, which is rows by outputs with any strides.
+
+        It suits the few trees of a round, which are used once.
+        """
+        self._predict(table, scores, team, table.n_rows * self.n_trees >= _MIN_PAIRS_FOR_PLAN)
+
+    def apply(self, table: Table, team: Team) -> np.ndarray:
+        """Rows by trees: the number of the leaf that the row reaches."""
+        leaves = np.empty((table.n_rows, self.n_trees), np.int32)
+        self._predict(table, leaves, team)
+        return leaves
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Forest, tuple(value for name, value in vars(self).items() if name != "_layouts")
+
+    def _predict(self, table: Table, out: np.ndarray, team: Team, may_plan: bool = True) -> None:
+        layouts = self._layouts
+        if "trees" not in layouts:
+            layouts["trees"] = Trees(self)
+        trees = layouts["trees"]
+        if may_plan and (table.n_rows - 1) * trees.n_trees * _SPLITS_PER_WALK > len(self.splits):
+            if "plan" not in layouts:
+                layouts["plan"] = make_plan(self, trees)
+            if layouts["plan"] is not None:
+                return replay(layouts["plan"], table, out, team)
+        return walk(trees, table, out, team)
 
 
 def _join(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:

@@ -1,0 +1,121 @@
+"""Finds the bins of values, for training and for prediction.
+
+A binary search over all edges takes eight dependent steps. A grid, whose cell is a matter of
+arithmetic, leaves one or two.
+"""
+
+import numpy as np
+
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+
+from .platform cimport bytes_out, hot_void
+
+cdef enum:
+    # Up to here, vector comparisons with every edge are faster than any search.
+    FEW_EDGES = 6
+    CELLS_PER_EDGE = 8
+    VALUES_AT_ONCE = 256
+
+
+cdef class Ladders:
+    """`edges` holds the ladders one after another, with `counts[j]` edges in ladder `j`."""
+
+    def __cinit__(self, edges, const int64_t[::1] counts):
+        cdef Py_ssize_t j, first = 0
+        # The spare element gives an empty ladder an address.
+        self.edges = np.append(edges, INFINITY)
+        self.starts = np.empty(CELLS_PER_EDGE * self.edges.shape[0], np.uint8)
+        self.ladders = <Ladder*>PyMem_Calloc(counts.shape[0] + 1, sizeof(Ladder))
+        if self.ladders == NULL:
+            raise MemoryError
+        for j in range(counts.shape[0]):
+            self.ladders[j].edges = &self.edges[first]
+            self.ladders[j].window = counts[j]
+            if counts[j] > FEW_EDGES:
+                add_grid(&self.ladders[j], counts[j], &self.starts[CELLS_PER_EDGE * first])
+            first += counts[j]
+
+    def __dealloc__(self):
+        PyMem_Free(self.ladders)
+
+    cdef void find_bins(
+        self, Py_ssize_t ladder, const double* values, Py_ssize_t n_values, uint8_t* bins
+    ) noexcept nogil:
+        cdef Py_ssize_t start = 0, size
+        while start < n_values:
+            size = min(VALUES_AT_ONCE, n_values - start)
+            if self.ladders[ladder].starts:
+                search(self.ladders[ladder], values + start, size, bins + start)
+            else:
+                count(self.ladders[ladder], values + start, size, bins + start)
+            start += size
+
+
+cdef void add_grid(Ladder* ladder, Py_ssize_t n_edges, uint8_t* starts) noexcept nogil:
+    """Of some grids from even to logarithmic, take the one whose fullest cell has fewest edges."""
+    cdef const double* edges = ladder.edges
+    cdef Py_ssize_t cell, fullest, below = 0
+    cdef Grid grid
+    grid.low = edges[1] if edges[0] == -INFINITY else edges[0]
+    grid.high = edges[n_edges - 2] if edges[n_edges - 1] == INFINITY else edges[n_edges - 1]
+    grid.bend = grid.high - grid.low
+    for _ in range(8):
+        grid.shift = 0
+        while cell_of(grid, grid.high) >= <uint64_t>(CELLS_PER_EDGE * n_edges):
+            grid.shift += 1
+        fullest = fullest_cell(grid, edges, n_edges)
+        if fullest < ladder.window or ladder.starts == NULL:
+            ladder.grid, ladder.window, ladder.starts = grid, fullest, starts
+        if fullest == 1:
+            break
+        grid.bend /= 16
+    for cell in range(<Py_ssize_t>cell_of(ladder.grid, grid.high) + 1):
+        while <Py_ssize_t>cell_of(ladder.grid, edges[below]) < cell:
+            below += 1
+        starts[cell] = min(below, n_edges - ladder.window)
+
+
+cdef Py_ssize_t fullest_cell(Grid grid, const double* edges, Py_ssize_t n_edges) noexcept nogil:
+    cdef Py_ssize_t i, run = 1, longest = 1
+    for i in range(1, n_edges):
+        run = run + 1 if cell_of(grid, edges[i]) == cell_of(grid, edges[i - 1]) else 1
+        longest = max(longest, run)
+    return longest
+
+
+cdef hot_void count(
+    Ladder ladder, const double* values, Py_ssize_t n_values, bytes_out bins
+) noexcept nogil:
+    cdef int64_t[VALUES_AT_ONCE] found
+    cdef Py_ssize_t i, edge
+    for i in range(n_values):
+        found[i] = values[i] == values[i]
+    for edge in range(ladder.window):
+        for i in range(n_values):
+            found[i] += ladder.edges[edge] < values[i]
+    for i in range(n_values):
+        bins[i] = found[i]
+
+
+cdef hot_void search(
+    Ladder ladder, const double* values, Py_ssize_t n_values, bytes_out bins
+) noexcept nogil:
+    # Each step is a pass over all values, so that none waits for the step before.
+    cdef int32_t[VALUES_AT_ONCE] cells
+    cdef Py_ssize_t i, below, half, window = ladder.window
+    for i in range(n_values):
+        cells[i] = cell_of(ladder.grid, values[i])
+    half = (window + 1) // 2
+    for i in range(n_values):
+        below = ladder.starts[cells[i]]
+        bins[i] = below + half * (ladder.edges[below + half - 1] < values[i])
+    window -= half
+    while window:
+        half = (window + 1) // 2
+        for i in range(n_values):
+            bins[i] += half * (ladder.edges[bins[i] + half - 1] < values[i])
+        window -= half
+    for i in range(n_values):
+        bins[i] = bins[i] + 1 if values[i] == values[i] else 0

@@ -1,0 +1,24 @@
+from typing import Any
+
+import numpy as np
+
+from .ladders import Ladders
+from .predict import Trees
+from .threads import Team
+
+STEP: np.dtype
+CODING: np.dtype
+
+class Plan:
+    def __init__(
+        self,
+        trees: Trees,
+        steps: np.ndarray,
+        codings: np.ndarray,
+        ladders: Ladders,
+        records: np.ndarray,
+        words: np.ndarray,
+        n_columns: int,
+    ) -> None: ...
+
+def replay(plan: Plan, table: Any, out: np.ndarray, team: Team) -> None: ...

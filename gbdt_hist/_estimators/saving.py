@@ -1,0 +1,173 @@
+"""An estimator as one versioned state of plain arrays, which pickles and files both hold."""
+
+import json
+import os
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._data.state import field
+from .._model.archive import write_archive
+from .._model.checks import require
+from .._model.model import Model
+from .._model.state import State, model_from_state, model_to_state
+from .._model.values import NotPlainError, decode, encode
+from .parameters import check_parameters
+
+#: Raise this with any change that an earlier release would misread, and keep reading the old one.
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class NotSaved:
+    """Stands for a function that was a parameter of a saved estimator."""
+
+    parameter: str
+    name: str
+
+    def __call__(self, *_: Any, **__: Any) -> NoReturn:
+        raise ValueError(
+            f"{self.parameter} was the function {self.name}, which a model file cannot hold. "
+            f"To fit again, pass it with set_params({self.parameter}=...)."
+        )
+
+
+class SavingMixin:
+    _model: Model
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted estimator to one file, which `gbdt_hist.load` reads.
+
+        The file is replaced in one step. It holds no code: of a parameter that is a function it
+        keeps the name, and the loaded estimator needs that function again only for another `fit`.
+        """
+        check_is_fitted(self)
+        # A subclass is code too, so the file holds the estimator that it derives from.
+        kind = next(cls for cls in type(self).__mro__ if cls.__module__.startswith(__package__))
+        estimator: Any = object.__new__(kind)
+        vars(estimator).update(vars(self))
+        check_parameters(estimator)
+        functions = {}
+        for name in _parameter_names(kind):
+            value = getattr(self, name)
+            if isinstance(value, NotSaved):
+                functions[name] = value.name
+            elif callable(value):
+                functions[name] = getattr(value, "__qualname__", type(value).__qualname__)
+            else:
+                setattr(estimator, name, _plain(value))
+        state, others = _to_state(estimator, functions)
+        for name in others.keys() - functions.keys():
+            if name in _parameter_names(kind):
+                raise ValueError(
+                    f"A model file cannot hold {name}={others[name]!r:.200}. "
+                    "Set it to a plain value, or use pickle."
+                )
+            if not name.startswith("_"):
+                warnings.warn(f"A model file cannot hold the attribute {name}.", stacklevel=2)
+        write_archive(path, state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state, others = _to_state(self, {})
+        return {"state": state, "others": others}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        restore(self, read_header(pickled["state"]), pickled["state"])
+        vars(self).update(pickled["others"])
+
+    def __copy__(self) -> Self:
+        """The model never changes, so a copy shares it."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
+
+    def _check_fitted_state(self) -> None:
+        """Raise a ValueError if the model that was read does not suit this kind of estimator."""
+        require(self._model.link != "softmax", "only a classifier has the softmax link")
+
+
+def read_header(state: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    version = field(state, "format_version", "int64").tolist()
+    if version != [FORMAT_VERSION]:
+        raise ValueError(
+            f"The model has format version {str(version)[1:-1]:.40}, but this gbdt_hist reads "
+            f"version {FORMAT_VERSION}. If the model's is newer, upgrade gbdt_hist."
+        )
+    header = None
+    with suppress(RecursionError, ValueError):
+        header = json.loads(field(state, "header", "uint8").tobytes())
+    parts = {"estimator": str, "fitted": bool, "values": dict, "functions": dict}
+    if not isinstance(header, dict) or {key: type(part) for key, part in header.items()} != parts:
+        raise ValueError("The model is not valid: its header cannot be read.")
+    return header
+
+
+def restore(estimator: Any, header: dict[str, Any], state: Mapping[str, np.ndarray]) -> None:
+    """Fill in a blank estimator. A parameter that is newer than the state gets its default."""
+    kind, arrays = type(estimator), dict(state)
+    try:
+        values = {name: decode(value, arrays) for name, value in header["values"].items()}
+    except (LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
+        raise ValueError(f"The model is not valid: a value cannot be read ({error}).") from error
+    parameters = _parameter_names(kind)
+    for name in values:
+        require(name in parameters or _is_fitted_name(kind, name), f"{name!r:.40} is unknown")
+    for name, function in header["functions"].items():
+        require(name in parameters and isinstance(function, str), f"{name!r:.40} is unknown")
+        values[name] = NotSaved(name, function)
+    vars(estimator).update({each.name: each.default for each in fields(kind)}, **values)
+    if header["fitted"]:
+        estimator._model = model_from_state(state)
+        estimator._check_fitted_state()
+
+
+def _to_state(estimator: Any, functions: dict[str, str]) -> tuple[State, dict[str, Any]]:
+    """The state, and the attributes that it cannot hold."""
+    kind, others = type(estimator), dict(vars(estimator))
+    model, parameters = others.pop("_model", None), _parameter_names(kind)
+    arrays: State = {}
+    values = {}
+    for name in sorted(others):
+        if name in parameters or _is_fitted_name(kind, name):
+            with suppress(NotPlainError, RecursionError):
+                values[name] = encode(others[name], arrays)
+                del others[name]
+    header = {
+        "estimator": kind.__name__,
+        "fitted": model is not None,
+        "values": values,
+        "functions": functions,
+    }
+    state: State = {
+        "format_version": np.array([FORMAT_VERSION], np.int64),
+        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+    }
+    return state | arrays | ({} if model is None else model_to_state(model)), others
+
+
+def _parameter_names(kind: Any) -> list[str]:
+    return [each.name for each in fields(kind)]
+
+
+def _is_fitted_name(kind: type, name: str) -> bool:
+    """Public fitted attributes and private declared ones. No file may replace a method."""
+    is_public = name.endswith("_") and not name.startswith("_")
+    is_declared = any(name in vars(cls).get("__annotations__", ()) for cls in kind.__mro__)
+    return (is_public or is_declared) and name != "_model" and not hasattr(kind, name)
+
+
+def _plain(value: Any) -> Any:
+    """An equal value in Python's own containers, for one such as a range or a pandas Index."""
+    with suppress(NotPlainError):
+        encode(value, {})
+        return value
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, str):
+        return str.__str__(value)
+    return [_plain(item) for item in value] if np.iterable(value) else value

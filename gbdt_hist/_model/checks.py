@@ -1,0 +1,99 @@
+"""What a forest from outside must satisfy before a kernel reads it. Kernels check nothing."""
+
+import numpy as np
+
+from .._core.tree import divided_leaves
+from .._data.schema import Schema
+from .forest import Forest
+
+
+def check_forest(forest: Forest, schema: Schema) -> None:
+    """Raise a ValueError unless the trees are as tree.pxd describes, over the schema's features.
+
+    Time and memory are in proportion to the forest's arrays, whatever numbers those hold.
+    """
+    _check_sizes(forest)
+    _check_shapes(forest)
+    _check_numbers(forest)
+    _check_features(forest, schema)
+    _check_levels(forest, schema)
+
+
+def require(holds: np.ndarray | bool | np.bool_, fault: str) -> None:
+    if not np.all(holds):
+        raise ValueError(f"The model is not valid: {fault}.")
+
+
+def _check_sizes(forest: Forest) -> None:
+    for offsets, items in (
+        (forest.split_offsets, forest.splits),
+        (forest.level_offsets, forest.levels),
+    ):
+        fault = "the sizes of its trees do not add up"
+        require(len(offsets) == forest.n_trees + 1 > 0, fault)
+        require(offsets[0] == 0 and offsets[-1] == len(items), fault)
+        require(offsets[1:] >= offsets[:-1], fault)
+    require(
+        len(forest.leaves) == len(forest.splits) + forest.n_trees, "it lacks or has spare leaves"
+    )
+    require(
+        forest.n_outputs > 0 and forest.n_trees % forest.n_outputs == 0,
+        "its trees do not make up whole rounds",
+    )
+
+
+def _check_shapes(forest: Forest) -> None:
+    splits, trees = forest.splits, forest.split_trees()
+    first, size = forest.split_offsets[trees], np.diff(forest.split_offsets)[trees]
+    number = np.arange(len(splits)) - first
+    children = np.stack([splits["left"], splits["right"]])
+    is_leaf = children < 0
+    # That a child comes later than its parent rules out cycles.
+    require(
+        np.where(is_leaf, ~children <= size, (number < children) & (children < size)),
+        "a child is out of range, or comes before its parent",
+    )
+    # A tree has as many children as nodes below its root, so if none is shared, all are reached.
+    nodes = np.where(is_leaf, len(splits) + first + trees + ~children, first + children)
+    require(np.bincount(nodes.ravel()) <= 1, "a node has two parents")
+    divided, right = divided_leaves(splits, forest.split_offsets), children[1]
+    new_leaves = np.where(right < 0, ~right, divided[first + right.clip(0)])
+    require(new_leaves == number + 1, "its leaves are not numbered in the order of the splits")
+
+
+def _check_numbers(forest: Forest) -> None:
+    splits, leaves = forest.splits, forest.leaves
+    for values in forest.base_score, leaves["value"]:
+        require(np.isfinite(values), "a score is not finite")
+    thresholds = splits["threshold"][splits["categorical"] == 0]
+    for values in thresholds, splits["gain"], splits["weight"], leaves["weight"]:
+        require(~np.isnan(values), "a threshold, gain or weight is NaN")
+    for counts in splits["count"], leaves["count"]:
+        require(counts >= 0, "a count of rows is negative")
+    require(np.isin(splits["missing_left"], (0, 1)), "a flag is neither 0 nor 1")
+
+
+def _check_features(forest: Forest, schema: Schema) -> None:
+    features = forest.splits["feature"]
+    require((features >= 0) & (features < schema.n_features), "a split's feature does not exist")
+    require(
+        forest.splits["categorical"] == schema.is_categorical[features],
+        "a split is not of its feature's kind",
+    )
+
+
+def _check_levels(forest: Forest, schema: Schema) -> None:
+    splits = forest.splits
+    first, count = splits["first_level"].astype(np.int64), splits["n_levels"]
+    room = np.diff(forest.level_offsets)[forest.split_trees()]
+    require(
+        (first >= 0) & (count >= 0) & (count <= (room - first) * splits["categorical"]),
+        "a split's levels are out of range",
+    )
+    require(count.sum() == len(forest.levels), "its splits do not account for its levels")
+    codes, owners = forest.left_levels(), np.repeat(np.arange(len(splits)), count)
+    require(
+        (codes >= 0) & (codes < schema.n_levels[splits["feature"][owners]]),
+        "a split names a level that does not exist",
+    )
+    require((np.diff(codes) > 0) | (np.diff(owners) > 0), "a split's levels are not sorted")

@@ -1,0 +1,113 @@
+"""Lays a forest out for replay. The structs are described in replay.pyx."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._core.ladders import MAX_EDGES, Ladders
+from .._core.predict import Trees
+from .._core.replay import CODING, STEP, Plan
+from .._core.tree import divided_leaves
+
+if TYPE_CHECKING:
+    from .forest import Forest
+
+#: A leaf's number has to fit a byte.
+_MAX_SPLITS = 255
+#: The level tables grow as splits times levels in use. Past 64 MB the walk serves instead.
+_MAX_WORDS = 2**24
+# The first two records of a feature, before those of the levels that its splits name.
+_MISSING, _UNNAMED = 0, 1
+
+
+def make_plan(forest: "Forest", trees: Trees) -> Plan | None:
+    """None if the forest is beyond what a replay can hold."""
+    splits = forest.splits
+    if np.diff(forest.split_offsets).max(initial=0) > _MAX_SPLITS:
+        return None
+    steps, codings = np.zeros(len(splits), STEP), np.zeros(len(trees.features), CODING)
+    steps["leaf"] = divided_leaves(splits, forest.split_offsets)
+    steps["new_leaf"] = np.arange(len(splits)) - forest.split_offsets[forest.split_trees()] + 1
+    ladders = _plan_numbers(splits, trees.slots, steps, codings)
+    tables = _plan_levels(forest, trees.slots, steps, codings)
+    if tables is None:
+        return None
+    n_columns = 2 * codings["n_ladders"].sum() + 4 * codings["n_words"].sum()
+    return Plan(trees, steps, codings, ladders, *tables, n_columns)
+
+
+def _plan_numbers(
+    splits: np.ndarray, slots: np.ndarray, steps: np.ndarray, codings: np.ndarray
+) -> Ladders:
+    """Fill in the numeric splits. A feature's distinct thresholds make up its ladders."""
+    chosen = np.flatnonzero(splits["categorical"] == 0)
+    chosen = chosen[np.lexsort((splits["threshold"][chosen], slots[chosen]))]
+    thresholds, slots = splits["threshold"][chosen], slots[chosen]
+    is_new = np.ones(len(chosen), bool)
+    is_new[1:] = (thresholds[1:] != thresholds[:-1]) | (slots[1:] != slots[:-1])
+
+    n_edges = np.bincount(slots[is_new], minlength=len(codings))
+    codings["n_ladders"] = -(-n_edges // MAX_EDGES)
+    codings["first_ladder"] = _starts(codings["n_ladders"])
+    ladder, rank = np.divmod(is_new.cumsum() - 1 - _starts(n_edges)[slots], MAX_EDGES)
+    ladder += codings["first_ladder"][slots]
+
+    missing_left = splits["missing_left"][chosen]
+    steps["column"][chosen] = 2 * ladder + 1 - missing_left
+    steps["mask"][chosen] = 0xFF
+    steps["limit"][chosen] = rank + missing_left + 1
+    return Ladders(thresholds[is_new], np.bincount(ladder[is_new]))
+
+
+def _plan_levels(
+    forest: "Forest", slots: np.ndarray, steps: np.ndarray, codings: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Fill in the categorical splits, and return the records and words of all features."""
+    categorical = np.flatnonzero(forest.splits["categorical"])
+    categorical = categorical[slots[categorical].argsort(kind="stable")]
+    used, firsts = np.unique(slots[categorical], return_index=True)
+    all_records, all_words = [np.empty(0, np.int32)], [np.empty(0, np.uint32)]
+    column, n_records, n_words = 2 * codings["n_ladders"].sum(), 0, 0
+    for slot, chosen in zip(used, np.split(categorical, firsts)[1:], strict=True):
+        splits, bits = forest.splits[chosen], np.arange(len(chosen))
+        table = _level_table(splits, forest.left_levels(chosen), _MAX_WORDS - n_words)
+        if table is None:
+            return None
+        records, words = table
+        width = words.shape[1]
+        codings[slot] = 0, 0, n_records, len(records), width, column
+        steps["column"][chosen], steps["mask"][chosen] = column + bits // 8, 1 << bits % 8
+        steps["limit"][chosen] = 1
+        all_records.append(n_words + records * width)
+        all_words.append(words.ravel())
+        column += 4 * width
+        n_records, n_words = n_records + len(records), n_words + words.size
+    return np.concatenate(all_records), np.concatenate(all_words)
+
+
+def _level_table(
+    splits: np.ndarray, codes: np.ndarray, most_words: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Per code from -1, its record; and per record, the splits that send it right, as bits.
+
+    `codes` are the levels that go left, split after split. Levels that no split names share one
+    record, so a million levels cost little more than those in use.
+    """
+    named, positions = np.unique(codes, return_inverse=True)
+    shape = len(named) + 2, -(-len(splits) // 32)
+    if shape[0] * shape[1] > most_words:
+        return None
+    records = np.full(named.max(initial=-1) + 3, _UNNAMED, np.int32)
+    records[0], records[named + 1] = _MISSING, np.arange(2, shape[0])
+
+    bits = np.repeat(np.arange(len(splits)), splits["n_levels"])
+    missing_bits = np.flatnonzero(splits["missing_left"])
+    goes_left = np.zeros(shape, np.uint32)
+    for record, bit in (positions + 2, bits), (_MISSING, missing_bits):
+        words = record * shape[1] + bit // 32
+        np.bitwise_or.at(goes_left.ravel(), words, (1 << bit % 32).astype(np.uint32))
+    return records, ~goes_left
+
+
+def _starts(lengths: np.ndarray) -> np.ndarray:
+    return lengths.cumsum() - lengths

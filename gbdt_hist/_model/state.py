@@ -1,0 +1,82 @@
+"""A model as named one-dimensional arrays of numbers. docs/serving.md describes each."""
+
+from collections.abc import Mapping
+from typing import Any, cast, get_args
+
+import numpy as np
+
+from .._core.tree import LEAF, SPLIT
+from .._data.schema import Schema
+from .._data.state import field
+from .checks import check_forest, require
+from .forest import Forest
+from .model import Link, Model
+
+State = dict[str, np.ndarray]
+
+# Spelled out, so that a change to the kernels' structs cannot change the format unnoticed.
+_SPLIT_FIELDS = {
+    "feature": "int32",
+    "threshold": "float64",
+    "categorical": "int16",
+    "n_levels": "int32",
+    "missing_left": "int16",
+    "left": "int32",
+    "right": "int32",
+    "gain": "float64",
+    "weight": "float64",
+    "count": "int64",
+}
+_LEAF_FIELDS = {"value": "float64", "weight": "float64", "count": "int64"}
+
+
+def model_to_state(model: Model) -> State:
+    forest = model.forest
+    return {
+        "link": np.frombuffer(model.link.encode(), np.uint8),
+        "base_score": forest.base_score,
+        "split_offsets": forest.split_offsets,
+        "left_levels": forest.left_levels(),
+        **{f"split_{name}": forest.splits[name].copy() for name in _SPLIT_FIELDS},
+        **{f"leaf_{name}": forest.leaves[name].copy() for name in _LEAF_FIELDS},
+        **model.schema.to_state(),
+    }
+
+
+def model_from_state(state: Mapping[str, np.ndarray]) -> Model:
+    """The model, which shares no memory with the state. Any fault is a ValueError."""
+    link = field(state, "link", "uint8").tobytes().decode()
+    require(link in get_args(Link), f"its link {link!r:.40} is unknown")
+    schema, forest = Schema.from_state(state), _read_forest(state)
+    check_forest(forest, schema)
+    return Model(schema, forest, cast(Link, link))
+
+
+def _read_forest(state: Mapping[str, np.ndarray]) -> Forest:
+    splits = _read_records(state, "split", _SPLIT_FIELDS, SPLIT)
+    offsets = field(state, "split_offsets", "int64")
+    # Offsets that are wrong give level offsets that mean nothing, and `check_forest` says so.
+    level_starts = np.append(0, splits["n_levels"].cumsum(dtype=np.int64))
+    tree_starts = np.zeros(len(level_starts), np.int64)
+    inside = offsets.clip(0, len(splits))
+    tree_starts[inside] = level_starts[inside]
+    splits["first_level"] = (level_starts - np.maximum.accumulate(tree_starts))[:-1]
+    return Forest(
+        base_score=field(state, "base_score", "float64"),
+        splits=splits,
+        leaves=_read_records(state, "leaf", _LEAF_FIELDS, LEAF),
+        levels=field(state, "left_levels", "int32"),
+        split_offsets=offsets,
+        level_offsets=level_starts[inside],
+    )
+
+
+def _read_records(
+    state: Mapping[str, np.ndarray], prefix: str, fields: dict[str, str], dtype: np.dtype[Any]
+) -> np.ndarray:
+    columns = {name: field(state, f"{prefix}_{name}", kind) for name, kind in fields.items()}
+    require(len(set(map(len, columns.values()))) == 1, f"its {prefix} arrays differ in length")
+    records = np.zeros(len(columns["count"]), dtype)
+    for name, column in columns.items():
+        records[name] = column
+    return records

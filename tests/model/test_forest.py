@@ -1,0 +1,120 @@
+"""Every way of predicting gives the bits of the obvious walk."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from gbdt_hist._core.predict import Trees, walk
+from gbdt_hist._core.replay import replay
+from gbdt_hist._core.threads import Team
+from gbdt_hist._data.table import Table
+from gbdt_hist._model import plan
+from tests.reference.walk import random_forest, walk_forest
+
+COLUMNS = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "skewed": lambda rng, n: np.exp(8 * rng.normal(size=n)),
+    "both tails": lambda rng, n: rng.standard_cauchy(n) ** 3,
+    "shifted": lambda rng, n: 1.7e9 + rng.integers(300, size=n),
+    "adjacent": lambda rng, n: 1 + rng.integers(300, size=n) * 2.0**-52,
+    "subnormal": lambda rng, n: rng.integers(-50, 50, size=n) * 5e-324,
+    "huge": lambda rng, n: rng.uniform(-1, 1, n) * 1.7e308,
+    "few": lambda rng, n: rng.integers(3, size=n) * 1.0,
+}
+
+
+def awkward(rng, values):
+    special = rng.choice([np.nan, np.inf, -np.inf, 0.0, -0.0], values.shape)
+    return np.where(rng.random(values.shape) < 0.1, special, values)
+
+
+def mixed_rows(rng, n_rows):
+    n_levels = np.array([-1] * len(COLUMNS) + [3, 50, 1_000_000], np.int32)
+    numbers = [awkward(rng, draw(rng, n_rows)) for draw in COLUMNS.values()]
+    codes = [rng.integers(-1, count, n_rows) for count in n_levels[n_levels > 0]]
+    return np.column_stack(numbers + codes), n_levels
+
+
+def as_table(X, n_levels, container=np.asarray):
+    codes = {j: X[:, j].astype(np.int32) for j in np.flatnonzero(n_levels >= 0).tolist()}
+    return Table(len(X), n_levels, container(X), codes)
+
+
+def long_indices(X):
+    matrix = sparse.csr_array(X)
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    return matrix
+
+
+def assert_all_ways_give(forest, table, leaves, scores):
+    trees = Trees(forest)
+    for kernel, layout in (walk, trees), (replay, plan.make_plan(forest, trees)):
+        for n_threads in 1, 3:
+            found, sums = np.empty_like(leaves, np.int32), np.empty_like(scores, order="F")
+            sums[:] = forest.base_score
+            with Team(n_threads) as team:
+                kernel(layout, table, found, team)
+                kernel(layout, table, sums, team)
+            np.testing.assert_array_equal(found, leaves)
+            assert sums.tobytes() == scores.tobytes()
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_any_container_and_batch_size(n_outputs):
+    rng = np.random.default_rng(n_outputs)
+    X, n_levels = mixed_rows(rng, 600)
+    forest = random_forest(rng, X, n_levels, [30, 0, 255, 1, 7, 100, 30, 254, 0], n_outputs)
+    leaves, scores = walk_forest(forest, X)
+    for container in np.asarray, np.asfortranarray, sparse.csr_array, long_indices:
+        for n_rows in 1, 2, 63, 65, 129, 256, 600:
+            table = as_table(X[:n_rows], n_levels, container)
+            assert_all_ways_give(forest, table, leaves[:n_rows], scores[:n_rows])
+        rows = rng.integers(600, size=300)
+        assert_all_ways_give(forest, table.take(rows), leaves[rows], scores[rows])
+
+
+@pytest.mark.parametrize("n_splits", [5, 40, 250])
+@pytest.mark.parametrize("column", COLUMNS)
+def test_any_number_and_spread_of_thresholds(column, n_splits):
+    rng = np.random.default_rng(n_splits)
+    X, n_levels = awkward(rng, COLUMNS[column](rng, (1000, 1))), np.array([-1], np.int32)
+    forest = random_forest(rng, X, n_levels, [n_splits] * 4)
+    X = np.concatenate([X[:100], np.nextafter(X[:100], np.inf), np.nextafter(X[:100], -np.inf)])
+    for container in np.asarray, sparse.csr_array:
+        assert_all_ways_give(forest, as_table(X, n_levels, container), *walk_forest(forest, X))
+
+
+def test_float32_is_compared_with_the_full_threshold():
+    rng, n_levels = np.random.default_rng(0), np.array([-1, -1], np.int32)
+    X = rng.normal(size=(300, 2))
+    forest, X = random_forest(rng, X, n_levels, [60] * 5), X.astype(np.float32)
+    assert_all_ways_give(forest, as_table(X, n_levels), *walk_forest(forest, X))
+
+
+def test_a_forest_without_splits():
+    rng = np.random.default_rng(0)
+    X, n_levels = mixed_rows(rng, 200)
+    forest = random_forest(rng, X, n_levels, [0, 0])
+    assert_all_ways_give(forest, as_table(X, n_levels), *walk_forest(forest, X))
+
+
+@pytest.mark.parametrize(("n_splits", "most_words"), [(256, 2**24), (100, 50)])
+def test_forests_beyond_a_plan_are_walked(n_splits, most_words, monkeypatch):
+    monkeypatch.setattr(plan, "_MAX_WORDS", most_words)
+    rng = np.random.default_rng(0)
+    X, n_levels = mixed_rows(rng, 300)
+    forest = random_forest(rng, X, n_levels, [n_splits, 5])
+    assert plan.make_plan(forest, Trees(forest)) is None
+    scores = forest.raw_scores(as_table(X, n_levels), Team(1))
+    np.testing.assert_array_equal(scores, walk_forest(forest, X)[1])
+
+
+def test_adding_round_by_round_gives_the_same_bits():
+    rng = np.random.default_rng(0)
+    X, n_levels = mixed_rows(rng, 9000)
+    forest, table = random_forest(rng, X, n_levels, [20] * 10, 2), as_table(X, n_levels)
+    offset = rng.normal(size=(len(X), 1))
+    scores = forest.base_score + offset
+    for round_ in range(forest.n_rounds):
+        forest.rounds(round_, round_ + 1).add_scores(table, scores, Team(1))
+    np.testing.assert_array_equal(scores, forest.raw_scores(table, Team(1), offset))

@@ -1,0 +1,61 @@
+"""The leaf that a row reaches, found in plain Python, and random forests to try it on."""
+
+import math
+
+import numpy as np
+
+from gbdt_hist._core.tree import LEAF, SPLIT, Tree
+from gbdt_hist._model.forest import Forest
+
+
+def find_leaf(tree, row):
+    node = 0 if len(tree.splits) else ~0
+    while node >= 0:
+        split = tree.splits[node]
+        value = float(row[split["feature"]])
+        if value < 0 if split["categorical"] else math.isnan(value):
+            goes_left = split["missing_left"]
+        elif split["categorical"]:
+            goes_left = value in tree.levels[split["first_level"] :][: split["n_levels"]]
+        else:
+            goes_left = value <= split["threshold"]
+        node = split["left"] if goes_left else split["right"]
+    return ~node
+
+
+def walk_forest(forest, X):
+    """Leaves and raw scores. A categorical column of X holds codes."""
+    trees = [forest.tree(index) for index in range(forest.n_trees)]
+    leaves = np.array([[find_leaf(tree, row) for tree in trees] for row in X])
+    scores = np.tile(forest.base_score, (len(X), 1))
+    for index, tree in enumerate(trees):
+        scores[:, index % forest.n_outputs] += tree.leaves["value"][leaves[:, index]]
+    return leaves, scores
+
+
+def random_tree(rng, n_splits, X, n_levels):
+    """Thresholds and levels come from X, so that rows land exactly on them."""
+    splits, leaves, levels = np.zeros(n_splits, SPLIT), np.zeros(n_splits + 1, LEAF), []
+    leaves["value"] = rng.normal(size=n_splits + 1)
+    parents = {}
+    for index, split in enumerate(splits):
+        leaf, feature = rng.integers(index + 1), rng.integers(X.shape[1])
+        if leaf in parents:
+            splits[parents[leaf][0]][parents[leaf][1]] = index
+        parents |= {leaf: (index, "left"), index + 1: (index, "right")}
+        split["feature"], split["missing_left"] = feature, rng.integers(2)
+        split["left"], split["right"] = ~leaf, ~(index + 1)
+        if n_levels[feature] < 0:
+            value = X[rng.integers(len(X)), feature]
+            split["threshold"] = np.inf if np.isnan(value) else value
+        else:
+            codes = np.unique(rng.choice(X[:, feature], rng.integers(40)))
+            split["categorical"], split["first_level"] = 1, len(levels)
+            levels.extend(codes[codes >= 0])
+            split["n_levels"] = len(levels) - split["first_level"]
+    return Tree(splits, leaves, np.array(levels, np.int32))
+
+
+def random_forest(rng, X, n_levels, sizes, n_outputs=1):
+    trees = [random_tree(rng, size, X, n_levels) for size in sizes]
+    return Forest.from_trees(rng.normal(size=n_outputs), trees)
