@@ -56,7 +56,8 @@ def parameter(default: Any, *allowed: Allowed, doc: str, kw_only: bool = True) -
     return field(default=default, kw_only=kw_only, metadata={"allowed": allowed, "doc": doc})
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(parameter,))
+# `parameter` is no field specifier: type checkers would miss its default, which has no keyword.
+@dataclass_transform(kw_only_default=True, eq_default=False)
 def estimator(cls: Estimator) -> Estimator:
     """Make the constructor from the declared parameters, and list them in the docstring."""
     dataclass(eq=False, repr=False)(cls)

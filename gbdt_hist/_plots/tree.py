@@ -1,0 +1,114 @@
+"""Draws a tree from left to right, so that long names and many leaves both have room."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._core.tree import Tree
+from .._data.schema import Schema
+from .._model.describe import mean_below, sum_below
+from .words import VERBATIM, question
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.text import Text
+
+# Lengths are in points.
+_FONT_SIZE = 9
+_COLUMN_GAP, _ROW_GAP = 40, 13
+_GREY = np.array([0.96, 0.96, 0.96])
+_BLUE, _ORANGE = np.array([0.5, 0.7, 0.9]), np.array([0.98, 0.68, 0.42])
+
+
+@dataclass
+class Box:
+    text: str
+    colour: np.ndarray
+    depth: int
+    #: The boxes for yes and for no.
+    children: list["Box"] = field(default_factory=list)
+    x: float = 0
+    y: float = 0
+    width: float = 0
+    height: float = 0
+
+
+def make_boxes(tree: Tree, schema: Schema, n_splits: int) -> list[Box]:
+    """The first `n_splits` splits and the nodes under them, parents first, from top to bottom."""
+    values, counts = tree.leaves["value"], tree.leaves["count"]
+    n_leaves = sum_below(tree, np.ones(len(values), np.int64))
+    means = mean_below(tree, values)
+    scale = np.abs(values).max() or 1.0
+    boxes: list[Box] = []
+    stack: list[tuple[int, Box | None]] = [(0 if len(tree.splits) else ~0, None)]
+    while stack:
+        node, parent = stack.pop()
+        box = Box("", _GREY, parent.depth + 1 if parent else 0)
+        if 0 <= node < n_splits:
+            box.text, yes_left = question(tree, node, schema)
+            left, right = tree.splits[["left", "right"]][node].tolist()
+            stack += [(right, box), (left, box)] if yes_left else [(left, box), (right, box)]
+        else:
+            value = values[~node] if node < 0 else means[node]
+            count = counts[~node] if node < 0 else tree.splits["count"][node]
+            box.text = f"{value:+.4g}  ({count:,} rows)"
+            box.text += f"\nmean of {n_leaves[node]:,} leaves" if node >= 0 else ""
+            box.colour = 1 - abs(value) / scale * (1 - (_ORANGE if value > 0 else _BLUE))
+        if parent:
+            parent.children.append(box)
+        boxes.append(box)
+    return boxes
+
+
+def draw(boxes: list[Box], ax: "Axes", *, resize: bool) -> None:
+    """Either the figure takes the size of the tree, or the text shrinks to fit the axes."""
+    to_points = 72 / ax.figure.dpi
+    texts = []
+    for box in boxes:
+        frame = {"boxstyle": "round,pad=0.4", "fc": box.colour.clip(0, 1), "ec": "0.6", "lw": 0.7}
+        texts.append(_write(ax, 0, 0, box.text, bbox=frame, color="black", va="center"))
+        box.width, box.height = np.multiply(texts[-1].get_window_extent().size, to_points)
+    width, height = _arrange(boxes)
+    for box, text in zip(boxes, texts[:], strict=True):
+        text.set_position((box.x, box.y))
+        for child, answer, side in zip(
+            box.children, ("yes", "no"), ("bottom", "top"), strict=False
+        ):
+            bend = child.x - 0.7 * _COLUMN_GAP
+            ax.plot([box.x, bend, bend, child.x], [box.y, box.y, child.y, child.y], c="0.6", lw=0.8)
+            texts.append(_write(ax, bend + 3, child.y, answer, color="0.45", va=side))
+    ax.set(xlim=(-_ROW_GAP, width), ylim=(height, -_ROW_GAP))
+    ax.set_axis_off()
+    size = np.array([width, height]) + _ROW_GAP
+    if resize:
+        figure = ax.get_figure(root=True)
+        assert figure is not None
+        figure.set_layout_engine("none")
+        figure.set_size_inches(*size / 72)
+        ax.set_position((0, 0, 1, 1))
+    shrink = min(1, *(ax.get_window_extent().size / size * to_points))
+    for text in texts:
+        text.set_fontsize(_FONT_SIZE * shrink)
+
+
+def _write(ax: "Axes", x: float, y: float, text: str, **style: object) -> "Text":
+    return ax.text(x, y, text, {**VERBATIM, **style}, fontsize=_FONT_SIZE, ha="left")
+
+
+def _arrange(boxes: list[Box]) -> tuple[float, float]:
+    """Place the boxes: a column for each depth, a row for each end. Returns the whole size."""
+    depths = [box.depth for box in boxes]
+    widths = np.zeros(max(depths) + 1)
+    np.maximum.at(widths, depths, [box.width for box in boxes])
+    starts = np.cumsum([0, *(widths + _COLUMN_GAP)])
+    # A split lies between two rows of its own, so rows of half its height keep its column clear.
+    pitch = max((box.height + _ROW_GAP) / (2 if box.children else 1) for box in boxes)
+    ends = [box for box in boxes if not box.children]
+    for row, box in enumerate(ends):
+        box.y = (row + 0.5) * pitch
+    for box in reversed(boxes):
+        box.x = starts[box.depth]
+        if box.children:
+            box.y = (box.children[0].y + box.children[1].y) / 2
+    return starts[-1] - _COLUMN_GAP + _ROW_GAP, len(ends) * pitch + _ROW_GAP

@@ -1,0 +1,187 @@
+"""The columns of a LightGBM model: their names, and the levels behind its category numbers."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._data.schema import Schema
+from . import _lightgbm_format as lightgbm
+from ._lightgbm_text import Document, damaged
+
+
+@dataclass(frozen=True)
+class Columns:
+    schema: Schema
+    #: Per categorical feature, LightGBM's category numbers in order, and our code for each.
+    numbers: dict[int, np.ndarray]
+    codes: dict[int, np.ndarray]
+    #: The pandas category columns, in which any other value reaches LightGBM as NaN.
+    from_pandas: frozenset[int]
+
+
+@dataclass(frozen=True)
+class _Info:
+    """What LightGBM recorded of a column in training. Of a constant one it keeps nothing."""
+
+    categories: np.ndarray | None = None
+    span: tuple[float, float] = (0, -1)
+
+    def could_be_codes(self, n_levels: int) -> bool:
+        if self.categories is not None:
+            return bool((self.categories < n_levels).all())
+        low, high = self.span
+        return low % 1 == high % 1 == 0 and low >= 0 and high < n_levels
+
+    def looks_like_codes(self, n_levels: int) -> bool:
+        if self.categories is not None:
+            return self.could_be_codes(n_levels)
+        return self.span == (0, n_levels - 1)
+
+
+def read_columns(
+    document: Document,
+    feature_names: Sequence[str] | None,
+    category_columns: Sequence[int | str] | None,
+) -> Columns:
+    n_features = document.n_features
+    names = _names(document.header.words("feature_names", n_features), feature_names)
+    infos = _infos(document)
+    lists = document.pandas_categories
+    if category_columns is None:
+        owners = _find_owners(infos, lists, document.parameters.get("categorical_feature", ""))
+    else:
+        owners = _given_owners(category_columns, names, infos, lists)
+    numbers = {j: info.categories for j, info in enumerate(infos) if info.categories is not None}
+    levels = {feature: each.tolist() for feature, each in numbers.items()}
+    for feature, values in zip(owners, lists, strict=True):
+        numbers[feature], levels[feature] = np.arange(len(values)), values
+    schema = Schema.from_levels(n_features, names, dict(sorted(levels.items())))
+    codes = {feature: schema.codes(feature, values) for feature, values in levels.items()}
+    if any(len(values) != schema.n_levels[feature] for feature, values in levels.items()):
+        raise damaged("its pandas_categorical has repeated or missing levels")
+    return Columns(schema, numbers, codes, frozenset(owners))
+
+
+def _names(stored: list[str], given: Sequence[str] | None) -> list[str] | None:
+    if given is None:
+        unnamed = (lightgbm.placeholder_names(len(stored)), [*map(str, range(len(stored)))])
+        return None if stored in unnamed else stored
+    names = list(given)
+    if len(names) != len(stored) or not all(isinstance(name, str) for name in names):
+        raise ValueError(f"feature_names must be {len(stored)} strings, one for each column.")
+    # LightGBM matches columns by position, so names in another order would go unnoticed.
+    spelt = [name.replace(" ", "_") for name in names]
+    if spelt != stored and sorted(spelt) == sorted(stored):
+        raise ValueError(f"feature_names must be in the model's order: {stored!r:.500}")
+    return [str(name) for name in names]
+
+
+def _infos(document: Document) -> list[_Info]:
+    infos = [_info(word) for word in document.header.words("feature_infos", document.n_features)]
+    # After continued training, the header tells of the last data alone.
+    in_sets = defaultdict(list)
+    for tree in document.trees:
+        for k, members in tree.sets.items():
+            in_sets[tree.features[k]].append(members)
+    for feature, sets in in_sets.items():
+        recorded = infos[feature].categories
+        infos[feature] = _Info(
+            np.unique(np.hstack(sets if recorded is None else [recorded, *sets]))
+        )
+    return infos
+
+
+def _info(word: str) -> _Info:
+    try:
+        if word == "none":
+            return _Info()
+        if word.startswith("["):
+            low, high = map(float, word.strip("[]").split(":"))
+            return _Info(span=(low, high))
+        categories = np.unique(np.array(word.split(":"), dtype=np.int32))
+    except (ValueError, OverflowError):
+        raise damaged(f"the header has the unreadable feature_infos {word!r:.50}") from None
+    return _Info(categories[categories >= 0])
+
+
+def _find_owners(infos: list[_Info], lists: list[list[Any]], declared_text: str) -> list[int]:
+    """The column of each list of levels. The file has the lists in order, but not their columns.
+
+    They are usually its categorical features. But an ordered category column is a numeric feature,
+    and a column of plain integers may have been declared categorical.
+    """
+    declared = set(declared_text.split(","))
+    usual = [j for j, info in enumerate(infos) if info.categories is not None or str(j) in declared]
+    if _fit(usual, infos, lists) and not _has_rival(usual, infos, lists):
+        return usual
+    owners = _only_fit(infos, lists, _Info.could_be_codes)
+    # A wrong guess at a column of text is safe: it makes every prediction an error.
+    if owners is None and all(map(_is_text, lists)):
+        owners = _only_fit(infos, lists, _Info.looks_like_codes)
+    if owners is None:
+        raise ValueError(
+            f"The model has the levels of {len(lists)} pandas category columns, but does not say "
+            "which columns those were. Name them, as in "
+            "category_columns=X.select_dtypes('category').columns."
+        )
+    return owners
+
+
+def _is_text(levels: list[Any]) -> bool:
+    return bool(levels) and isinstance(levels[0], str)
+
+
+def _fit(owners: list[int], infos: list[_Info], lists: list[list[Any]]) -> bool:
+    return len(owners) == len(lists) and all(
+        infos[owner].could_be_codes(len(levels))
+        for owner, levels in zip(owners, lists, strict=True)
+    )
+
+
+def _has_rival(owners: list[int], infos: list[_Info], lists: list[list[Any]]) -> bool:
+    """Whether a numeric column nearby spans just the codes of a list of other numbers."""
+    bounds = [-1, *owners, len(infos)]
+    return any(
+        info.span == (0, len(levels) - 1)
+        for before, after, levels in zip(bounds, bounds[2:], lists, strict=False)
+        if len(levels) > 1 and not _is_text(levels) and levels != list(range(len(levels)))
+        for info in infos[before + 1 : after]
+    )
+
+
+def _only_fit(
+    infos: list[_Info], lists: list[list[Any]], fits: Callable[[_Info, int], bool]
+) -> list[int] | None:
+    """The columns that take the lists in order, if the first such are also the last."""
+
+    def search(step: int) -> list[int]:
+        owners, sizes = list[int](), [len(levels) for levels in lists[::step]]
+        for feature in range(len(infos))[::step]:
+            if len(owners) < len(sizes) and fits(infos[feature], sizes[len(owners)]):
+                owners.append(feature)
+        return owners[::step]
+
+    first = search(1)
+    return first if len(first) == len(lists) and first == search(-1) else None
+
+
+def _given_owners(
+    columns: Sequence[Any], names: list[str] | None, infos: list[_Info], lists: list[list[Any]]
+) -> list[int]:
+    position = {name: feature for feature, name in enumerate(names or ())}
+    owners = set()
+    for column in columns:
+        is_index = isinstance(column, Integral) and 0 <= int(column) < len(infos)
+        if not is_index and column not in position:
+            raise ValueError(f"category_columns has {column!r}, which is no column of the model.")
+        owners.add(int(column) if is_index else position[column])
+    if not _fit(sorted(owners), infos, lists):
+        raise ValueError(
+            f"category_columns does not fit the model, which has {len(lists)} category columns "
+            f"with {[len(levels) for levels in lists]!r:.200} levels."
+        )
+    return sorted(owners)

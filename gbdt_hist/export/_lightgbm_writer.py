@@ -1,0 +1,218 @@
+"""Writes LightGBM's text model."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+
+from .._data.column import Kind
+from .._data.schema import Schema
+from .._estimators.explain import fitted_model
+from .._model.describe import feature_labels, left_levels, mean_below, right_levels
+from .._model.forest import Forest
+from .._model.model import Model
+from . import _lightgbm_format as lightgbm
+
+# A split takes a bit for every category up to its largest, so larger levels are numbered afresh.
+_CATEGORY_LIMIT = 2**17
+
+
+def to_lightgbm(model: Any) -> str:
+    """The fitted estimator as LightGBM's text model, for `lightgbm.Booster(model_str=...)`.
+
+    Raises a ValueError that names whatever the format cannot express.
+    """
+    fitted = fitted_model(model)
+    schema, forest = fitted.schema, fitted.forest
+    objective = _objective(model, fitted)
+    _check_thresholds(forest, schema)
+    categories = {feature: _categories(schema, feature) for feature in sorted(schema.levels)}
+    trees = [
+        _lines({"Tree": index, **_tree(forest, index, schema, categories)}) + "\n\n"
+        for index in range(forest.n_trees)
+    ]
+    header = {
+        "version": "v4",
+        "num_class": forest.n_outputs,
+        "num_tree_per_iteration": forest.n_outputs,
+        "label_index": 0,
+        "max_feature_idx": schema.n_features - 1,
+        **({"objective": objective} if objective else {}),
+        "feature_names": _names(schema),
+        "feature_infos": _feature_infos(forest, schema, categories),
+        "tree_sizes": [len(tree) for tree in trees],
+    }
+    parameters = {
+        "boosting": "gbdt",
+        "objective": objective.partition(" ")[0] or "custom",
+        "num_class": forest.n_outputs,
+        "num_iterations": forest.n_rounds,
+        "categorical_feature": ",".join(map(str, categories)),
+    }
+    if objective == "quantile":
+        parameters["alpha"] = np.ravel(model.quantile)[0]
+    elif objective == "tweedie":
+        parameters["tweedie_variance_power"] = model.tweedie_power
+    return "".join(
+        [
+            f"tree\n{_lines(header)}\n",
+            *trees,
+            "end of trees\n\nparameters:\n",
+            *(f"[{name}: {value}]\n" for name, value in parameters.items()),
+            "\nend of parameters\n\n",
+            f"pandas_categorical:{json.dumps(_pandas_categories(schema))}\n",
+        ]
+    )
+
+
+def _objective(estimator: Any, model: Model) -> str:
+    """The objective that turns raw scores into our predictions. Without one they stay raw."""
+    n_outputs = model.forest.n_outputs
+    if model.link == "softmax":
+        return f"multiclass num_class:{n_outputs}"
+    if is_classifier(estimator):
+        if n_outputs > 1:
+            return f"multiclassova num_class:{n_outputs} sigmoid:1"
+        if len(estimator.classes_) == 1:
+            raise ValueError("LightGBM cannot express a classifier of one class.")
+        return "binary sigmoid:1"
+    if not is_regressor(estimator):
+        return "lambdarank"
+    if n_outputs > 1 and model.link != "identity":
+        what = "quantiles that never cross" if model.link == "sorted" else "targets with a log link"
+        raise ValueError(
+            f"LightGBM cannot express several {what}. Fit a model for each, or use to_onnx."
+        )
+    if n_outputs > 1:
+        return ""
+    # `loss` may be a function, or may have been set anew since the fit.
+    named = lightgbm.REGRESSION_OBJECTIVES.get(str(estimator.loss), "regression")
+    if (named in lightgbm.LOG_OBJECTIVES) == (model.link == "log"):
+        return named
+    return "poisson" if model.link == "log" else "regression"
+
+
+def _check_thresholds(forest: Forest, schema: Schema) -> None:
+    thresholds = forest.splits["threshold"]
+    is_tiny = (thresholds >= -lightgbm.ZERO) & (thresholds < lightgbm.ZERO) & (thresholds != 0)
+    for split in forest.splits[is_tiny & (forest.splits["categorical"] == 0)]:
+        raise ValueError(
+            f"LightGBM reads values within 1e-35 of zero as zero, but column "
+            f"{feature_labels(schema)[split['feature']]!r} is split at {split['threshold']:.3g}. "
+            "Rescale the column, or use to_onnx."
+        )
+
+
+def _is_frame(schema: Schema) -> bool:
+    """Whether LightGBM will be given a frame. Text can reach it in no other way."""
+    has_labels = schema.feature_names is not None or bool(schema.other_labels)
+    return has_labels or Kind.TEXT in schema.kinds
+
+
+def _stands_for_itself(levels: np.ndarray) -> bool:
+    return levels.dtype.kind == "i" and bool(((levels >= 0) & (levels < _CATEGORY_LIMIT)).all())
+
+
+def _categories(schema: Schema, feature: int) -> np.ndarray:
+    """Per level, the number by which LightGBM knows it."""
+    levels, kind = schema.levels[feature], Kind(schema.kinds[feature])
+    if kind not in (Kind.NUMBERS, Kind.NOTHING, Kind.TEXT):
+        raise ValueError(
+            f"LightGBM cannot express the levels of column {feature_labels(schema)[feature]!r}, "
+            f"which are {kind}. Convert them to text before fitting."
+        )
+    if _stands_for_itself(levels):
+        return levels
+    if not _is_frame(schema):
+        raise ValueError(
+            f"LightGBM cannot express the levels of column {feature_labels(schema)[feature]!r}: in "
+            f"an array they must be whole numbers from 0 to {_CATEGORY_LIMIT - 1}. Recode them, "
+            "or fit on a data frame."
+        )
+    return np.arange(len(levels))
+
+
+def _pandas_categories(schema: Schema) -> list[list[Any]] | None:
+    """LightGBM numbers a frame's levels by their position in these lists."""
+    if not _is_frame(schema):
+        return None
+    # With the gaps filled, a frame and its `to_numpy()` mean the same.
+    return [
+        list(range(levels.max(initial=-1) + 1)) if _stands_for_itself(levels) else levels.tolist()
+        for _, levels in sorted(schema.levels.items())
+    ]
+
+
+def _names(schema: Schema) -> list[str]:
+    """Distinct names, with an underscore for each character that LightGBM does not allow."""
+    if schema.feature_names is None:
+        return lightgbm.placeholder_names(schema.n_features)
+    names: dict[str, None] = {}
+    for label in schema.feature_names:
+        name = re.sub(r'[\s\x00-\x1f\ud800-\udfff",:\[\]{}\\]', "_", label) or "_"
+        while name in names:
+            name += f"_{len(names)}"
+        names[name] = None
+    return list(names)
+
+
+def _feature_infos(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) -> list[str]:
+    """A model does not keep the range of its training data, so that of its thresholds stands in."""
+    low, high = np.full((2, schema.n_features), np.nan)
+    thresholds = np.nan_to_num(forest.splits["threshold"])
+    np.fmin.at(low, forest.splits["feature"], thresholds)
+    np.fmax.at(high, forest.splits["feature"], thresholds)
+    ranges = zip(np.nan_to_num(low).tolist(), np.nan_to_num(high).tolist(), strict=True)
+    infos = [f"[{low}:{high}]" for low, high in ranges]
+    for feature, numbers in categories.items():
+        infos[feature] = ":".join(map(str, [-1, *numbers.tolist()]))
+    return infos
+
+
+def _tree(
+    forest: Forest, index: int, schema: Schema, categories: dict[int, np.ndarray]
+) -> dict[str, Any]:
+    tree = forest.tree(index)
+    splits, leaves = tree.splits, tree.leaves
+    # LightGBM has no base score, so the first round carries it.
+    values = leaves["value"] + (forest.base_score[index] if index < forest.n_outputs else 0)
+    is_categorical, missing_left = splits["categorical"] != 0, splits["missing_left"] != 0
+    # Its missing and unseen levels always go right. Where ours go left, the children trade places.
+    is_swapped = is_categorical & missing_left
+    thresholds, sets = splits["threshold"].tolist(), list[np.ndarray]()
+    for k in np.flatnonzero(is_categorical).tolist():
+        codes = right_levels(tree, k, schema) if is_swapped[k] else left_levels(tree, k)
+        thresholds[k] = len(sets)
+        sets.append(lightgbm.pack_set(categories[splits["feature"][k]][codes]))
+    decisions = np.where(is_categorical, lightgbm.CATEGORICAL, missing_left * lightgbm.DEFAULT_LEFT)
+    fields = {
+        "num_leaves": len(leaves),
+        "num_cat": len(sets),
+        "split_feature": splits["feature"],
+        "split_gain": splits["gain"],
+        "threshold": thresholds,
+        "decision_type": decisions | lightgbm.NAN_IS_MISSING,
+        "left_child": np.where(is_swapped, splits["right"], splits["left"]),
+        "right_child": np.where(is_swapped, splits["left"], splits["right"]),
+        "leaf_value": values,
+        "leaf_weight": leaves["weight"],
+        "leaf_count": leaves["count"],
+        "internal_value": mean_below(tree, values),
+        "internal_weight": splits["weight"],
+        "internal_count": splits["count"],
+    }
+    if sets:
+        fields["cat_boundaries"] = np.cumsum([0, *map(len, sets)])
+        fields["cat_threshold"] = np.concatenate(sets)
+    return {**fields, "is_linear": 0, "shrinkage": 1}
+
+
+def _lines(fields: Mapping[str, Any]) -> str:
+    lines = []
+    for name, value in fields.items():
+        items = value if isinstance(value, list) else np.ravel(value).tolist()
+        lines.append(f"{name}={' '.join(map(str, items))}\n")
+    return "".join(lines)

@@ -1,0 +1,169 @@
+"""Writes an ONNX graph: the inputs as one matrix, the trees, and the link."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from .._core.tree import SPLIT, Tree
+from .._data.column import EXACT_LIMIT, Kind
+from .._data.schema import Schema
+from .._estimators.explain import fitted_model
+from .._extras import import_extra
+from .._model.describe import feature_labels, left_levels
+from .._model.forest import Forest
+from .._model.model import Link
+from ._onnx_graph import Graph
+
+if TYPE_CHECKING:
+    import onnx
+
+# The modes of a TreeEnsemble's nodes.
+_AT_MOST, _MEMBER = 0, 6
+# The graph's code for a missing or unseen level; the levels follow it. ONNX Runtime unrolls sets of
+# numbers under 31 into chains of nodes, which are very slow to load when they are nested.
+_MISSING = 32
+
+
+def to_onnx(model: Any) -> "onnx.ModelProto":
+    """The fitted estimator as an ONNX model that computes in float64.
+
+    The input is the matrix `X`. A model with text columns has one input for each column instead,
+    named after it and of shape (n_samples, 1). The output is `prediction`, or for a classifier
+    `probabilities` and then `label`. Raises a ValueError that names what ONNX cannot express.
+    """
+    fitted = fitted_model(model)
+    schema, forest = fitted.schema, fitted.forest
+    has_text = Kind.TEXT in schema.kinds
+    graph = Graph(import_extra("onnx", "onnx"), feature_labels(schema) if has_text else ["X"])
+    matrix, positions = _read_columns(graph, schema) if has_text else _read_matrix(graph, schema)
+    sums = graph.add_ml("TreeEnsemble", matrix, **_ensemble(forest, positions))
+    scores = graph.add("Add", sums, forest.base_score)
+    if is_classifier(model):
+        _classify(graph, scores, fitted.link, forest.n_outputs, model.classes_)
+    else:
+        _regress(graph, scores, fitted.link, forest.n_outputs)
+    return graph.finish()
+
+
+def _read_matrix(graph: Graph, schema: Schema) -> tuple[str, np.ndarray]:
+    """The trees' input, and each feature's column in it. Codes are appended to the matrix."""
+    matrix, positions = (
+        graph.input("X", np.float64, schema.n_features),
+        np.arange(schema.n_features),
+    )
+    parts = [matrix]
+    for feature in sorted(schema.levels):
+        positions[feature] = schema.n_features + len(parts) - 1
+        column = graph.add("Gather", matrix, np.array([feature]), axis=1)
+        parts.append(_encode(graph, column, schema, feature))
+    return graph.add("Concat", *parts, axis=1) if schema.levels else matrix, positions
+
+
+def _read_columns(graph: Graph, schema: Schema) -> tuple[str, np.ndarray]:
+    parts = []
+    for feature, name in enumerate(feature_labels(schema)):
+        if not name:
+            raise ValueError(f"ONNX cannot express the empty name of column {feature}.")
+        column = graph.input(name, object if schema.kinds[feature] == Kind.TEXT else np.float64, 1)
+        parts.append(
+            _encode(graph, column, schema, feature) if feature in schema.levels else column
+        )
+    return graph.add("Concat", *parts, axis=1), np.arange(schema.n_features)
+
+
+def _encode(graph: Graph, column: str, schema: Schema, feature: int) -> str:
+    levels, kind = schema.levels[feature], Kind(schema.kinds[feature])
+    if len(levels) == 0 and not kind.is_text:
+        return column  # No split can read it.
+    is_too_long = levels.dtype.kind in "iu" and max(-int(levels[0]), levels[-1]) >= EXACT_LIMIT
+    if is_too_long or kind in (Kind.BYTES, Kind.INTERVALS):
+        raise ValueError(
+            f"ONNX cannot express the levels of column {feature_labels(schema)[feature]!r}, which "
+            f"are {'too long for float64' if is_too_long else kind}. Convert them to text before "
+            "fitting."
+        )
+    codes = graph.add_ml(
+        "LabelEncoder",
+        column,
+        keys_tensor=levels if kind.is_text else levels.astype(np.float64),
+        values_tensor=np.arange(len(levels)) + _MISSING + 1,
+        default_tensor=np.array([_MISSING]),
+    )
+    return graph.cast(codes, np.float64)
+
+
+def _ensemble(forest: Forest, positions: np.ndarray) -> dict[str, Any]:
+    """The attributes of a TreeEnsemble."""
+    lists, members = defaultdict[str, list[Any]](list), []
+    for index in range(forest.n_trees):
+        tree = _with_a_split(forest.tree(index))
+        splits, first_split = tree.splits, len(lists["nodes_modes"])
+        lists["tree_roots"].append(first_split)
+        for branch, children in (("true", splits["left"]), ("false", splits["right"])):
+            ids = np.where(children < 0, first_split + index + ~children, first_split + children)
+            lists[f"nodes_{branch}nodeids"] += ids.tolist()
+            lists[f"nodes_{branch}leafs"] += (children < 0).astype(int).tolist()
+        lists["nodes_modes"] += np.where(splits["categorical"], _MEMBER, _AT_MOST).tolist()
+        lists["nodes_featureids"] += positions[splits["feature"]].tolist()
+        lists["nodes_splits"] += splits["threshold"].tolist()
+        lists["nodes_missing_value_tracks_true"] += splits["missing_left"].tolist()
+        lists["leaf_weights"] += tree.leaves["value"].tolist()
+        lists["leaf_targetids"] += [index % forest.n_outputs] * len(tree.leaves)
+        for k in np.flatnonzero(splits["categorical"]).tolist():
+            # A set may not be empty, so it has either the missing code or one that never occurs.
+            first = _MISSING if splits["missing_left"][k] else _MISSING - 1
+            members.append(np.hstack([first, left_levels(tree, k) + _MISSING + 1, np.nan]))
+    return {
+        **lists,
+        **({"membership_values": np.concatenate(members)} if members else {}),
+        "nodes_modes": np.array(lists["nodes_modes"], np.uint8),
+        "nodes_splits": np.array(lists["nodes_splits"]),
+        "leaf_weights": np.array(lists["leaf_weights"]),
+        "n_targets": forest.n_outputs,
+    }
+
+
+def _with_a_split(tree: Tree) -> Tree:
+    """A root must be a split. ONNX Runtime reads the wrong leaf if both its children are one."""
+    if len(tree.splits):
+        return tree
+    splits = np.zeros(1, SPLIT)
+    splits["left"], splits["right"] = ~0, ~1
+    return Tree(splits, tree.leaves.repeat(2), tree.levels)
+
+
+def _regress(graph: Graph, scores: str, link: Link, n_outputs: int) -> None:
+    if link == "log":
+        scores = graph.add("Exp", scores)
+    elif link == "sorted":
+        scores = graph.add("TopK", scores, np.array([n_outputs]), largest=0, n_results=2)
+    if n_outputs == 1 and link != "sorted":
+        graph.output("prediction", graph.add("Reshape", scores, np.array([-1])), np.float64)
+    else:
+        graph.output("prediction", scores, np.float64, n_outputs)
+
+
+def _classify(graph: Graph, scores: str, link: Link, n_outputs: int, classes: np.ndarray) -> None:
+    if link == "logit" and n_outputs > 1:
+        graph.output("probabilities", _logistic(graph, scores), np.float64, n_outputs)
+        labels = graph.cast(graph.add("Greater", scores, np.zeros(1)), np.int64)
+        graph.output("label", labels, np.int64, n_outputs)
+        return
+    if link == "logit" and len(classes) == 2:
+        scores = graph.add("Mul", scores, np.array([-1.0, 1.0]))
+        probabilities = _logistic(graph, scores)
+    else:
+        probabilities = graph.add("Softmax", scores, axis=1)
+    graph.output("probabilities", probabilities, np.float64, len(classes))
+    classes = np.array(classes.tolist()) if classes.dtype == object else classes
+    classes = classes.astype(object) if classes.dtype.kind in "UST" else classes
+    best = graph.add("ArgMax", scores, axis=1, keepdims=0)
+    graph.output("label", graph.add("Gather", classes, best), classes.dtype)
+
+
+def _logistic(graph: Graph, scores: str) -> str:
+    # Spelt out, since a runtime's Sigmoid may round small probabilities to zero.
+    odds_against = graph.add("Exp", graph.add("Neg", scores))
+    return graph.add("Reciprocal", graph.add("Add", odds_against, np.ones(1)))

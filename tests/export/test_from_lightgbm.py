@@ -1,0 +1,228 @@
+import pickle
+import re
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+
+from gbdt_hist.export import _lightgbm_reader, from_lightgbm, to_lightgbm
+from tests.export import cases
+from tests.export.cases import as_lightgbm_answers, assert_same
+
+
+def train(X, y, categorical_feature="auto", rounds=8, **parameters):
+    ranks = parameters.get("objective") in ("lambdarank", "rank_xendcg")
+    group = np.bincount(cases.QID) if ranks else None
+    data = lightgbm.Dataset(X, y, group=group, categorical_feature=categorical_feature)
+    quiet = {"verbose": -1, "num_threads": 1, "min_data_per_group": 5}
+    return lightgbm.train(quiet | parameters, data, rounds)
+
+
+def train_awkward(**parameters):
+    X, y = cases.awkward_frame()
+    objective = parameters.get("objective")
+    n_grades = 2 if objective in ("binary", "cross_entropy", "cross_entropy_lambda") else 3
+    return train(X, cases.grades(y, n_grades) + (objective == "gamma"), **parameters)
+
+
+def assert_serves(booster, X, **keywords):
+    model = from_lightgbm(booster.model_to_string(), **keywords)
+    assert_same(as_lightgbm_answers(model, X), booster.predict(X))
+    return model
+
+
+OBJECTIVES = "regression l1 huber fair quantile mape poisson gamma tweedie binary cross_entropy"
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        *({"objective": name} for name in [*OBJECTIVES.split(), "lambdarank", "rank_xendcg"]),
+        {"objective": "multiclass", "num_class": 3},
+        {"objective": "multiclass", "num_class": 4},
+        {"objective": lambda raw, data: (raw - data.get_label(), np.ones_like(raw))},
+        {"boosting": "dart"},
+        {"use_missing": False},
+        {"min_gain_to_split": 1e9},
+    ],
+    ids=lambda parameters: str(parameters)[:40],
+)
+def test_the_estimator_is_lightgbms_model(parameters):
+    booster, (X, _) = train_awkward(**parameters), cases.awkward_frame(1, unseen=True)
+    model = assert_serves(booster, X)
+    cases.assert_same_contributions(model, booster, X[:40])
+    gains = booster.feature_importance("gain")
+    np.testing.assert_allclose(model.feature_importances_, gains / (gains.sum() or 1), rtol=1e-4)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+    assert_same(lightgbm.Booster(model_str=to_lightgbm(model)).predict(X), booster.predict(X))
+
+
+FOREST = {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.5}
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"objective": "binary", "sigmoid": 0.7},
+        FOREST,
+        FOREST | {"objective": "binary", "sigmoid": 2},
+        FOREST | {"objective": "multiclass", "num_class": 3},
+    ],
+)
+def test_factors_on_the_raw_score(parameters):
+    assert_serves(train_awkward(**parameters), cases.awkward_frame(1)[0])
+
+
+def test_values_at_zero_and_nan_unseen_in_training():
+    X = np.random.default_rng(0).integers(-2, 3, (500, 2)).astype(float)
+    zero = float(np.float32(1e-35))
+    near = np.array([0, 1e-300, zero, np.nextafter(zero, 1), 1, np.nan, np.inf])
+    grid = np.stack(np.meshgrid(*[np.r_[near, -near]] * 2), axis=-1).reshape(-1, 2)
+    assert_serves(train(X, X @ [1, 2]), grid)
+    assert_serves(
+        train(abs(X), abs(X) @ [1, 2], zero_as_missing=True, rounds=1, num_leaves=2), grid
+    )
+
+
+def test_integer_categories_in_an_array():
+    (X, y), (new, _) = cases.awkward_frame(), cases.awkward_frame(1, unseen=True)
+    X, new = (frame[["x", "shop"]].to_numpy(float) for frame in (X, new))
+    model = assert_serves(train(X, y, [1]), new)
+    assert not hasattr(model, "feature_names_in_")
+    assert_array_equal(clone(model).fit(X, y).is_categorical_, [False, True])
+
+
+def test_ordered_and_constant_category_columns():
+    X, y = cases.awkward_frame()
+    new = cases.awkward_frame(1, unseen=True)[0].drop(columns="flag")
+    X = X.drop(columns="flag")
+    X["shop"] = X["shop"].cat.reorder_categories([700, 0, 32, 4, 3, 31], ordered=True)
+    X["one"], new["one"] = (pd.Categorical([level] * len(X)) for level in "ab")
+    assert_serves(train(X, y), new)
+
+
+def test_an_ordered_column_of_text_beside_small_integers():
+    X = pd.DataFrame(np.random.default_rng(0).integers([2, 3], size=(300, 2)), columns=["i", "c"])
+    y = X["i"] + X["c"]
+    X["c"] = pd.Categorical.from_codes(X["c"], ["low", "mid", "high"], ordered=True)
+    assert_serves(train(X, y), X)
+
+
+def test_continued_training_keeps_the_categories_of_earlier_data():
+    X = np.random.default_rng(0).integers(8, size=(600, 1))
+    y, few = X[:, 0] % 3, X[:, 0] < 3
+    data = lightgbm.Dataset(X[few], y[few], categorical_feature=[0])
+    assert_serves(lightgbm.train({"verbose": -1}, data, 2, init_model=train(X, y, [0])), X)
+
+
+def test_category_columns_in_doubt_must_be_named():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"plain": rng.integers(3, size=500), "c": rng.choice([2, 7, 1], 500)})
+    y = X["plain"] % 2 + X["c"]
+    X["c"] = X["c"].astype("category")
+    booster = train(X, y, ["plain"])
+    with pytest.raises(ValueError, match="category_columns="):
+        from_lightgbm(booster.model_to_string())
+    assert_serves(booster, X, category_columns=X.select_dtypes("category").columns)
+    assert_serves(booster, X, category_columns=[1])
+
+
+def test_names_and_classes_can_be_given_back():
+    X, y = cases.awkward_frame()
+    X, y = X.rename(columns={"x": "my x"}), np.where(y > 3, "high", "low")
+    theirs = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1).fit(X, y)
+    text = theirs.booster_.model_to_string().replace("\n", "\r\n")
+    model = from_lightgbm(text, feature_names=X.columns, classes=theirs.classes_)
+    assert_array_equal(model.predict(X), theirs.predict(X))
+    for name, value in [
+        ("feature_names", X.columns[::-1]),
+        ("feature_names", ["x"]),
+        ("classes", ["low", "high"]),
+        ("category_columns", ["nowhere"]),
+        ("category_columns", ["town"]),
+    ]:
+        with pytest.raises(ValueError, match=name):
+            from_lightgbm(text, **{name: value})
+
+
+@pytest.mark.parametrize(
+    ("parameters", "name"),
+    [
+        ({"linear_tree": True}, "linear_tree"),
+        ({"reg_sqrt": True}, "reg_sqrt"),
+        ({"zero_as_missing": True}, "zero_as_missing"),
+        ({"objective": "multiclassova", "num_class": 3}, "multiclassova"),
+        ({"objective": "cross_entropy_lambda"}, "cross_entropy_lambda"),
+    ],
+)
+def test_what_a_forest_cannot_express_is_refused(parameters, name):
+    with pytest.raises(ValueError, match=name):
+        from_lightgbm(train_awkward(**parameters).model_to_string())
+
+
+@pytest.fixture(scope="module")
+def text():
+    return train_awkward(rounds=2, num_leaves=8).model_to_string()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "message"),
+    [
+        (r"num_leaves=\d+", "num_leaves=2000000000", "values of split_feature"),
+        (r"max_feature_idx=\d+", "max_feature_idx=2000000000", "values of feature_names"),
+        (r"iteration=1", "iteration=0", "out of range"),
+        (r"left_child=\S+", "left_child=0", "do not form a tree"),
+        (r"split_feature=\d+", "split_feature=6", "out of range"),
+        (r"leaf_value=\S+", "leaf_value=nan", "NaN"),
+        (r"leaf_value=\S+", "leaf_value=1e999", "infinite"),
+        (r"cat_threshold=\d+", "cat_threshold=4294967296", "out of range"),
+        (r"cat_boundaries=0", "cat_boundaries=9", "out of order"),
+        (r", 1000000000000\]", ", NaN]", "missing levels"),
+        (r", 1000000000000\]", ", {}]", "all text or all numbers"),
+        (r"(?s)Tree=1.*(?=end of trees)", "", "tree_sizes"),
+        (r"pandas_categorical:", "pandas_categorical:" + "[" * 100_000, "not JSON"),
+        (r"Tromsø 1\b|Troms\\u00f8 1\b", "Tromsø 0", "repeated"),
+        (r"(?s).*", "model.txt", "not its name"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_damage_is_named(text, pattern, replacement, message):
+    with pytest.raises(ValueError, match=message):
+        from_lightgbm(re.sub(pattern, replacement, text, count=1))
+
+
+def test_a_text_cut_short_is_refused(text):
+    last_line = text.index("pandas_categorical")
+    for length in [*range(0, last_line - 30, 7), *range(last_line + 1, len(text) - 1, 7)]:
+        with pytest.raises(ValueError, match="not a valid LightGBM"):
+            from_lightgbm(text[:length])
+
+
+def test_the_size_of_the_sets_is_limited(text, monkeypatch):
+    monkeypatch.setattr(_lightgbm_reader, "_MOST_LEVELS_IN_SETS", 3)
+    with pytest.raises(ValueError, match="over 3 levels"):
+        from_lightgbm(text)
+
+
+def test_random_damage_gives_an_error_or_a_sound_model(text):
+    rng, X = np.random.default_rng(0), cases.awkward_frame()[0][:20]
+    numbers = list(re.finditer(r"-?\d[\d.e+-]*", text[: text.index("end of trees")]))
+    junk = ["", "0", "1", "-1", "3", "-9", "0.5", "nan", "inf", "9" * 30, "2147483647", "\n", "x"]
+    n_sound = 0
+    for _ in range(500):
+        start, stop = numbers[rng.integers(len(numbers))].span()
+        try:
+            model = from_lightgbm(text[:start] + rng.choice(junk) + text[stop:])
+            predictions = model.predict(X)
+        except ValueError:
+            continue
+        model = pickle.loads(pickle.dumps(model))
+        totals = model.shap_values(X).sum(axis=1) + model.expected_value_
+        np.testing.assert_allclose(
+            totals, predictions, atol=1e-9 * (1 + abs(model.expected_value_))
+        )
+        n_sound += 1
+    assert 0 < n_sound < 500
