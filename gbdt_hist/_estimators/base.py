@@ -22,7 +22,7 @@ from .threads import count_threads
 VALIDATION_REQUESTS = dict.fromkeys(["X_val", "y_val", "sample_weight_val"], True)
 
 
-class BaseHistGB(SharedParameters, FittedMixin, ExplainMixin, CallbackMixin, BaseEstimator, ABC):
+class BaseHistGB(SharedParameters, ExplainMixin, FittedMixin, CallbackMixin, BaseEstimator, ABC):
     _seed: int
 
     def __sklearn_tags__(self) -> Tags:

@@ -8,16 +8,14 @@ from sklearn.utils.validation import check_is_fitted
 from .._core.threads import Team
 from .._model.explain import expected_scores, gain_shares, shapley_values
 from .._model.model import Model
-from .threads import count_threads
+from .fitted import FittedMixin
+from .threads import limit_threads
 
-# Explaining a row at this many splits takes about as long as a cell of `count_threads`.
-_SPLITS_PER_CELL = 16
+# Rows times splits that make a further thread worth its start.
+_STEPS_PER_THREAD = 100_000
 
 
-class ExplainMixin:
-    n_jobs: int | None
-    _model: Model
-
+class ExplainMixin(FittedMixin):
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the gain of all splits."""
@@ -49,24 +47,16 @@ class ExplainMixin:
     def shap_interaction_values(self, X: Any) -> np.ndarray:
         """`shap_values`, divided into what features add alone and in pairs.
 
-        Parameters
-        ----------
-        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows to explain.
-
-        Returns
-        -------
-        values : ndarray of shape (n_samples, n_features, n_features)
-            Per row, a symmetric matrix with half of each pair's interaction on either side of the
-            diagonal. Summed over one axis it gives `shap_values`. Several outputs add a last axis.
+        The shape is (n_samples, n_features, n_features), with a last axis for several outputs. A
+        row's matrix is symmetric, with half of each pair's interaction on either side of the
+        diagonal. Summed over one axis it gives `shap_values`.
         """
         return self._explain(X, pairs=True)
 
     def _explain(self, X: Any, pairs: bool) -> np.ndarray:
-        check_is_fitted(self)
-        table, forest = self._model.schema.read(X, type(self).__name__), self._model.forest
-        n_cells = (table.n_rows - 1) * len(forest.splits) // _SPLITS_PER_CELL
-        with Team(count_threads(self.n_jobs, n_cells)) as team:
+        table, forest = self._read(X), self._model.forest
+        useful = min(table.n_rows, table.n_rows * len(forest.splits) // _STEPS_PER_THREAD)
+        with Team(limit_threads(self.n_jobs, useful)) as team:
             values = shapley_values(forest, table, team, pairs=pairs)
         return values[..., 0] if forest.n_outputs == 1 else values
 

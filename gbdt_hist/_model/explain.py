@@ -2,16 +2,12 @@
 
 import math
 import os
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._core.shap import Explainer
 from .._core.threads import Team
 from .._data.table import Table
 from .forest import Forest
-
-_explainers: WeakKeyDictionary[Forest, Explainer] = WeakKeyDictionary()
 
 
 def gain_shares(forest: Forest, n_features: int) -> np.ndarray:
@@ -22,7 +18,7 @@ def gain_shares(forest: Forest, n_features: int) -> np.ndarray:
 
 def expected_scores(forest: Forest) -> np.ndarray:
     """Per output, the raw score of a row of which nothing is known."""
-    return forest.base_score + _explainer(forest).means.reshape(-1, forest.n_outputs).sum(axis=0)
+    return forest.base_score + forest.explainer().means.reshape(-1, forest.n_outputs).sum(axis=0)
 
 
 def shapley_values(forest: Forest, table: Table, team: Team, *, pairs: bool) -> np.ndarray:
@@ -30,14 +26,8 @@ def shapley_values(forest: Forest, table: Table, team: Team, *, pairs: bool) -> 
     shape = (table.n_rows, table.n_features, table.n_features if pairs else 1, forest.n_outputs)
     _check_fits(shape)
     values = np.zeros(shape)
-    _explainer(forest).explain(table, values, pairs, team)
+    forest.explainer().explain(table, values, pairs, team)
     return values if pairs else values[:, :, 0]
-
-
-def _explainer(forest: Forest) -> Explainer:
-    if forest not in _explainers:
-        _explainers[forest] = Explainer(forest)
-    return _explainers[forest]
 
 
 def _check_fits(shape: tuple[int, ...]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.predict import Trees, walk
 from .._core.replay import replay
+from .._core.shap import Explainer
 from .._core.threads import Team
 from .._core.tree import LEAF, SPLIT, Tree
 from .._data.table import Table
@@ -112,6 +113,11 @@ class Forest:
         leaves = np.empty((table.n_rows, self.n_trees), np.int32)
         self._predict(table, leaves, team)
         return leaves
+
+    def explainer(self) -> Explainer:
+        if "explainer" not in self._layouts:
+            self._layouts["explainer"] = Explainer(self)
+        return self._layouts["explainer"]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Forest, tuple(value for name, value in vars(self).items() if name != "_layouts")

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.tree import LEAF, SPLIT, Tree
+from .._core.tree import LEAF, SPLIT, Tree, divided_leaves
 from .._estimators.base import BaseHistGB
 from .._estimators.classifier import HistGBClassifier
+from .._estimators.parameters import check_parameters
 from .._estimators.ranker import HistGBRanker
 from .._estimators.regressor import HistGBRegressor
+from .._model.checks import check_forest
 from .._model.describe import feature_labels, sum_below
 from .._model.forest import Forest
 from .._model.model import Link, Model
@@ -82,8 +84,11 @@ def from_lightgbm(
         estimator.classes_ = _classes(classes, max(2, n_outputs))
     elif classes is not None:
         raise ValueError("classes was given, but the model is not a classifier.")
+    check_parameters(estimator)
+    forest = Forest.from_trees(np.zeros(n_outputs), trees)
+    check_forest(forest, columns.schema)
     estimator.__dict__.update(
-        _model=Model(columns.schema, Forest.from_trees(np.zeros(n_outputs), trees), link),
+        _model=Model(columns.schema, forest, link),
         do_early_stopping_=False,
         train_score_=np.empty(0),
         validation_score_=np.empty(0),
@@ -172,7 +177,7 @@ def _leaves(block: TreeBlock, factor: float) -> np.ndarray:
     return leaves
 
 
-def _link_children(block: TreeBlock, splits: np.ndarray) -> list[int]:
+def _link_children(block: TreeBlock, splits: np.ndarray) -> np.ndarray:
     """Set the children, with leaves numbered as in tree.pxd. Returns their numbers in the file."""
     n_splits = len(splits)
     children = np.array(
@@ -184,13 +189,11 @@ def _link_children(block: TreeBlock, splits: np.ndarray) -> list[int]:
         np.array_equal(np.sort(children, axis=None), each_once) and is_later.all(),
         "children that do not form a tree",
     )
-    divided, old_numbers = [0] * n_splits, [0] * (n_splits + 1)
-    for k, (left, right) in enumerate(children.T.tolist()):
-        for side, (child, leaf) in enumerate([(left, divided[k]), (right, k + 1)]):
-            if child > 0:
-                divided[child] = leaf
-            else:
-                old_numbers[leaf], children[side, k] = ~child, ~leaf
+    splits["left"], splits["right"] = children
+    # Leaf 0 is the leftmost of all, and leaf k + 1 the leftmost to the right of split k.
+    leftmost, heads = divided_leaves(splits, np.array([0, n_splits])), np.r_[0, children[1]]
+    old_numbers = np.where(heads < 0, ~heads, leftmost[heads.clip(0)])
+    children[children < 0] = ~old_numbers.argsort()[~children[children < 0]]
     splits["left"], splits["right"] = children
     return old_numbers
 

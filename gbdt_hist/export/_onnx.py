@@ -21,9 +21,8 @@ if TYPE_CHECKING:
 
 # The modes of a TreeEnsemble's nodes.
 _AT_MOST, _MEMBER = 0, 6
-# The graph's code for a missing or unseen level; the levels follow it. ONNX Runtime unrolls sets of
-# numbers under 31 into chains of nodes, which are very slow to load when they are nested.
-_MISSING = 32
+# The graph's codes for no value at all, and for a missing or unseen level. The levels follow.
+_NEVER, _MISSING = 1, 2
 
 
 def to_onnx(model: Any) -> "onnx.ModelProto":
@@ -113,7 +112,7 @@ def _ensemble(forest: Forest, positions: np.ndarray) -> dict[str, Any]:
         lists["leaf_targetids"] += [index % forest.n_outputs] * len(tree.leaves)
         for k in np.flatnonzero(splits["categorical"]).tolist():
             # A set may not be empty, so it has either the missing code or one that never occurs.
-            first = _MISSING if splits["missing_left"][k] else _MISSING - 1
+            first = _MISSING if splits["missing_left"][k] else _NEVER
             members.append(np.hstack([first, left_levels(tree, k) + _MISSING + 1, np.nan]))
     return {
         **lists,

@@ -42,7 +42,7 @@ def test_the_expected_value_is_the_mean_training_score(data):
 
 @pytest.mark.parametrize("method", ["shap_values", "shap_interaction_values"])
 def test_threads_batches_and_pickling_change_no_bit(data, method):
-    model, X = HistGBRegressor(max_iter=10, n_jobs=1).fit(*data), data[0][:300]
+    model, X = HistGBRegressor(max_iter=20, n_jobs=1).fit(*data), data[0]
     expected = getattr(model, method)(X)
     assert_array_equal(getattr(model, method)(X[7:8].to_dict("records")), expected[7:8])
     for n_jobs in (2, 5):

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
+from gbdt_hist import load
 from gbdt_hist.export import _lightgbm_reader, from_lightgbm, to_lightgbm
 from tests.export import cases
 from tests.export.cases import as_lightgbm_answers, assert_same
@@ -50,14 +51,26 @@ OBJECTIVES = "regression l1 huber fair quantile mape poisson gamma tweedie binar
     ],
     ids=lambda parameters: str(parameters)[:40],
 )
-def test_the_estimator_is_lightgbms_model(parameters):
+def test_the_estimator_is_lightgbms_model(parameters, tmp_path):
     booster, (X, _) = train_awkward(**parameters), cases.awkward_frame(1, unseen=True)
     model = assert_serves(booster, X)
     cases.assert_same_contributions(model, booster, X[:40])
     gains = booster.feature_importance("gain")
     np.testing.assert_allclose(model.feature_importances_, gains / (gains.sum() or 1), rtol=1e-4)
-    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+    assert_array_equal(model.apply(X), booster.predict(X, pred_leaf=True))
+    model.save(tmp_path / "model")
+    for copy in (load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert_array_equal(copy.predict(X), model.predict(X))
     assert_same(lightgbm.Booster(model_str=to_lightgbm(model)).predict(X), booster.predict(X))
+
+
+def test_a_warm_start_adds_to_lightgbms_trees():
+    X, y = cases.awkward_frame()
+    booster = train(X, y)
+    model = from_lightgbm(booster.model_to_string()).set_params(warm_start=True, max_iter=20)
+    stages = list(model.fit(X, y).staged_predict(X))
+    assert_same(stages[7], booster.predict(X))
+    assert np.std(stages[19] - y) < 0.7 * np.std(stages[7] - y)
 
 
 FOREST = {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.5}

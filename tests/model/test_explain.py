@@ -1,6 +1,3 @@
-import gc
-import weakref
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -100,12 +97,3 @@ def test_values_add_up_in_very_deep_trees(n_features):
     leaves = [np.append(row[features] <= thresholds, True).argmax() for row in X]
     totals = explain(forest, X).sum(axis=(1, 2)) + expected_scores(forest)
     assert_allclose(totals, values[leaves], rtol=0, atol=1e-10)
-
-
-def test_explaining_does_not_keep_a_forest_alive():
-    forest = Forest.from_trees(np.zeros(1), [random_tree(np.random.default_rng(0), 3, 2)])
-    expected_scores(forest)
-    reference = weakref.ref(forest)
-    del forest
-    gc.collect()
-    assert reference() is None
