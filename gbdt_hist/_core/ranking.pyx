@@ -6,9 +6,9 @@ A query's rows are adjacent, and `starts` has where each query starts and the la
 import numpy as np
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t
 
-from .maths cimport exp, log, nearest, random_bits
+from .maths cimport exp, log, magnitude_bits, nearest, random_bits
 from .platform cimport doubles_out, hot_void
 from .threads cimport Job, Team
 
@@ -45,13 +45,14 @@ cdef class QueryJob(Job):
     cdef void find_gains(
         self, const double* grades, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
-        cdef int32_t[TOP + 1] top
+        cdef Order order
         cdef Py_ssize_t i
         cdef double best = 0
         for i in range(start, stop):
             self.gains[i] = exp(grades[i] * LOG_2) - 1
-        for i in range(rank_top(&self.gains[start], stop - start, self.depth, top)):
-            best += self.gains[start + top[i]] * self.discounts[i]
+        find_order(&self.gains[0], start, stop, &order)
+        for i in range(min(order.n_rows, self.depth)):
+            best += self.gains[start + row_at(&order, i)] * self.discounts[i]
         if best > 0:
             for i in range(start, stop):
                 self.gains[i] /= best
@@ -63,27 +64,44 @@ cdef class QueryJob(Job):
         return 0
 
 
-cdef Py_ssize_t rank_top(
-    const double* scores, Py_ssize_t n_rows, Py_ssize_t depth, int32_t* top
+cdef struct Order:
+    # A row's key is its score as an integer, with the row's number in the bits of `mask`.
+    const double* scores
+    Py_ssize_t n_rows
+    int64_t mask
+    int64_t shuffle  # the order of the rows often gives their relevance away, so it breaks no ties
+    int64_t[TOP] top  # the largest keys, falling
+
+
+cdef hot_void find_order(
+    const double* scores, Py_ssize_t start, Py_ssize_t stop, Order* order
 ) noexcept nogil:
-    """Write the best rows to `top`, which has room for `depth` + 1, and return their number."""
+    cdef int64_t[TOP + 1] top
+    cdef int64_t key, mask = 0
     cdef Py_ssize_t row, rank
-    for row in range(n_rows):
-        rank = min(row, depth)
-        while rank and is_ahead(scores, row, top[rank - 1], n_rows):
-            top[rank] = top[rank - 1]
-            rank -= 1
-        top[rank] = row
-    return min(n_rows, depth)
+    while mask < stop - start - 1:
+        mask = 2 * mask + 1
+    order.scores, order.n_rows = scores + start, stop - start
+    order.mask, order.shuffle = mask, random_bits(1, start) & mask
+    top[0] = INT64_MAX
+    for rank in range(TOP):
+        top[rank + 1] = order.top[rank] = INT64_MIN
+    for row in range(stop - start):
+        # An insertion with no branch, and so in vectors.
+        key = key_of(order, row)
+        for rank in range(TOP):
+            order.top[rank] = max(order.top[rank], min(top[rank], key))
+        for rank in range(TOP):
+            top[rank + 1] = order.top[rank]
 
 
-cdef inline bint is_ahead(
-    const double* scores, int32_t row, int32_t other, int32_t seed
-) noexcept nogil:
-    # The order of the rows often gives their relevance away, so it must not break ties.
-    if scores[row] == scores[other]:
-        return random_bits(seed, row) > random_bits(seed, other)
-    return scores[row] > scores[other]
+cdef inline int64_t key_of(const Order* order, Py_ssize_t row) noexcept nogil:
+    cdef int64_t size = magnitude_bits(order.scores[row])
+    return ((-size if order.scores[row] < 0 else size) & ~order.mask) | (row ^ order.shuffle)
+
+
+cdef inline Py_ssize_t row_at(const Order* order, Py_ssize_t rank) noexcept nogil:
+    return (order.top[rank] & order.mask) ^ order.shuffle
 
 
 cdef class Ndcg(QueryJob):
@@ -103,12 +121,14 @@ cdef class Ndcg(QueryJob):
     cdef double measure(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef const double* scores = &self.scores[start]
         cdef const double* gains = &self.gains[start]
-        cdef int32_t[TOP + 1] top
+        cdef Order order
         cdef Py_ssize_t row, rank, n_rows = stop - start
         cdef double total = 0, most = 0, gain = 0
-        for rank in range(rank_top(scores, n_rows, self.depth, top)):
-            if rank == 0 or scores[top[rank]] != scores[top[rank - 1]]:
-                gain = mean_gain_at(scores[top[rank]], scores, gains, n_rows)
+        find_order(&self.scores[0], start, stop, &order)
+        for rank in range(min(n_rows, self.depth)):
+            row = row_at(&order, rank)
+            if rank == 0 or scores[row] != scores[row_at(&order, rank - 1)]:
+                gain = mean_gain_at(scores[row], scores, gains, n_rows)
             total += gain * self.discounts[rank]
         for row in range(n_rows):
             most = max(most, gains[row])
@@ -168,7 +188,7 @@ cdef class Lambdas(QueryJob):
         )
         cdef Py_ssize_t rank
         cdef double pull
-        self.put_in_order(start, n_rows, order)
+        put_top_first(&self.scores[0], start, n_rows, order)
         for rank in range(n_rows):
             ranking.scores[rank] = self.scores[start + order[rank]]
             ranking.gains[rank] = self.gains[start + order[rank]]
@@ -180,15 +200,18 @@ cdef class Lambdas(QueryJob):
             self.gradient[start + order[rank]] = damping * gradient[rank]
             self.hessian[start + order[rank]] = damping * hessian[rank]
 
-    cdef void put_in_order(
-        self, Py_ssize_t start, Py_ssize_t n_rows, int32_t* order
-    ) noexcept nogil:
-        cdef const double* scores = &self.scores[start]
-        cdef Py_ssize_t row, n_placed = rank_top(scores, n_rows, TOP, order)
-        cdef int32_t last = order[n_placed - 1]
-        for row in range(n_rows):
-            order[n_placed] = row
-            n_placed += is_ahead(scores, last, row, n_rows)
+
+cdef void put_top_first(
+    const double* scores, Py_ssize_t start, Py_ssize_t n_rows, int32_t* rows
+) noexcept nogil:
+    cdef Py_ssize_t row, rank, n_placed = min(n_rows, <Py_ssize_t>TOP)
+    cdef Order order
+    find_order(scores, start, start + n_rows, &order)
+    for rank in range(n_placed):
+        rows[rank] = row_at(&order, rank)
+    for row in range(n_rows):
+        rows[n_placed] = row
+        n_placed += key_of(&order, row) < order.top[TOP - 1]
 
 
 cdef hot_void sum_pairs(

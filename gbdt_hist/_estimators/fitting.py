@@ -71,6 +71,7 @@ class Fit:
         self._stops_early = self._decide_stopping()
         if self._stops_early and self._validation is None:
             self._hold_out()
+        self._training = self._training.with_unit_weights()
         self._stopping: EarlyStopping | None = None
 
     def run(self) -> dict[str, Any]:
@@ -85,7 +86,6 @@ class Fit:
         with Team(count_threads(estimator.n_jobs, table.n_rows * table.n_features)) as team:
             start = None if self._start is None else self._start.forest
             self._booster = Booster(self._training, self._task.loss, settings, team, start)
-            del self._training  # The booster has its own weights.
             try:
                 if self._stops_early:
                     self._stopping = self._early_stopping()

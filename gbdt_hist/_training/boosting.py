@@ -25,13 +25,12 @@ class Settings:
 
 
 class Booster:
-    """Fits a forest to tidy rows, or carries on from the forest `start`."""
+    """Fits a forest to tidy rows with unit weights, or carries on from the forest `start`."""
 
     def __init__(
         self, rows: Rows, loss: Loss, settings: Settings, team: Team, start: Forest | None = None
     ) -> None:
-        self.rows = rows = rows.with_unit_weights()
-        self.loss, self._settings, self.team = loss, settings, team
+        self.rows, self.loss, self._settings, self.team = rows, loss, settings, team
         loss.adapt(rows)
         self._base_score = loss.base_score(rows, team) if start is None else start.base_score
         self._trees = [] if start is None else [*map(start.tree, range(start.n_trees))]

@@ -17,7 +17,8 @@ def along(model, X, column):
 
 @pytest.mark.parametrize("task", [task for task in TASKS if task != "classes"])
 @pytest.mark.parametrize("n_rows", [1000, 10_000])
-def test_monotone_with_any_loss_and_missing_values(task, n_rows):
+@pytest.mark.parametrize("sampling", [{}, {"goss_a": 0.2}, {"subsample": 0.5}], ids=str)
+def test_monotone_with_any_loss_missing_values_and_sampling(task, n_rows, sampling):
     data, rng = problem(task, n_rows), np.random.default_rng(1)
     data.X[rng.random(data.X.shape) < 0.1] = np.nan
     data.X[:, 4] = rng.integers(9, size=n_rows)
@@ -28,6 +29,7 @@ def test_monotone_with_any_loss_and_missing_values(task, n_rows):
         learning_rate=0.5,
         max_features=0.8,
         l1_regularization=0.01,
+        **sampling,
     )
     for column, trend in enumerate([1, 1, -1, -1]):
         assert (trend * np.diff(along(model, data.X[:100], column), axis=0) >= 0).all()

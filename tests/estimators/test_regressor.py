@@ -59,6 +59,18 @@ def test_quantiles_cover_and_never_cross():
     assert model.set_params(quantile=[0.5]).fit(X, y).predict(X).shape == (8000, 1)
 
 
+@pytest.mark.parametrize("quantile", [0.1, 0.5, 0.9])
+def test_goss_keeps_the_coverage_of_a_quantile(quantile):
+    (X, y), (X_test, y_test) = signal(10_000, noise=1), signal(10_000, seed=1, noise=1)
+    plain, sampled = (
+        HistGBRegressor("quantile", quantile=quantile, goss_a=top, random_state=0).fit(X, y)
+        for top in (None, 0.2)
+    )
+    coverage = [(y_test < model.predict(X_test)).mean() for model in (plain, sampled)]
+    assert coverage[1] == pytest.approx(coverage[0], abs=0.015)
+    assert coverage[1] == pytest.approx(quantile, abs=0.04)
+
+
 @pytest.mark.parametrize("task", REGRESSIONS)
 def test_several_targets_equal_one_model_each(task):
     data = problem(task)

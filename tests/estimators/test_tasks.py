@@ -33,9 +33,11 @@ def test_same_bits_on_any_threads(task):
 
 @every_task
 @pytest.mark.parametrize("n_rows", [1000, 12_000])
-def test_warm_start_equals_one_longer_fit(task, n_rows):
+@pytest.mark.parametrize("sampling", [{"max_features": 0.6}, {"goss_a": 0.2}], ids=str)
+def test_warm_start_equals_one_longer_fit(task, n_rows, sampling):
     data = problem(task, n_rows)
-    whole, parts = data.fit(max_iter=7, max_features=0.6), data.fit(max_iter=3, max_features=0.6)
+    whole, parts = data.fit(max_iter=7, **sampling), data.fit(max_iter=3, **sampling)
+    parts = pickle.loads(pickle.dumps(parts))
     parts.set_params(warm_start=True, max_iter=7).fit(data.X, data.y, **data.extra)
     assert_array_equal(raw_scores(parts, data.X), raw_scores(whole, data.X))
     assert_array_equal(parts.validation_score_, whole.validation_score_)
