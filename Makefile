@@ -26,7 +26,7 @@ lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/mypy
 
 # One alone: `make bench BENCHMARKS=fit ARGS="--only flights"`.
-BENCHMARKS ?= fit sparse techniques tasks explain
+BENCHMARKS ?= fit sparse techniques tasks predict explain
 bench: $(VENV)/.extra-bench $(BUILT)
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS); done
 

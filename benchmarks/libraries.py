@@ -7,11 +7,13 @@ imported on use, so that a process loads only the one it measures.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from benchmarks.dataset import Dataset
+from benchmarks.engines import Engine, OnnxRuntime, Tl2cgen
 
 Settings = Mapping[str, Any]
 # A peer's name for a parameter, or its parameters for each value that it supports or for any value.
@@ -78,6 +80,10 @@ def build_lightgbm(data: Dataset, **keywords: Any) -> Any:
     if "top_rate" in keywords:
         keywords["data_sample_strategy"] = "goss"
     return (LGBMRegressor if data.kind == "regression" else LGBMClassifier)(verbose=-1, **keywords)
+
+
+def build_engine(engine: type[Engine], data: Dataset, **keywords: Any) -> Engine:
+    return engine(build_lightgbm(data, **keywords))
 
 
 def build_sklearn(data: Dataset, n_jobs: int, **keywords: Any) -> Any:
@@ -216,7 +222,7 @@ NUMBERS = frozenset({"sample_weight"})
 ANY_INPUT = NUMBERS | {"sparse input", "categories", "over 255 levels", "qid"}
 QUANTIZED = {"use_quantized_grad": True}
 
-LIBRARIES = {
+TRAINERS = {
     OURS: Library(build_ours),
     LIGHTGBM: Library(build_lightgbm, LIGHTGBM_SPELLINGS, ANY_INPUT),
     "lightgbm-quantized": Library(build_lightgbm, LIGHTGBM_SPELLINGS, ANY_INPUT, QUANTIZED),
@@ -228,3 +234,10 @@ LIBRARIES = {
         build_hessboost, XGBOOST_SPELLINGS, ANY_INPUT, {"params": QUANTIZED}
     ),
 }
+ENGINES = {
+    "onnxruntime": Library(partial(build_engine, OnnxRuntime), LIGHTGBM_SPELLINGS, NUMBERS),
+    "tl2cgen": Library(
+        partial(build_engine, Tl2cgen), LIGHTGBM_SPELLINGS, NUMBERS | {"sparse input"}
+    ),
+}
+LIBRARIES = TRAINERS | ENGINES

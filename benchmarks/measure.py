@@ -18,7 +18,7 @@ import joblib
 
 from benchmarks import synthetic
 from benchmarks.dataset import Dataset, Metric, held_out_loss
-from benchmarks.libraries import EQUAL_SETTINGS, LIBRARIES, Settings
+from benchmarks.libraries import EQUAL_SETTINGS, LIBRARIES, TRAINERS, Settings
 
 # A short run is noisy, so it repeats until the runs have taken this long together.
 ENOUGH_SECONDS = 1.0
@@ -35,10 +35,11 @@ class Workload:
     name: str
     data: Callable[[], Dataset]  # Workloads that share this object share one copy of the data.
     settings: Settings = field(default_factory=dict)  # Changes to EQUAL_SETTINGS.
-    libraries: Sequence[str] = tuple(LIBRARIES)
+    libraries: Sequence[str] = tuple(TRAINERS)
     metric: Metric = held_out_loss  # Lower is better.
     # Does any untimed set-up, and returns the call to time. The model must end up fitted.
     prepare: Callable[[Any, Dataset], Callable[[], object]] = fitting
+    needs_accuracy: bool = True  # Whether a peer with a worse loss is out of the race.
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,8 @@ class Results:
         peers = {name: self.get(workload, name) for name in workload.libraries if name != OURS}
         if any(math.isnan(peer.seconds) and not peer.lacks for peer in peers.values()):
             return None
-        accurate = [name for name in peers if self.loss_ratio(workload, name) <= LOSS_TOLERANCE]
+        tolerance = LOSS_TOLERANCE if workload.needs_accuracy else math.inf
+        accurate = [name for name in peers if self.loss_ratio(workload, name) <= tolerance]
         return min(accurate, key=lambda name: peers[name].seconds, default=None)
 
     def over_fastest(self, workload: Workload, library: str = OURS) -> float:

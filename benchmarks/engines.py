@@ -1,0 +1,68 @@
+"""Engines that only predict. Each serves a model that LightGBM has fitted."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import numpy as np
+
+
+class Engine:
+    def __init__(self, trainer: Any) -> None:
+        self.trainer = trainer
+
+    def fit(self, X: Any, y: np.ndarray) -> Self:
+        # The converters report their progress where the tables go.
+        with contextlib.redirect_stdout(sys.stderr):
+            self.convert(self.trainer.fit(X, y).booster_, self.trainer.n_jobs)
+        return self
+
+    def convert(self, booster: Any, threads: int) -> None:
+        raise NotImplementedError
+
+    def answer(self, X: Any) -> np.ndarray:
+        """The engine's own call, which is what is timed."""
+        raise NotImplementedError
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        answers = self.answer(X).reshape(X.shape[0], -1)
+        return answers if answers.shape[1] > 1 else np.hstack([1 - answers, answers])
+
+
+class OnnxRuntime(Engine):
+    def convert(self, booster: Any, threads: int) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+        from onnxmltools import convert_lightgbm
+        from onnxmltools.convert.common.data_types import FloatTensorType
+
+        inputs = [("X", FloatTensorType([None, booster.num_feature()]))]
+        graph = convert_lightgbm(booster, initial_types=inputs, zipmap=False)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 3
+        self.session = onnxruntime.InferenceSession(
+            graph.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        )
+
+    def answer(self, X: Any) -> np.ndarray:
+        return self.session.run(["probabilities"], {"X": X})[0]
+
+
+class Tl2cgen(Engine):
+    """Compiles the trees to machine code."""
+
+    def convert(self, booster: Any, threads: int) -> None:
+        import tl2cgen
+        import treelite
+
+        with TemporaryDirectory() as folder:
+            library = Path(folder, "model.so")
+            model = treelite.frontend.from_lightgbm(booster)
+            tl2cgen.export_lib(model, "gcc", library, {"parallel_comp": 8})
+            self.predictor, self.wrap = tl2cgen.Predictor(library, nthread=threads), tl2cgen.DMatrix
+
+    def answer(self, X: Any) -> np.ndarray:
+        return self.predictor.predict(self.wrap(X))

@@ -1,0 +1,86 @@
+"""Time `predict_proba` beside the peers, each on its own model of the same size.
+
+A small batch is timed over 200 calls on different rows, so that no library gains from a branch
+predictor that has learnt them.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from benchmarks.dataset import Dataset
+from benchmarks.libraries import ENGINES, LIGHTGBM, OURS
+from benchmarks.measure import Workload
+from benchmarks.real import TASKS
+from benchmarks.report import compare
+from benchmarks.results import OVER_FASTEST, OVER_LIGHTGBM, Target, on_each
+from benchmarks.synthetic import dense, word_counts
+
+TRAINING_ROWS = 20_000
+ROWS = 100_000
+CALLS = 200
+# The quantized variants predict as the plain libraries do.
+PEERS = (OURS, LIGHTGBM, "xgboost", "scikit-learn", "bonsai", "hessboost", *ENGINES)
+
+
+def predicting(
+    rows: int, model: Any, data: Dataset, as_mappings: bool = False
+) -> Callable[[], object]:
+    model.fit(data.X, data.y)
+    predict = getattr(model, "answer", model.predict_proba)
+    if hasattr(model, "booster_") and not hasattr(data.X, "columns"):
+        predict = partial(model.booster_.predict, num_threads=model.n_jobs)
+    stop = min(rows * CALLS, data.X_test.shape[0])
+    batches = [data.X_test[start : start + rows] for start in range(0, stop, rows)]
+    if as_mappings and hasattr(model, "save"):
+        batches = [batch.to_dict("records") for batch in batches]
+    predict(batches[0])  # Several libraries lay their model out on first use.
+    return lambda: [predict(batch) for batch in batches]
+
+
+def flights() -> Dataset:
+    data = TASKS["flights_delayed"].split()
+    train, test = slice(TRAINING_ROWS), slice(-ROWS, None)
+    return Dataset(data.kind, data.X[train], data.y[train], data.X[test], data.y[test])
+
+
+def workload(
+    name: str,
+    data: Callable[[], Dataset],
+    rows: int = ROWS,
+    libraries: Any = PEERS,
+    **settings: Any,
+) -> Workload:
+    prepare = partial(predicting, rows, as_mappings=settings.pop("as_mappings", False))
+    return Workload(name, data, settings, libraries, prepare=prepare, needs_accuracy=False)
+
+
+DENSE = partial(dense, TRAINING_ROWS, 28, test_rows=ROWS)
+LARGE = [
+    workload("100kx28", DENSE),
+    workload("100kx28-255leaves", DENSE, max_leaf_nodes=255),
+    workload("100kx28-1000trees", DENSE, max_iter=1000),
+    workload("100kx28-5classes", partial(DENSE, "multiclass", classes=5)),
+    workload("100k-flights", flights),
+]
+OTHERS = [
+    workload("20kx1000", partial(dense, 5_000, 1_000, test_rows=20_000)),
+    workload("50kx50k-words", partial(word_counts, 5_000, 50_000)),
+    workload("10rows", DENSE, 10, n_jobs=1),
+    workload("100rows", DENSE, 100, n_jobs=1),
+    workload("1000rows", partial(DENSE, test_rows=1000 * CALLS), 1000),
+]
+ONE_ROW = workload("1row", DENSE, 1, n_jobs=1)
+ONE_MAPPING = workload("1row-mapping", flights, 1, (OURS, LIGHTGBM), n_jobs=1, as_mappings=True)
+ONE_FRAME = workload("1row-frame", flights, 1, (OURS, LIGHTGBM), n_jobs=1)
+
+TARGETS = [
+    *on_each(OVER_FASTEST, 2, [*LARGE, *OTHERS]),
+    *on_each(OVER_LIGHTGBM, 15, LARGE),
+    Target(OVER_LIGHTGBM, 2, [ONE_ROW]),
+    Target(OVER_LIGHTGBM, 10, [ONE_MAPPING]),
+    Target(OVER_LIGHTGBM, 5, [ONE_FRAME]),
+]
+
+if __name__ == "__main__":
+    compare(__doc__, [*LARGE, *OTHERS, ONE_ROW, ONE_MAPPING, ONE_FRAME], TARGETS)
