@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from .dataset import aligned_zeros
-
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
@@ -97,16 +95,16 @@ cdef inline void code_levels(
 
 cdef class RowMajor(Job):
     cdef const uint8_t[:, ::1] columns
-    cdef uint8_t[:, :, ::1] rows
-    cdef Py_ssize_t width, code_size
+    cdef uint8_t[:, ::1] rows
+    cdef Py_ssize_t code_size
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Py_ssize_t column, stride = self.rows.shape[2] // self.code_size
+        cdef Py_ssize_t column, stride = self.rows.shape[1] // self.code_size
         cdef const uint8_t* source
         cdef uint8_t* target
         for column in range(self.columns.shape[0]):
             source = &self.columns[column, start * self.code_size]
-            target = &self.rows[column // self.width, start, column % self.width * self.code_size]
+            target = &self.rows[start, column * self.code_size]
             if self.code_size == 1:
                 spread(source, stop - start, target, stride)
             elif self.code_size == 2:
@@ -123,16 +121,14 @@ cdef inline void spread(
         target[i * stride] = source[i]
 
 
-def row_major(columns, Py_ssize_t width, Py_ssize_t stride, Team team):
-    """The same codes by block of `width` columns, by row, and by column."""
+def row_major(columns, rows, Team team):
+    """Copy `columns`, transposed, into the start of each of `rows`."""
     cdef RowMajor job = RowMajor()
     cdef Py_ssize_t n_rows = columns.shape[1]
-    rows = aligned_zeros(((len(columns) + width - 1) // width, n_rows, stride), columns.dtype)
     job.columns, job.rows = columns.view(np.uint8), rows.view(np.uint8)
-    job.width, job.code_size = width, columns.itemsize
+    job.code_size = columns.itemsize
     with nogil:
         team.run(job, n_rows, 4 * ROWS_AT_ONCE)
-    return rows
 
 
 cdef inline void note_smallest(

@@ -79,12 +79,12 @@ cdef class Grower:
             max(1, n_rows // settings.min_samples_leaf if len(features) else 1),
             1LL << min(self.max_depth, 32),
         )
-        self.leaf_of_row = np.zeros(n_rows, np.int32)
         self.bounds = np.empty((self.max_leaves, 2))
         if self.max_leaves <= MAX_TAGGED_LEAVES:
-            self.partition = RowTags(self.leaf_of_row, team)
+            self.partition = RowTags(n_rows, team)
         else:
-            self.partition = RowLists(self.leaf_of_row, self.max_leaves, team)
+            self.partition = RowLists(n_rows, self.max_leaves, team)
+        self.leaf_of_row = self.partition.leaf_of_row.base
         self.router = Router(dataset, team)
         self.builder = HistogramBuilder(dataset, self.partition, max_planes, team)
         self.pool = HistogramPool(

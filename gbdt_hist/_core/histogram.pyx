@@ -105,38 +105,37 @@ cdef void add_rows(
 cdef hot_void add_byte_rows(
     Block block, Span span, const uint64_t* words, words_out cells
 ) noexcept nogil:
-    # Each count of whole panels gets a loop of its own, unrolled in full.
-    if block.width < LANES:
-        add_panels(&block, 0, span, words, cells)
-    elif block.width < 2 * LANES:
+    # Each number of panels gets a loop of its own, unrolled in full.
+    if block.stride == LANES:
         add_panels(&block, 1, span, words, cells)
-    elif block.width < 3 * LANES:
+    elif block.stride == 2 * LANES:
         add_panels(&block, 2, span, words, cells)
-    elif block.width < 4 * LANES:
+    elif block.stride == 3 * LANES:
         add_panels(&block, 3, span, words, cells)
     else:
         add_panels(&block, BLOCK_PANELS, span, words, cells)
 
 
 cdef inline void add_panels(
-    const Block* block, Py_ssize_t n_whole, Span span, const uint64_t* words, uint64_t* cells
+    const Block* block, Py_ssize_t n_panels, Span span, const uint64_t* words, uint64_t* cells
 ) noexcept nogil:
-    cdef Py_ssize_t i, panel, n_spare = block.width % LANES if n_whole < BLOCK_PANELS else 0
-    cdef (uint64_t*)[BLOCK_PANELS + 1] panels
+    cdef Py_ssize_t i, panel, stride = n_panels * LANES, last = n_panels - 1
+    cdef Py_ssize_t n_last = block.width - last * LANES
+    cdef (uint64_t*)[BLOCK_PANELS] panels
+    cdef const uint8_t* codes = <const uint8_t*>block.codes
     cdef const uint8_t* bins
     cdef uint64_t word
-    panels[n_whole] = NULL
-    for panel in range(n_whole + (n_spare > 0)):
+    for panel in range(n_panels):
         panels[panel] = cells + (block.panels[panel].first_slot - block.first_slot)
     for i in range(min(LOOK_AHEAD, span.n_rows)):
-        fetch_bytes(block, span.rows[i], words)
+        fetch_row(codes, stride, words, span.rows[i])
     for i in range(span.n_rows):
-        fetch_bytes(block, span.rows[i + LOOK_AHEAD], words)
-        bins = <const uint8_t*>block.codes + span.rows[i] * block.stride
+        fetch_row(codes, stride, words, span.rows[i + LOOK_AHEAD])
+        bins = codes + span.rows[i] * stride
         word = words[span.rows[i]]
-        for panel in range(n_whole):
+        for panel in range(last):
             add_lanes(panels[panel], bins + panel * LANES, LANES, word)
-        add_lanes(panels[n_whole], bins + n_whole * LANES, n_spare, word)
+        add_lanes(panels[last], bins + last * LANES, n_last, word)
 
 
 cdef inline void add_lanes(
@@ -144,14 +143,17 @@ cdef inline void add_lanes(
 ) noexcept nogil:
     cdef Py_ssize_t lane
     for lane in range(LANES):
-        if lane >= n_lanes:
-            break
         (panel + <size_t>bins[lane] * LANES)[lane] += word
+        if n_lanes <= lane + 1:
+            break
 
 
-cdef inline void fetch_bytes(const Block* block, int32_t row, const uint64_t* words) noexcept nogil:
-    prefetch(<const uint8_t*>block.codes + row * block.stride)
-    prefetch(<const uint8_t*>block.codes + row * block.stride + block.width - 1)
+cdef inline void fetch_row(
+    const uint8_t* codes, Py_ssize_t stride, const uint64_t* words, int32_t row
+) noexcept nogil:
+    prefetch(codes + row * stride)
+    if 64 % stride:  # then a row may straddle two cache lines
+        prefetch(codes + row * stride + stride - 1)
     prefetch(words + row)
 
 

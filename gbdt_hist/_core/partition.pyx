@@ -13,9 +13,8 @@ cdef enum:
 
 
 cdef class Partition(Job):
-    def __init__(self, leaf_of_row, Team team):
-        self.leaf_of_row = leaf_of_row
-        self.n_rows = len(leaf_of_row)
+    def __init__(self, Py_ssize_t n_rows, Team team):
+        self.n_rows = n_rows
         self.team = team
         self.run_length = ((self.n_rows - 1) // (team.size * RUNS_PER_STRIPE * 64) + 1) * 64
         cdef Py_ssize_t n_runs = (self.n_rows - 1) // self.run_length + 1

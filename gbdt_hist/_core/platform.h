@@ -40,8 +40,8 @@
 #endif
 
 #define count_ones(bits) __builtin_popcountll(bits)
-/* The position of the lowest one, or 64. */
-#define lowest_one(bits) ((bits) ? __builtin_ctzll(bits) : 64)
+/* The position of the lowest one, or 63. */
+#define lowest_one(bits) __builtin_ctzll((bits) | 1ULL << 63)
 
 /* Bit i tells whether byte i of 64 equals the value. */
 static inline uint64_t equal_bytes(const uint8_t* bytes, uint8_t value) {

@@ -22,8 +22,9 @@ cdef class RowLists(Partition):
     cdef int32_t[::1] buffer
     cdef int64_t[:, :, :, ::1] lists  # by stripe, leaf and kind: the start and the length
 
-    def __init__(self, leaf_of_row, Py_ssize_t max_leaves, team):
-        Partition.__init__(self, leaf_of_row, team)
+    def __init__(self, Py_ssize_t n_rows, Py_ssize_t max_leaves, team):
+        Partition.__init__(self, n_rows, team)
+        self.leaf_of_row = np.zeros(n_rows, np.int32)
         self.buffer = np.zeros(2 * self.n_stripes * self.room, np.int32)
         # The spare leaves keep the stripes on separate cache lines.
         self.lists = np.zeros((self.n_stripes, max_leaves + 4, KINDS, 2), np.int64)

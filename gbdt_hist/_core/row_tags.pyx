@@ -30,12 +30,14 @@ cdef class RowTags(Partition):
     cdef int32_t[:, ::1] gathered  # by stripe
     cdef int64_t[:, ::1] n_gathered
 
-    def __init__(self, leaf_of_row, team):
-        Partition.__init__(self, leaf_of_row, team)
+    def __init__(self, Py_ssize_t n_rows, team):
+        Partition.__init__(self, n_rows, team)
         # Whole words of 64 rows. The spare ones are in no leaf.
         self.tags = aligned_zeros((self.n_rows + 63) // 64 * 64, np.uint8)
         self.tags.base[self.n_rows:] = UNSAMPLED
         self.gathered = np.zeros((self.n_stripes, self.room), np.int32)
+        # No rows are gathered any more by the time that they are labelled.
+        self.leaf_of_row = self.gathered.base.reshape(-1)[:n_rows]
         self.n_gathered = np.zeros((self.n_stripes, THREAD_WORDS), np.int64)
 
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:

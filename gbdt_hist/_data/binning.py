@@ -1,12 +1,13 @@
 """Turns a table into the binned dataset that trees are grown on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from .._core.binning import bin_dense, row_major
-from .._core.dataset import BYTE_BINS, FEATURE, LANES, Dataset, Storage
+from .._core.dataset import BYTE_BINS, FEATURE, LANES, Dataset, Storage, aligned_zeros
 from .._core.entries import Encoder
 from .._core.reader import Reader
 from .._core.threads import Team
@@ -144,16 +145,29 @@ class _Coder:
             self._store_entries(block, np.concatenate(counts), np.concatenate(bins))
 
     def finish(self) -> Dataset:
-        width, n_wide = self.layout.byte_width, len(self.wide)
-        blocks = [*row_major(self.bytes, width, -(-width // LANES) * LANES, self.team)]
-        if n_wide:
-            blocks += [*row_major(self.wide, n_wide, n_wide, self.team)]
-        rows = [(codes, None) for codes in blocks] + self.sparse_rows
+        rows = [(codes, None) for codes in self._row_major()] + self.sparse_rows
         between = midway(self.edges, np.roll(self.smallest, -1))
         thresholds = np.where(self.edges < np.inf, between, np.inf)
         return Dataset(
             self.n_rows, self.layout, thresholds, rows, self.bytes, self.wide, self.entries
         )
+
+    def _row_major(self) -> Iterator[np.ndarray]:
+        widths = [block.n_columns for block in self.layout.blocks if block.storage == Storage.BYTES]
+        strides = [-(-width // LANES) * LANES for width in widths]
+        # One allocation is large enough for huge pages where each block's would not be.
+        padded_rows = -(-self.n_rows // LANES) * LANES
+        memory = aligned_zeros(sum(strides) * padded_rows, np.uint8)
+        columns = self.bytes
+        for width, stride in zip(widths, strides, strict=True):
+            rows = memory[: stride * self.n_rows].reshape(self.n_rows, stride)
+            row_major(columns[:width], rows, self.team)
+            columns, memory = columns[width:], memory[stride * padded_rows :]
+            yield rows
+        if len(self.wide):
+            rows = np.empty(self.wide.shape[::-1], self.wide.dtype)
+            row_major(self.wide, rows, self.team)
+            yield rows
 
     def _store_entries(self, block: Block, counts: np.ndarray, bins: np.ndarray) -> None:
         """Keep the sparse features' entries both by row, as slots, and by feature, as codes."""

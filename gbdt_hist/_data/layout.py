@@ -42,8 +42,6 @@ class Layout:
     origins: np.ndarray
     n_slots: int
     n_summed_slots: int
-    #: Byte columns per block.
-    byte_width: int
     #: Whether threads can share the work by blocks alone.
     blocks_divide_evenly: bool
 
@@ -119,7 +117,6 @@ def lay_out(
         origins=origins,
         n_slots=int(n_slots) + LANES,
         n_summed_slots=n_summed_slots,
-        byte_width=width,
         blocks_divide_evenly=evenly and all(block.storage == Storage.BYTES for block in blocks),
     )
 
@@ -146,8 +143,9 @@ def _number_codes(
 
 def _byte_width(n_columns: int, n_rows: int, n_threads: int) -> int:
     n_blocks = max(1, -(-n_columns // BLOCK_FEATURES))
-    if n_rows <= _FEW_ROWS:
-        n_blocks = min(-(-n_blocks // n_threads) * n_threads, max(1, -(-n_columns // LANES)))
+    if n_rows > _FEW_ROWS:
+        return max(1, -(-n_columns // (n_blocks * LANES))) * LANES
+    n_blocks = min(-(-n_blocks // n_threads) * n_threads, max(1, -(-n_columns // LANES)))
     return max(1, -(-n_columns // n_blocks))
 
 
