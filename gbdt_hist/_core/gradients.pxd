@@ -4,11 +4,22 @@ from .losses cimport Derivatives
 from .threads cimport Job, Team
 
 
+cdef struct Slopes:
+    # The gradients and hessians of one task's rows.
+    double* gradient
+    double* hessian
+    const float* factors  # what each row counts in the sample; 1 if there is none
+    Py_ssize_t n_rows
+
+
 cdef class Gradients(Job):
     cdef readonly Py_ssize_t n_rows
-    cdef readonly bint constant_hessian  # 1 on every row, and not stored
-    cdef readonly double largest_gradient, largest_hessian  # in size
-    cdef double[::1] gradient, hessian
+    cdef readonly bint constant_hessian  # 1 on every row, with no weights or factors
+    cdef public double largest_gradient, largest_hessian  # in size, times their factors
+    cdef bint sampled
+    cdef float[::1] factors
+    cdef Py_ssize_t n_kept
+    cdef double[::1] gradient, hessian  # the kept rows, then a task's rows for each thread
     cdef Derivatives derivatives
     cdef bint unit_hessian, weighted
     cdef const double[::1] weights
@@ -16,4 +27,6 @@ cdef class Gradients(Job):
     cdef int64_t[:, ::1] largest_by_thread
     cdef Team team
 
-    cdef const double* hessian_from(self, Py_ssize_t start) noexcept nogil
+    cdef Slopes read(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil
+    cdef Slopes place(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil
+    cdef Slopes derive(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil

@@ -3,6 +3,7 @@
 import numpy as np
 
 from libc.math cimport isfinite
+from libc.string cimport memcpy
 
 from .maths cimport magnitude_bits
 from .platform cimport as_bits, as_double, doubles_out, hot_void
@@ -10,26 +11,34 @@ from .threads cimport ROWS_PER_TASK, THREAD_WORDS
 
 # Stands in for a largest size of 0, so that a grid can be laid over it.
 cdef double TINY = 1e-280
+# Later rows would not stay in the cache, and working them out again costs little more than
+# fetching them from memory.
+cdef Py_ssize_t MAX_KEPT_ROWS = 32 * ROWS_PER_TASK
 
 
 cdef class Gradients(Job):
-    """`unit_hessian` says that the derivatives leave the hessian out, as it is always 1."""
+    """`unit_hessian` says that the derivatives leave the hessian out, as it is always 1.
+
+    If `sampled`, a `Sample` is to be drawn after each `compute`.
+    """
 
     def __init__(self, Derivatives derivatives, Py_ssize_t n_rows, weights, bint unit_hessian,
-                 Team team):
+                 Team team, bint sampled=False):
         self.derivatives = derivatives
         self.n_rows = n_rows
         self.team = team
         self.weighted = weights is not None
         self.weights = weights
         self.unit_hessian = unit_hessian
-        self.constant_hessian = unit_hessian and not self.weighted
-        self.gradient = np.empty(n_rows)
-        if not unit_hessian:
-            self.hessian = np.empty(n_rows)
-        else:
-            self.hessian = weights.copy() if self.weighted else np.ones(min(n_rows, ROWS_PER_TASK))
+        self.sampled = sampled
+        self.constant_hessian = unit_hessian and not self.weighted and not sampled
         self.largest_by_thread = np.empty((team.size, THREAD_WORDS), np.int64)
+        # Sampling reads every row twice more, so then all are kept.
+        self.n_kept = n_rows if sampled else min(n_rows, MAX_KEPT_ROWS)
+        size = n_rows if self.n_kept == n_rows else self.n_kept + team.size * ROWS_PER_TASK
+        self.gradient = np.empty(size)
+        self.hessian = np.ones(ROWS_PER_TASK if unit_hessian and not self.weighted else size)
+        self.factors = np.ones(n_rows if sampled else ROWS_PER_TASK, np.float32)
 
     def compute(self, Py_ssize_t output):
         cdef int64_t gradient = as_bits(TINY), hessian = as_bits(TINY)
@@ -50,26 +59,52 @@ cdef class Gradients(Job):
             )
 
     def arrays(self):
-        """The gradients and hessians as last computed."""
-        hessian = np.ones(self.n_rows) if self.constant_hessian else self.hessian
-        return np.asarray(self.gradient), np.asarray(hessian)
-
-    cdef const double* hessian_from(self, Py_ssize_t start) noexcept nogil:
-        """The hessians of one task's rows."""
-        return &self.hessian[0 if self.constant_hessian else start]
+        """The gradients and hessians of the output last computed."""
+        cdef double[:, ::1] both = np.empty((2, self.n_rows))
+        cdef Py_ssize_t start
+        cdef Slopes slopes
+        for start in range(0, self.n_rows, ROWS_PER_TASK):
+            slopes = self.read(start, min(start + ROWS_PER_TASK, self.n_rows), 0)
+            memcpy(&both[0, start], slopes.gradient, slopes.n_rows * sizeof(double))
+            memcpy(&both[1, start], slopes.hessian, slopes.n_rows * sizeof(double))
+        return tuple(both.base)
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Py_ssize_t n_rows = stop - start
-        cdef double* gradient = &self.gradient[start]
-        cdef double* hessian = NULL if self.constant_hessian else &self.hessian[start]
-        self.derivatives.fill(self.output, start, n_rows, gradient, hessian)
+        cdef Slopes slopes = self.derive(start, stop, thread)
+        cdef Py_ssize_t row
+        for row in range(start, stop if self.sampled else start):
+            self.factors[row] = 1
+        raise_largest(slopes.gradient, slopes.n_rows, &self.largest_by_thread[thread, 0])
+        if not self.constant_hessian:
+            raise_largest(slopes.hessian, slopes.n_rows, &self.largest_by_thread[thread, 1])
+
+    cdef Slopes read(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        """The rows of one task, valid until the thread reads again or the scores change."""
+        if start < self.n_kept:
+            return self.place(start, stop, thread)
+        return self.derive(start, stop, thread)
+
+    cdef Slopes place(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Py_ssize_t first = start
+        if start >= self.n_kept:
+            first = self.n_kept + thread * ROWS_PER_TASK
+        return Slopes(
+            &self.gradient[first],
+            &self.hessian[0 if self.unit_hessian and not self.weighted else first],
+            &self.factors[start if self.sampled else 0],
+            stop - start,
+        )
+
+    cdef Slopes derive(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Slopes slopes = self.place(start, stop, thread)
+        self.derivatives.fill(self.output, start, slopes.n_rows, slopes.gradient, slopes.hessian)
         if self.weighted:
-            multiply(gradient, &self.weights[start], n_rows)
-            if not self.unit_hessian:
-                multiply(hessian, &self.weights[start], n_rows)
-        raise_largest(gradient, n_rows, &self.largest_by_thread[thread, 0])
-        if hessian:
-            raise_largest(hessian, n_rows, &self.largest_by_thread[thread, 1])
+            multiply(slopes.gradient, &self.weights[start], slopes.n_rows)
+            if self.unit_hessian:
+                memcpy(slopes.hessian, &self.weights[start], slopes.n_rows * sizeof(double))
+            else:
+                multiply(slopes.hessian, &self.weights[start], slopes.n_rows)
+        return slopes
 
 
 cdef hot_void multiply(doubles_out values, const double* weights, Py_ssize_t n_rows) noexcept nogil:

@@ -16,6 +16,7 @@ from .cells cimport Grid, Sums, minus
 from .dataset cimport Dataset, Feature
 from .features cimport FeatureFilter
 from .gain cimport Candidate, Rules, leaf_value, make_criterion
+from .gradients cimport Gradients
 from .heap cimport Entry, Heap, pop, push
 from .histogram cimport HistogramBuilder
 from .maths cimport random_bits
@@ -114,10 +115,11 @@ cdef class Grower:
     def grow(self, Quantizer quantizer, uint32_t seed):
         """A tree for the quantized gradients. Its values, counts and weights are still 0."""
         cdef double[:, ::1] bounds = self.bounds
+        cdef Gradients gradients = quantizer.gradients
         cdef Py_ssize_t leaf
         self.start(quantizer, seed)
         with nogil:
-            self.partition.reset(quantizer.factors)
+            self.partition.reset(&gradients.factors[0] if gradients.sampled else NULL)
             self.search_root()
             while self.queue.size and self.n_leaves < self.max_leaves:
                 self.split(pop(&self.queue).index)

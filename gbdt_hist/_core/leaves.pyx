@@ -1,11 +1,11 @@
-"""Leaf values from the full-precision gradients of all rows, and their effect on the scores."""
+"""Leaf values from the full-precision gradients, and their effect on the scores."""
 
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t
 
 from .gain cimport Rules, leaf_value
-from .gradients cimport Gradients
+from .gradients cimport Gradients, Slopes
 from .platform cimport doubles_out, hot_void
 from .threads cimport ROWS_PER_TASK, Job, Team
 from .tree cimport Leaf, Split
@@ -16,6 +16,7 @@ cdef double RANGE = 2.0**62
 cdef enum:
     # Neighbouring rows add to different copies of a leaf's sums, so as not to wait for each other.
     COPIES = 4
+    ROWS_AT_ONCE = 256
 
 
 cdef struct Totals:
@@ -23,7 +24,7 @@ cdef struct Totals:
 
 
 cdef class LeafFitter(Job):
-    """Gives a grown tree its Newton steps, and every node its count and weight."""
+    """Gives a grown tree its Newton steps, and every node its weight and count of all rows."""
 
     cdef Gradients gradients
     cdef const int32_t[::1] leaf_of_row
@@ -57,9 +58,8 @@ cdef class LeafFitter(Job):
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         sum_by_leaf(
-            &self.gradients.gradient[start],
-            NULL if self.gradients.constant_hessian else &self.gradients.hessian[start],
-            &self.leaf_of_row[start], stop - start, self.gradient_scale, self.hessian_scale,
+            self.gradients.read(start, stop, thread), &self.leaf_of_row[start],
+            self.gradient_scale, self.hessian_scale,
             <Totals*>&self.totals[thread, 0, 0, 0],
         )
 
@@ -84,17 +84,26 @@ cdef class LeafFitter(Job):
 
 
 cdef hot_void sum_by_leaf(
-    const double* gradient, const double* hessian, const int32_t* leaf_of_row, Py_ssize_t n_rows,
-    double gradient_scale, double hessian_scale, Totals* by_leaf,
+    Slopes rows, const int32_t* leaf_of_row, double gradient_scale, double hessian_scale,
+    Totals* by_leaf,
 ) noexcept nogil:
+    cdef int64_t[ROWS_AT_ONCE] gradient, hessian
+    cdef Py_ssize_t i, n_rows, start = 0
     cdef Totals* totals
-    cdef Py_ssize_t i
-    for i in range(n_rows):
-        totals = &by_leaf[leaf_of_row[i] * <Py_ssize_t>COPIES + i % COPIES]
-        totals.gradient += <int64_t>(gradient[i] * gradient_scale)
-        if hessian:
-            totals.hessian += <int64_t>(hessian[i] * hessian_scale)
-        totals.count += 1
+    cdef double factor
+    while start < rows.n_rows:
+        n_rows = min(ROWS_AT_ONCE, rows.n_rows - start)
+        # Rounding vectorises and adding by leaf does not, so each has its own loop.
+        for i in range(n_rows):
+            factor = rows.factors[start + i]
+            gradient[i] = <int64_t>(rows.gradient[start + i] * factor * gradient_scale)
+            hessian[i] = <int64_t>(rows.hessian[start + i] * factor * hessian_scale)
+        for i in range(n_rows):
+            totals = &by_leaf[leaf_of_row[start + i] * <Py_ssize_t>COPIES + (i & COPIES - 1)]
+            totals.gradient += gradient[i]
+            totals.hessian += hessian[i]
+            totals.count += 1
+        start += n_rows
 
 
 cdef inline void add_child(

@@ -2,7 +2,6 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from .cells cimport Grid, Packing, Sums
 from .gradients cimport Gradients
-from .sampling cimport Sample
 from .threads cimport Job, Team
 
 
@@ -11,9 +10,7 @@ cdef class Quantizer(Job):
     cdef Grid grid
     cdef Sums total
     cdef uint64_t[:, ::1] words  # planes by rows
-    cdef const float* factors  # of the sample; NULL if all rows count once
     cdef Gradients gradients
-    cdef Sample sample
     cdef uint32_t seed
     cdef int64_t[:, ::1] totals_by_thread
     cdef Team team

@@ -3,40 +3,19 @@
 import numpy as np
 
 from .cells cimport Format, only_plane, word_of
+from .gradients cimport Slopes
 from .maths cimport nearest, random_bits
 from .platform cimport hot_void, words_out
 from .threads cimport ROWS_PER_TASK, THREAD_WORDS
 
 cdef double COARSE_STEPS = 2.0**30
-# A task's factors when nothing is sampled.
-cdef float[::1] UNIT_FACTORS = np.ones(ROWS_PER_TASK, np.float32)
-
-
-cdef struct Rows:
-    const double* gradient
-    const double* hessian
-    const float* factors
-    Py_ssize_t n_rows
-
-
-cdef inline Rows rows_of(
-    Gradients gradients, const float* factors, Py_ssize_t start, Py_ssize_t stop
-) noexcept nogil:
-    cdef Rows rows = Rows(&gradients.gradient[start], NULL, &UNIT_FACTORS[0], stop - start)
-    rows.hessian = gradients.hessian_from(start)
-    if factors:
-        rows.factors = factors + start
-    return rows
 
 
 cdef class Quantizer(Job):
     """One way of packing, and the words of the gradients that were last packed so."""
 
-    def __init__(self, Gradients gradients, Sample sample, Packing packing, Team team):
+    def __init__(self, Gradients gradients, Packing packing, Team team):
         self.gradients = gradients
-        self.sample = sample
-        if sample is not None:
-            self.factors = &sample.factors[0]
         self.packing = packing
         self.team = team
         self.words = np.empty((packing.rows.n_planes, gradients.n_rows), np.uint64)
@@ -56,21 +35,21 @@ cdef class Quantizer(Job):
             self.total.count += self.totals_by_thread[thread, 2]
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Rows rows = rows_of(self.gradients, self.factors, start, stop)
+        cdef Slopes rows = self.gradients.read(start, stop, thread)
         cdef Py_ssize_t plane, kind
         cdef int64_t[3] totals = [0, 0, 0]
         for plane in range(self.words.shape[0]):
             pack(
-                rows, start, self.grid, self.seed, only_plane(self.packing.rows, plane),
-                &self.words[plane, start], totals,
+                rows, start, self.grid, self.seed,
+                only_plane(self.packing.rows, plane), &self.words[plane, start], totals,
             )
         for kind in range(3):
             self.totals_by_thread[thread, kind] += totals[kind]
 
 
 cdef hot_void pack(
-    Rows rows, uint32_t first_row, Grid grid, uint32_t seed, Format format, words_out words,
-    int64_t* totals,
+    Slopes rows, uint32_t first_row, Grid grid, uint32_t seed, Format format,
+    words_out words, int64_t* totals,
 ) noexcept nogil:
     cdef double gradient_scale = 1 / grid.gradient_step, hessian_scale = 1 / grid.hessian_step
     cdef double spread = 1.0 / 65536 if grid.stochastic else 0.0, factor
@@ -96,28 +75,24 @@ cdef hot_void pack(
 
 cdef class Magnitudes(Job):
     cdef Gradients gradients
-    cdef const float* factors
     cdef double gradient_scale, hessian_scale
     cdef int64_t[:, ::1] totals_by_thread
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         add_magnitudes(
-            rows_of(self.gradients, self.factors, start, stop), self.gradient_scale,
-            self.hessian_scale, &self.totals_by_thread[thread, 0],
+            self.gradients.read(start, stop, thread),
+            self.gradient_scale, self.hessian_scale, &self.totals_by_thread[thread, 0],
         )
 
 
-def bound_sums(Gradients gradients, Sample sample, Team team):
+def bound_sums(Gradients gradients, Team team):
     """Close upper bounds on the sums of the gradients' sizes and of the hessians."""
     cdef Magnitudes job = Magnitudes()
     cdef int64_t gradient = gradients.n_rows, hessian = gradients.n_rows  # allows for rounding
     cdef int thread
-    source = gradients if sample is None else sample
     job.gradients = gradients
-    if sample is not None:
-        job.factors = &sample.factors[0]
-    job.gradient_scale = COARSE_STEPS / source.largest_gradient
-    job.hessian_scale = COARSE_STEPS / source.largest_hessian
+    job.gradient_scale = COARSE_STEPS / gradients.largest_gradient
+    job.hessian_scale = COARSE_STEPS / gradients.largest_hessian
     job.totals_by_thread = np.zeros((team.size, THREAD_WORDS), np.int64)
     with nogil:
         team.run(job, gradients.n_rows, ROWS_PER_TASK)
@@ -128,7 +103,7 @@ def bound_sums(Gradients gradients, Sample sample, Team team):
 
 
 cdef hot_void add_magnitudes(
-    Rows rows, double gradient_scale, double hessian_scale, int64_t* totals
+    Slopes rows, double gradient_scale, double hessian_scale, int64_t* totals
 ) noexcept nogil:
     cdef int64_t gradient = 0, hessian = 0
     cdef Py_ssize_t i

@@ -17,8 +17,6 @@ cdef struct Odds:
 
 
 cdef class Sample(Job):
-    cdef float[::1] factors  # the inverse of a row's chance if it was drawn, else 0
-    cdef readonly double largest_gradient, largest_hessian  # times their factors
     cdef Gradients gradients
     cdef Importance importance
     cdef Odds odds

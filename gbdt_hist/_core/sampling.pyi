@@ -6,8 +6,6 @@ from .threads import Team
 GRADE_LIMITS: np.ndarray
 
 class Sample:
-    largest_gradient: float
-    largest_hessian: float
     def __init__(self, gradients: Gradients, team: Team) -> None: ...
     def count_grades(self, gradient_scale: float, hessian_scale: float) -> np.ndarray: ...
     def draw(

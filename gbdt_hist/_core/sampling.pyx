@@ -8,6 +8,7 @@ import numpy as np
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 
+from .gradients cimport Slopes
 from .maths cimport magnitude_bits, random_share
 from .platform cimport as_bits, hot_void
 from .threads cimport ROWS_PER_TASK
@@ -24,10 +25,11 @@ GRADE_LIMITS[[0, N_GRADES]] = 0, np.inf
 
 
 cdef class Sample(Job):
+    """Sets the factors of the gradients: the inverse of a row's chance if it is drawn, else 0."""
+
     def __init__(self, Gradients gradients, Team team):
         self.gradients = gradients
         self.team = team
-        self.factors = np.empty(gradients.n_rows, np.float32)
         self.by_thread = np.empty((team.size, N_GRADES), np.int64)
 
     def count_grades(self, double gradient_scale, double hessian_scale):
@@ -44,9 +46,9 @@ cdef class Sample(Job):
         self.counting = False
         largest = self.run_all()[:, :2].max(axis=0).view(np.float64)
         # An empty sample still needs a grid.
-        self.largest_gradient = largest[0] or self.gradients.largest_gradient
-        self.largest_hessian = largest[1] or self.gradients.largest_hessian
-        return self.factors.base
+        self.gradients.largest_gradient = largest[0] or self.gradients.largest_gradient
+        self.gradients.largest_hessian = largest[1] or self.gradients.largest_hessian
+        return self.gradients.factors.base
 
     cdef run_all(self):
         self.by_thread[:, :] = 0
@@ -55,14 +57,13 @@ cdef class Sample(Job):
         return self.by_thread.base
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef const double* gradient = &self.gradients.gradient[start]
-        cdef const double* hessian = self.gradients.hessian_from(start)
+        cdef Slopes rows = self.gradients.read(start, stop, thread)
         if self.counting:
-            count(gradient, hessian, stop - start, self.importance, &self.by_thread[thread, 0])
+            count(rows, self.importance, &self.by_thread[thread, 0])
         else:
             draw(
-                gradient, hessian, start, stop - start, self.importance, self.odds, self.seed,
-                &self.factors[start], &self.by_thread[thread, 0],
+                rows, start, self.importance, self.odds, self.seed,
+                &self.gradients.factors[start], &self.by_thread[thread, 0],
             )
 
 
@@ -72,30 +73,27 @@ cdef inline double importance_of(double gradient, double hessian, Importance sca
     return sqrt(gradient * gradient + hessian * hessian)
 
 
-cdef hot_void count(
-    const double* gradient, const double* hessian, Py_ssize_t n_rows, Importance scales,
-    int64_t* counts,
-) noexcept nogil:
+cdef hot_void count(Slopes rows, Importance scales, int64_t* counts) noexcept nogil:
     cdef int32_t[ROWS_PER_TASK] grades
     cdef int32_t grade
     cdef Py_ssize_t i
-    for i in range(n_rows):
-        grade = as_bits(importance_of(gradient[i], hessian[i], scales)) >> GRADE_SHIFT
+    for i in range(rows.n_rows):
+        grade = as_bits(importance_of(rows.gradient[i], rows.hessian[i], scales)) >> GRADE_SHIFT
         grades[i] = min(max(grade - LOWEST_GRADE, 0), N_GRADES - 1)
-    for i in range(n_rows):
+    for i in range(rows.n_rows):
         counts[grades[i]] += 1
 
 
 cdef hot_void draw(
-    const double* gradient, const double* hessian, uint32_t first_row, Py_ssize_t n_rows,
-    Importance scales, Odds odds, uint32_t seed, float* factors, int64_t* largest,
+    Slopes rows, uint32_t first_row, Importance scales, Odds odds, uint32_t seed, float* factors,
+    int64_t* largest,
 ) noexcept nogil:
     cdef int64_t largest_gradient = largest[0], largest_hessian = largest[1]
     cdef double importance, kept, drawn, luck
     cdef float factor
     cdef Py_ssize_t i
-    for i in range(n_rows):
-        importance = importance_of(gradient[i], hessian[i], scales)
+    for i in range(rows.n_rows):
+        importance = importance_of(rows.gradient[i], rows.hessian[i], scales)
         kept = 1.0 if importance >= odds.high else odds.between if importance >= odds.low else 0.0
         drawn = min(1.0, odds.flat + odds.slope * importance)
         luck = random_share(seed, first_row + <uint32_t>i)
@@ -103,6 +101,6 @@ cdef hot_void draw(
         factor = factor if luck < kept + (1 - kept) * drawn else <float>0
         factor = <float>1 if luck < kept else factor
         factors[i] = factor
-        largest_gradient = max(largest_gradient, <int64_t>magnitude_bits(gradient[i] * factor))
-        largest_hessian = max(largest_hessian, <int64_t>as_bits(hessian[i] * factor))
+        largest_gradient = max(largest_gradient, <int64_t>magnitude_bits(rows.gradient[i] * factor))
+        largest_hessian = max(largest_hessian, <int64_t>as_bits(rows.hessian[i] * factor))
     largest[0], largest[1] = largest_gradient, largest_hessian

@@ -39,8 +39,9 @@ class Booster:
         #: The raw scores of the rows, as outputs by rows.
         self.scores = self.scores_of(rows)
         self._derivatives = loss.derivatives(rows, self.scores)
+        sampled = settings.tree.sampling is not None
         self._gradients = Gradients(
-            self._derivatives, len(rows), rows.weights, loss.unit_hessian, team
+            self._derivatives, len(rows), rows.weights, loss.unit_hessian, team, sampled
         )
         tree = replace(settings.tree, min_hessian=settings.tree.min_hessian * rows.repeat_weight())
         self._learner = learner = TreeLearner(dataset, self._gradients, tree, team)

@@ -54,12 +54,11 @@ class TreeLearner:
         self, dataset: Dataset, gradients: Gradients, settings: TreeSettings, team: Team
     ) -> None:
         self._gradients, self._settings, self._team = gradients, settings, team
-        self._sample = None if settings.sampling is None else Sample(gradients, team)
-        self._constant_hessian = gradients.constant_hessian and self._sample is None
-        self._wide = wide_packing(dataset.n_rows, self._constant_hessian)
-        self._narrow = narrow_packing(dataset.n_rows, self._constant_hessian)
-        self._wide_words = Quantizer(gradients, self._sample, self._wide.struct, team)
-        self._narrow_words = Quantizer(gradients, self._sample, self._narrow.struct, team)
+        self._sample = Sample(gradients, team)
+        self._wide = wide_packing(dataset.n_rows, gradients.constant_hessian)
+        self._narrow = narrow_packing(dataset.n_rows, gradients.constant_hessian)
+        self._wide_words = Quantizer(gradients, self._wide.struct, team)
+        self._narrow_words = Quantizer(gradients, self._narrow.struct, team)
         # With very many slots, emptying the narrow cells would cost more than filling them.
         adds_per_flush = self._narrow.struct["rows_per_flush"] * dataset.codes_per_row
         self._may_be_narrow = (
@@ -80,7 +79,7 @@ class TreeLearner:
         Rounding does not depend on `seed`, so a fit without sampling repeats without one.
         """
         seed = (seed + index * _SEED_STRIDE) % 2**32
-        if self._settings.sampling is not None and self._sample is not None:
+        if self._settings.sampling is not None:
             self._settings.sampling.draw(
                 self._sample, self._gradients, seed ^ _ROW_SEED, self._team
             )
@@ -88,8 +87,8 @@ class TreeLearner:
         return self._grow_wide(seed) if tree is None else tree
 
     def _grow_narrow(self, index: int, previous: Tree | None, seed: int) -> Tree | None:
-        gradients, summed = self._gradients, self._sample or self._gradients
-        steps = self._steps(self._narrow, summed.largest_gradient, summed.largest_hessian)
+        gradients = self._gradients
+        steps = self._steps(self._narrow, gradients.largest_gradient, gradients.largest_hessian)
         # The last tree is the best guess at whether the coarse grid is worth a try.
         if previous is not None and not self._resolves(previous, *steps):
             return None
@@ -104,11 +103,9 @@ class TreeLearner:
         return tree if self._resolves(tree, *steps) else None
 
     def _grow_wide(self, seed: int) -> Tree:
-        sum_bounds = bound_sums(self._gradients, self._sample, self._team)
+        sum_bounds = bound_sums(self._gradients, self._team)
         self._wide_words.quantize(*self._steps(self._wide, *sum_bounds), stochastic=False, seed=0)
         tree = self._grower.grow(self._wide_words, seed)
-        if self._sample is not None:
-            sum_bounds = bound_sums(self._gradients, None, self._team)
         self._fitter.fit(tree.splits, tree.leaves, *sum_bounds)
         return tree
 
@@ -117,7 +114,7 @@ class TreeLearner:
         add_to_scores(tree.leaves, self.leaf_of_row, scores, self._team)
 
     def _steps(self, packing: Packing, gradient: float, hessian: float) -> tuple[float, float]:
-        constant = self._constant_hessian
+        constant = self._gradients.constant_hessian
         return (
             gradient / packing.gradient_steps,
             1.0 if constant else hessian / packing.hessian_steps,
@@ -129,7 +126,7 @@ class TreeLearner:
         noise = _GAIN_OVER_NOISE * gradient_step * gradient_step
         if (splits["gain"] * splits["weight"] < noise * splits["count"]).any():
             return False
-        if self._constant_hessian:
+        if self._gradients.constant_hessian:
             return True
         # A tree that stopped short may have done so on hessians that rounded to nothing.
         least_steps = 2 if len(leaves) == len(self.bounds) else leaves["count"]

@@ -50,7 +50,7 @@ class MinimalVariance:
 
     def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
         n_rows = gradients.n_rows
-        gradient_sum, hessian_sum = bound_sums(gradients, None, team)
+        gradient_sum, hessian_sum = bound_sums(gradients, team)
         counts = sample.count_grades(
             n_rows / gradient_sum, _HESSIAN_IMPORTANCE * n_rows / hessian_sum
         )

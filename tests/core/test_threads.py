@@ -1,0 +1,38 @@
+import threading
+
+import pytest
+
+from gbdt_hist import HistGBClassifier, HistGBRegressor
+from gbdt_hist._core.threads import Team
+from tests.core.engine import assert_same_forest, mixed_problem
+
+
+@pytest.mark.parametrize("n_rows", [500, 20_000, 60_000])
+@pytest.mark.parametrize(
+    ("estimator", "n_classes", "parameters"),
+    [
+        (HistGBRegressor, None, {}),
+        (HistGBClassifier, 2, {"max_leaf_nodes": 100}),
+        (HistGBClassifier, 3, {"goss_a": 0.2, "max_features": 0.5, "random_state": 0}),
+    ],
+)
+def test_the_model_is_the_same_on_any_number_of_threads(n_rows, estimator, n_classes, parameters):
+    X, y = mixed_problem(n_rows)
+    y = y if n_classes is None else (y // 4) % n_classes
+    fixed = {"max_iter": 4, "early_stopping": False, "categorical_features": [0, 1, 2]}
+    one, *others = (estimator(n_jobs=n, **fixed, **parameters).fit(X, y) for n in (1, 2, 5))
+    for other in others:
+        assert_same_forest(one, other)
+
+
+def test_every_task_runs_once_and_no_thread_is_left():
+    before = threading.active_count()
+    with Team(5) as team:
+        for n_items in [*range(40), 1000]:
+            assert team.map(lambda item: item + 1, range(n_items)) == [*range(1, n_items + 1)]
+    assert threading.active_count() == before
+
+
+def test_an_error_in_a_task_reaches_the_caller():
+    with Team(3) as team, pytest.raises(ZeroDivisionError):
+        team.map(lambda item: 1 / item, range(-20, 20))

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gbdt_hist import HistGBRegressor
+from gbdt_hist._core.edges import sample_rows
+from gbdt_hist._core.threads import Team
+from gbdt_hist._data.edges import SAMPLE_ROWS, EdgeFinder, midway
+from gbdt_hist._data.schema import learn_schema
+
+
+def edges_of(values, weights=None, max_bins=255):
+    _, table = learn_schema(values[:, None])
+    with Team(1) as team:
+        return EdgeFinder(weights, max_bins, 1, team).learn(table, np.zeros(1, np.int32)).values
+
+
+def test_few_distinct_values_get_a_bin_each():
+    values = np.array([3, -np.inf, 0.0, np.nan, 3, -0.0, 1e-300, np.inf])
+    assert edges_of(values).tolist() == [-np.inf, 0, 1e-300, 3, np.inf]
+
+
+@pytest.mark.parametrize("max_bins", [2, 10, 255])
+def test_bins_are_quantiles(max_bins):
+    values = np.random.default_rng(0).lognormal(size=max_bins * 20)
+    np.testing.assert_array_equal(edges_of(values, max_bins=max_bins), np.sort(values)[19::20])
+
+
+def test_a_common_value_leaves_the_other_bins_to_the_rest():
+    values = np.concatenate([np.full(9000, 500.5), np.arange(1000)])
+    edges = edges_of(values, max_bins=101)
+    counts = np.bincount(np.searchsorted(edges, values))
+    assert (len(edges), counts.max(), np.sort(counts)[-2]) == (101, 9000, 11)
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 1000), max_bins=st.integers(2, 60))
+def test_whole_weights_give_the_edges_of_repeated_rows(seed, max_bins):
+    rng = np.random.default_rng(seed)
+    values, weights = rng.zipf(1.2, 400) - 3.0, rng.integers(1, 7, 400)
+    edges = edges_of(values, weights / np.median(weights), max_bins)
+    np.testing.assert_array_equal(edges, edges_of(values.repeat(weights), None, max_bins))
+    assert len(edges) <= max_bins
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.lists(st.floats(allow_nan=False), min_size=2, max_size=2, unique=True).map(sorted))
+def test_a_threshold_parts_its_neighbours(pair):
+    below, above = np.array(pair)
+    assert below <= midway(below, above) < above
+
+
+@pytest.mark.parametrize("n_rows", [500, 2 * SAMPLE_ROWS])
+def test_thresholds_lie_midway_between_training_values(n_rows):
+    x = np.random.default_rng(0).normal(size=n_rows)
+    model = HistGBRegressor(max_iter=5, early_stopping=False).fit(x[:, None], np.sin(3 * x))
+    thresholds, x = model._model.forest.splits["threshold"], np.sort(x)
+    above = np.searchsorted(x, thresholds)
+    np.testing.assert_allclose(thresholds, (x[above - 1] + x[above]) / 2, rtol=1e-15)
+
+
+@pytest.mark.parametrize("usual", [0.0, 7.0, np.nan])
+def test_a_rare_flag_is_found_beyond_the_sample(usual):
+    n_rows = 3 * SAMPLE_ROWS
+    flagged = np.setdiff1d(np.arange(100), sample_rows(n_rows, 1 / 3))
+    X, y = np.full((n_rows, 1), usual), np.zeros(n_rows)
+    X[flagged], y[flagged] = 1, 1
+    model = HistGBRegressor(max_iter=1, learning_rate=1, l2_regularization=0, early_stopping=False)
+    np.testing.assert_allclose(model.fit(X, y).predict(X[:100]), y[:100], atol=1e-9)
