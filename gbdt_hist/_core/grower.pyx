@@ -30,7 +30,7 @@ from .tree cimport Split
 
 cdef enum:
     # A gain must be this many times what rounding to the nearest step could fake.
-    ROUNDING_MARGIN = 16
+    ROUNDING_MARGIN = 8
 
 
 cdef struct OpenLeaf:
@@ -271,6 +271,11 @@ cdef class Grower:
                 push(&self.queue, Entry(self.leaves[leaf].best.gain, leaf))
         return 0
 
+    cdef double rounding_gain(self, Sums sums) noexcept nogil:
+        """What an error of one step in each row's gradient and hessian would seem to gain."""
+        cdef double value = sums.gradient / sums.hessian if self.finder.format.hessian.stored else 0
+        return (1 + value * value) * sums.count / sums.hessian
+
     cdef void prepare_search(self, int side, Py_ssize_t index) noexcept nogil:
         cdef Search* search = &self.finder.searches[side]
         cdef OpenLeaf* leaf = &self.leaves[index]
@@ -279,7 +284,7 @@ cdef class Grower:
         leaf.best.left_bins = &self.left_bins[index, 0]
         leaf.best.gain = self.min_gain
         if not self.grid.stochastic:
-            leaf.best.gain += ROUNDING_MARGIN * leaf.sums.count / leaf.sums.hessian
+            leaf.best.gain += ROUNDING_MARGIN * self.rounding_gain(leaf.sums)
         search.histogram = self.pool.find(index)
         search.wanted = self.can_split(index)
         search.best = &leaf.best

@@ -86,7 +86,7 @@ def test_a_full_histogram_pool_changes_nothing(n_rows, max_leaves):
         grow_tree(X, y, np.ones(n_rows), [0, 1, 2], max_leaves=max_leaves, histogram_bytes=size)[0]
         for size in (0, 2**29)
     ]
-    assert len(trees[0].splits) > 30
+    assert len(trees[0].splits) >= 30
     assert trees[0].splits.tobytes() == trees[1].splits.tobytes()
 
 

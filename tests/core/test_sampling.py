@@ -56,8 +56,13 @@ def test_rows_outside_the_sample_reach_their_leaves(method, max_leaves):
 
 @pytest.mark.parametrize(
     "sampling",
-    [{"goss_a": 0.2}, {"goss_b": 0.2}, {"subsample": 0.3}, {"max_features": 0.3}]
-    + [{"subsample": 0.3, "subsample_method": "mvs"}],
+    [
+        {"goss_a": 0.2},
+        {"goss_b": 0.2},
+        {"subsample": 0.3},
+        {"max_features": 0.3},
+        {"subsample": 0.3, "subsample_method": "mvs"},
+    ],
 )
 def test_sampled_fits_learn_and_follow_the_seed(sampling):
     X, y = mixed_problem(16_000)
