@@ -214,7 +214,7 @@ class Fit:
         if self._validation is not None:
             rows = self._validation.with_unit_weights()
             validation = history(rows, X if X_val is None else X_val, "validation_score_")
-        return EarlyStopping(training, validation, estimator.n_iter_no_change, estimator.tol)
+        return EarlyStopping(training, validation, int(estimator.n_iter_no_change), estimator.tol)
 
 
 def check_outputs(n_outputs: int) -> None:

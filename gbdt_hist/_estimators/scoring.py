@@ -26,8 +26,9 @@ class UserScorer:
     def __call__(self, rows: Rows, raw: np.ndarray) -> Callable[[], float]:
         scoring = self.estimator.scoring
         scorer = check_scoring(self.estimator, scoring)
-        # scikit-learn's own scorers only hand X back, so the rows are not copied for them.
+        # scikit-learn's own scorers only hand X back, so they need neither its rows nor the trees.
         X = _take(self.X, rows.table.rows) if callable(scoring) else rows.table
+        first = self._knowing(X, raw.T)
         keywords = {} if rows.weights is None else {"sample_weight": rows.weights}
         if rows.queries is not None and (
             scoring is None or "qid" in inspect.signature(scorer).parameters
@@ -35,7 +36,7 @@ class UserScorer:
             keywords["qid"] = rows.queries
 
         def score() -> float:
-            fitted = self._knowing(X, raw.T)
+            fitted = self._knowing(X, raw.T) if callable(scoring) else first
             value = float(scorer(fitted, X, fitted._decode_targets(rows.y), **keywords))
             if np.isnan(value):
                 raise ValueError(f"scoring={scoring!r} gave NaN, so early stopping cannot use it.")

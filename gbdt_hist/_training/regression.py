@@ -131,6 +131,11 @@ class Tweedie(Loss):
 class CallableLoss(Loss):
     function: LossFunction
 
+    def base_score(self, rows: Rows, team: Team) -> np.ndarray:
+        # The search strays far from y, where a sound loss may have no curvature.
+        slopes = CallableLoss(lambda y, raw: (_pair(self.function(y, raw))[0], 1.0))
+        return Loss.base_score(slopes, rows, team)
+
     def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
         return _Called(self.function, rows.y, scores)
 
@@ -150,10 +155,7 @@ class _Called(Stored):
         self._y.flags.writeable = self._scores.flags.writeable = False
 
     def start_round(self, team: Team) -> None:
-        result = self._function(self._y, self._scores)
-        if not isinstance(result, tuple | list) or len(result) != 2:
-            raise TypeError("A callable loss must return the pair (gradient, hessian).")
-        gradient, hessian = map(self._by_output, result)
+        gradient, hessian = map(self._by_output, _pair(self._function(self._y, self._scores)))
         if hessian.min() < 0 or hessian.max() == 0:
             raise ValueError(
                 "The hessian of a callable loss must be positive, or zero on some rows only. "
@@ -169,6 +171,12 @@ class _Called(Stored):
             )
         by_row = np.broadcast_to(values, self._y.shape)
         return np.ascontiguousarray(np.atleast_2d(by_row.T), np.float64)
+
+
+def _pair(result: Any) -> tuple[Any, Any]:
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise TypeError("A callable loss must return the pair (gradient, hessian).")
+    return result[0], result[1]
 
 
 def _less_offset(rows: Rows) -> np.ndarray:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._core.quantiles import weighted_quantile
 from .._core.sums import exact_sum
 from .._data.table import Table
 
@@ -49,7 +50,7 @@ class Rows:
         weights = self.weights
         if weights is None or weights.min() == weights.max():
             return replace(self, weights=None)
-        return replace(self, weights=weights / np.median(weights))
+        return replace(self, weights=weights / weighted_quantile(weights, None, 0.5))
 
     def repeat_weight(self) -> float:
         """The least of unit weights, if all are multiples of it and so stand for repeated rows."""

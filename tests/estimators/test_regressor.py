@@ -102,6 +102,12 @@ def test_faulty_callable(loss, message):
         HistGBRegressor(loss).fit(*signal(100))
 
 
+def test_callable_may_be_flat_far_from_y():
+    X, y = signal(1000)
+    model = HistGBRegressor(lambda y, raw: ((raw - y).clip(-9, 9), np.abs(raw - y) < 9))
+    assert model.fit(X, y + 1e4).score(X, y + 1e4) > 0.9
+
+
 def test_huber_is_squared_error_within_delta():
     data = problem("huber")
     wide, squared = (

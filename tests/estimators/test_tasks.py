@@ -67,7 +67,7 @@ def test_rows_of_weight_zero_are_dropped(task):
 
 
 @every_task
-@pytest.mark.parametrize("unit", [1e-9, 1e-3, 1e12])
+@pytest.mark.parametrize("unit", [1e-9, 1e-3, 5e307])
 def test_only_ratios_of_weights_matter(task, unit):
     data, penalties = problem(task), {"l2_regularization": 3.0, "l1_regularization": 0.1}
     for weights in (np.ones(1000), np.random.default_rng(0).uniform(1, 3, size=1000)):
