@@ -325,7 +325,7 @@ def _named(chosen: list[str], feature_names: list[str] | None) -> set[int]:
     for name in chosen:
         if name not in position:
             raise ValueError(
-                f"categorical_features has a item value '{name}' which is not a valid feature "
+                f"categorical_features has an item value '{name}' which is not a valid feature "
                 f"name of the training data. Observed feature names: {feature_names!r:.500}"
             )
     return {position[name] for name in chosen}
