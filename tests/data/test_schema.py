@@ -252,5 +252,5 @@ def test_damaged_state_is_refused():
     for key, array in state.items():
         damaged += [{key: None}, {key: array[None]}, {key: array.astype(object)}]
     for change in damaged:
-        with pytest.raises(ValueError, match=r"schema|levels|utf-8"):
+        with pytest.raises(ValueError, match=r"schema|model lacks|levels|utf-8"):
             Schema.from_state(state | change)
