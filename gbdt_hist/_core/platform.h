@@ -29,7 +29,8 @@
 #define prefetch(address) __builtin_prefetch(address)
 
 #define shared_load(address) __atomic_load_n(address, __ATOMIC_SEQ_CST)
-#define shared_store(address, value) __atomic_store_n(address, value, __ATOMIC_SEQ_CST)
+#define shared_store(address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)
+#define shared_fence() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #define shared_swap(address, value) __atomic_exchange_n(address, value, __ATOMIC_SEQ_CST)
 #define shared_add(address, value) __atomic_fetch_add(address, value, __ATOMIC_SEQ_CST)
 

@@ -19,8 +19,10 @@ cdef extern from "platform.h" nogil:
     uint64_t as_bits(double value)
     double as_double(uint64_t bits)
 
-    # Sequentially consistent atomics. The last two return the value from before.
+    # Atomics. A later load may pass a store, unless a fence stands between them. The last two
+    # return the value from before.
     int64_t shared_load(int64_t* address)
     void shared_store(int64_t* address, int64_t value)
+    void shared_fence()
     int64_t shared_swap(int64_t* address, int64_t value)
     int64_t shared_add(int64_t* address, int64_t value)

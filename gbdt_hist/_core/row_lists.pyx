@@ -44,8 +44,7 @@ cdef class RowLists(Partition):
 
     cdef Py_ssize_t cost(self) noexcept nogil:
         if self.step == DIVIDE:
-            # Cache misses make even a short list worth sharing.
-            return self.count_rows(self.leaf) * 4
+            return self.count_rows(self.leaf)
         return 0 if self.step == GATHER else self.n_rows
 
     cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:

@@ -44,7 +44,7 @@ cdef class RowTags(Partition):
         return Span(&self.gathered[stripe, 0], self.n_gathered[stripe, 0])
 
     cdef Py_ssize_t cost(self) noexcept nogil:
-        return self.n_rows // 8
+        return self.n_rows // 32
 
     cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:
         cdef Py_ssize_t start = stripe * self.run_length

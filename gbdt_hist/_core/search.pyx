@@ -15,7 +15,10 @@ cdef enum:
     # Per thread: the best split of each leaf, a trial, and a gap to the next thread's.
     CANDIDATES = 5
     TRIAL = 2
-    TASKS_PER_THREAD = 4
+    # A task that moves to another core takes its cells along, so a thread's share is only cut
+    # into pieces that are large enough to be worth it.
+    MIN_TASK_COST = 16384
+    MAX_TASKS_PER_THREAD = 8
     # Ranking a level, and setting out on a panel, take as long as scanning this many slots.
     LEVEL_COST = 8
     PANEL_COST = 128
@@ -43,7 +46,8 @@ cdef class SplitFinder(Job):
         has_levels = np.append(features["step"] == 1, False)[panels["first_feature"]]
         costs = panels["n_slots"] * np.where(has_levels, LEVEL_COST, 1) + PANEL_COST
         costs[panels["n_features"] == 0] = 1
-        task = (np.cumsum(costs) - costs / 2) * (team.size * TASKS_PER_THREAD) // costs.sum()
+        per_thread = np.clip(costs.sum() // (team.size * MIN_TASK_COST), 1, MAX_TASKS_PER_THREAD)
+        task = (np.cumsum(costs) - costs / 2) * (team.size * per_thread) // costs.sum()
         self.task_starts = np.flatnonzero(np.diff(task, prepend=-1, append=np.inf))
 
     def __dealloc__(self):

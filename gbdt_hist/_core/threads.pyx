@@ -17,7 +17,7 @@ from cpython.pythread cimport (
 )
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from .platform cimport shared_add, shared_load, shared_store, shared_swap, spin_pause
+from .platform cimport shared_add, shared_fence, shared_load, shared_store, shared_swap, spin_pause
 
 
 cdef extern from "<sched.h>" nogil:
@@ -69,6 +69,7 @@ cdef class Team:
 
     def __exit__(self, *_):
         shared_store(&self.closing, True)
+        shared_fence()
         for thread in range(1, self.size):
             wake(&self.seats[thread])
         while self.workers:
@@ -119,6 +120,8 @@ cdef class Team:
                 &self.seats[thread].tickets,
                 ((thread + 1) * n_tasks // n_busy) << 32 | thread * n_tasks // n_busy,
             )
+        shared_fence()
+        for thread in range(n_busy):
             wake(&self.seats[thread])
 
     cdef void work(self, int thread) noexcept nogil:
@@ -133,7 +136,9 @@ cdef class Team:
                 if has_task(tickets):
                     self.run_task(tickets & 0xFFFFFFFFU, thread)
                     done += 1
-        shared_add(&self.unfinished, -done)
+            if done:
+                shared_add(&self.unfinished, -done)
+                done = 0
 
     cdef void run_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t start = task * self.per_task
@@ -157,6 +162,7 @@ cdef class Team:
             if waited == SPINS + YIELDS:
                 waited = 0
                 shared_store(&seat.asleep, True)
+                shared_fence()
                 # A call that came just before the flag went up has rung no alarm.
                 if has_task(shared_load(&seat.tickets)) or shared_load(&self.closing):
                     wake(seat)
