@@ -17,9 +17,10 @@ cdef struct Grid:
 
 cdef struct Ladder:
     const double* edges
-    const uint8_t* starts  # per cell, the edge at which the search starts; NULL if there is no grid
+    const uint8_t* starts  # per cell, the edge at which the search starts
     Py_ssize_t window  # how many edges the search covers
     Grid grid
+    bint has_few  # edges, and then its grid is a single cell
 
 
 cdef class Ladders:
@@ -35,11 +36,13 @@ cdef class Ladders:
 cdef inline uint8_t find_bin(const Ladder* ladder, double value) noexcept nogil:
     """For a lone value. `Ladders.find_bins` is several times faster on many."""
     cdef Py_ssize_t half, window = ladder.window
-    cdef Py_ssize_t below = ladder.starts[cell_of(ladder.grid, value)] if ladder.starts else 0
-    while window:
-        half = (window + 1) // 2
-        below += half * (ladder.edges[below + half - 1] < value)
+    cdef Py_ssize_t below = ladder.starts[cell_of(ladder.grid, value)], n_steps = 0
+    # Three steps nearly always do, and spare ones cost less than a mispredicted end of the loop.
+    while n_steps < 3 or window:
+        half = (window + 1) >> 1
+        below += half * (ladder.edges[below + half - (half > 0)] < value)
         window -= half
+        n_steps += 1
     return below + 1 if value == value else 0
 
 

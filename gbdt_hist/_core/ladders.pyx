@@ -24,16 +24,18 @@ cdef class Ladders:
 
     def __cinit__(self, edges, const int64_t[::1] counts):
         cdef Py_ssize_t j, first = 0
-        # The spare element gives an empty ladder an address.
+        # The spare element may be read, but is never counted.
         self.edges = np.append(edges, INFINITY)
-        self.starts = np.empty(CELLS_PER_EDGE * self.edges.shape[0], np.uint8)
+        self.starts = np.zeros(CELLS_PER_EDGE * self.edges.shape[0], np.uint8)
         self.ladders = <Ladder*>PyMem_Calloc(counts.shape[0] + 1, sizeof(Ladder))
         if self.ladders == NULL:
             raise MemoryError
         for j in range(counts.shape[0]):
             self.ladders[j].edges = &self.edges[first]
             self.ladders[j].window = counts[j]
-            if counts[j] > FEW_EDGES:
+            self.ladders[j].has_few = counts[j] <= FEW_EDGES
+            self.ladders[j].starts = &self.starts[CELLS_PER_EDGE * first]
+            if not self.ladders[j].has_few:
                 add_grid(&self.ladders[j], counts[j], &self.starts[CELLS_PER_EDGE * first])
             first += counts[j]
 
@@ -46,28 +48,28 @@ cdef class Ladders:
         cdef Py_ssize_t start = 0, size
         while start < n_values:
             size = min(VALUES_AT_ONCE, n_values - start)
-            if self.ladders[ladder].starts:
-                search(self.ladders[ladder], values + start, size, bins + start)
-            else:
+            if self.ladders[ladder].has_few:
                 count(self.ladders[ladder], values + start, size, bins + start)
+            else:
+                search(self.ladders[ladder], values + start, size, bins + start)
             start += size
 
 
 cdef void add_grid(Ladder* ladder, Py_ssize_t n_edges, uint8_t* starts) noexcept nogil:
     """Of some grids from even to logarithmic, take the one whose fullest cell has fewest edges."""
     cdef const double* edges = ladder.edges
-    cdef Py_ssize_t cell, fullest, below = 0
+    cdef Py_ssize_t attempt, cell, fullest, below = 0
     cdef Grid grid
     grid.low = edges[1] if edges[0] == -INFINITY else edges[0]
     grid.high = edges[n_edges - 2] if edges[n_edges - 1] == INFINITY else edges[n_edges - 1]
     grid.bend = grid.high - grid.low
-    for _ in range(8):
+    for attempt in range(8):
         grid.shift = 0
         while cell_of(grid, grid.high) >= <uint64_t>(CELLS_PER_EDGE * n_edges):
             grid.shift += 1
         fullest = fullest_cell(grid, edges, n_edges)
-        if fullest < ladder.window or ladder.starts == NULL:
-            ladder.grid, ladder.window, ladder.starts = grid, fullest, starts
+        if attempt == 0 or fullest < ladder.window:
+            ladder.grid, ladder.window = grid, fullest
         if fullest == 1:
             break
         grid.bend /= 16

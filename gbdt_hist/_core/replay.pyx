@@ -10,10 +10,10 @@ import numpy as np
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memset
 
-from .ladders cimport Ladders, find_bin
+from .ladders cimport Ladder, Ladders, find_bin
 from .platform cimport bytes_out, doubles_out, hot_void
 from .predict cimport Prediction, Trees
-from .reader cimport first_entry, position_of, value_at
+from .reader cimport Column, first_entry, position_of, value_at
 from .threads cimport Team
 
 cdef enum:
@@ -22,6 +22,7 @@ cdef enum:
     NARROW = 64
     # Trees that are replayed together, and whose values are added in one pass over the scores.
     GROUP = 4
+    ENTRIES_AT_ONCE = 512
 
 
 cdef struct Step:
@@ -44,6 +45,12 @@ cdef struct Coding:
     int32_t n_records
     int32_t n_words
     int32_t first_column
+
+
+cdef struct Entry:
+    Py_ssize_t position
+    int32_t slot
+    int32_t row
 
 
 cdef struct Group:
@@ -137,22 +144,35 @@ cdef class Replay(Prediction):
     cdef void code_stored(
         self, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* columns
     ) noexcept nogil:
-        cdef Py_ssize_t i, row, entry, slot, ladder, width = self.block_rows
-        cdef const Coding* coding
-        cdef uint8_t bin
+        """Overwrite the bins of zero with those of the sparse matrix's entries."""
+        cdef Entry[ENTRIES_AT_ONCE] entries
+        cdef Py_ssize_t i, row, entry, n_entries = 0
         for i in range(n_rows):
             row = self.reader.rows[start + i] if self.reader.has_rows else start + i
             for entry in range(first_entry(self.reader, row), first_entry(self.reader, row + 1)):
-                slot = position_of(self.reader, entry)
-                if slot < 0:
-                    continue
-                coding = &self.plan.codings[slot]
-                for ladder in range(coding.first_ladder, coding.first_ladder + coding.n_ladders):
-                    bin = find_bin(
-                        &self.plan.ladders.ladders[ladder], value_at(self.reader.stored, entry)
-                    )
-                    columns[2 * ladder * width + i] = bin
-                    columns[(2 * ladder + 1) * width + i] = bin - 1
+                # Whether the model uses a column is too random for a branch.
+                entries[n_entries] = Entry(entry, position_of(self.reader, entry), i)
+                n_entries += entries[n_entries].slot >= 0
+                if n_entries == ENTRIES_AT_ONCE:
+                    self.code_entries(entries, n_entries, columns)
+                    n_entries = 0
+        self.code_entries(entries, n_entries, columns)
+
+    cdef void code_entries(
+        self, const Entry* entries, Py_ssize_t n_entries, uint8_t* columns
+    ) noexcept nogil:
+        cdef const Coding* codings = &self.plan.codings[0] if n_entries else NULL
+        cdef const Ladder* ladders = self.plan.ladders.ladders
+        cdef Column stored = self.reader.stored
+        cdef Py_ssize_t ladder, first, width = self.block_rows
+        cdef Entry entry
+        cdef uint8_t bin
+        for entry in entries[:n_entries]:
+            first = codings[entry.slot].first_ladder
+            for ladder in range(first, first + codings[entry.slot].n_ladders):
+                bin = find_bin(ladders + ladder, value_at(stored, entry.position))
+                columns[2 * ladder * width + entry.row] = bin
+                columns[(2 * ladder + 1) * width + entry.row] = bin - 1
 
     cdef void find_leaves(
         self, Py_ssize_t tree, Py_ssize_t gap, const uint8_t* columns, Group* group
@@ -267,7 +287,9 @@ cdef inline bint take_step(
     cdef uint8_t leaf, byte
     for i in range(width):
         leaf, byte = leaves[i], column[i] & step.mask
+        # No step divides leaf 255. So written, only one comparison waits for the last step.
+        byte = step.leaf if byte >= step.limit else 255
         # The new leaf has the highest number so far, and `max` is cheaper than a choice.
-        byte = step.new_leaf if (byte >= step.limit) & (leaf == step.leaf) else 0
+        byte = step.new_leaf if leaf == byte else 0
         leaves[i] = max(leaf, byte)
     return step.mask != 0

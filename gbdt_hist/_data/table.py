@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # Freezing it would add a tenth to the prediction of one row.
 class Table:
     """Rows by features. Feature `j` is `columns[j]` if there is one, else column `j` of `matrix`.
 

@@ -1,0 +1,129 @@
+"""Prediction in a service: threads, forks, Ctrl-C and memory."""
+
+import multiprocessing
+import pickle
+import signal
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+
+from gbdt_hist import HistGBClassifier, HistGBRegressor
+from gbdt_hist._estimators import fitted
+from tests.golden import frame, numbers, rows_for
+from tests.golden.__main__ import cases
+from tests.reference.walk import walk_forest
+
+X = numbers()
+MANY = np.tile(X, (200, 1))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return HistGBClassifier(n_jobs=3, min_samples_leaf=2).fit(X, np.arange(len(X)) % 3)
+
+
+@pytest.mark.parametrize("name", cases())
+def test_a_row_gets_the_same_bits_in_any_batch(name, monkeypatch):
+    model, y, arguments = cases()[name]
+    rows = rows_for(name)
+    model.set_params(max_iter=5, n_jobs=3).fit(rows, y, **arguments)
+    methods = [getattr(model, key) for key in ("predict", "predict_proba") if hasattr(model, key)]
+    expected = [method(rows) for method in methods]
+    for constant in "_SCORES_AT_ONCE", "_MIN_ROWS_PER_THREAD", "_STEPS_PER_THREAD":
+        monkeypatch.setattr(fitted, constant, 17)
+    for method, whole in zip(methods, expected, strict=True):
+        for size in 1, 2, 10, 52, len(rows):
+            np.testing.assert_array_equal(method(rows[-size:]), whole[-size:], strict=True)
+
+
+def test_a_row_as_a_mapping():
+    rows = frame()
+    model = HistGBRegressor(max_iter=10).fit(rows, np.arange(len(rows)) % 6 + X[:, 0])
+    one_by_one = [model.predict([row])[0] for row in rows.to_dict("records")]
+    np.testing.assert_array_equal(one_by_one, model.predict(rows))
+
+
+def test_offsets_follow_their_rows_through_the_parts(model):
+    offset = np.random.default_rng(0).normal(size=(len(MANY) * 2, 3))
+    scores = model.decision_function(np.tile(MANY, (2, 1)), offset=offset)
+    last = model.decision_function(X, offset=offset[-len(X) :])
+    np.testing.assert_array_equal(scores[-len(X) :], last)
+    with pytest.raises(ValueError, match="offset has 2 columns"):
+        model.predict(X, offset=offset[: len(X), :2])
+
+
+def test_apply_gives_the_leaves_that_make_up_the_score(model):
+    leaves, scores = walk_forest(model._model.forest, X[:20])
+    np.testing.assert_array_equal(model.apply(X[:20]), leaves)
+    np.testing.assert_array_equal(model.decision_function(X[:20]), scores)
+    with pytest.raises(NotFittedError):
+        HistGBRegressor().apply(X)
+
+
+def test_sparse_frames_may_differ_in_which_columns_are_sparse():
+    rows = pd.DataFrame(X)
+    model = HistGBRegressor(max_iter=10).fit(rows, np.nan_to_num(X, posinf=0).sum(axis=1))
+    for columns in [0, 1], [2, 3], [0, 1, 2, 3]:
+        given = rows.astype(dict.fromkeys(columns, pd.SparseDtype(float, 0)))
+        np.testing.assert_array_equal(model.predict(given), model.predict(rows))
+
+
+def test_many_threads_share_a_model_from_its_first_use(model):
+    fresh, expected = pickle.loads(pickle.dumps(model)), model.predict_proba(MANY[:5000])
+    sizes = [5000, 1, 100, 7] * 8
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda size: fresh.predict_proba(MANY[:size]), sizes))
+    for result in results:
+        np.testing.assert_array_equal(result, expected[: len(result)])
+
+
+def test_a_forked_child_predicts_on_threads(model):
+    expected = model.predict_proba(MANY)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: np.testing.assert_array_equal(model.predict_proba(MANY), expected),
+        daemon=True,
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_only_a_large_batch_starts_threads(model, monkeypatch):
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda self: (started.append(self), start(self)))
+    model.predict(X)
+    assert not started
+    model.predict(MANY)
+    assert len(started) == 2
+
+
+def test_ctrl_c_ends_a_long_prediction_and_its_threads(model):
+    endless, before = np.broadcast_to(X[0], (10**8, 4)), threading.active_count()
+    handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        with pytest.raises(KeyboardInterrupt):
+            model.predict(endless)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
+    assert threading.active_count() == before
+    np.testing.assert_array_equal(model.predict(MANY)[: len(X)], model.predict(X))
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize("method", ["predict", "predict_proba"])
+def test_memory_does_not_grow_beyond_the_result(method, container):
+    model = HistGBClassifier(max_iter=2, n_jobs=1).fit(X, np.arange(len(X)) % 5)
+    rows = container(np.tile(MANY, (20, 1)))
+    tracemalloc.start()
+    result = getattr(model, method)(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak - result.nbytes < 3_000_000
