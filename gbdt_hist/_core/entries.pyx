@@ -41,12 +41,58 @@ cdef inline Py_ssize_t stored_row(Reader reader, Py_ssize_t row) noexcept nogil:
     return reader.rows[row] if reader.has_rows else row
 
 
+cdef Py_ssize_t count_parts(Reader reader, Team team):
+    """Each part of the rows needs its own tally by feature, so very wide tables get fewer."""
+    return max(1, min(team.size, reader.n_entries // (reader.n_features + 1)))
+
+
+cdef struct Tally:
+    int32_t n_entries, has_missing
+    int32_t last_met  # 1 + the last earlier feature that is non-zero on one of its rows
+    int32_t most_met  # the most earlier features that are so on one row
+
+
+cdef class Survey(Job):
+    cdef Reader reader
+    cdef int32_t[:, :, ::1] tallies  # by part and feature
+
+    cdef void run(self, Py_ssize_t part, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Py_ssize_t n_rows = self.reader.n_rows, n_parts = self.tallies.shape[0], row
+        for row in range(part * n_rows // n_parts, (part + 1) * n_rows // n_parts):
+            self.add_row(stored_row(self.reader, row), <Tally*>&self.tallies[part, 0, 0])
+
+    cdef inline void add_row(self, Py_ssize_t stored, Tally* tallies) noexcept nogil:
+        cdef int32_t feature, last_met = 0, n_met = 0
+        cdef Py_ssize_t entry
+        cdef Tally tally
+        cdef double value
+        for entry in range(first_entry(self.reader, stored), first_entry(self.reader, stored + 1)):
+            feature = position_of(self.reader, entry)
+            value = value_at(self.reader.stored, entry)
+            if feature >= 0 and value != 0:
+                tally = tallies[feature]
+                tallies[feature] = Tally(
+                    tally.n_entries + 1, tally.has_missing | (value != value),
+                    max(tally.last_met, last_met), max(tally.most_met, n_met),
+                )
+                last_met, n_met = feature + 1, n_met + 1
+
+
+def survey(Reader reader, Team team):
+    """The fields of `Tally`, each by feature, for features of a sparse table in rising order."""
+    cdef Survey job = Survey()
+    job.reader = reader
+    job.tallies = tallies = np.zeros((count_parts(reader, team), reader.n_features, 4), np.int32)
+    with nogil:
+        team.run(job, job.tallies.shape[0], 1)
+    return tallies[:, :, 0].sum(axis=0), *tallies[:, :, 1:].max(axis=0).T
+
+
 cdef class Transpose(Job):
     """One task takes one part of the rows. It counts their entries, or files them."""
 
     cdef Reader reader
     cdef int64_t[:, ::1] cursors  # by part and feature
-    cdef uint8_t[::1] has_missing
     cdef int32_t[::1] rows
     cdef double[::1] values
     cdef bint filing, with_values
@@ -71,20 +117,16 @@ cdef class Transpose(Job):
                     self.rows[cursors[feature]] = row
                     if self.with_values:
                         self.values[cursors[feature]] = value
-                elif value != value:
-                    self.has_missing[feature] = True
                 cursors[feature] += 1
 
 
 def by_feature(Reader reader, bint with_values, Team team):
-    """A sparse table's non-zeros by feature: offsets, rows, values, and which features hold NaN."""
+    """A sparse table's non-zeros by feature: offsets, rows and values."""
     cdef Transpose job = Transpose()
     cdef Py_ssize_t n_features = reader.n_features
-    # Each part needs a cursor per feature, so very wide tables get fewer.
-    cdef Py_ssize_t n_parts = max(1, min(team.size, reader.n_entries // (n_features + 1)))
+    cdef Py_ssize_t n_parts = count_parts(reader, team)
     counts = np.zeros((n_parts, n_features + 8), np.int64)
-    has_missing = np.zeros(n_features, np.bool_)
-    job.reader, job.cursors, job.has_missing = reader, counts, has_missing.view(np.uint8)
+    job.reader, job.cursors = reader, counts
     with nogil:
         team.run(job, n_parts, 1)
 
@@ -95,7 +137,7 @@ def by_feature(Reader reader, bint with_values, Team team):
     job.filing, job.with_values = True, with_values
     with nogil:
         team.run(job, n_parts, 1)
-    return offsets[:n_features + 1], rows, values, has_missing
+    return offsets[:n_features + 1], rows, values
 
 
 cdef class Encoder:

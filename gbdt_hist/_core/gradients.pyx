@@ -13,7 +13,7 @@ from .threads cimport ROWS_PER_TASK, THREAD_WORDS
 cdef double TINY = 1e-280
 # Later rows would not stay in the cache, and working them out again costs little more than
 # fetching them from memory.
-cdef Py_ssize_t MAX_KEPT_ROWS = 32 * ROWS_PER_TASK
+cdef Py_ssize_t MAX_KEPT_ROWS = 64 * ROWS_PER_TASK
 
 
 cdef class Gradients(Job):

@@ -1,5 +1,6 @@
 from libc.stdint cimport uint64_t
 
+from .cells cimport Packing
 from .dataset cimport Block, Dataset
 from .partition cimport Partition
 from .quantize cimport Quantizer
@@ -10,6 +11,7 @@ cdef class Merge(Job):
     cdef uint64_t* histogram
     cdef uint64_t[:, ::1] partials
     cdef Py_ssize_t n_partials, n_planes, n_slots
+    cdef const Packing* narrow  # if the sums are still in this packing's format for rows
 
 
 cdef class HistogramBuilder(Job):
@@ -20,8 +22,10 @@ cdef class HistogramBuilder(Job):
     cdef Merge merge
     cdef uint64_t[:, ::1] scratch  # by thread; all zero between tasks
     cdef Py_ssize_t leaf, n_parts
+    cdef bint flushes
 
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil
-    cdef void build_block(
-        self, const Block* block, Py_ssize_t part, uint64_t* cells, uint64_t* scratch
+    cdef void add_in_pieces(
+        self, const Block* block, Py_ssize_t first_stripe, Py_ssize_t stop, uint64_t* cells,
+        uint64_t* scratch,
     ) noexcept nogil

@@ -7,14 +7,14 @@ from .dataset import aligned_zeros
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
-from .cells cimport Format, Packing, integer_of, only_plane, word_of
+from .cells cimport Format, integer_of, only_plane, word_of
 from .dataset cimport BLOCK_PANELS, BYTES, LANES, SPARSE, code_t
 from .partition cimport LOOK_AHEAD, Span
 from .platform cimport hot_void, prefetch, words_out
 
 cdef enum:
-    # A further partial histogram pays once it takes this many adds per word to clear and merge.
-    ADDS_PER_PARTIAL_WORD = 1
+    # A further partial histogram pays once it takes this many adds per slot to clear and merge.
+    ADDS_PER_PARTIAL_SLOT = 2
 
 
 cdef class HistogramBuilder(Job):
@@ -33,58 +33,66 @@ cdef class HistogramBuilder(Job):
         self.scratch = aligned_zeros((team.size, largest_block), np.uint64)
 
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil:
-        cdef Py_ssize_t n_planes = self.quantizer.packing.sums.n_planes
-        cdef Py_ssize_t n_slots = self.dataset.n_summed_slots, n_blocks = self.dataset.n_blocks
+        cdef const Packing* packing = &self.quantizer.packing
+        cdef Py_ssize_t n_slots = self.dataset.n_summed_slots
         self.partition.gather(leaf)
-        cdef double n_adds = self.partition.count_rows(leaf) * self.dataset.codes_per_row
+        cdef Py_ssize_t n_rows = self.partition.count_rows(leaf)
         self.leaf = leaf
+        self.flushes = 0 < packing.rows_per_flush < n_rows
         self.n_parts = 1
         # With blocks enough to go round, threads divide the features and nothing needs merging.
         if not self.dataset.blocks_divide_evenly:
             self.n_parts += <Py_ssize_t>min(
-                self.partition.n_stripes - 1, n_adds / (ADDS_PER_PARTIAL_WORD * n_planes * n_slots)
+                self.partition.n_stripes - 1,
+                n_rows * self.dataset.codes_per_row / (ADDS_PER_PARTIAL_SLOT * n_slots),
             )
         self.merge.histogram = histogram
-        self.merge.n_planes = n_planes
+        self.merge.n_planes = packing.sums.n_planes if self.flushes else packing.rows.n_planes
         self.merge.n_partials = self.n_parts - 1
-        self.team.run(self, self.n_parts * n_blocks, 1)
+        self.merge.narrow = packing if packing.rows_per_flush and not self.flushes else NULL
+        self.team.run(self, self.n_parts * self.dataset.n_blocks, 1)
         if self.n_parts > 1:
             self.team.run(self.merge, n_slots // LANES, (n_slots // LANES - 1) // self.n_parts + 1)
         return 0
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Py_ssize_t part = task // self.dataset.n_blocks
+        cdef Py_ssize_t part = task // self.dataset.n_blocks, n_slots = self.dataset.n_slots
+        cdef Py_ssize_t first = part * self.partition.n_stripes // self.n_parts, stripe, plane
         cdef const Block* block = &self.dataset.blocks[task % self.dataset.n_blocks]
         cdef uint64_t* cells = &self.merge.partials[part - 1, 0] if part else self.merge.histogram
-        self.build_block(block, part, cells + block.first_slot, &self.scratch[thread, 0])
-
-    cdef void build_block(
-        self, const Block* block, Py_ssize_t part, uint64_t* cells, uint64_t* scratch
-    ) noexcept nogil:
-        cdef const Packing* packing = &self.quantizer.packing
-        cdef Py_ssize_t n_slots = self.dataset.n_slots, n_stripes = self.partition.n_stripes
-        cdef Py_ssize_t plane, stripe, room = packing.rows_per_flush
-        cdef Span span, piece
-        for plane in range(packing.sums.n_planes):
+        cells += block.first_slot
+        stop = (part + 1) * self.partition.n_stripes // self.n_parts
+        for plane in range(self.merge.n_planes):
             memset(cells + plane * n_slots, 0, block.n_slots * sizeof(uint64_t))
-        for stripe in range(
-            part * n_stripes // self.n_parts, (part + 1) * n_stripes // self.n_parts
-        ):
+            for stripe in range(first, first if self.flushes else stop):
+                add_rows(
+                    block, self.partition.span(stripe, self.leaf), &self.quantizer.words[plane, 0],
+                    cells + plane * n_slots,
+                )
+        if self.flushes:
+            self.add_in_pieces(block, first, stop, cells, &self.scratch[thread, 0])
+        elif self.merge.narrow and self.n_parts == 1:
+            widen(self.merge.narrow[0], cells, block.n_slots, n_slots)
+
+    cdef void add_in_pieces(
+        self, const Block* block, Py_ssize_t first_stripe, Py_ssize_t stop, uint64_t* cells,
+        uint64_t* scratch,
+    ) noexcept nogil:
+        """Sum as many rows as narrow cells can hold, move the sums to `cells`, and repeat."""
+        cdef const Packing* packing = &self.quantizer.packing
+        cdef Py_ssize_t stripe, room = packing.rows_per_flush
+        cdef Span span, piece
+        for stripe in range(first_stripe, stop):
             span = self.partition.span(stripe, self.leaf)
-            if not packing.rows_per_flush:
-                for plane in range(packing.sums.n_planes):
-                    add_rows(block, span, &self.quantizer.words[plane, 0], cells + plane * n_slots)
-                continue
             while span.n_rows:
                 if room == 0:
-                    flush(packing[0], scratch, block.n_slots, cells, n_slots)
+                    flush(packing[0], scratch, block.n_slots, cells, self.dataset.n_slots)
                     room = packing.rows_per_flush
                 piece = Span(span.rows, min(span.n_rows, room))
                 add_rows(block, piece, &self.quantizer.words[0, 0], scratch)
                 span = Span(span.rows + piece.n_rows, span.n_rows - piece.n_rows)
                 room -= piece.n_rows
-        if packing.rows_per_flush:
-            flush(packing[0], scratch, block.n_slots, cells, n_slots)
+        flush(packing[0], scratch, block.n_slots, cells, self.dataset.n_slots)
 
 
 cdef void add_rows(
@@ -190,22 +198,40 @@ cdef hot_void add_sparse_rows(
             cells[codes[entry]] += word
 
 
+cdef inline uint64_t converted(
+    const Format* source, const Format* target, uint64_t word
+) noexcept nogil:
+    return word_of(
+        target,
+        integer_of(source.gradient, word),
+        integer_of(source.hessian, word),
+        integer_of(source.count, word),
+    )
+
+
 cdef hot_void flush(
     Packing packing, words_out scratch, Py_ssize_t n_slots, words_out cells, Py_ssize_t plane_size
 ) noexcept nogil:
-    """Move narrow sums into the histogram's wider format, before they can overflow."""
+    """Add narrow sums to the histogram's wider ones, and clear them."""
     cdef Py_ssize_t plane, slot
     cdef Format format
     for plane in range(packing.sums.n_planes):
         format = only_plane(packing.sums, plane)
         for slot in range(n_slots):
-            cells[plane * plane_size + slot] += word_of(
-                &format,
-                integer_of(packing.rows.gradient, scratch[slot]),
-                integer_of(packing.rows.hessian, scratch[slot]),
-                integer_of(packing.rows.count, scratch[slot]),
-            )
+            cells[plane * plane_size + slot] += converted(&packing.rows, &format, scratch[slot])
     memset(scratch, 0, n_slots * sizeof(uint64_t))
+
+
+cdef hot_void widen(
+    Packing packing, uint64_t* cells, Py_ssize_t n_slots, Py_ssize_t plane_size
+) noexcept nogil:
+    """Spread narrow sums, which are in the first plane, over all planes."""
+    cdef Py_ssize_t plane, slot
+    cdef Format format
+    for plane in range(packing.sums.n_planes - 1, -1, -1):
+        format = only_plane(packing.sums, plane)
+        for slot in range(n_slots):
+            cells[plane * plane_size + slot] = converted(&packing.rows, &format, cells[slot])
 
 
 cdef class Merge(Job):
@@ -219,6 +245,10 @@ cdef class Merge(Job):
                 add_words(
                     self.histogram + first, &self.partials[partial, first], (stop - start) * LANES
                 )
+        if self.narrow:
+            widen(
+                self.narrow[0], self.histogram + start * LANES, (stop - start) * LANES, self.n_slots
+            )
 
 
 cdef hot_void add_words(words_out total, const uint64_t* words, Py_ssize_t n_words) noexcept nogil:

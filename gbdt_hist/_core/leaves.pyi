@@ -20,3 +20,6 @@ class LeafFitter:
 def add_to_scores(
     leaves: np.ndarray, leaf_of_row: np.ndarray, scores: np.ndarray, team: Team
 ) -> None: ...
+def is_resolved(
+    splits: np.ndarray, leaves: np.ndarray, gradient_step: float, hessian_step: float, is_full: bool
+) -> bool: ...

@@ -17,6 +17,8 @@ cdef enum:
     # Neighbouring rows add to different copies of a leaf's sums, so as not to wait for each other.
     COPIES = 4
     ROWS_AT_ONCE = 256
+    # A split is resolved if it gains this many times what a whole step's error on each row would.
+    GAIN_OVER_NOISE = 256
 
 
 cdef struct Totals:
@@ -135,3 +137,21 @@ def add_to_scores(leaves, leaf_of_row, scores, Team team):
     job.leaves, job.leaf_of_row, job.scores = leaves, leaf_of_row, scores
     with nogil:
         team.run(job, job.scores.shape[0], ROWS_PER_TASK)
+
+
+def is_resolved(const Split[::1] splits, const Leaf[::1] leaves, double gradient_step,
+                double hessian_step, bint is_full):
+    """Whether rounding to this grid can neither have made a split nor hidden one.
+
+    `hessian_step` is 0 if hessians are not rounded. A full tree has all the leaves allowed.
+    """
+    cdef double noise = GAIN_OVER_NOISE * gradient_step * gradient_step
+    cdef Py_ssize_t i
+    for i in range(splits.shape[0]):
+        if splits[i].gain * splits[i].weight < noise * splits[i].count:
+            return False
+    for i in range(leaves.shape[0]):
+        # A tree that stopped short may have done so on hessians that rounded to nothing.
+        if leaves[i].weight < hessian_step * (2 if is_full else leaves[i].count):
+            return False
+    return True

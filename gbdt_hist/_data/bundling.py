@@ -7,7 +7,7 @@ from scipy import sparse
 
 from .._core.bundling import find_bundles
 from .._core.edges import sample_rows
-from .._core.entries import by_feature, extract
+from .._core.entries import by_feature, extract, survey
 from .._core.reader import Reader
 from .._core.threads import Team
 from . import ragged
@@ -55,20 +55,37 @@ def bundle(table: Table, features: np.ndarray, conflict_rate: float | None, team
     """Bundle features of a sparse table on all its rows. With no rate, each stays alone."""
     if len(features) == 0:
         return Bundles(np.zeros(0, np.int32), *np.zeros((3, 0), bool))
-    offsets, rows, _, has_missing = by_feature(Reader(table, features), False, team)
-    counts = np.diff(offsets)
+    reader = Reader(table, features)
+    counts, has_missing, last_met, most_met = survey(reader, team)
     number = np.arange(len(features))
     if conflict_rate is not None:
+        number = _bundle_neighbours(last_met)
         budget = int(conflict_rate * table.n_rows)
-        # The user's order suits one-hot output, and the fullest first suits the rest.
-        trials = team.map(
-            lambda order: find_bundles(offsets, rows, order, table.n_rows, budget),
-            [number, np.argsort(-counts, kind="stable")],
-        )
-        number = min(trials, key=np.max)
+        # No lossless bundling has fewer bundles than the fullest row has non-zeros.
+        if budget or number.max() > most_met.max():
+            number = _bundle_greedily(reader, counts, budget, team)
     is_thin = np.bincount(number, counts) * _ENTRY_COST < table.n_rows
     is_thin &= is_thin.sum() >= _MIN_SPARSE_BUNDLES
-    return Bundles(number, is_thin[number], counts < table.n_rows, has_missing)
+    return Bundles(number, is_thin[number], counts < table.n_rows, has_missing > 0)
+
+
+def _bundle_neighbours(last_met: np.ndarray) -> np.ndarray:
+    """The longest runs of features that never meet. For one-hot output they are its variables."""
+    firsts = [0]
+    for feature, met in enumerate(last_met.tolist()):
+        if met > firsts[-1]:
+            firsts.append(feature)
+    return np.arange(len(firsts)).repeat(np.diff(firsts, append=len(last_met)))
+
+
+def _bundle_greedily(reader: Reader, counts: np.ndarray, budget: int, team: Team) -> np.ndarray:
+    """The better of two orders: the user's, and the fullest features first."""
+    offsets, rows, _ = by_feature(reader, False, team)
+    orders = [np.arange(len(counts)), np.argsort(-counts, kind="stable")]
+    trials = team.map(
+        lambda order: find_bundles(offsets, rows, order, reader.n_rows, budget), orders
+    )
+    return min(trials, key=np.max)
 
 
 def _mostly_zero(table: Table, features: np.ndarray) -> np.ndarray:

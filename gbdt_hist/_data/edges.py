@@ -97,7 +97,7 @@ class EdgeFinder:
     def _sparse(
         self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: tuple
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        offsets, rows, values, _ = by_feature(Reader(table, features), True, self.team)
+        offsets, rows, values = by_feature(Reader(table, features), True, self.team)
         entry_masses = None if masses is None else masses[rows]
 
         def edges_of(group: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 from .._core.dataset import Dataset
 from .._core.gradients import Gradients
 from .._core.grower import Grower
-from .._core.leaves import LeafFitter, add_to_scores
+from .._core.leaves import LeafFitter, add_to_scores, is_resolved
 from .._core.quantize import Quantizer, bound_sums
 from .._core.sampling import Sample
 from .._core.threads import Team
@@ -16,8 +16,6 @@ from .._core.tree import Tree
 from .packing import MAX_ALWAYS_WIDE_ROWS, Packing, narrow_packing, wide_packing
 from .sampling import Sampling
 
-# A split is resolved if it gains this many times what a whole step's error on each row would.
-_GAIN_OVER_NOISE = 256
 # 2**32 over the golden ratio: the trees of neighbouring seeds then share no random numbers.
 _SEED_STRIDE = 0x9E3779B9
 # Sets the draw of rows apart from the draw of features and from rounding.
@@ -121,13 +119,6 @@ class TreeLearner:
         )
 
     def _resolves(self, tree: Tree, gradient_step: float, hessian_step: float) -> bool:
-        """Whether rounding to this grid can neither have made a split nor hidden one."""
-        splits, leaves = tree.splits, tree.leaves
-        noise = _GAIN_OVER_NOISE * gradient_step * gradient_step
-        if (splits["gain"] * splits["weight"] < noise * splits["count"]).any():
-            return False
-        if self._gradients.constant_hessian:
-            return True
-        # A tree that stopped short may have done so on hessians that rounded to nothing.
-        least_steps = 2 if len(leaves) == len(self.bounds) else leaves["count"]
-        return bool((leaves["weight"] >= hessian_step * least_steps).all())
+        hessian_step *= not self._gradients.constant_hessian
+        is_full = len(tree.leaves) == len(self.bounds)
+        return is_resolved(tree.splits, tree.leaves, gradient_step, hessian_step, is_full)
