@@ -227,10 +227,10 @@ class Schema:
             raise names.mismatch(fitted, labels)
         if given:
             message = f"X has feature names, but {estimator} was fitted without feature names"
-            warnings.warn(message, UserWarning, stacklevel=6)
+            warnings.warn(message, UserWarning, stacklevel=5)
         elif self._names:
             message = f"X does not have valid feature names, but {estimator} was fitted with"
-            warnings.warn(f"{message} feature names", UserWarning, stacklevel=6)
+            warnings.warn(f"{message} feature names", UserWarning, stacklevel=5)
 
     def _table(self, source: Source) -> Table:
         columns = {}

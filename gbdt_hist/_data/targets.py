@@ -51,7 +51,8 @@ def read_offset(
             f"{name} has {len(columns)} columns, but the model has {n_outputs} raw scores a row. "
             "Give one offset for each row, or one for each row and score."
         )
-    return np.column_stack([_finite_numbers(column, name) for column in columns])
+    offsets = [_finite_numbers(column, name) for column in columns]
+    return offsets[0][:, None] if len(offsets) == 1 else np.column_stack(offsets)
 
 
 def learn_labels(

@@ -1,15 +1,18 @@
 """What every fitted estimator offers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
+from .._data import slices
+from .._data.schema import count_rows
 from .._data.table import Table
 from .._data.targets import read_offset
 from .._model.forest import Forest
+from .._model.model import Model
 from .saving import SavingMixin
 from .threads import limit_threads
 
@@ -64,7 +67,10 @@ class FittedMixin(SavingMixin):
 
     def _predict(self, X: Any, offset: Any, finish: Finish) -> np.ndarray:
         """What `finish`, which treats each row by itself, makes of the raw scores of X."""
-        table, forest = self._read(X), self._model.forest
+        model = self._fitted_model()
+        if (rows := slices.sliceable_rows(X, bool(model.schema.levels))) is not None:
+            return self._predict_by_slices(rows, count_rows(X), offset, finish)
+        table, forest = model.schema.read(X, type(self).__name__), model.forest
         if offset is not None:
             offset = read_offset(offset, table.n_rows, forest.n_outputs)
         n_threads = self._count_threads(table)
@@ -73,11 +79,23 @@ class FittedMixin(SavingMixin):
         with Team(n_threads) as team:
             return _predict_in_parts(forest, table, offset, finish, team)
 
+    def _predict_by_slices(self, rows: Any, n_rows: int, offset: Any, finish: Finish) -> np.ndarray:
+        offset = read_offset(offset, n_rows, self._model.forest.n_outputs)
+        result = _empty_result(self._model.forest, n_rows, finish)
+        for part in _parts(n_rows, slices.SLICE_ROWS):
+            result[part] = self._predict(
+                rows[part], None if offset is None else offset[part], finish
+            )
+        return result
+
     def _read(self, X: Any) -> Table:
+        return self._fitted_model().schema.read(X, type(self).__name__)
+
+    def _fitted_model(self) -> Model:
         # scikit-learn's check takes as long as the prediction of a row.
         if not hasattr(self, "_model"):
             check_is_fitted(self)
-        return self._model.schema.read(X, type(self).__name__)
+        return self._model
 
     def _count_threads(self, table: Table) -> int:
         forest = self._model.forest
@@ -92,12 +110,19 @@ def _predict_in_parts(
     part_rows = max(_SCORES_AT_ONCE // forest.n_outputs, _MIN_ROWS_PER_THREAD) * team.size
     if table.n_rows <= part_rows:
         return finish(forest.raw_scores(table, team, offset))
-    blank = finish(np.zeros((1, forest.n_outputs)))
-    result = np.empty((table.n_rows, *blank.shape[1:]), blank.dtype)
-    for start in range(0, table.n_rows, part_rows):
-        part = slice(start, min(start + part_rows, table.n_rows))
+    result = _empty_result(forest, table.n_rows, finish)
+    for part in _parts(table.n_rows, part_rows):
         rows = table.take(np.arange(part.start, part.stop))
         scores = forest.raw_scores(rows, team, None if offset is None else offset[part])
         shares = zip(*(np.array_split(a, team.size) for a in (result[part], scores)), strict=True)
         team.map(lambda share: np.copyto(share[0], finish(share[1])), shares)
     return result
+
+
+def _empty_result(forest: Forest, n_rows: int, finish: Finish) -> np.ndarray:
+    one_row = finish(np.zeros((1, forest.n_outputs)))
+    return np.empty((n_rows, *one_row.shape[1:]), one_row.dtype)
+
+
+def _parts(n_rows: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))

@@ -9,11 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
+from gbdt_hist._data import slices
 from gbdt_hist._estimators import fitted
 from tests.golden import frame, numbers, rows_for
 from tests.golden.__main__ import cases
@@ -127,3 +130,19 @@ def test_memory_does_not_grow_beyond_the_result(method, container):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak - result.nbytes < 3_000_000
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_a_long_frame_is_converted_in_slices(container, monkeypatch):
+    rows = frame().astype({"shop": int})
+    model = HistGBRegressor(max_iter=3, n_jobs=1).fit(rows, np.arange(len(rows)) % 6 + X[:, 0])
+    long = container(pd.concat([rows] * 1000, ignore_index=True))
+    offset = np.arange(len(long), dtype=float)
+    expected = model.predict(long, offset=offset)
+    monkeypatch.setattr(slices, "SLICE_ROWS", 7001)
+    tracemalloc.start()
+    result = model.predict(long, offset=offset)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(result, expected)
+    assert peak - result.nbytes < 1_000_000
