@@ -1,6 +1,7 @@
 """Engines that only predict. Each serves a model that LightGBM has fitted."""
 
 import contextlib
+import copy
 import os
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 
 class Engine:
@@ -65,4 +67,8 @@ class Tl2cgen(Engine):
             self.predictor, self.wrap = tl2cgen.Predictor(library, nthread=threads), tl2cgen.DMatrix
 
     def answer(self, X: Any) -> np.ndarray:
+        if sparse.issparse(X):
+            # Under NumPy 2, TL2cgen 1.0 fails to make this conversion by itself.
+            X = copy.copy(X)
+            X.indices, X.indptr = X.indices.astype(np.uint32), X.indptr.astype(np.uintp)
         return self.predictor.predict(self.wrap(X))
