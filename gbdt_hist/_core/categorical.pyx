@@ -4,10 +4,10 @@ Ranked by their mean gradient, the best of all subsets is a run from one end (Fi
 many small levels that overfits, so guards smooth the ranking and limit the run.
 """
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from .cells cimport Sums, plus, sums_at
-from .gain cimport split_gain, with_tie_break
+from .gain cimport size_margin, split_gain, with_tie_break
 from .heap cimport Heap, pop, push, replace_top
 
 
@@ -46,7 +46,10 @@ cdef inline Sums level_sums(const Levels* levels, Py_ssize_t bin) noexcept nogil
 
 
 cdef inline bint improves(Candidate* best, const Criterion* criterion, Sums left) noexcept nogil:
-    cdef double gain = with_tie_break(split_gain(criterion, left, 0, criterion.plain), 0)
+    if size_margin(criterion, <int64_t>left.hessian, <int64_t>left.count) < 0:
+        return False
+    cdef double gain = split_gain(criterion, left.gradient, left.hessian, 0, criterion.plain)
+    gain = with_tie_break(gain, 0)
     if gain <= best.gain:
         return False
     best.gain, best.left = gain, left

@@ -8,6 +8,9 @@ from libc.stdint cimport int64_t, uint64_t
 
 from .platform cimport as_double
 
+cdef enum:
+    MAX_PLANES = 3
+
 
 cdef struct Field:
     Py_ssize_t plane
@@ -40,14 +43,18 @@ cdef struct Grid:
     bint stochastic  # else values round to the nearest step
 
 
+cdef inline uint64_t bits_of(Field field, uint64_t word) noexcept nogil:
+    return (word >> field.shift) & field.mask
+
+
 cdef inline int64_t integer_of(Field field, uint64_t word) noexcept nogil:
-    return <int64_t>((((word >> field.shift) & field.mask) ^ field.sign) - field.sign)
+    return <int64_t>((bits_of(field, word) ^ field.sign) - field.sign)
 
 
 cdef inline double value_of(Field field, uint64_t word) noexcept nogil:
     # Dropped into the mantissa of 2**52: few processors convert 64-bit integers in vectors.
     cdef uint64_t bias = 0x4330000000000000ULL | field.sign
-    return as_double(((word >> field.shift) & field.mask) ^ bias) - as_double(bias)
+    return as_double(bits_of(field, word) ^ bias) - as_double(bias)
 
 
 cdef inline Sums sums_at(

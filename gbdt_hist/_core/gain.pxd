@@ -1,7 +1,7 @@
 """What a split gains, and whether it is allowed. All quantities are in steps of the grid."""
 
-from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, uint64_t
+from libc.math cimport INFINITY, ceil, fabs
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .cells cimport Format, Sums
 from .maths cimport clip
@@ -24,6 +24,7 @@ cdef struct Criterion:
     Sums total
     bint plain  # no L1 and no bounds
     double scale, offset
+    int64_t[2] counts, hessians  # the least and most that the left child may have
 
 
 cdef struct Cells:
@@ -65,6 +66,10 @@ cdef inline Criterion make_criterion(
     criterion.rules = rules
     criterion.rules.l2 += extra_l2
     criterion.total = total
+    criterion.counts[0] = <int64_t>rules.min_count
+    criterion.counts[1] = <int64_t>total.count - criterion.counts[0]
+    criterion.hessians[0] = <int64_t>ceil(min(rules.min_hessian, total.hessian + 1))
+    criterion.hessians[1] = <int64_t>total.hessian - criterion.hessians[0]
     criterion.plain = (
         rules.l1 == 0 and not monotone and rules.lower == -INFINITY and rules.upper == INFINITY
     )
@@ -78,31 +83,37 @@ cdef inline Criterion make_criterion(
 
 
 cdef inline double split_gain(
-    const Criterion* criterion, Sums left, double trend, bint plain
+    const Criterion* criterion, double gradient, double hessian, double trend, bint plain
 ) noexcept nogil:
-    """0 if the split is not allowed. `trend` is 1 or -1 for a rising or falling feature, else 0.
+    """From the left child's sums. `trend` is 1 or -1 for a rising or falling feature, else 0.
 
     `plain` repeats the criterion's, so that a caller can make it a constant.
     """
     cdef const Rules* rules = &criterion.rules
-    cdef double right_gradient = criterion.total.gradient - left.gradient
-    cdef double right_hessian = criterion.total.hessian - left.hessian
-    cdef double gain, left_weight, right_weight, contrast, left_value, right_value
+    cdef Sums total = criterion.total
+    cdef double gain, weight, left_weight, contrast, left_value, right_value
     if plain:
-        # The children's scores less the parent's, arranged so that nothing large cancels.
-        left_weight, right_weight = left.hessian + rules.l2, right_hessian + rules.l2
-        contrast = left.gradient * right_weight - right_gradient * left_weight
-        gain = contrast * contrast / (left_weight * right_weight) * criterion.scale
-    else:
-        left_value = leaf_value(rules, left.gradient, left.hessian)
-        right_value = leaf_value(rules, right_gradient, right_hessian)
-        gain = leaf_score(rules, left.gradient, left.hessian, left_value) + leaf_score(
-            rules, right_gradient, right_hessian, right_value
-        )
-        gain = gain if trend * (right_value - left_value) >= 0 else -INFINITY
-    gain += criterion.offset
-    gain = gain if min(left.count, criterion.total.count - left.count) >= rules.min_count else 0.0
-    return gain if min(left.hessian, right_hessian) >= rules.min_hessian else 0.0
+        # The children's scores less the parent's, arranged so that no square cancels.
+        weight, left_weight = total.hessian + 2 * rules.l2, hessian + rules.l2
+        contrast = gradient * weight - total.gradient * left_weight
+        gain = contrast * contrast / (left_weight * (weight - left_weight)) * criterion.scale
+        return gain + criterion.offset
+    left_value = leaf_value(rules, gradient, hessian)
+    right_value = leaf_value(rules, total.gradient - gradient, total.hessian - hessian)
+    gain = leaf_score(rules, gradient, hessian, left_value) + leaf_score(
+        rules, total.gradient - gradient, total.hessian - hessian, right_value
+    )
+    return gain + criterion.offset if trend * (right_value - left_value) >= 0 else 0.0
+
+
+cdef inline int64_t size_margin(
+    const Criterion* criterion, int64_t hessian, int64_t count
+) noexcept nogil:
+    """Negative if, with these sums on the left, either child is too small."""
+    return (
+        (count - criterion.counts[0]) | (criterion.counts[1] - count)
+        | (hessian - criterion.hessians[0]) | (criterion.hessians[1] - hessian)
+    )
 
 
 cdef inline double with_tie_break(double gain, uint64_t rank) noexcept nogil:

@@ -1,13 +1,18 @@
 """The best threshold of each numeric feature, and the side that its missing values take."""
 
-from .cells cimport Sums, plus, sums_at
+from .cells cimport MAX_PLANES, Format, Sums, bits_of, sums_at, value_of
 from .dataset cimport BYTE_BINS, LANES
-from .gain cimport split_gain, with_tie_break
+from .gain cimport size_margin, split_gain, with_tie_break
 from .platform cimport as_bits, doubles_out, hot_void
 
 cdef enum:
     # A candidate's rank is this less its bin, and less BYTE_BINS if missing values go left.
     TOP_RANK = 2 * BYTE_BINS - 1
+
+
+cdef struct Words:
+    # The words of a cell that hold each field. Fields may share a word.
+    uint64_t gradient, hessian, count
 
 
 cdef void scan_panel(
@@ -39,26 +44,40 @@ cdef inline void scan_bins(
     const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion, const double* trends,
     bint missing_left, doubles_out best, bint plain,
 ) noexcept nogil:
-    cdef double[LANES] gradient, hessian, count
+    cdef const Format* format = &cells.format
+    cdef uint64_t[LANES] gradient, hessian, count
     cdef Py_ssize_t bin, lane
-    cdef uint64_t rank
-    cdef Sums left
+    cdef uint64_t rank, too_small
+    cdef Words left
+    cdef double gain
     for lane in range(LANES):
-        left = Sums(0, 0, 0)
-        if missing_left:
-            left = sums_at(&cells.format, cells.words + lane, cells.plane_size)
+        left = words_at(cells, lane) if missing_left else Words(0, 0, 0)
         gradient[lane], hessian[lane], count[lane] = left.gradient, left.hessian, left.count
     for bin in range(1, n_bins):
         rank = TOP_RANK - bin - BYTE_BINS * missing_left
         for lane in range(LANES):
-            left = plus(
-                Sums(gradient[lane], hessian[lane], count[lane]),
-                sums_at(&cells.format, cells.words + bin * LANES + lane, cells.plane_size),
+            left = words_at(cells, bin * LANES + lane)
+            gradient[lane] += left.gradient
+            hessian[lane] += left.hessian
+            count[lane] += left.count
+            gain = split_gain(
+                criterion, value_of(format.gradient, gradient[lane]),
+                value_of(format.hessian, hessian[lane]), trends[lane], plain,
             )
-            gradient[lane], hessian[lane], count[lane] = left.gradient, left.hessian, left.count
-            best[lane] = max(
-                best[lane], with_tie_break(split_gain(criterion, left, trends[lane], plain), rank)
+            # Integer units are idle here, so they rule out small children by setting the sign.
+            too_small = (1ULL << 63) & size_margin(
+                criterion, bits_of(format.hessian, hessian[lane]),
+                bits_of(format.count, count[lane]),
             )
+            best[lane] = max(best[lane], with_tie_break(gain, rank | too_small))
+
+
+cdef inline Words words_at(const Cells* cells, Py_ssize_t slot) noexcept nogil:
+    return Words(
+        cells.words[cells.format.gradient.plane * cells.plane_size + slot],
+        cells.words[cells.format.hessian.plane * cells.plane_size + slot],
+        cells.words[cells.format.count.plane * cells.plane_size + slot],
+    )
 
 
 cdef void describe_split(
@@ -71,9 +90,13 @@ cdef void describe_split(
     candidate.missing_left = choice >= BYTE_BINS
     candidate.last_left_bin = choice % BYTE_BINS
     candidate.n_left_bins = 0
-    cdef Sums left = missing if candidate.missing_left else Sums(0, 0, 0)
-    for bin in range(1, candidate.last_left_bin + 1):
-        left = plus(left, sums_at(&cells.format, cells.words + bin * LANES, cells.plane_size))
+    cdef uint64_t[MAX_PLANES] words
+    cdef Py_ssize_t plane
+    for plane in range(cells.format.n_planes):
+        words[plane] = 0
+        for bin in range(not candidate.missing_left, candidate.last_left_bin + 1):
+            words[plane] += cells.words[plane * cells.plane_size + bin * LANES]
+    cdef Sums left = sums_at(&cells.format, words, 1)
     candidate.left = left
     if missing.count == 0:
         candidate.missing_left = 2 * left.count > criterion.total.count
