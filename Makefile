@@ -9,7 +9,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(wildcard $(addprefix gbdt_hist/_core/*.,pyx pxd pxi h))
 BUILT := $(VENV)/.built
 
-.PHONY: demo test lint bench test-checked test-sanitized clean
+.PHONY: demo test lint bench test-checked test-sanitized test-install clean
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -24,6 +24,7 @@ lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint $(filter-out %.h,$(KERNELS))
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # One alone: `make bench BENCHMARKS=fit ARGS="--only flights"`.
 BENCHMARKS ?= fit sparse techniques tasks predict explain
@@ -47,7 +48,20 @@ test-checked test-sanitized: RUN = PYTHONSAFEPATH=1 PYTHONPATH="$(LIB)" $(TEST_E
 test-checked test-sanitized: $(VENV)/.extra-test
 	$(BUILD_ENV) $(BIN)/python setup.py --quiet build --build-base build/$@ --build-lib "$(LIB)"
 	$(RUN) -c "import gbdt_hist; assert gbdt_hist.__file__.startswith('$(LIB)')"
-	$(RUN) -m pytest --import-mode=append --capture=sys $(ARGS)
+	$(RUN) -m pytest --import-mode=append --capture=sys -m "not builds" $(ARGS)
+
+# Installs the sdist, a wheel built from it, and the last commit, each in a new environment.
+test-install: NEW = $(abspath build/$@)
+test-install:
+	rm -rf "$(NEW)"
+	$(PYTHON) -m venv "$(NEW)/tools"
+	"$(NEW)/tools/bin/pip" install --quiet build
+	"$(NEW)/tools/bin/python" -m build --outdir "$(NEW)/dist" > "$(NEW)/build.log"
+	set -e; for source in "$(NEW)"/dist/* "git+file://$(CURDIR)"; do \
+		$(PYTHON) -m venv --clear "$(NEW)/user"; \
+		"$(NEW)/user/bin/pip" install --quiet "$$source"; \
+		"$(NEW)/user/bin/python" -I tests/smoke.py; \
+	done
 
 clean:
 	rm -rf build *.egg-info gbdt_hist/_core/*.so gbdt_hist/_core/*.c $(BUILT)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import get_pandas
 
-from gbdt_hist._data.column import EXACT_LIMIT, Column, Kind, masked_column, plain_numbers, seconds
+from .column import EXACT_LIMIT, Column, Kind, masked_column, plain_numbers, seconds
 
 #: NumPy turns these into float64 by itself, and None into NaN.
 PLAIN_TYPES = frozenset({float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32})

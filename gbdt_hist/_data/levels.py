@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gbdt_hist._data.cells import PLAIN_TYPES, UnreadableValueError
-from gbdt_hist._data.column import Column, Kind
+from .cells import PLAIN_TYPES, UnreadableValueError
+from .column import Column, Kind
 
 #: Whole numbers that span no more than this are counted and looked up in a table, not sorted.
 _TABLE_SPAN = 2**20

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import get_pandas, get_polars
 
-from gbdt_hist._data import names, state
-from gbdt_hist._data.cells import PLAIN_TYPES, UnreadableValueError, from_cells
-from gbdt_hist._data.column import Column, Kind
-from gbdt_hist._data.levels import Encoder, learn_levels
-from gbdt_hist._data.source import MAX_ROWS, Source, count_rows, open_source
-from gbdt_hist._data.table import Table
+from . import names, state
+from .cells import PLAIN_TYPES, UnreadableValueError, from_cells
+from .column import Column, Kind
+from .levels import Encoder, learn_levels
+from .source import MAX_ROWS, Source, count_rows, open_source
+from .table import Table
 
 __all__ = ["MAX_ROWS", "Schema", "count_rows", "learn_schema"]
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 
-from gbdt_hist._data.cells import from_array, from_cells
-from gbdt_hist._data.column import EXACT_LIMIT, Column, Kind, masked_column, seconds
+from .cells import from_array, from_cells
+from .column import EXACT_LIMIT, Column, Kind, masked_column, seconds
 
 #: Up to here, strings are hashed sooner by Python than by a call to their library.
 _FEW_POLARS_ROWS = 1000

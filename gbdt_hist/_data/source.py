@@ -10,10 +10,10 @@ import numpy as np
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 from scipy import sparse
 
-from gbdt_hist._data.cells import UnreadableValueError, from_array, from_cells, plain_floats
-from gbdt_hist._data.column import Column, plain_numbers
-from gbdt_hist._data.names import unreadable
-from gbdt_hist._data.series import from_arrow, from_pandas, from_polars
+from .cells import UnreadableValueError, from_array, from_cells, plain_floats
+from .column import Column, plain_numbers
+from .names import unreadable
+from .series import from_arrow, from_pandas, from_polars
 
 MAX_ROWS = 2**31 - 1
 

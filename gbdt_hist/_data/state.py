@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gbdt_hist._data.column import Kind
+from .column import Kind
 
 _LEVEL_TYPES = ("int64", "uint64", "float64")
 

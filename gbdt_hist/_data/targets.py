@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from gbdt_hist._data.cells import UnreadableValueError, from_array, from_cells
-from gbdt_hist._data.column import Column, Kind
-from gbdt_hist._data.levels import Encoder, learn_levels
-from gbdt_hist._data.series import series_reader
-from gbdt_hist._data.source import open_source
+from .cells import UnreadableValueError, from_array, from_cells
+from .column import Column, Kind
+from .levels import Encoder, learn_levels
+from .series import series_reader
+from .source import open_source
 
 
 def read_weights(
