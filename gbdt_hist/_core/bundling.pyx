@@ -67,6 +67,23 @@ def find_bundles(const int64_t[::1] offsets, const int32_t[::1] rows, const Py_s
         for i in range(order.shape[0]):
             feature = order[i]
             bundles[feature] = bundler.place(
-                Rows(&rows[offsets[feature]], offsets[feature + 1] - offsets[feature])
+                Rows(&rows[0] + offsets[feature], offsets[feature + 1] - offsets[feature])
             )
     return bundles.base
+
+
+def find_colliding(const int64_t[::1] offsets, const int32_t[::1] rows, bundles, Py_ssize_t n_rows):
+    """Which features have to leave their bundles, for the others to lose no value on these rows."""
+    cdef const Py_ssize_t[::1] order = np.argsort(bundles, kind="stable")
+    cdef const int32_t[::1] bundle_of = bundles.astype(np.int32)
+    cdef int32_t[::1] taken_by = np.full(n_rows, -1, np.int32)
+    cdef unsigned char[::1] collides = np.zeros(len(bundles), np.uint8)
+    cdef Py_ssize_t i, entry, feature
+    with nogil:
+        for i in range(order.shape[0]):
+            feature = order[i]
+            for entry in range(offsets[feature], offsets[feature + 1]):
+                collides[feature] |= taken_by[rows[entry]] == bundle_of[feature]
+            for entry in range(offsets[feature], 0 if collides[feature] else offsets[feature + 1]):
+                taken_by[rows[entry]] = bundle_of[feature]
+    return collides.base.view(bool)

@@ -58,8 +58,10 @@ cdef struct Block:
 
 
 cdef class Dataset:
-    cdef readonly Py_ssize_t n_rows, n_slots, n_summed_slots
-    cdef readonly double codes_per_row
+    cdef readonly Py_ssize_t n_rows, n_all_rows  # of this worker, and of all
+    cdef readonly Py_ssize_t n_slots, n_summed_slots
+    cdef double codes_per_row
+    cdef readonly double values_per_row  # but for sparse zeros; the same however they are bundled
     cdef readonly object layout
     cdef Py_ssize_t n_blocks, n_wide_codes
     cdef bint blocks_divide_evenly

@@ -22,7 +22,8 @@ class Dataset:
     n_rows: int
     n_slots: int
     n_summed_slots: int
-    codes_per_row: float
+    n_all_rows: int
+    values_per_row: float
     layout: Any
     def __init__(
         self,
@@ -33,4 +34,6 @@ class Dataset:
         byte_columns: np.ndarray,
         wide_columns: np.ndarray,
         entries: tuple[np.ndarray, np.ndarray, np.ndarray],
+        n_all_rows: int,
+        values_per_row: float,
     ) -> None: ...

@@ -22,11 +22,12 @@ def aligned_zeros(shape, dtype):
 cdef class Dataset:
     """`rows` has, per block of the layout, its codes row by row and, if SPARSE, their offsets."""
 
-    def __cinit__(self, n_rows, layout, thresholds, rows, byte_columns, wide_columns, entries):
+    def __cinit__(self, n_rows, layout, thresholds, rows, byte_columns, wide_columns, entries,
+                  n_all_rows, values_per_row):
         cdef const uint8_t[::1] memory
         cdef const int64_t[::1] offsets
         cdef Block* block
-        self.n_rows = n_rows
+        self.n_rows, self.n_all_rows, self.values_per_row = n_rows, n_all_rows, values_per_row
         self.layout = layout
         self.n_slots = layout.n_slots
         self.blocks_divide_evenly = layout.blocks_divide_evenly
@@ -50,7 +51,7 @@ cdef class Dataset:
             block.n_slots = place.n_slots
             block.panels = &self.panels[<Py_ssize_t>place.first_panel]
             memory = codes.reshape(-1).view(np.uint8)
-            block.codes = &memory[0]
+            block.codes = &memory[0] if memory.shape[0] else NULL
             block.code_size = codes.itemsize
             if block.storage == WIDE:
                 self.n_wide_codes = block.n_slots
@@ -60,7 +61,7 @@ cdef class Dataset:
             else:
                 offsets = row_offsets
                 block.offsets = &offsets[0]
-                block.codes_per_row = len(codes) / n_rows
+                block.codes_per_row = len(codes) / max(n_rows, 1)
             self.codes_per_row += block.codes_per_row
 
     def __dealloc__(self):

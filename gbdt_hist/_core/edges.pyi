@@ -1,6 +1,6 @@
 import numpy as np
 
-def sample_rows(n_rows: int, share: float) -> np.ndarray: ...
+def sample_rows(n_rows: int, share: float, numbers: np.ndarray | None = None) -> np.ndarray: ...
 def find_edges(
     offsets: np.ndarray,
     values: np.ndarray,
@@ -10,4 +10,5 @@ def find_edges(
     total_mass: int,
     max_bins: int,
     rows_per_rare_bin: float,
+    known: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]: ...

@@ -19,23 +19,25 @@ cdef struct Points:
     Py_ssize_t size
 
 
-def sample_rows(Py_ssize_t n_rows, double share):
+def sample_rows(Py_ssize_t n_rows, double share, const uint32_t[::1] numbers=None):
     """About `share` of the rows, each chosen by its number alone."""
     chosen = np.empty(n_rows, np.bool_)
     cdef uint8_t[::1] flags = chosen.view(np.uint8)
     cdef Py_ssize_t row
     with nogil:
         for row in range(n_rows):
-            flags[row] = random_share(0, <uint32_t>row) < share
+            flags[row] = random_share(0, <uint32_t>row if numbers is None else numbers[row]) < share
     return np.flatnonzero(chosen)
 
 
 def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] masses, bint is_sorted,
-               Py_ssize_t n_rows, int64_t total_mass, int max_bins, double rows_per_rare_bin):
+               Py_ssize_t n_rows, int64_t total_mass, int max_bins, double rows_per_rare_bin,
+               const int32_t[:, ::1] known=None):
     """Edges from each feature's values, which are sorted in place. Rows left out are zeros.
 
     `masses` may be None for 1 each. Returns the largest value of every bin, and per feature the
-    number of bins, of values other than zero, and of NaN among those.
+    number of bins, of values other than zero, and of NaN among those. The last two may be `known`,
+    if equal values come merged.
     """
     cdef Py_ssize_t feature, n_edges = 0, n_features = offsets.shape[0] - 1
     sizes = np.diff(offsets)
@@ -56,6 +58,8 @@ def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] mass
                 sort(Points(given.values, given.masses, move_nan_last(given)))
             found = Points(&edges[n_edges], &point_masses[0], 0)
             merge_equal(given, total_mass, &found, &counts[1, feature], &counts[2, feature])
+            if known is not None:
+                counts[1, feature], counts[2, feature] = known[0, feature], known[1, feature]
             bins = max_bins
             if <int64_t>counts[1, feature] * RARE < n_rows:
                 # Else a wide sparse table would have about as many bins as entries.

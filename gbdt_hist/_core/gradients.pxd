@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 
 from .losses cimport Derivatives
 from .threads cimport Job, Team
@@ -10,13 +10,17 @@ cdef struct Slopes:
     double* hessian
     const float* factors  # what each row counts in the sample; 1 if there is none
     Py_ssize_t n_rows
+    # For random draws: row i is number `first_number + numbers[i]` among all workers' rows.
+    const uint32_t* numbers
+    uint32_t first_number
 
 
 cdef class Gradients(Job):
-    cdef readonly Py_ssize_t n_rows
+    cdef readonly Py_ssize_t n_rows, n_all_rows  # of this worker, and of all
     cdef readonly bint constant_hessian  # 1 on every row, with no weights or factors
     cdef public double largest_gradient, largest_hessian  # in size, times their factors
-    cdef bint sampled
+    cdef bint sampled, numbered
+    cdef const uint32_t[::1] numbers
     cdef float[::1] factors
     cdef Py_ssize_t n_kept
     cdef double[::1] gradient, hessian  # the kept rows, then a task's rows for each thread

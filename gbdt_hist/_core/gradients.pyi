@@ -5,6 +5,7 @@ from .threads import Team
 
 class Gradients:
     n_rows: int
+    n_all_rows: int
     constant_hessian: bool
     largest_gradient: float
     largest_hessian: float
@@ -16,6 +17,7 @@ class Gradients:
         unit_hessian: bool,
         team: Team,
         sampled: bool = False,
+        numbers: np.ndarray | None = None,
     ) -> None: ...
     def compute(self, output: int) -> None: ...
     def arrays(self) -> tuple[np.ndarray, np.ndarray]: ...

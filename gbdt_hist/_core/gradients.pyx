@@ -19,13 +19,16 @@ cdef Py_ssize_t MAX_KEPT_ROWS = 64 * ROWS_PER_TASK
 cdef class Gradients(Job):
     """`unit_hessian` says that the derivatives leave the hessian out, as it is always 1.
 
-    If `sampled`, a `Sample` is to be drawn after each `compute`.
+    If `sampled`, a `Sample` is to be drawn after each `compute`. On a cluster, `numbers` says
+    which of all rows these are.
     """
 
     def __init__(self, Derivatives derivatives, Py_ssize_t n_rows, weights, bint unit_hessian,
-                 Team team, bint sampled=False):
+                 Team team, bint sampled=False, numbers=None):
         self.derivatives = derivatives
-        self.n_rows = n_rows
+        self.n_rows, self.n_all_rows = n_rows, team.cluster.sum(n_rows)
+        self.numbered = numbers is not None
+        self.numbers = numbers if self.numbered else np.arange(ROWS_PER_TASK, dtype=np.uint32)
         self.team = team
         self.weighted = weights is not None
         self.weights = weights
@@ -38,7 +41,7 @@ cdef class Gradients(Job):
         size = n_rows if self.n_kept == n_rows else self.n_kept + team.size * ROWS_PER_TASK
         self.gradient = np.empty(size)
         self.hessian = np.ones(ROWS_PER_TASK if unit_hessian and not self.weighted else size)
-        self.factors = np.ones(n_rows if sampled else ROWS_PER_TASK, np.float32)
+        self.factors = np.ones(max(n_rows, 1) if sampled else ROWS_PER_TASK, np.float32)
 
     def compute(self, Py_ssize_t output):
         cdef int64_t gradient = as_bits(TINY), hessian = as_bits(TINY)
@@ -50,6 +53,7 @@ cdef class Gradients(Job):
         for thread in range(self.team.size):
             gradient = max(gradient, self.largest_by_thread[thread, 0])
             hessian = max(hessian, self.largest_by_thread[thread, 1])
+        gradient, hessian = self.team.cluster.max((gradient, hessian))
         self.largest_gradient = as_double(gradient)
         self.largest_hessian = 1.0 if self.constant_hessian else as_double(hessian)
         if not isfinite(self.largest_gradient + self.largest_hessian):
@@ -93,6 +97,8 @@ cdef class Gradients(Job):
             &self.hessian[0 if self.unit_hessian and not self.weighted else first],
             &self.factors[start if self.sampled else 0],
             stop - start,
+            &self.numbers[start if self.numbered else 0],
+            0 if self.numbered else start,
         )
 
     cdef Slopes derive(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:

@@ -3,6 +3,7 @@ from typing import Any
 import numpy as np
 
 from .dataset import Dataset
+from .exchange import Exchange
 from .quantize import Quantizer
 from .threads import Team
 from .tree import Tree
@@ -10,5 +11,7 @@ from .tree import Tree
 class Grower:
     leaf_of_row: np.ndarray
     bounds: np.ndarray
-    def __init__(self, dataset: Dataset, settings: Any, max_planes: int, team: Team) -> None: ...
+    def __init__(
+        self, dataset: Dataset, settings: Any, max_planes: int, exchange: Exchange, team: Team
+    ) -> None: ...
     def grow(self, quantizer: Quantizer, seed: int) -> Tree: ...

@@ -14,6 +14,7 @@ from libc.string cimport memset
 from .categorical cimport Guards
 from .cells cimport Grid, Sums, minus
 from .dataset cimport Dataset, Feature
+from .exchange cimport Exchange
 from .features cimport FeatureFilter
 from .gain cimport Candidate, Rules, leaf_value, make_criterion
 from .gradients cimport Gradients
@@ -52,6 +53,7 @@ cdef class Grower:
     cdef HistogramBuilder builder
     cdef HistogramPool pool
     cdef SplitFinder finder
+    cdef Exchange exchange
     cdef FeatureFilter filter
     cdef Py_ssize_t max_leaves, max_depth
     cdef bint monotone
@@ -67,8 +69,9 @@ cdef class Grower:
     cdef int32_t[:, ::1] left_bins
     cdef uint8_t[::1] goes_left
 
-    def __cinit__(self, Dataset dataset, settings, Py_ssize_t max_planes, Team team):
-        cdef Py_ssize_t n_rows = dataset.n_rows, n_columns = dataset.layout.n_columns
+    def __cinit__(self, Dataset dataset, settings, Py_ssize_t max_planes, Exchange exchange,
+                  Team team):
+        cdef Py_ssize_t n_rows = dataset.n_all_rows, n_columns = dataset.layout.n_columns
         features = dataset.layout.features
         trends = np.zeros(n_columns) if settings.trends is None else settings.trends
         self.dataset = dataset
@@ -82,9 +85,9 @@ cdef class Grower:
         )
         self.bounds = np.empty((self.max_leaves, 2))
         if self.max_leaves <= MAX_TAGGED_LEAVES:
-            self.partition = RowTags(n_rows, team)
+            self.partition = RowTags(dataset.n_rows, team)
         else:
-            self.partition = RowLists(n_rows, self.max_leaves, team)
+            self.partition = RowLists(dataset.n_rows, self.max_leaves, team)
         self.leaf_of_row = self.partition.leaf_of_row.base
         self.router = Router(dataset, team)
         self.builder = HistogramBuilder(dataset, self.partition, max_planes, team)
@@ -92,6 +95,8 @@ cdef class Grower:
             self.max_leaves, max_planes * dataset.n_slots, settings.histogram_bytes
         )
         self.finder = SplitFinder(dataset, trends, settings.max_cat_threshold, team)
+        self.exchange = exchange
+        exchange.attach(self.builder, self.finder)
         self.filter = FeatureFilter(
             n_columns, features["source"], settings.interaction_groups, settings.max_features
         )
@@ -261,7 +266,7 @@ cdef class Grower:
         cdef Py_ssize_t side, leaf, n_searches = 1 + (second >= 0)
         for side in range(n_searches):
             self.prepare_search(side, pair[side])
-        self.finder.find(n_searches, subtract)
+        self.exchange.find(n_searches, subtract)
         for side in range(n_searches):
             leaf = pair[side]
             if self.leaves[leaf].best.feature < 0:
@@ -285,7 +290,7 @@ cdef class Grower:
         leaf.best.gain = self.min_gain
         if not self.grid.stochastic:
             leaf.best.gain += ROUNDING_MARGIN * self.rounding_gain(leaf.sums)
-        search.histogram = self.pool.find(index)
+        search.leaf, search.histogram, search.allowed = index, self.pool.find(index), NULL
         search.wanted = self.can_split(index)
         search.best = &leaf.best
         search.numeric = make_criterion(leaf.rules, leaf.sums, self.monotone, 0)

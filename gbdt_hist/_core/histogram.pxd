@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from .cells cimport Packing
+from .cells cimport Packing, Sums
 from .dataset cimport Block, Dataset
 from .partition cimport Partition
 from .quantize cimport Quantizer
@@ -22,9 +22,11 @@ cdef class HistogramBuilder(Job):
     cdef Merge merge
     cdef uint64_t[:, ::1] scratch  # by thread; all zero between tasks
     cdef Py_ssize_t leaf, n_parts
+    cdef const Py_ssize_t[::1] blocks  # those that are summed
     cdef bint flushes
 
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil
+    cdef Sums sum_rows(self) noexcept nogil
     cdef void add_in_pieces(
         self, const Block* block, Py_ssize_t first_stripe, Py_ssize_t stop, uint64_t* cells,
         uint64_t* scratch,

@@ -7,7 +7,7 @@ from .dataset import aligned_zeros
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
-from .cells cimport Format, integer_of, only_plane, word_of
+from .cells cimport Format, integer_of, only_plane, plus, sums_at, word_of
 from .dataset cimport BLOCK_PANELS, BYTES, LANES, SPARSE, code_t
 from .partition cimport LOOK_AHEAD, Span
 from .platform cimport hot_void, prefetch, words_out
@@ -31,17 +31,22 @@ cdef class HistogramBuilder(Job):
         )
         largest_block = max([block.n_slots for block in dataset.layout.blocks], default=0)
         self.scratch = aligned_zeros((team.size, largest_block), np.uint64)
+        self.blocks = np.arange(dataset.n_blocks)
+
+    def keep_to(self, blocks):
+        """Sum only these blocks from now on."""
+        self.blocks = blocks
 
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil:
         cdef const Packing* packing = &self.quantizer.packing
-        cdef Py_ssize_t n_slots = self.dataset.n_summed_slots
+        cdef Py_ssize_t n_slots = self.dataset.n_summed_slots, n_blocks = self.blocks.shape[0]
         self.partition.gather(leaf)
         cdef Py_ssize_t n_rows = self.partition.count_rows(leaf)
         self.leaf = leaf
         self.flushes = 0 < packing.rows_per_flush < n_rows
         self.n_parts = 1
         # With blocks enough to go round, threads divide the features and nothing needs merging.
-        if not self.dataset.blocks_divide_evenly:
+        if not self.dataset.blocks_divide_evenly or n_blocks < self.team.size:
             self.n_parts += <Py_ssize_t>min(
                 self.partition.n_stripes - 1,
                 n_rows * self.dataset.codes_per_row / (ADDS_PER_PARTIAL_SLOT * n_slots),
@@ -50,15 +55,15 @@ cdef class HistogramBuilder(Job):
         self.merge.n_planes = packing.sums.n_planes if self.flushes else packing.rows.n_planes
         self.merge.n_partials = self.n_parts - 1
         self.merge.narrow = packing if packing.rows_per_flush and not self.flushes else NULL
-        self.team.run(self, self.n_parts * self.dataset.n_blocks, 1)
+        self.team.run(self, self.n_parts * n_blocks, 1)
         if self.n_parts > 1:
             self.team.run(self.merge, n_slots // LANES, (n_slots // LANES - 1) // self.n_parts + 1)
         return 0
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Py_ssize_t part = task // self.dataset.n_blocks, n_slots = self.dataset.n_slots
+        cdef Py_ssize_t part = task // self.blocks.shape[0], n_slots = self.dataset.n_slots
         cdef Py_ssize_t first = part * self.partition.n_stripes // self.n_parts, stripe, plane
-        cdef const Block* block = &self.dataset.blocks[task % self.dataset.n_blocks]
+        cdef const Block* block = &self.dataset.blocks[self.blocks[task % self.blocks.shape[0]]]
         cdef uint64_t* cells = &self.merge.partials[part - 1, 0] if part else self.merge.histogram
         cells += block.first_slot
         stop = (part + 1) * self.partition.n_stripes // self.n_parts
@@ -73,6 +78,19 @@ cdef class HistogramBuilder(Job):
             self.add_in_pieces(block, first, stop, cells, &self.scratch[thread, 0])
         elif self.merge.narrow and self.n_parts == 1:
             widen(self.merge.narrow[0], cells, block.n_slots, n_slots)
+
+    cdef Sums sum_rows(self) noexcept nogil:
+        """The sums of this worker's rows in the leaf that was built last."""
+        cdef Format format = self.quantizer.packing.rows
+        cdef Py_ssize_t stripe, i, plane_size = self.quantizer.words.shape[1]
+        cdef const uint64_t* words = &self.quantizer.words[0, 0]
+        cdef Sums total = Sums(0, 0, 0)
+        cdef Span span
+        for stripe in range(self.partition.n_stripes):
+            span = self.partition.span(stripe, self.leaf)
+            for i in range(span.n_rows):
+                total = plus(total, sums_at(&format, words + span.rows[i], plane_size))
+        return total
 
     cdef void add_in_pieces(
         self, const Block* block, Py_ssize_t first_stripe, Py_ssize_t stop, uint64_t* cells,

@@ -50,6 +50,12 @@ cdef class LeafFitter(Job):
         self.hessian_scale = RANGE / hessian_bound
         with nogil:
             self.team.run(self, self.gradients.n_rows, ROWS_PER_TASK)
+        if self.team.cluster.size > 1:
+            totals = self.totals.base[:, :leaves.shape[0]]
+            pooled = self.team.cluster.sum(totals.sum(axis=(0, 2)))
+            totals[...] = 0
+            totals[0, :, 0] = pooled
+        with nogil:
             for index in range(leaves.shape[0]):
                 leaves[index] = self.take_leaf(index)
             for index in range(splits.shape[0] - 1, -1, -1):

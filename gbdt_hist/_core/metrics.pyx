@@ -6,7 +6,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from .losses cimport LOSS_ROWS, Derivatives
-from .sums cimport Sum, add_terms, merge, value_of
+from .sums cimport Sum, add_terms, merge, pool, value_of
 from .threads cimport ROWS_PER_TASK, Job, Team
 
 
@@ -41,4 +41,5 @@ def total_loss(Derivatives loss, Py_ssize_t n_rows, weights, Team team):
         team.run(job, n_rows, ROWS_PER_TASK)
     for thread in range(1, team.size):
         merge(job.by_thread, &job.by_thread[thread])
+    pool(job.by_thread, 1, team.cluster)
     return value_of(job.by_thread)

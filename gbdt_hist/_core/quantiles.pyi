@@ -1,8 +1,11 @@
 import numpy as np
 
+from .cluster import Cluster
 from .threads import Team
 
-def weighted_quantile(values: np.ndarray, weights: np.ndarray | None, quantile: float) -> float: ...
+def weighted_quantile(
+    values: np.ndarray, weights: np.ndarray | None, quantile: float, cluster: Cluster = ...
+) -> float: ...
 
 class LineSearch:
     def __init__(

@@ -5,6 +5,8 @@ Weights are turned into integer masses, so no result depends on the order of the
 
 import numpy as np
 
+from . import selection
+from .cluster import ALONE
 from .sums import exact_sum
 
 from libc.math cimport INFINITY, nextafter
@@ -17,8 +19,7 @@ from .sums cimport Sum, add_terms, value_of
 from .threads cimport ROWS_PER_TASK, THREAD_WORDS, Job, Team
 from .tree cimport Leaf
 
-# Masses closer than this share of their total are equal: the weights were rounded.
-cdef double TIE = 2.0**-44
+cdef double TIE = selection.TIE
 
 
 cdef struct Sample:
@@ -31,21 +32,26 @@ cdef struct Masses:
     int64_t under, equal
 
 
-def weighted_quantile(values, weights, double quantile):
+def weighted_quantile(values, weights, double quantile, cluster=ALONE):
     """The value that `quantile` of the weight lies under; midway, if a whole interval is."""
-    cdef double[::1] copy = np.array(values, np.float64)
-    cdef int64_t[::1] masses
+    # Adding zero turns -0.0 into 0.0: which of the two is selected would depend on the order.
+    cdef double[::1] copy = np.add(values, 0.0, dtype=np.float64)
+    cdef int64_t[::1] masses = None
+    if weights is not None:
+        masses = masses_of(weights, cluster)
+    if cluster.size > 1:
+        own = copy.base, None if weights is None else masses.base
+        return selection.select_quantiles([own], quantile, cluster).item()
     cdef Sample sample = Sample(&copy[0], NULL, copy.shape[0])
     if weights is not None:
-        masses = masses_of(weights)
         sample.masses = &masses[0]
     with nogil:
         quantile = select(sample, quantile)
     return quantile
 
 
-cdef masses_of(weights):
-    return np.maximum(weights * (2.0**62 / exact_sum(weights)), 1).astype(np.int64)
+cdef masses_of(weights, cluster):
+    return np.maximum(weights * (2.0**62 / exact_sum(weights, cluster)), 1).astype(np.int64)
 
 
 cdef double select(Sample sample, double quantile) noexcept nogil:
@@ -164,13 +170,14 @@ cdef class LineSearch(Job):
         cdef Py_ssize_t n_rows = len(leaf_of_row)
         self.leaf_of_row, self.team = leaf_of_row, team
         self.stripe_rows = max(ROWS_PER_TASK, n_rows // (2 * team.size) + 1)
-        self.cursors = np.empty(
-            ((n_rows - 1) // self.stripe_rows + 1, max_leaves + THREAD_WORDS), np.int64
+        self.cursors = np.zeros(
+            (max(n_rows - 1, 0) // self.stripe_rows + 1, max_leaves + THREAD_WORDS), np.int64
         )
         self.residuals = np.empty(n_rows)
         self.weighted = weights is not None
         if self.weighted:
-            self.row_masses, self.masses = masses_of(weights), np.empty(n_rows, np.int64)
+            self.row_masses = masses_of(weights, team.cluster)
+            self.masses = np.empty(n_rows, np.int64)
 
     def fit(self, leaves, y, scores, double quantile, double delta=0):
         """Set each leaf to a quantile of its rows' residuals, or with a `delta` to Huber's step."""
@@ -187,8 +194,21 @@ cdef class LineSearch(Job):
                     start += count
             self.phase = GATHER
             self.team.run(self, n_rows, self.stripe_rows)
+        if self.team.cluster.size > 1:
+            leaves["value"] = self.search_together()
+            return
+        with nogil:
             self.phase = SEARCH
             self.team.run(self, self.leaves.shape[0], 1 + ROWS_PER_TASK * 8 // n_rows)
+
+    cdef search_together(self):
+        ends = self.cursors.base[self.cursors.shape[0] - 1, :self.leaves.shape[0] - 1]
+        residuals = np.split(self.residuals.base, ends)
+        masses = np.split(self.masses.base, ends) if self.weighted else [None] * len(residuals)
+        samples = list(zip(residuals, masses))
+        if self.delta:
+            return selection.huber_steps(samples, self.delta, self.team.cluster)
+        return selection.select_quantiles(samples, self.quantile, self.team.cluster)
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t leaf
@@ -214,7 +234,7 @@ cdef class LineSearch(Job):
         for row in range(start, stop):
             place = cursors[self.leaf_of_row[row]]
             cursors[self.leaf_of_row[row]] = place + 1
-            self.residuals[place] = self.y[row] - self.scores[row]
+            self.residuals[place] = self.y[row] - self.scores[row] + 0.0
             if self.weighted:
                 self.masses[place] = self.row_masses[row]
 

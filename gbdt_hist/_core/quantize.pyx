@@ -18,7 +18,7 @@ cdef class Quantizer(Job):
         self.gradients = gradients
         self.packing = packing
         self.team = team
-        self.words = np.empty((packing.rows.n_planes, gradients.n_rows), np.uint64)
+        self.words = np.empty((packing.rows.n_planes, gradients.n_rows or 1), np.uint64)
         self.totals_by_thread = np.empty((team.size, THREAD_WORDS), np.int64)
 
     def quantize(self, double gradient_step, double hessian_step, bint stochastic, uint32_t seed):
@@ -33,6 +33,10 @@ cdef class Quantizer(Job):
             self.total.gradient += self.totals_by_thread[thread, 0]
             self.total.hessian += self.totals_by_thread[thread, 1]
             self.total.count += self.totals_by_thread[thread, 2]
+        # These are whole numbers, so they add exactly.
+        self.total.gradient, self.total.hessian, self.total.count = self.team.cluster.sum(
+            (self.total.gradient, self.total.hessian, self.total.count)
+        )
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Slopes rows = self.gradients.read(start, stop, thread)
@@ -40,7 +44,7 @@ cdef class Quantizer(Job):
         cdef int64_t[3] totals = [0, 0, 0]
         for plane in range(self.words.shape[0]):
             pack(
-                rows, start, self.grid, self.seed,
+                rows, self.grid, self.seed,
                 only_plane(self.packing.rows, plane), &self.words[plane, start], totals,
             )
         for kind in range(3):
@@ -48,8 +52,7 @@ cdef class Quantizer(Job):
 
 
 cdef hot_void pack(
-    Slopes rows, uint32_t first_row, Grid grid, uint32_t seed, Format format,
-    words_out words, int64_t* totals,
+    Slopes rows, Grid grid, uint32_t seed, Format format, words_out words, int64_t* totals
 ) noexcept nogil:
     cdef double gradient_scale = 1 / grid.gradient_step, hessian_scale = 1 / grid.hessian_step
     cdef double spread = 1.0 / 65536 if grid.stochastic else 0.0, factor
@@ -58,7 +61,7 @@ cdef hot_void pack(
     cdef Py_ssize_t i
     for i in range(rows.n_rows):
         # Noise of under half a step either way makes the rounding unbiased, and leaves 0 alone.
-        noise = random_bits(seed, first_row + <uint32_t>i)
+        noise = random_bits(seed, rows.first_number + rows.numbers[i])
         factor = rows.factors[i]
         gradient = nearest(
             rows.gradient[i] * factor * gradient_scale + (<int>(noise >> 16) - 32767.5) * spread
@@ -99,6 +102,7 @@ def bound_sums(Gradients gradients, Team team):
     for thread in range(team.size):
         gradient += job.totals_by_thread[thread, 0]
         hessian += job.totals_by_thread[thread, 1]
+    gradient, hessian = team.cluster.sum((gradient, hessian))
     return gradient / job.gradient_scale, hessian / job.hessian_scale
 
 

@@ -1,6 +1,7 @@
 """NDCG, and LambdaMART's derivatives for it (Burges, 2010).
 
 A query's rows are adjacent, and `starts` has where each query starts and the last one ends.
+`seeds` has a number for each query, by which its ties are broken.
 """
 
 import numpy as np
@@ -25,32 +26,30 @@ cdef double LOG_2 = 0.6931471805599453
 cdef class QueryJob(Job):
     """`gains` are in units of the best DCG that a query's first `depth` ranks can reach."""
 
-    cdef const int64_t[::1] starts
+    cdef const int64_t[::1] starts, seeds
     cdef const double[::1] scores
     cdef double[::1] gains
     cdef double[TOP] discounts
     cdef Py_ssize_t depth
 
-    def __init__(self, relevance, scores, starts, Py_ssize_t depth):
+    def __init__(self, relevance, scores, starts, seeds, Py_ssize_t depth):
         cdef const double[::1] grades = relevance
         cdef Py_ssize_t rank, query
-        self.scores, self.starts, self.depth = scores, starts, depth
+        self.scores, self.starts, self.seeds, self.depth = scores, starts, seeds, depth
         self.gains = np.empty(len(grades))
         for rank in range(TOP):
             self.discounts[rank] = LOG_2 / log(rank + 2)
         with nogil:
             for query in range(self.starts.shape[0] - 1):
-                self.find_gains(&grades[0], self.starts[query], self.starts[query + 1])
+                self.find_gains(&grades[0], query)
 
-    cdef void find_gains(
-        self, const double* grades, Py_ssize_t start, Py_ssize_t stop
-    ) noexcept nogil:
+    cdef void find_gains(self, const double* grades, Py_ssize_t query) noexcept nogil:
         cdef Order order
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, start = self.starts[query], stop = self.starts[query + 1]
         cdef double best = 0
         for i in range(start, stop):
             self.gains[i] = exp(grades[i] * LOG_2) - 1
-        find_order(&self.gains[0], start, stop, &order)
+        find_order(&self.gains[start], stop - start, self.seeds[query], &order)
         for i in range(min(order.n_rows, self.depth)):
             best += self.gains[start + row_at(&order, i)] * self.discounts[i]
         if best > 0:
@@ -60,7 +59,7 @@ cdef class QueryJob(Job):
     cdef int run_all(self, Team team) except -1:
         cdef Py_ssize_t n_queries = self.starts.shape[0] - 1
         with nogil:
-            team.run(self, n_queries, 1 + ROWS_PER_TASK * n_queries // self.gains.shape[0])
+            team.run(self, n_queries, 1 + ROWS_PER_TASK * n_queries // max(self.gains.shape[0], 1))
         return 0
 
 
@@ -74,19 +73,19 @@ cdef struct Order:
 
 
 cdef hot_void find_order(
-    const double* scores, Py_ssize_t start, Py_ssize_t stop, Order* order
+    const double* scores, Py_ssize_t n_rows, int64_t seed, Order* order
 ) noexcept nogil:
     cdef int64_t[TOP + 1] top
     cdef int64_t key, mask = 0
     cdef Py_ssize_t row, rank
-    while mask < stop - start - 1:
+    while mask < n_rows - 1:
         mask = 2 * mask + 1
-    order.scores, order.n_rows = scores + start, stop - start
-    order.mask, order.shuffle = mask, random_bits(1, start) & mask
+    order.scores, order.n_rows = scores, n_rows
+    order.mask, order.shuffle = mask, random_bits(1, seed) & mask
     top[0] = INT64_MAX
     for rank in range(TOP):
         top[rank + 1] = order.top[rank] = INT64_MIN
-    for row in range(stop - start):
+    for row in range(n_rows):
         # An insertion with no branch, and so in vectors.
         key = key_of(order, row)
         for rank in range(TOP):
@@ -116,15 +115,16 @@ cdef class Ndcg(QueryJob):
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t query
         for query in range(start, stop):
-            self.results[query] = self.measure(self.starts[query], self.starts[query + 1])
+            self.results[query] = self.measure(query)
 
-    cdef double measure(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef double measure(self, Py_ssize_t query) noexcept nogil:
+        cdef Py_ssize_t start = self.starts[query], stop = self.starts[query + 1]
         cdef const double* scores = &self.scores[start]
         cdef const double* gains = &self.gains[start]
         cdef Order order
         cdef Py_ssize_t row, rank, n_rows = stop - start
         cdef double total = 0, most = 0, gain = 0
-        find_order(&self.scores[0], start, stop, &order)
+        find_order(scores, n_rows, self.seeds[query], &order)
         for rank in range(min(n_rows, self.depth)):
             row = row_at(&order, rank)
             if rank == 0 or scores[row] != scores[row_at(&order, rank - 1)]:
@@ -161,13 +161,13 @@ cdef class Lambdas(QueryJob):
     cdef double[:, :, ::1] columns
     cdef int32_t[:, ::1] orders
 
-    def __init__(self, relevance, scores, starts):
-        super().__init__(relevance, scores, starts, TOP)
+    def __init__(self, relevance, scores, starts, seeds):
+        super().__init__(relevance, scores, starts, seeds, TOP)
         self.gradient, self.hessian = np.empty((2, len(scores)))
 
     def compute(self, Team team):
         """The gradients and hessians at the scores as they stand."""
-        room = np.diff(self.starts).max() + TOP
+        room = np.diff(self.starts).max(initial=0) + TOP
         self.columns = np.empty((team.size, 6, room))
         self.orders = np.empty((team.size, room), np.int32)
         self.run_all(team)
@@ -176,9 +176,10 @@ cdef class Lambdas(QueryJob):
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t query
         for query in range(start, stop):
-            self.derive(self.starts[query], self.starts[query + 1] - self.starts[query], thread)
+            self.derive(query, thread)
 
-    cdef void derive(self, Py_ssize_t start, Py_ssize_t n_rows, int thread) noexcept nogil:
+    cdef void derive(self, Py_ssize_t query, int thread) noexcept nogil:
+        cdef Py_ssize_t start = self.starts[query], n_rows = self.starts[query + 1] - start
         cdef int32_t* order = &self.orders[thread, 0]
         cdef double* gradient = &self.columns[thread, 4, 0]
         cdef double* hessian = &self.columns[thread, 5, 0]
@@ -188,7 +189,7 @@ cdef class Lambdas(QueryJob):
         )
         cdef Py_ssize_t rank
         cdef double pull
-        put_top_first(&self.scores[0], start, n_rows, order)
+        put_top_first(&self.scores[start], n_rows, self.seeds[query], order)
         for rank in range(n_rows):
             ranking.scores[rank] = self.scores[start + order[rank]]
             ranking.gains[rank] = self.gains[start + order[rank]]
@@ -202,11 +203,11 @@ cdef class Lambdas(QueryJob):
 
 
 cdef void put_top_first(
-    const double* scores, Py_ssize_t start, Py_ssize_t n_rows, int32_t* rows
+    const double* scores, Py_ssize_t n_rows, int64_t seed, int32_t* rows
 ) noexcept nogil:
     cdef Py_ssize_t row, rank, n_placed = min(n_rows, <Py_ssize_t>TOP)
     cdef Order order
-    find_order(scores, start, start + n_rows, &order)
+    find_order(scores, n_rows, seed, &order)
     for rank in range(n_placed):
         rows[rank] = row_at(&order, rank)
     for row in range(n_rows):

@@ -24,6 +24,8 @@ cdef class Router(Job):
         cdef uint32_t low = 0xFFFFFFFFU, high = 0, n_others = 0
         cdef Py_ssize_t bin, n_codes = BYTE_BINS
         self.route.code_size = 1
+        if self.dataset.n_rows == 0:
+            return 0
         if feature.storage == BYTES:
             self.route.codes = &self.dataset.byte_columns[feature.column, 0]
         elif feature.storage == WIDE:
@@ -51,6 +53,8 @@ cdef class Router(Job):
     cdef int scatter(self, const Feature* feature, bint clear) except -1 nogil:
         cdef Py_ssize_t first = self.dataset.entry_offsets[feature.column]
         cdef Py_ssize_t n_entries = self.dataset.entry_offsets[feature.column + 1] - first
+        if n_entries == 0:
+            return 0
         self.rows = &self.dataset.entry_rows[first]
         self.codes = &self.dataset.entry_codes[first]
         if clear:

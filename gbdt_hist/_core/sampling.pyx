@@ -36,7 +36,7 @@ cdef class Sample(Job):
         """Set how importance is measured, and count the rows of each grade."""
         self.importance = Importance(gradient_scale, hessian_scale)
         self.counting = True
-        return self.run_all().sum(axis=0)
+        return self.team.cluster.sum(self.run_all().sum(axis=0))
 
     def draw(self, uint32_t seed, double flat=0, double slope=0, double low=np.inf,
              double high=np.inf, double between=0):
@@ -44,7 +44,7 @@ cdef class Sample(Job):
         self.odds = Odds(low, high, between, flat, slope)
         self.seed = seed
         self.counting = False
-        largest = self.run_all()[:, :2].max(axis=0).view(np.float64)
+        largest = self.team.cluster.max(self.run_all()[:, :2].max(axis=0)).view(np.float64)
         # An empty sample still needs a grid.
         self.gradients.largest_gradient = largest[0] or self.gradients.largest_gradient
         self.gradients.largest_hessian = largest[1] or self.gradients.largest_hessian
@@ -62,7 +62,7 @@ cdef class Sample(Job):
             count(rows, self.importance, &self.by_thread[thread, 0])
         else:
             draw(
-                rows, start, self.importance, self.odds, self.seed,
+                rows, self.importance, self.odds, self.seed,
                 &self.gradients.factors[start], &self.by_thread[thread, 0],
             )
 
@@ -85,8 +85,7 @@ cdef hot_void count(Slopes rows, Importance scales, int64_t* counts) noexcept no
 
 
 cdef hot_void draw(
-    Slopes rows, uint32_t first_row, Importance scales, Odds odds, uint32_t seed, float* factors,
-    int64_t* largest,
+    Slopes rows, Importance scales, Odds odds, uint32_t seed, float* factors, int64_t* largest
 ) noexcept nogil:
     cdef int64_t largest_gradient = largest[0], largest_hessian = largest[1]
     cdef double importance, kept, drawn, luck
@@ -96,7 +95,7 @@ cdef hot_void draw(
         importance = importance_of(rows.gradient[i], rows.hessian[i], scales)
         kept = 1.0 if importance >= odds.high else odds.between if importance >= odds.low else 0.0
         drawn = min(1.0, odds.flat + odds.slope * importance)
-        luck = random_share(seed, first_row + <uint32_t>i)
+        luck = random_share(seed, rows.first_number + rows.numbers[i])
         factor = 1 / <float>drawn
         factor = factor if luck < kept + (1 - kept) * drawn else <float>0
         factor = <float>1 if luck < kept else factor

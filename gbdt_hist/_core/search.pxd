@@ -10,11 +10,13 @@ from .threads cimport Job, Team
 
 cdef struct Search:
     # One of the two leaves that a split has made.
+    Py_ssize_t leaf
     uint64_t* histogram
     bint wanted  # false if the leaf cannot be split, and serves only to subtract
     Criterion numeric, categorical, guarded
     const uint8_t* allowed  # by the user's column; NULL allows all
     Candidate* best  # comes in with the gain to beat, and no feature
+    double* gains  # if not NULL, takes each feature's best gain
 
 
 cdef class SplitFinder(Job):
@@ -26,6 +28,8 @@ cdef class SplitFinder(Job):
     cdef Search[2] searches
     cdef int n_searches
     cdef bint subtract
+    cdef bint complete  # whether the histograms come with bundled and zero bins filled in
+    cdef const uint8_t[::1] is_own  # by panel: whether this worker scans it
     cdef const double[::1] trends  # by feature, with LANES to spare
     cdef const Py_ssize_t[::1] task_starts
     cdef Candidate* candidates
@@ -33,6 +37,7 @@ cdef class SplitFinder(Job):
     cdef uint64_t[:, ::1] scratch
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil
+    cdef void offer(self, const Candidate* found, int side) noexcept nogil
     cdef void search_panel(
         self, const Panel* panel, const Search* search, Candidate* best, int thread
     ) noexcept nogil

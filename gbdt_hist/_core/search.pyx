@@ -33,6 +33,7 @@ cdef class SplitFinder(Job):
         most_bins = features["n_bins"][features["categorical"] == 1].max(initial=1)
         self.dataset = dataset
         self.team = team
+        self.is_own = (panels["n_features"] > 0).view(np.uint8)
         self.max_left_bins = min(max_left_levels, most_bins)
         self.trends = np.concatenate([trends[features["source"]], np.zeros(LANES)])
         self.scratch = np.empty((team.size, 2 * (most_bins + self.max_left_bins) + 16), np.uint64)
@@ -63,10 +64,13 @@ cdef class SplitFinder(Job):
             for side in range(2):
                 found = &self.candidates[thread * CANDIDATES + side]
                 if found.gain > 0:
-                    if self.beats(found.gain, found.feature, self.searches[side].best):
-                        copy_candidate(found, self.searches[side].best)
+                    self.offer(found, side)
                     found.gain = 0
         return 0
+
+    cdef void offer(self, const Candidate* found, int side) noexcept nogil:
+        if self.beats(found.gain, found.feature, self.searches[side].best):
+            copy_candidate(found, self.searches[side].best)
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
         cdef const Panel* panel
@@ -74,14 +78,14 @@ cdef class SplitFinder(Job):
         cdef Py_ssize_t index, side
         for index in range(self.task_starts[task], self.task_starts[task + 1]):
             panel = &self.dataset.panels[index]
-            for side in range(self.n_searches if panel.n_features else 0):
+            for side in range(self.n_searches if self.is_own[index] else 0):
                 search = &self.searches[side]
                 if side and self.subtract:
                     subtract_panel(
                         self.dataset, panel, self.format.n_planes, self.searches[0].histogram,
                         search.histogram,
                     )
-                else:
+                elif not self.complete:
                     complete_panel(
                         self.dataset, panel, &self.format, search.numeric.total, search.histogram
                     )
@@ -113,6 +117,8 @@ cdef class SplitFinder(Job):
                     <Entry*>&self.scratch[thread, 0], trial,
                 )
                 trial.feature = panel.first_feature + lane
+                if search.gains:
+                    search.gains[trial.feature] = trial.gain
                 if self.beats(trial.gain, trial.feature, best):
                     copy_candidate(trial, best)
                     winner = -1
@@ -124,6 +130,8 @@ cdef class SplitFinder(Job):
                 )
                 scanned = True
             gain = with_tie_break(gains[lane], 0)
+            if search.gains:
+                search.gains[panel.first_feature + lane] = gain
             if self.beats(gain, panel.first_feature + lane, best):
                 best.gain, best.feature, winner = gain, panel.first_feature + lane, lane
         if winner >= 0:

@@ -12,3 +12,4 @@ cdef struct Sum:
 cdef void add_terms(Sum* total, const double* terms, Py_ssize_t n_terms) noexcept nogil
 cdef void merge(Sum* total, const Sum* part) noexcept nogil
 cdef double value_of(const Sum* total) noexcept nogil
+cdef pool(Sum* totals, Py_ssize_t n_totals, cluster)

@@ -1,3 +1,8 @@
+from collections.abc import Sequence
+
 import numpy as np
 
-def exact_sum(terms: np.ndarray) -> float: ...
+from .cluster import Cluster
+
+def exact_sums(groups: Sequence[np.ndarray], cluster: Cluster) -> np.ndarray: ...
+def exact_sum(terms: np.ndarray, cluster: Cluster = ...) -> float: ...

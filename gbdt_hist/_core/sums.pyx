@@ -4,8 +4,11 @@ A term is cut into digits of 30 bits at fixed places, and each place is summed a
 the three highest places are read, so a term counts to 2**-60 of the largest one.
 """
 
+import numpy as np
+
+from .cluster import ALONE
+
 from libc.math cimport NAN
-from libc.string cimport memset
 
 from .maths cimport magnitude_bits, nearest
 from .platform cimport as_double, hot_void
@@ -67,11 +70,31 @@ cdef double value_of(const Sum* total) noexcept nogil:
     return value
 
 
-def exact_sum(const double[::1] terms):
-    """NaN if a term is not finite."""
-    cdef Sum total
-    memset(&total, 0, sizeof(Sum))
-    if terms.shape[0]:
-        with nogil:
-            add_terms(&total, &terms[0], terms.shape[0])
-    return value_of(&total)
+cdef pool(Sum* totals, Py_ssize_t n_totals, cluster):
+    """Add the other workers' totals to each of these."""
+    cdef const unsigned char[::1] theirs
+    cdef Py_ssize_t rank, i
+    if cluster.size == 1:
+        return
+    own = (<char*>totals)[:n_totals * sizeof(Sum)]
+    for rank, theirs in enumerate(cluster.swap([own] * cluster.size)):
+        for i in range(n_totals if rank != cluster.rank else 0):
+            merge(&totals[i], <const Sum*>&theirs[0] + i)
+
+
+def exact_sums(groups, cluster):
+    """The sum of each array of terms, over all workers. NaN if a term is not finite."""
+    cdef unsigned char[::1] memory = np.zeros(len(groups) * sizeof(Sum), np.uint8)
+    cdef Sum* totals = <Sum*>&memory[0]
+    cdef const double[::1] terms
+    cdef Py_ssize_t i
+    for i, terms in enumerate(groups):
+        if terms.shape[0]:
+            with nogil:
+                add_terms(&totals[i], &terms[0], terms.shape[0])
+    pool(totals, len(groups), cluster)
+    return np.array([value_of(&totals[i]) for i in range(len(groups))])
+
+
+def exact_sum(terms, cluster=ALONE):
+    return exact_sums([terms], cluster).item()

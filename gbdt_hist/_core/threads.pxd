@@ -21,6 +21,7 @@ cdef class Job:
 
 cdef class Team:
     cdef readonly int size
+    cdef readonly object cluster
     cdef Seat* seats
     cdef list workers
     cdef void* job

@@ -1,12 +1,15 @@
 from collections.abc import Callable, Iterable
 from typing import Self, TypeVar
 
+from .cluster import Cluster
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 class Team:
     size: int
-    def __init__(self, size: int) -> None: ...
+    cluster: Cluster
+    def __init__(self, size: int, cluster: Cluster = ...) -> None: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, *_: object) -> None: ...
     def map(

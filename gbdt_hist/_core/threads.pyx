@@ -7,6 +7,8 @@ worker has not started.
 
 import threading
 
+from .cluster import ALONE
+
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pythread cimport (
     WAIT_LOCK,
@@ -39,9 +41,13 @@ cdef class Job:
 
 
 cdef class Team:
-    """`size` threads, the caller's among them, alive for the length of a `with` block."""
+    """`size` threads, the caller's among them, alive for the length of a `with` block.
 
-    def __cinit__(self, int size):
+    Sums over rows take in those of the whole `cluster`.
+    """
+
+    def __cinit__(self, int size, cluster=ALONE):
+        self.cluster = cluster
         self.workers = []
         self.seats = <Seat*>PyMem_Calloc(size, sizeof(Seat))
         if self.seats == NULL:

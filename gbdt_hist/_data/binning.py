@@ -15,6 +15,7 @@ from . import ragged
 from .bundling import Bundles, bundle, split_off_sparse
 from .edges import EdgeFinder, Edges, midway
 from .layout import Block, Layout, lay_out, slots_of_bins
+from .shard import WHOLE, Shard
 from .table import Table
 
 _ROWS_PER_TASK = 2**15
@@ -27,16 +28,24 @@ class BinSettings:
     min_samples_leaf: int = 20
     #: None bundles nothing.
     conflict_rate: float | None = 0.0
+    #: On a cluster, how many workers divide the blocks of features.
+    n_sharers: int | None = None
 
 
 def bin_table(
-    table: Table, weights: np.ndarray | None, settings: BinSettings, team: Team
+    table: Table,
+    weights: np.ndarray | None,
+    settings: BinSettings,
+    team: Team,
+    shard: Shard = WHOLE,
 ) -> Dataset:
-    sparse_table, in_sparse = split_off_sparse(table, settings.conflict_rate is not None, team)
+    sparse_table, in_sparse = split_off_sparse(
+        table, settings.conflict_rate is not None, team, shard
+    )
     is_dense = table.n_levels < 0
     is_dense[in_sparse] = False
     in_dense = np.flatnonzero(is_dense).astype(np.int32)
-    finder = EdgeFinder(weights, settings.max_bins, settings.min_samples_leaf, team)
+    finder = EdgeFinder(weights, settings.max_bins, settings.min_samples_leaf, team, shard)
     sparse_edges = finder.learn(sparse_table, in_sparse)
     features, edges = _describe(
         table, (in_dense, finder.learn(table, in_dense)), (in_sparse, sparse_edges)
@@ -47,12 +56,15 @@ def bin_table(
     from_sparse = np.searchsorted(features["source"], in_sparse)
     zero_bins = 1 + np.add.reduceat(edges < 0, features["first_bin"], dtype=np.int32)[from_sparse]
     numbers, stored = _plan_storage(features, from_sparse, zero_bins, bundles)
-    layout = lay_out(features, numbers, stored, (table.n_rows, table.n_features), team.size)
+    n_all_rows = table.n_rows + shard.n_others
+    shape = n_all_rows, table.n_features
+    layout = lay_out(features, numbers, stored, shape, team.size, settings.n_sharers)
 
     coder = _Coder(layout, edges, table.n_rows, team)
     coder.code_dense(table, np.setdiff1d(np.arange(len(features)), from_sparse))
-    coder.code_sparse(sparse_table, from_sparse, zero_bins, bundles.has_zero)
-    return coder.finish()
+    coder.code_sparse(sparse_table, from_sparse, zero_bins, bundles.counts < n_all_rows)
+    values_per_row = len(features) - len(in_sparse) + bundles.counts.sum() / n_all_rows
+    return coder.finish(n_all_rows, values_per_row)
 
 
 def _describe(table: Table, *numeric: tuple[np.ndarray, Edges]) -> tuple[np.ndarray, np.ndarray]:
@@ -137,19 +149,19 @@ class _Coder:
 
         # Each task has its own `smallest`, so with very many bins there are fewer.
         n_tasks = max(self.team.size, self.n_rows // max(_ROWS_PER_TASK, len(self.edges)))
-        smallest, counts, bins = zip(
-            *self.team.map(encode, ragged.cut(self.n_rows, n_tasks)), strict=True
-        )
+        parts = ragged.cut(self.n_rows, n_tasks) or [(0, 0)]
+        smallest, counts, bins = zip(*self.team.map(encode, parts), strict=True)
         self.smallest = np.min([self.smallest, *smallest], axis=0)
         if block := self.layout.block_of(Storage.SPARSE):
             self._store_entries(block, np.concatenate(counts), np.concatenate(bins))
 
-    def finish(self) -> Dataset:
+    def finish(self, n_all_rows: int, values_per_row: float) -> Dataset:
         rows = [(codes, None) for codes in self._row_major()] + self.sparse_rows
-        between = midway(self.edges, np.roll(self.smallest, -1))
+        between = midway(self.edges, np.roll(self.team.cluster.min(self.smallest), -1))
         thresholds = np.where(self.edges < np.inf, between, np.inf)
+        columns = self.bytes, self.wide, self.entries
         return Dataset(
-            self.n_rows, self.layout, thresholds, rows, self.bytes, self.wide, self.entries
+            self.n_rows, self.layout, thresholds, rows, *columns, n_all_rows, values_per_row
         )
 
     def _row_major(self) -> Iterator[np.ndarray]:

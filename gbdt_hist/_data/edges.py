@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._core.edges import find_edges, sample_rows
+from .._core.edges import find_edges
 from .._core.entries import by_feature
 from .._core.reader import Reader
 from .._core.threads import Team
 from . import ragged
+from .pooling import Tally, pool_edges, tally
+from .shard import WHOLE, Shard
 from .table import Table
 
 #: About 400 rows for each of 255 bins.
@@ -19,6 +21,8 @@ SAMPLE_ROWS = 100_000
 _MIN_SAMPLED = 200
 # Values that one thread holds at a time: few enough to stay in its cache.
 _VALUES_PER_TASK = 800_000
+# Dense features whose samples a worker receives at a time.
+_FEATURES_PER_WORKER = 32
 # A weight of 1, as an integer that all small whole numbers divide: such weights then give the very
 # edges that repeated rows would.
 _UNIT_MASS = 2 * 720_720
@@ -39,12 +43,13 @@ class EdgeFinder:
     max_bins: int
     min_samples_leaf: int
     team: Team
+    shard: Shard = WHOLE
 
     def learn(self, table: Table, features: np.ndarray) -> Edges:
         """The features are all in the table's sparse matrix, or none is."""
-        if table.n_rows <= SAMPLE_ROWS:
+        if table.n_rows + self.shard.n_others <= SAMPLE_ROWS:
             return self._on_rows(table, features, None)[0]
-        rows = sample_rows(table.n_rows, SAMPLE_ROWS / table.n_rows)
+        rows = self.shard.sample(table.n_rows, SAMPLE_ROWS)
         sampled, n_numbers = self._on_rows(table, features, rows)
         poor = (n_numbers < _MIN_SAMPLED) | (sampled.lengths == 0)
         whole, _ = self._on_rows(table, features[poor], None)
@@ -60,16 +65,22 @@ class EdgeFinder:
         """The edges, and how many of each feature's values are neither zero nor missing."""
         if len(features) == 0:
             return Edges(np.zeros(0, np.int32), np.zeros(0)), np.zeros(0)
-        share, weights, masses = 1.0, self.weights, None
+        cluster, weights, masses = self.shard.cluster, self.weights, None
+        n_all_rows = table.n_rows + self.shard.n_others
         if rows is not None:
-            share, table = len(rows) / table.n_rows, table.take(rows)
+            table = table.take(rows)
             weights = None if weights is None else weights[rows]
         if weights is not None:
             masses = np.rint(np.minimum(weights, _MAX_WEIGHT) * _UNIT_MASS).astype(np.int64).clip(1)
-        total_mass = table.n_rows if masses is None else int(masses.sum())
-        rules = table.n_rows, total_mass, self.max_bins, share * self.min_samples_leaf / 2
+        n_rows = cluster.sum(table.n_rows)
+        total_mass = n_rows if masses is None else cluster.sum(int(masses.sum()))
+        rules = n_rows, total_mass, self.max_bins, n_rows / n_all_rows * self.min_samples_leaf / 2
         is_sparse = sparse.issparse(table.matrix) and features[0] not in table.columns
-        found = (self._sparse if is_sparse else self._dense)(table, features, masses, rules)
+        if cluster.size == 1:
+            find = self._sparse if is_sparse else self._dense
+        else:
+            find = self._pooled_sparse if is_sparse else self._pooled_dense
+        found = find(table, features, masses, rules)
 
         values = np.concatenate([values for values, _ in found])
         lengths, n_nonzero, n_missing = np.hstack([counts for _, counts in found])
@@ -104,6 +115,31 @@ class EdgeFinder:
             return find_edges(offsets[group[0] : group[1] + 1], values, entry_masses, False, *rules)
 
         return self.team.map(edges_of, self._groups(len(features), len(values)))
+
+    def _pooled_dense(
+        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: tuple
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        def tally_of(feature: np.ndarray) -> Tally:
+            values = Reader(table, feature).read()[0]
+            kept = values != 0
+            values = values[kept]
+            return tally(
+                np.array([0, len(values)]), values, None if masses is None else masses[kept]
+            )
+
+        cluster, found = self.shard.cluster, []
+        step = _FEATURES_PER_WORKER * cluster.size
+        for first in range(0, len(features), step):
+            tallies = self.team.map(tally_of, features[first : first + step, None])
+            found += pool_edges(tallies, rules, cluster)
+        return found
+
+    def _pooled_sparse(
+        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: tuple
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        offsets, rows, values = by_feature(Reader(table, features), True, self.team)
+        tallies = [tally(offsets, values, None if masses is None else masses[rows])]
+        return pool_edges(tallies, rules, self.shard.cluster)
 
     def _groups(self, n_features: int, n_values: int) -> list[tuple[int, int]]:
         size = self.team.size

@@ -51,14 +51,36 @@ class Layout:
     def block_of(self, storage: Storage) -> Block | None:
         return next((block for block in self.blocks if block.storage == storage), None)
 
+    def deal_panels(self, n_workers: int) -> np.ndarray:
+        """The worker that scans each panel, in even shares, or -1 if it has no feature."""
+        sizes = self.panels["n_slots"] * (self.panels["n_features"] > 0)
+        middles = np.cumsum(sizes) - sizes // 2 - 1
+        return np.where(sizes > 0, middles * n_workers // max(sizes.sum(), 1), -1)
+
+    def slots_of(self, features: np.ndarray) -> np.ndarray:
+        return slots_of_bins(self.features[features])
+
+    def summed_slots(self, panels: np.ndarray) -> np.ndarray:
+        """The slots that a pass over the rows fills for the panels of this mask."""
+        slots = self.slots_of(panels.repeat(self.panels["n_features"]))
+        is_copied = slots >= self.n_summed_slots
+        slots[is_copied] = self.origins[slots[is_copied] - self.n_summed_slots]
+        return np.sort(slots[slots < self.n_summed_slots])
+
 
 def lay_out(
-    features: np.ndarray, bundles: np.ndarray, stored: np.ndarray, shape: tuple[int, int], size: int
+    features: np.ndarray,
+    bundles: np.ndarray,
+    stored: np.ndarray,
+    shape: tuple[int, int],
+    size: int,
+    n_sharers: int | None,
 ) -> Layout:
     """Place features, each in a bundle, for a table of this shape and a team of this size.
 
     The features come with their source, bins and zero bin, and SPARSE storage where it applies.
-    `stored` tells for each bin whether it needs a code.
+    `stored` tells for each bin whether it needs a code. On a cluster, `n_sharers` workers divide
+    the blocks, and the slots do not depend on any worker's team.
     """
     is_sparse = features["storage"] == Storage.SPARSE
     is_bundled = (features["zero_bin"] > 0) & ~is_sparse
@@ -85,7 +107,7 @@ def lay_out(
     place = np.argsort(order)
     lanes = lanes[order]
     n_bytes = int(np.count_nonzero(lanes["region"] == Storage.BYTES))
-    width = _byte_width(n_bytes, shape[0], size)
+    width = _byte_width(n_bytes, shape[0], 1 if n_sharers else size, n_sharers or 1)
     panels, blocks = _fill_panels(lanes, width)
 
     features = features.copy()
@@ -141,8 +163,8 @@ def _number_codes(
     return codes, n_codes + n_stored
 
 
-def _byte_width(n_columns: int, n_rows: int, n_threads: int) -> int:
-    n_blocks = max(1, -(-n_columns // BLOCK_FEATURES))
+def _byte_width(n_columns: int, n_rows: int, n_threads: int, n_sharers: int) -> int:
+    n_blocks = max(1, -(-n_columns // (BLOCK_FEATURES * n_sharers))) * n_sharers
     if n_rows > _FEW_ROWS:
         return max(1, -(-n_columns // (n_blocks * LANES))) * LANES
     n_blocks = min(-(-n_blocks // n_threads) * n_threads, max(1, -(-n_columns // LANES)))

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .cells import PLAIN_TYPES, UnreadableValueError
+from .._core.cluster import Cluster
+from .cells import PLAIN_TYPES, UnreadableValueError, from_cells
 from .column import Column, Kind
 
 #: Whole numbers that span no more than this are counted and looked up in a table, not sorted.
@@ -39,6 +40,18 @@ def learn_levels(column: Column, rows: np.ndarray | None = None) -> np.ndarray:
         return np.flatnonzero(np.bincount(values - low if low else values)) + low
     values = np.sort(values)
     return values[np.append(True, values[1:] != values[:-1])]
+
+
+def pool_levels(levels: np.ndarray, kind: Kind, cluster: Cluster) -> np.ndarray:
+    """What `learn_levels` would give for the rows of all workers, from what it gave each."""
+    if cluster.size == 1:
+        return levels
+    parts = [part for part in cluster.gather(levels) if len(part)]
+    if not parts:
+        return np.empty(0, object if kind.is_text else np.int64)
+    if len({part.dtype for part in parts}) > 1:
+        return learn_levels(from_cells([level for part in parts for level in part.tolist()]))
+    return learn_levels(Column(kind, np.concatenate(parts)))
 
 
 def _whole_if_possible(values: np.ndarray) -> np.ndarray:

@@ -12,6 +12,13 @@ def ranges(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.arange(lengths.sum()) + np.repeat(firsts - starts(lengths), lengths)
 
 
+def run_starts(codes: np.ndarray) -> np.ndarray:
+    """Where each run of equal codes starts, and the last one ends."""
+    is_start = np.ones(len(codes) + 1, bool)
+    is_start[1:-1] = codes[1:] != codes[:-1]
+    return np.flatnonzero(is_start)
+
+
 def cut(n_items: int, n_parts: int) -> list[tuple[int, int]]:
     """The starts and stops of up to `n_parts` even parts, none empty."""
     n_parts = min(max(n_parts, 1), n_items)

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import get_pandas, get_polars
 
+from .._core.cluster import ALONE, Cluster
 from . import names, state
 from .cells import PLAIN_TYPES, UnreadableValueError, from_cells
 from .column import Column, Kind
-from .levels import Encoder, learn_levels
+from .levels import Encoder, learn_levels, pool_levels
 from .source import MAX_ROWS, Source, count_rows, open_source
 from .table import Table
 
@@ -254,7 +255,10 @@ class Schema:
 
 
 def learn_schema(
-    X: Any, categorical_features: Any = "from_dtype", rows: np.ndarray | None = None
+    X: Any,
+    categorical_features: Any = "from_dtype",
+    rows: np.ndarray | None = None,
+    cluster: Cluster = ALONE,
 ) -> tuple[Schema, Table]:
     """The schema of X, with levels from `rows` alone if given, and all of X as a table."""
     source = open_source(X)
@@ -268,16 +272,39 @@ def learn_schema(
         kinds[feature] = column.kind
         if column.kind.is_text:
             categorical.add(feature)
+    own_kinds = kinds
+    if cluster.size > 1:
+        kinds = _pool_kinds(kinds, source.labels, cluster)
+        categorical = set().union(*cluster.gather(categorical))
     levels = {}
     for feature, column in source.pull(sorted(categorical)):
         try:
-            is_blank = kinds[feature] == Kind.NOTHING
-            levels[feature] = np.empty(0, np.int64) if is_blank else learn_levels(column, rows)
+            is_blank = own_kinds[feature] == Kind.NOTHING
+            own = np.empty(0, np.int64) if is_blank else learn_levels(column, rows)
+            levels[feature] = pool_levels(own, Kind(kinds[feature]), cluster)
         except UnreadableValueError as error:
             raise names.unreadable(error, feature, source.labels) from None
     other_labels = () if feature_names else tuple(map(str, source.labels or ()))
     schema = Schema(kinds, _name_array(feature_names), dict(sorted(levels.items())), other_labels)
     return schema, schema._table(source)
+
+
+def _pool_kinds(kinds: np.ndarray, labels: list[Any] | None, cluster: Cluster) -> np.ndarray:
+    """Workers must have the same columns, though a column may be blank on some."""
+    gathered = cluster.gather((kinds, labels))
+    kinds, labels = gathered[0]
+    for rank, (theirs, their_labels) in enumerate(gathered):
+        if len(theirs) != len(kinds) or their_labels != labels:
+            raise ValueError(
+                f"X has other columns on worker {rank} than on worker 0: "
+                f"{their_labels or len(theirs)!r:.200} against {labels or len(kinds)!r:.200}."
+            )
+        kinds = np.where(kinds == Kind.NOTHING, theirs, kinds)
+        for feature in np.flatnonzero((theirs != kinds) & (theirs != Kind.NOTHING)).tolist():
+            one, other = Kind(kinds[feature]), Kind(theirs[feature])
+            error = UnreadableValueError(f"it holds {one}, but {other} on worker {rank}.")
+            raise names.unreadable(error, feature, labels)
+    return kinds
 
 
 def _name_array(feature_names: Sequence[str] | None) -> np.ndarray | None:

@@ -9,15 +9,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
+from .._core.cluster import ALONE, Cluster
 from .cells import UnreadableValueError, from_array, from_cells
 from .column import Column, Kind
-from .levels import Encoder, learn_levels
+from .levels import Encoder, learn_levels, pool_levels
 from .series import series_reader
 from .source import open_source
 
 
 def read_weights(
-    sample_weight: Any, n_rows: int, *, name: str = "sample_weight"
+    sample_weight: Any, n_rows: int, cluster: Cluster = ALONE, *, name: str = "sample_weight"
 ) -> np.ndarray | None:
     """The weights as read-only float64: finite, not negative, and not all zero."""
     if sample_weight is None:
@@ -28,7 +29,7 @@ def read_weights(
     if weights.min() < 0:
         row = weights.argmin()
         raise ValueError(f"Negative values in {name}: row {row} has {weights[row]}.")
-    if weights.max() == 0:
+    if cluster.max(weights.max()) == 0:
         raise ValueError(f"Every weight in {name} is zero. At least one must be positive.")
     return weights
 
@@ -56,7 +57,12 @@ def read_offset(
 
 
 def learn_labels(
-    y: Any, n_rows: int, rows: np.ndarray | None = None, *, name: str = "y"
+    y: Any,
+    n_rows: int,
+    rows: np.ndarray | None = None,
+    cluster: Cluster = ALONE,
+    *,
+    name: str = "y",
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's class in a small signed integer type.
 
@@ -64,7 +70,7 @@ def learn_labels(
     """
     column = _label_column(y, n_rows, name)
     try:
-        levels = learn_levels(column, rows)
+        levels = _learn_names(column, rows, cluster, name)
     except UnreadableValueError as error:
         raise ValueError(f"Cannot read {name}: {error}") from None
     if levels.dtype.kind == "f":
@@ -72,8 +78,9 @@ def learn_labels(
             f"Unknown label type: continuous. A classifier needs discrete classes in {name}; "
             "use a regressor for a continuous target."
         )
-    classes = levels if column.values.dtype == object else levels.astype(column.values.dtype)
-    if column.kind == Kind.TEXT and (isinstance(y, list | tuple) or _is_fixed_width(y)):
+    dtype = np.result_type(*cluster.gather(column.values.dtype))
+    classes = levels if dtype.kind == "O" else levels.astype(dtype)
+    if column.kind == Kind.TEXT and cluster.min(isinstance(y, list | tuple) or _is_fixed_width(y)):
         # As `np.unique` would give them, unless that loses a trailing NUL.
         fixed_width = classes.astype(str)
         classes = fixed_width if fixed_width.tolist() == classes.tolist() else classes
@@ -94,12 +101,14 @@ def read_labels(
     return codes
 
 
-def read_queries(qid: Any, n_rows: int, *, name: str = "qid") -> np.ndarray | None:
+def read_queries(
+    qid: Any, n_rows: int, cluster: Cluster = ALONE, *, name: str = "qid"
+) -> np.ndarray | None:
     """A code for each row's query, in the order of the queries' names."""
     if qid is None:
         return None
     column = _label_column(qid, n_rows, name)
-    return Encoder(column.kind, learn_levels(column)).encode(column)
+    return Encoder(column.kind, _learn_names(column, None, cluster, name)).encode(column)
 
 
 def has_several_columns(y: Any) -> bool:
@@ -109,6 +118,14 @@ def has_several_columns(y: Any) -> bool:
         return False
     shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
     return len(shape) == 2 and shape[1] > 1
+
+
+def _learn_names(
+    column: Column, rows: np.ndarray | None, cluster: Cluster, name: str
+) -> np.ndarray:
+    if len(set(cluster.gather(column.kind))) > 1:
+        raise ValueError(f"{name} holds text on some workers, and numbers on others.")
+    return pool_levels(learn_levels(column, rows), column.kind, cluster)
 
 
 def _is_fixed_width(y: Any) -> bool:

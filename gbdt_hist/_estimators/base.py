@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from .._core.threads import Team
+from .._data.shard import Shard
 from .._data.targets import read_offset, read_targets
 from .explain import ExplainMixin
 from .fitted import FittedMixin
-from .fitting import Fit, Given, Task
+from .fitting import ONE_MACHINE, Fit, Given, Placement, Task
 from .parameters import check_parameters
 from .progress import CallbackMixin, tears_down_callbacks
 from .settings import SharedParameters
@@ -34,9 +35,9 @@ class BaseHistGB(SharedParameters, ExplainMixin, FittedMixin, CallbackMixin, Bas
         return tags
 
     @tears_down_callbacks
-    def _fit(self, given: Given, validation: Given) -> Self:
+    def _fit(self, given: Given, validation: Given, placement: Placement = ONE_MACHINE) -> Self:
         check_parameters(self)
-        self.__dict__.update(Fit(self, given, validation).run())
+        self.__dict__.update(Fit(self, given, validation, placement).run())
         return self
 
     def _resumes(self) -> bool:
@@ -54,7 +55,7 @@ class BaseHistGB(SharedParameters, ExplainMixin, FittedMixin, CallbackMixin, Bas
             yield scores.copy()
 
     @abstractmethod
-    def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None) -> Task: ...
+    def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None, shard: Shard) -> Task: ...
 
     def _encode_targets(self, y: Any, n_rows: int, task: Task, name: str) -> np.ndarray:
         """The user's `y` as targets by rows, for a task that is already known."""

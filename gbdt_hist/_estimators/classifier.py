@@ -7,6 +7,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from .._core.links import logistic_pairs
+from .._data.shard import Shard
 from .._data.targets import has_several_columns, learn_labels, read_labels
 from .._model.checks import require
 from .._training.losses import BinaryLogLoss, MulticlassLogLoss
@@ -94,7 +95,7 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
             return (scores > 0).astype(np.int64)
         return self.classes_[scores.argmax(axis=1)]
 
-    def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None) -> Task:
+    def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None, shard: Shard) -> Task:
         if has_several_columns(y):
             if self.class_weight is not None:
                 raise ValueError("class_weight cannot be used with a y of several labels.")
@@ -103,20 +104,23 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         if self._resumes():
             classes, labels = self.classes_, read_labels(y, self.classes_, n_rows)
         else:
-            classes, labels = learn_labels(y, n_rows, weighted_rows(weights))
+            classes, labels = learn_labels(y, n_rows, weighted_rows(weights), shard.cluster)
         check_outputs(len(classes))
         # A label that only rows of weight zero have is -1.
         labels = labels.clip(0).astype(np.int32)
         loss = BinaryLogLoss() if len(classes) <= 2 else MulticlassLogLoss(len(classes))
-        return Task(labels[None], loss, classes, self._class_weights(classes, labels, weights))
+        return Task(
+            labels[None], loss, classes, self._class_weights(classes, labels, weights, shard)
+        )
 
     def _class_weights(
-        self, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray | None
+        self, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, shard: Shard
     ) -> np.ndarray | None:
         if self.class_weight is None:
             return None
         if isinstance(self.class_weight, str):
-            totals = class_totals(labels, len(classes), weights)
+            weights = None if weights is None else weights[shard.own]
+            totals = class_totals(labels[shard.own], len(classes), weights, shard.cluster)
             return totals.max() / np.where(totals > 0, totals, np.inf)
         names, given = classes.tolist(), self.class_weight
         # A fold may lack a class, but a stray key beside an unweighted class is a slip.

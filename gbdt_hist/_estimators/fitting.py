@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._core.cluster import Cluster
 from .._core.threads import Team
 from .._data.schema import count_rows, learn_schema
+from .._data.shard import WHOLE, Shard
 from .._data.targets import read_offset, read_queries, read_weights
 from .._model.model import Model
 from .._training.boosting import Booster
 from .._training.losses import Loss
 from .._training.regression import CallableLoss
 from .._training.rows import Rows, hold_out, weighted_rows
+from .._training.sharing import UNSHARED, Sharing
 from .._training.stopping import EarlyStopping, History, MakeScorer
 from .progress import Callbacks, progress_bar
 from .scoring import UserScorer, scored_part
@@ -39,6 +42,17 @@ class Given(NamedTuple):
     qid: Any = None
 
 
+class Placement(NamedTuple):
+    """The workers of a fit, and which of all rows this one was given."""
+
+    sharing: Sharing = UNSHARED
+    training: Shard = WHOLE
+    validation: Shard = WHOLE
+
+
+ONE_MACHINE = Placement()
+
+
 @dataclass(frozen=True)
 class Task:
     """What an estimator makes of `y`."""
@@ -50,11 +64,13 @@ class Task:
     #: Per class, a factor on its rows' weights.
     class_weights: np.ndarray | None = None
 
-    def weigh(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+    def weigh(
+        self, y: np.ndarray, weights: np.ndarray | None, cluster: Cluster
+    ) -> np.ndarray | None:
         if self.class_weights is None:
             return weights
         weights = self.class_weights[y[0]] * (1.0 if weights is None else weights)
-        if not weights.any():
+        if not cluster.max(weights.any()):
             raise ValueError("class_weight leaves every row with a weight of zero.")
         return weights
 
@@ -62,12 +78,15 @@ class Task:
 class Fit:
     """Changes nothing in the estimator, so that a failure leaves it as it was."""
 
-    def __init__(self, estimator: "BaseHistGB", given: Given, validation: Given) -> None:
+    def __init__(
+        self, estimator: "BaseHistGB", given: Given, validation: Given, placement: Placement
+    ) -> None:
+        self._sharing = placement.sharing
         self._estimator, self._given, self._given_validation = estimator, given, validation
         self._start = estimator._model if estimator._resumes() else None
-        self._seed = self._choose_seed()
-        self._training = self._read_training()
-        self._validation = self._read_validation()
+        self._seed = self._sharing.workers.gather(self._choose_seed())[0]
+        self._training = self._read_training(placement.training)
+        self._validation = self._read_validation(placement.validation)
         self._stops_early = self._decide_stopping()
         if self._stops_early and self._validation is None:
             self._hold_out()
@@ -77,13 +96,14 @@ class Fit:
     def run(self) -> dict[str, Any]:
         """Boost, and return the fitted attributes."""
         estimator, table = self._estimator, self._training.table
-        settings = estimator._settings(self._schema, self._seed)
+        settings = estimator._settings(self._schema, self._seed, self._sharing)
         if settings.tree.trends is not None and self._task.loss.link == "softmax":
             raise ValueError(
                 "monotonic constraints are not supported for multiclass classification. "
                 "Set monotonic_cst=None."
             )
-        with Team(count_threads(estimator.n_jobs, table.n_rows * table.n_features)) as team:
+        n_threads = count_threads(estimator.n_jobs, table.n_rows * table.n_features)
+        with Team(n_threads, self._training.cluster) as team:
             start = None if self._start is None else self._start.forest
             self._booster = Booster(self._training, self._task.loss, settings, team, start)
             try:
@@ -102,14 +122,15 @@ class Fit:
         done, total = booster.n_rounds, estimator.max_iter
         callbacks = Callbacks(estimator, total - done, X, y, metadata, self._state)
         name = "training score" if self._validation is None else "validation score"
-        with progress_bar(estimator.verbose > 0, done, total) as advance:
+        workers = self._sharing.workers
+        with progress_bar(estimator.verbose > 0 and workers.rank == 0, done, total) as advance:
             while booster.n_rounds < total and not (stopping and stopping.is_due()):
                 callbacks.begin_round()
                 booster.add_round()
                 if stopping:
                     stopping.add_round()
                 advance({name: stopping.deciding.scores[-1]} if stopping else {})
-                if callbacks.end_round():
+                if any(workers.gather(callbacks.end_round())):
                     break
         callbacks.end_fit()
 
@@ -132,29 +153,31 @@ class Fit:
             return self._estimator._seed
         return int(check_random_state(self._estimator.random_state).randint(2**32, dtype=np.uint32))
 
-    def _read_training(self) -> Rows:
+    def _read_training(self, shard: Shard) -> Rows:
         estimator, (X, y, sample_weight, offset, qid) = self._estimator, self._given
-        n_rows = count_rows(X)
-        weights = read_weights(sample_weight, n_rows)
-        task = estimator._read_task(y, n_rows, weights)
+        n_rows, cluster = count_rows(X), shard.cluster
+        weights = read_weights(sample_weight, n_rows, cluster)
+        task = estimator._read_task(y, n_rows, weights, shard)
         n_outputs = task.loss.n_outputs(task.y)
         check_outputs(n_outputs)
-        weights = task.weigh(task.y, weights)
+        weights = task.weigh(task.y, weights, cluster)
         if self._start is None:
             kept = weighted_rows(weights)
-            self._schema, table = learn_schema(X, estimator.categorical_features, kept)
+            self._schema, table = learn_schema(X, estimator.categorical_features, kept, cluster)
         else:
             _check_resumable(self._start, task.loss.link, n_outputs, estimator.max_iter)
             self._schema = self._start.schema
             table = self._schema.read(X, type(estimator).__name__)
-        offset, queries = read_offset(offset, n_rows, n_outputs), read_queries(qid, n_rows)
-        rows = Rows(table=table, y=task.y, weights=weights, offset=offset, queries=queries).tidy()
+        offset, queries = read_offset(offset, n_rows, n_outputs), read_queries(qid, n_rows, cluster)
+        rows = Rows(
+            table=table, y=task.y, weights=weights, offset=offset, queries=queries, shard=shard
+        ).tidy()
         task.loss.check_targets(rows.y, "y")
         self._task = replace(task, y=task.y[:, :0].copy())  # Only the rows keep their targets.
         return rows
 
-    def _read_validation(self) -> Rows | None:
-        _check_pairs(self._given, self._given_validation)
+    def _read_validation(self, shard: Shard) -> Rows | None:
+        check_pairs(self._given, self._given_validation)
         X, y, sample_weight, offset, qid = self._given_validation
         if X is None:
             return None
@@ -163,12 +186,14 @@ class Fit:
         y = self._estimator._encode_targets(y, n_rows, task, "y_val")
         if len(y) != len(task.y):
             raise ValueError(f"y_val has {len(y)} columns, but y has {len(task.y)}.")
+        weights = read_weights(sample_weight, n_rows, shard.cluster, name="sample_weight_val")
         rows = Rows(
             table=table,
             y=y,
-            weights=task.weigh(y, read_weights(sample_weight, n_rows, name="sample_weight_val")),
+            weights=task.weigh(y, weights, shard.cluster),
             offset=read_offset(offset, n_rows, task.loss.n_outputs(y), name="offset_val"),
-            queries=read_queries(qid, n_rows, name="qid_val"),
+            queries=read_queries(qid, n_rows, shard.cluster, name="qid_val"),
+            shard=shard,
         ).tidy()
         task.loss.check_targets(rows.y, "y_val")
         return rows
@@ -177,9 +202,9 @@ class Fit:
         estimator, has_validation = self._estimator, self._validation is not None
         if isinstance(estimator.early_stopping, str):
             can_score = estimator.scoring != "loss" or not isinstance(self._task.loss, CallableLoss)
-            queries = self._training.queries
-            can_split = queries is None or queries[0] != queries[-1]
-            is_large = len(self._training) > AUTO_STOPPING_ROWS
+            rows, queries = self._training, self._training.queries
+            can_split = queries is None or rows.least(queries) != rows.greatest(queries)
+            is_large = rows.n_all > AUTO_STOPPING_ROWS
             return has_validation or bool(is_large and can_score and can_split)
         if has_validation and not estimator.early_stopping:
             raise ValueError(
@@ -200,7 +225,7 @@ class Fit:
         by_loss = estimator.scoring == "loss"
 
         def history(rows: Rows, X: Any, attribute: str) -> History:
-            scorer: MakeScorer = UserScorer(estimator, self._state, X)
+            scorer: MakeScorer = UserScorer(estimator, self._state, X, self._sharing.workers)
             if by_loss:
                 scorer = partial(booster.loss.scorer, team=booster.team)
             earlier = getattr(estimator, attribute, []) if self._start else []
@@ -225,7 +250,7 @@ def check_outputs(n_outputs: int) -> None:
         )
 
 
-def _check_pairs(given: Given, validation: Given) -> None:
+def check_pairs(given: Given, validation: Given) -> None:
     names = [f"{name}_val" for name, value in validation._asdict().items() if value is not None]
     if not names:
         return

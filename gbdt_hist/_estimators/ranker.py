@@ -4,12 +4,14 @@ from typing import Any, Self
 import numpy as np
 
 from .._core.threads import Team
+from .._data.shard import WHOLE, Shard
 from .._data.targets import read_queries, read_weights
 from .._model.checks import require
+from .._training.queries import Queries
 from .._training.ranking import LambdaRank, ndcg_scorer
 from .._training.rows import tidy_order
 from .base import VALIDATION_REQUESTS, BaseHistGB, targets_by_rows
-from .fitting import Given, Task
+from .fitting import ONE_MACHINE, Given, Placement, Task
 from .parameters import estimator
 from .threads import count_threads
 
@@ -61,7 +63,7 @@ class HistGBRanker(BaseHistGB):
             The fitted estimator.
         """
         validation = Given(X_val, y_val, sample_weight_val, qid=qid_val)
-        return self._fit(Given(X, y, sample_weight, qid=_required(qid)), validation)
+        return self._fit(Given(X, y, sample_weight, qid=qid), validation)
 
     def predict(self, X: Any) -> np.ndarray:
         """A score for each row. Within a query, a higher score ranks first."""
@@ -75,7 +77,7 @@ class HistGBRanker(BaseHistGB):
         """The mean NDCG at rank 10. A query with no relevant row scores 1."""
         scores = self.predict(X)
         n_rows = len(scores)
-        relevance = self._read_task(y, n_rows, None).y
+        relevance = self._read_task(y, n_rows, None, WHOLE).y
         LambdaRank().check_targets(relevance, "y")
         weights, queries = read_weights(sample_weight, n_rows), read_queries(_required(qid), n_rows)
         assert queries is not None
@@ -83,12 +85,16 @@ class HistGBRanker(BaseHistGB):
             scores, relevance, queries = scores[rows], relevance[:, rows], queries[rows]
             weights = None if weights is None else weights[rows]
         with Team(count_threads(self.n_jobs, n_rows)) as team:
-            return ndcg_scorer(relevance[0], scores, queries, weights, team)()
+            return ndcg_scorer(relevance[0], scores, Queries(queries), weights, team)()
+
+    def _fit(self, given: Given, validation: Given, placement: Placement = ONE_MACHINE) -> Self:
+        _required(given.qid)
+        return super()._fit(given, validation, placement)
 
     def _check_fitted_state(self) -> None:
         require(self._model.forest.n_outputs == 1, "a ranker has one score a row")
 
-    def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None) -> Task:
+    def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None, shard: Shard) -> Task:
         relevance = targets_by_rows(y, n_rows)
         if len(relevance) > 1:
             raise ValueError(f"y should be a 1d array of relevance, got {len(relevance)} columns.")

@@ -6,6 +6,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_pinball_score, r2_score
 from sklearn.utils import Tags
 
+from .._data.shard import Shard
 from .._training.losses import Loss
 from .._training.regression import CallableLoss, Huber, LossFunction, Pinball, SquaredError, Tweedie
 from .base import PointwiseHistGB, targets_by_rows
@@ -85,7 +86,7 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
         values = self._model.predictions(scores)
         return values[:, 0] if values.shape[1] == 1 and self._model.link != "sorted" else values
 
-    def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None) -> Task:
+    def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None, shard: Shard) -> Task:
         targets = targets_by_rows(y, n_rows)
         return Task(targets, self._make_loss(len(targets)))
 

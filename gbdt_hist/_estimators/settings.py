@@ -11,6 +11,7 @@ from .._data.schema import MAX_ROWS, Schema
 from .._training.boosting import Settings
 from .._training.learner import TreeSettings
 from .._training.sampling import MinimalVariance, OneSide, Sampling, Uniform
+from .._training.sharing import Sharing
 from .constraints import read_groups, read_trends
 from .parameters import (
     ARRAY,
@@ -189,7 +190,7 @@ class SharedParameters:
         "-2 all but one.",
     )
 
-    def _settings(self, schema: Schema, seed: int) -> Settings:
+    def _settings(self, schema: Schema, seed: int, sharing: Sharing) -> Settings:
         return Settings(
             learning_rate=self.learning_rate,
             seed=seed,
@@ -197,6 +198,7 @@ class SharedParameters:
                 max_bins=self.max_bins,
                 min_samples_leaf=self.min_samples_leaf,
                 conflict_rate=self.efb_conflict_rate,
+                n_sharers=sharing.block_sharers,
             ),
             tree=TreeSettings(
                 max_leaves=self.max_leaf_nodes or MAX_LEAVES,
@@ -212,6 +214,7 @@ class SharedParameters:
                 max_cat_to_onehot=self.max_cat_to_onehot,
                 max_features=self.max_features,
                 sampling=self._sampling(),
+                sharing=sharing,
                 trends=read_trends(self.monotonic_cst, schema),
                 interaction_groups=read_groups(self.interaction_cst, schema),
             ),

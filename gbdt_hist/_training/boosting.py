@@ -34,14 +34,20 @@ class Booster:
         loss.adapt(rows)
         self._base_score = loss.base_score(rows, team) if start is None else start.base_score
         self._trees = [] if start is None else [*map(start.tree, range(start.n_trees))]
-        dataset = bin_table(rows.table, rows.weights, settings.bins, team)
+        dataset = bin_table(rows.table, rows.weights, settings.bins, team, rows.shard)
         self.n_bundles: int = dataset.layout.n_bundles
         #: The raw scores of the rows, as outputs by rows.
         self.scores = self.scores_of(rows)
         self._derivatives = loss.derivatives(rows, self.scores)
         sampled = settings.tree.sampling is not None
         self._gradients = Gradients(
-            self._derivatives, len(rows), rows.weights, loss.unit_hessian, team, sampled
+            self._derivatives,
+            len(rows),
+            rows.weights,
+            loss.unit_hessian,
+            team,
+            sampled,
+            rows.shard.numbers,
         )
         tree = replace(settings.tree, min_hessian=settings.tree.min_hessian * rows.repeat_weight())
         self._learner = learner = TreeLearner(dataset, self._gradients, tree, team)

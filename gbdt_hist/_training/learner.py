@@ -15,6 +15,7 @@ from .._core.threads import Team
 from .._core.tree import Tree
 from .packing import MAX_ALWAYS_WIDE_ROWS, Packing, narrow_packing, wide_packing
 from .sampling import Sampling
+from .sharing import UNSHARED, Sharing
 
 # 2**32 over the golden ratio: the trees of neighbouring seeds then share no random numbers.
 _SEED_STRIDE = 0x9E3779B9
@@ -41,6 +42,7 @@ class TreeSettings:
     #: Sets of columns. All splits of a branch are on columns of one set. A number is any so many.
     interaction_groups: Sequence[Collection[int]] | int | None = None
     sampling: Sampling | None = None
+    sharing: Sharing = UNSHARED
     #: Beyond this, histograms are dropped and built again.
     histogram_bytes: int = 2**29
 
@@ -53,18 +55,19 @@ class TreeLearner:
     ) -> None:
         self._gradients, self._settings, self._team = gradients, settings, team
         self._sample = Sample(gradients, team)
-        self._wide = wide_packing(dataset.n_rows, gradients.constant_hessian)
-        self._narrow = narrow_packing(dataset.n_rows, gradients.constant_hessian)
+        self._wide = wide_packing(dataset.n_all_rows, gradients.constant_hessian)
+        self._narrow = narrow_packing(dataset.n_all_rows, gradients.constant_hessian)
         self._wide_words = Quantizer(gradients, self._wide.struct, team)
         self._narrow_words = Quantizer(gradients, self._narrow.struct, team)
-        # With very many slots, emptying the narrow cells would cost more than filling them.
-        adds_per_flush = self._narrow.struct["rows_per_flush"] * dataset.codes_per_row
+        # With very many bins, emptying the narrow cells would cost more than filling them.
+        adds_per_flush = self._narrow.struct["rows_per_flush"] * dataset.values_per_row
         self._may_be_narrow = (
-            dataset.n_rows > MAX_ALWAYS_WIDE_ROWS
-            and not 0 < adds_per_flush < dataset.n_summed_slots
+            dataset.n_all_rows > MAX_ALWAYS_WIDE_ROWS
+            and not 0 < adds_per_flush < dataset.layout.features["n_bins"].sum()
         )
         max_planes = max(each.struct["sums"]["n_planes"] for each in (self._wide, self._narrow))
-        self._grower = Grower(dataset, settings, max_planes, team)
+        exchange = settings.sharing.exchange(len(dataset.layout.features))
+        self._grower = Grower(dataset, settings, max_planes, exchange, team)
         self.leaf_of_row: np.ndarray = self._grower.leaf_of_row
         self.bounds: np.ndarray = self._grower.bounds
         self._fitter = LeafFitter(
@@ -95,8 +98,8 @@ class TreeLearner:
         self._fitter.fit(
             tree.splits,
             tree.leaves,
-            gradients.n_rows * gradients.largest_gradient,
-            gradients.n_rows * gradients.largest_hessian,
+            gradients.n_all_rows * gradients.largest_gradient,
+            gradients.n_all_rows * gradients.largest_hessian,
         )
         return tree if self._resolves(tree, *steps) else None
 

@@ -51,7 +51,7 @@ class Loss(ABC):
             scores[output] = origin + value
             derivatives.start_round(team)
             gradients.compute(output)
-            return exact_sum(gradients.arrays()[0])
+            return exact_sum(gradients.arrays()[0], rows.cluster)
 
         for output, origin in enumerate(map(np.copy, scores)):
             base_score[output] = _root(partial(slope, output, origin))
@@ -85,7 +85,9 @@ class BinaryLogLoss(Loss):
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
         log_odds = np.array([np.diff(_log_shares(labels, 2, rows))[0] for labels in rows.y])
         # Without both classes, the gradients never sum to zero.
-        if rows.offset is None or (rows.y.min(axis=1) == rows.y.max(axis=1)).any():
+        if rows.offset is None or any(
+            rows.least(labels) == rows.greatest(labels) for labels in rows.y
+        ):
             return log_odds
         return super().base_score(rows, team)
 
@@ -103,7 +105,10 @@ class MulticlassLogLoss(Loss):
         return self.n_classes
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
-        if rows.offset is not None and class_totals(rows.y[0], self.n_classes, None).all():
+        if (
+            rows.offset is not None
+            and class_totals(rows.y[0], self.n_classes, None, rows.cluster).all()
+        ):
             return super().base_score(rows, team)
         log_shares = _log_shares(rows.y[0], self.n_classes, rows)
         return log_shares - math.fsum(log_shares) / self.n_classes
@@ -113,7 +118,7 @@ class MulticlassLogLoss(Loss):
 
 
 def _log_shares(labels: np.ndarray, n_classes: int, rows: Rows) -> np.ndarray:
-    shares = class_totals(labels, n_classes, rows.weights) / rows.total_weight
+    shares = class_totals(labels, n_classes, rows.weights, rows.cluster) / rows.total_weight
     return np.array([kernels.logarithm(max(share, 1e-15)) for share in shares])
 
 

@@ -9,7 +9,8 @@ from .._core.ranking import Lambdas, Ndcg
 from .._core.sums import exact_sum
 from .._core.threads import Team
 from .losses import Loss
-from .rows import Rows, run_starts
+from .queries import Queries
+from .rows import Rows
 
 NDCG_DEPTH = 10
 #: A row's gain is 2**relevance - 1.
@@ -20,7 +21,7 @@ class LambdaRank(Loss):
     growth = 2.0  # Both rows of a pair step.
 
     def check_targets(self, y: np.ndarray, name: str) -> None:
-        if y.min() < 0 or y.max() > MAX_RELEVANCE:
+        if y.min(initial=0) < 0 or y.max(initial=0) > MAX_RELEVANCE:
             raise ValueError(
                 f"{name} must hold grades of relevance from 0 to {MAX_RELEVANCE}, "
                 f"but runs from {y.min()} to {y.max()}."
@@ -31,33 +32,44 @@ class LambdaRank(Loss):
 
     def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
         assert rows.queries is not None
-        return _Derivatives(Lambdas(rows.y[0], scores[0], run_starts(rows.queries)))
+        return _Derivatives(rows.y[0], scores[0], Queries(rows.queries, rows.shard))
 
     def scorer(self, rows: Rows, scores: np.ndarray, team: Team) -> Callable[[], float]:
         assert rows.queries is not None
-        return ndcg_scorer(rows.y[0], scores[0], rows.queries, rows.weights, team)
+        queries = Queries(rows.queries, rows.shard)
+        return ndcg_scorer(rows.y[0], scores[0], queries, rows.weights, team)
 
 
 def ndcg_scorer(
     relevance: np.ndarray,
     scores: np.ndarray,
-    queries: np.ndarray,
+    queries: Queries,
     weights: np.ndarray | None,
     team: Team,
 ) -> Callable[[], float]:
     """Gives the mean NDCG of tidy rows. A query's weight is the mean of its rows' weights."""
-    starts = run_starts(queries)
-    ndcg = Ndcg(relevance, scores, starts, NDCG_DEPTH)
+    starts, collected = queries.starts, queries.collect(scores)
+    ndcg = Ndcg(queries.collect(relevance), collected, starts, queries.firsts, NDCG_DEPTH)
     by_query = np.ones(len(starts) - 1)
     if weights is not None:
-        by_query = np.add.reduceat(weights, starts[:-1]) / np.diff(starts)
-    return lambda: exact_sum(ndcg.by_query(team) * by_query) / exact_sum(by_query)
+        by_query = np.add.reduceat(queries.collect(weights), starts[:-1]) / np.diff(starts)
+    total_weight = exact_sum(by_query, team.cluster)
+
+    def score() -> float:
+        collected[:] = queries.collect(scores)
+        return exact_sum(ndcg.by_query(team) * by_query, team.cluster) / total_weight
+
+    return score
 
 
 class _Derivatives(Stored):
-    def __init__(self, lambdas: Lambdas) -> None:
-        self._lambdas = lambdas
+    def __init__(self, relevance: np.ndarray, scores: np.ndarray, queries: Queries) -> None:
+        self._scores, self._collected, self._queries = scores, queries.collect(scores), queries
+        self._lambdas = Lambdas(
+            queries.collect(relevance), self._collected, queries.starts, queries.firsts
+        )
 
     def start_round(self, team: Team) -> None:
-        gradient, hessian = self._lambdas.compute(team)
+        self._collected[:] = self._queries.collect(self._scores)
+        gradient, hessian = map(self._queries.hand_back, self._lambdas.compute(team))
         self.store(gradient[None], hessian[None])

@@ -45,7 +45,7 @@ class Huber(SearchedLoss):
         )
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
-        return np.array([weighted_quantile(y, rows.weights, 0.5) for y in _less_offset(rows)])
+        return np.array([rows.quantile(y, 0.5) for y in _less_offset(rows)])
 
     def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
         return kernels.Huber(rows.y, scores, self._deltas)
@@ -74,7 +74,7 @@ class Pinball(SearchedLoss):
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
         targets = np.broadcast_to(_less_offset(rows), (len(self.quantiles), len(rows)))
         pairs = zip(targets, self.quantiles, strict=True)
-        return np.array([weighted_quantile(y, rows.weights, quantile) for y, quantile in pairs])
+        return np.array([rows.quantile(y, quantile) for y, quantile in pairs])
 
     def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
         return kernels.Pinball(rows.y, scores, self.quantiles, self._spreads, self.factor)
@@ -94,9 +94,9 @@ class Tweedie(Loss):
     power: float
 
     def check_targets(self, y: np.ndarray, name: str) -> None:
-        if self.power == 2 and y.min() <= 0:
+        if self.power == 2 and (y <= 0).any():
             raise ValueError(f"loss={self.name!r} requires strictly positive {name}.")
-        if y.min() < 0:
+        if (y < 0).any():
             raise self._needs_counts(name)
 
     def adapt(self, rows: Rows) -> None:
@@ -116,7 +116,7 @@ class Tweedie(Loss):
     def _log_rate(self, rows: Rows, y: np.ndarray, offset: np.ndarray) -> float:
         seen = rows.total(y * exponential((1 - self.power) * offset[None])[0])
         expected = rows.total(exponential((2 - self.power) * offset[None])[0])
-        if offset.max() - offset.min() > 200 or not 0 < seen / expected < math.inf:
+        if rows.greatest(offset) - rows.least(offset) > 200 or not 0 < seen / expected < math.inf:
             raise ValueError(
                 f"offset is too large for loss={self.name!r}. It is added to the logarithm of the "
                 "prediction, so pass the logarithm of an exposure."
@@ -156,7 +156,7 @@ class _Called(Stored):
 
     def start_round(self, team: Team) -> None:
         gradient, hessian = map(self._by_output, _pair(self._function(self._y, self._scores)))
-        if hessian.min() < 0 or hessian.max() == 0:
+        if (hessian < 0).any() or not team.cluster.max(hessian.any()):
             raise ValueError(
                 "The hessian of a callable loss must be positive, or zero on some rows only. "
                 "Return a positive stand-in, such as 1, where the loss is not convex."
@@ -187,9 +187,9 @@ def _spreads(rows: Rows) -> np.ndarray:
     """Per target, the median distance from the median, among the rows that differ from it."""
     spreads = np.ones(len(rows.y))
     for target, y in enumerate(_less_offset(rows)[: len(spreads)]):
-        distances = np.abs(y - weighted_quantile(y, rows.weights, 0.5))
+        distances = np.abs(y - rows.quantile(y, 0.5))
         differs = distances > 0
-        if differs.any():
+        if rows.cluster.max(differs.any()):
             weights = None if rows.weights is None else rows.weights[differs]
-            spreads[target] = weighted_quantile(distances[differs], weights, 0.5)
+            spreads[target] = weighted_quantile(distances[differs], weights, 0.5, rows.cluster)
     return spreads

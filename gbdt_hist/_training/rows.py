@@ -2,20 +2,25 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from .._core.cluster import Cluster
 from .._core.quantiles import weighted_quantile
-from .._core.sums import exact_sum
+from .._core.sums import exact_sum, exact_sums
+from .._data import ragged
+from .._data.shard import WHOLE, Shard
 from .._data.table import Table
 
 # Beyond this ratio of the median weight to the least, whole multiples may be a mere accident.
 _MAX_REPEATS = 10_000
+_DRAWS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rows:
+    """On a cluster, one worker's rows. Methods speak of all rows, and all workers call them."""
+
     table: Table
     #: Targets by rows, as the loss reads them.
     y: np.ndarray
@@ -24,11 +29,23 @@ class Rows:
     offset: np.ndarray | None = None
     #: Each row's query, as a code.
     queries: np.ndarray | None = None
+    shard: Shard = WHOLE
 
     def __len__(self) -> int:
+        """This worker's rows only."""
         return self.table.n_rows
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    @property
+    def n_all(self) -> int:
+        return len(self) + self.shard.n_others
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.shard.cluster
+
+    def take(self, rows: np.ndarray, keys: np.ndarray | None = None) -> "Rows":
+        """The rows rise, or are sorted by `keys`."""
+
         def of(values: np.ndarray | None) -> np.ndarray | None:
             return None if values is None else values[rows]
 
@@ -38,36 +55,52 @@ class Rows:
             weights=of(self.weights),
             offset=of(self.offset),
             queries=of(self.queries),
+            shard=self.shard.take(rows, keys),
         )
 
     def tidy(self) -> "Rows":
         """The rows of positive weight, with each query's rows together."""
         rows = tidy_order(self.weights, self.queries)
-        return self if rows is None else self.take(rows)
+        if self.cluster.size == 1:
+            return self if rows is None else self.take(rows)
+        is_tidy = rows is None and self.queries is None and self.shard.own.stop == len(self)
+        if self.cluster.min(is_tidy):
+            return self
+        rows = (np.arange(len(self)) if rows is None else rows)[self.shard.own]
+        return self.take(rows, None if self.queries is None else self.queries[rows])
 
     def with_unit_weights(self) -> "Rows":
         """Regularisation is then free of the weights' unit. One huge weight would sway a mean."""
         weights = self.weights
-        if weights is None or weights.min() == weights.max():
+        if weights is None or self.least(weights) == self.greatest(weights):
             return replace(self, weights=None)
-        return replace(self, weights=weights / weighted_quantile(weights, None, 0.5))
+        return replace(self, weights=weights / weighted_quantile(weights, None, 0.5, self.cluster))
 
     def repeat_weight(self) -> float:
         """The least of unit weights, if all are multiples of it and so stand for repeated rows."""
-        if self.weights is None or (least := self.weights.min()) < 1 / _MAX_REPEATS:
+        if self.weights is None or (least := self.least(self.weights)) < 1 / _MAX_REPEATS:
             return 1.0
         repeats = self.weights / least
-        return least if np.abs(repeats - repeats.round()).max() < 1e-6 else 1.0
+        return least if self.greatest(np.abs(repeats - repeats.round())) < 1e-6 else 1.0
+
+    def least(self, values: np.ndarray) -> float:
+        return self.cluster.min(float(values.min()) if len(values) else math.inf)
+
+    def greatest(self, values: np.ndarray) -> float:
+        return self.cluster.max(float(values.max()) if len(values) else -math.inf)
+
+    def quantile(self, values: np.ndarray, quantile: float) -> float:
+        return weighted_quantile(values, self.weights, quantile, self.cluster)
 
     def mean(self, values: np.ndarray) -> float:
         return self.total(values) / self.total_weight
 
     def total(self, values: np.ndarray) -> float:
-        return exact_sum(values if self.weights is None else values * self.weights)
+        return exact_sum(values if self.weights is None else values * self.weights, self.cluster)
 
-    @cached_property
+    @property
     def total_weight(self) -> float:
-        return len(self) if self.weights is None else exact_sum(self.weights)
+        return self.n_all if self.weights is None else exact_sum(self.weights, self.cluster)
 
     def initial_scores(self, base_score: np.ndarray) -> np.ndarray:
         """Outputs by rows, before any tree."""
@@ -92,15 +125,12 @@ def tidy_order(weights: np.ndarray | None, queries: np.ndarray | None) -> np.nda
     return rows[queries[rows].argsort(kind="stable")]
 
 
-def run_starts(codes: np.ndarray) -> np.ndarray:
-    """Where each run of equal codes starts, and the last one ends."""
-    return np.flatnonzero(np.concatenate([[True], codes[1:] != codes[:-1], [True]]))
-
-
-def class_totals(labels: np.ndarray, n_classes: int, weights: np.ndarray | None) -> np.ndarray:
+def class_totals(
+    labels: np.ndarray, n_classes: int, weights: np.ndarray | None, cluster: Cluster
+) -> np.ndarray:
     if weights is None:
-        return np.bincount(labels, minlength=n_classes).astype(np.float64)
-    return np.array([exact_sum(weights[labels == label]) for label in range(n_classes)])
+        return cluster.sum(np.bincount(labels, minlength=n_classes)).astype(np.float64)
+    return exact_sums([weights[labels == label] for label in range(n_classes)], cluster)
 
 
 def hold_out(rows: Rows, size: float, stratified: bool, seed: int) -> np.ndarray:
@@ -108,32 +138,44 @@ def hold_out(rows: Rows, size: float, stratified: bool, seed: int) -> np.ndarray
 
     Queries stay whole. With `stratified`, each class gives its share but keeps a training row.
     """
-    share = size if size < 1 else size / len(rows)
+    share, cluster = size if size < 1 else size / rows.n_all, rows.cluster
     if rows.queries is not None:
-        sizes = np.diff(run_starts(rows.queries))
-        return np.repeat(_draw(len(sizes), share, seed), sizes)
-    drawn = _draw(len(rows), share, seed)
+        starts = ragged.run_starts(rows.queries)
+        own = rows.queries[starts[:-1]]
+        queries = np.unique(cluster.join(own))
+        drawn = _draw(len(queries), WHOLE, share, seed)
+        return drawn[queries.searchsorted(own)].repeat(np.diff(starts))
     if not stratified:
-        return drawn
+        return _draw(len(rows), rows.shard, share, seed)
     # NumPy sorts 16-bit keys in linear time.
-    order = rows.y[0].astype(np.int16).argsort(kind="stable")
-    starts = run_starts(rows.y[0][order])[:-1]
-    drawn[starts[np.logical_and.reduceat(drawn, starts)]] = False
-    if not drawn.any():
-        raise _too_few(len(rows))
+    labels = rows.y[0].astype(np.int16)
+    order = labels.argsort(kind="stable")
+    labels = labels[order]
+    by_class = rows.shard.take(order, labels)
+    drawn = _draw(len(rows), by_class, share, seed)
+    n_classes = int(rows.greatest(labels)) + 1
+    sizes, n_drawn = (
+        cluster.sum(np.bincount(each, minlength=n_classes)) for each in (labels, labels[drawn])
+    )
+    is_emptied = (n_drawn == sizes) & (sizes > 0)
+    drawn[by_class.find(ragged.starts(sizes)[is_emptied])] = False
+    if n_drawn.sum() == is_emptied.sum():
+        raise _too_few(rows.n_all)
     held = np.empty_like(drawn)
     held[order] = drawn
     return held
 
 
-def _draw(n_items: int, share: float, seed: int) -> np.ndarray:
+def _draw(n_own: int, shard: Shard, share: float, seed: int) -> np.ndarray:
     """One item at random from each of some equal stretches, so that any run gives its share."""
+    n_items = n_own + shard.n_others
     n_drawn = max(1, math.ceil(round(share * n_items, 6)))
     if n_drawn >= n_items:
         raise _too_few(n_items)
-    edges = np.arange(n_drawn + 1) * n_items // n_drawn
-    drawn = np.zeros(n_items, bool)
-    drawn[np.random.default_rng(seed).integers(edges[:-1], edges[1:])] = True
+    drawn, generator = np.zeros(n_own, bool), np.random.default_rng(seed)
+    for first in range(0, n_drawn, _DRAWS_AT_ONCE):
+        edges = np.arange(first, min(first + _DRAWS_AT_ONCE, n_drawn) + 1) * n_items // n_drawn
+        drawn[shard.find(generator.integers(edges[:-1], edges[1:]))] = True
     return drawn
 
 

@@ -30,7 +30,7 @@ class OneSide:
 
     def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
         counts = sample.count_grades(1 / gradients.largest_gradient, 0)
-        n_others = np.cumsum(counts) - (1 - self.top) * gradients.n_rows
+        n_others = np.cumsum(counts) - (1 - self.top) * gradients.n_all_rows
         # The grade that the cut falls in is kept in part, so ties need no order.
         grade = np.flatnonzero((n_others >= 0) & (counts > 0))[0]
         return sample.draw(
@@ -49,7 +49,7 @@ class MinimalVariance:
     share: float
 
     def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
-        n_rows = gradients.n_rows
+        n_rows = gradients.n_all_rows
         gradient_sum, hessian_sum = bound_sums(gradients, team)
         counts = sample.count_grades(
             n_rows / gradient_sum, _HESSIAN_IMPORTANCE * n_rows / hessian_sum

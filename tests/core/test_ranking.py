@@ -31,7 +31,7 @@ def test_lambdas_equal_the_sum_over_pairs():
     rng = np.random.default_rng(0)
     relevance, scores = rng.integers(4, size=STARTS[-1]) * 1.0, rng.normal(size=STARTS[-1])
     with Team(2) as team:
-        found = Lambdas(relevance, scores, STARTS).compute(team)
+        found = Lambdas(relevance, scores, STARTS, STARTS).compute(team)
     expected = np.hstack([slow_lambdas(relevance[a:b], scores[a:b]) for a, b in pairwise(STARTS)])
     np.testing.assert_allclose(found, expected, atol=1e-9)
 
@@ -39,7 +39,7 @@ def test_lambdas_equal_the_sum_over_pairs():
 def test_lambdas_stay_finite_far_from_the_best_score():
     with Team(1) as team:
         scores = np.array([2000.0, 0, -1, -3000])
-        gradient, hessian = Lambdas(np.arange(4.0), scores, np.array([0, 4])).compute(team)
+        gradient, hessian = Lambdas(np.arange(4.0), scores, *[np.array([0, 4])] * 2).compute(team)
     assert gradient[0] > 0 > gradient[3]
     assert np.isfinite(hessian).all()
 
@@ -49,7 +49,7 @@ def test_ndcg_equals_that_of_scikit_learn_with_ties():
     relevance, scores = rng.integers(4, size=STARTS[-1]) * 1.0, rng.normal(size=STARTS[-1]).round(1)
     relevance[:2] = 0
     with Team(1) as team:
-        found = Ndcg(relevance, scores, STARTS, 10).by_query(team)
+        found = Ndcg(relevance, scores, STARTS, STARTS, 10).by_query(team)
     rest = [
         ndcg_score([2 ** relevance[a:b] - 1], [scores[a:b]], k=10) for a, b in pairwise(STARTS[2:])
     ]

@@ -1,0 +1,137 @@
+"""One worker's part in a fit, from the partitions that it holds."""
+
+import inspect
+from numbers import Real
+from typing import Any
+
+import joblib
+import numpy as np
+
+from .._core.cluster import Cluster
+from .._data import ragged
+from .._data.schema import MAX_ROWS
+from .._data.shard import WHOLE, Shard
+from .._estimators.base import BaseHistGB
+from .._estimators.fitting import Given, Placement
+from .._estimators.parameters import integers, words
+from .._model.state import model_to_state
+from .._training.sharing import MODES, Sharing
+from .containers import concatenate, cut, length, width
+
+#: A worker's partitions, each by its place among those of all workers.
+Parts = dict[int, Given]
+
+TREE_LEARNER = words(*MODES)
+TOP_K = integers(1)
+# These may differ from worker to worker. The seed is that of the first.
+_OWN_PARAMETERS = ("n_jobs", "random_state", "verbose")
+
+
+def split_arguments(estimator: Any, arguments: dict[str, Any]) -> tuple[Given, Given]:
+    """The arguments of `fit` by name, as training and validation data."""
+    inspect.signature(estimator.fit).bind(**arguments)
+    return (
+        Given(*(arguments.get(name) for name in Given._fields)),
+        Given(*(arguments.get(f"{name}_val") for name in Given._fields)),
+    )
+
+
+def take_part(estimator: BaseHistGB, sharing: Sharing, training: Parts, validation: Parts) -> None:
+    """Fit the estimator, together with the other workers."""
+    _check_agreement(estimator, sharing)
+    given, shard = _assemble(training, sharing, "")
+    if given.X is None:
+        raise ValueError("X has no rows on any worker, while a minimum of 1 is required.")
+    given_validation, validation_shard = _assemble(validation, sharing, "_val")
+    estimator._fit(given, given_validation, Placement(sharing, shard, validation_shard))
+
+
+def _check_agreement(estimator: BaseHistGB, sharing: Sharing) -> None:
+    for name, allowed, value in (
+        ("tree_learner", TREE_LEARNER, sharing.mode),
+        ("top_k", TOP_K, sharing.top_k),
+    ):
+        if not allowed.holds(value):
+            raise ValueError(f"{name} must be {allowed.text}. Got {value!r} instead.")
+    settings = {
+        "the estimator's class": type(estimator).__name__,
+        "tree_learner": sharing.mode,
+        "top_k": sharing.top_k,
+        "the model to carry on": estimator._resumes() and model_to_state(estimator._model),
+        **estimator.get_params(),
+    }
+    digests = {
+        name: joblib.hash(callable(value) or value)
+        for name, value in settings.items()
+        if name not in _OWN_PARAMETERS
+    }
+    first = sharing.workers.gather(digests)[0]
+    for name, digest in digests.items():
+        if first[name] != digest:
+            raise ValueError(f"All workers must fit the same model, but they differ in {name}.")
+
+
+def _assemble(parts: Parts, sharing: Sharing, suffix: str) -> tuple[Given, Shard]:
+    """One set of containers for this worker, and which of all rows they hold."""
+    parts = {place: _checked(part, suffix) for place, part in parts.items()}
+    parts = {place: part for place, part in parts.items() if part.X is not None and length(part.X)}
+    _check_alike(parts, sharing.workers, suffix)
+    if sharing.mode == "feature":
+        parts = {
+            place: part for each in sharing.workers.gather(parts) for place, part in each.items()
+        }
+    cluster = sharing.holders
+    by_worker = cluster.gather({place: length(part.X) for place, part in parts.items()})
+    sizes = dict(sorted(item for each in by_worker for item in each.items()))
+    if not sizes:
+        return Given(None, None), WHOLE
+    if sum(sizes.values()) > MAX_ROWS:
+        raise ValueError(
+            f"X{suffix} has {sum(sizes.values()):,} rows, but the limit is {MAX_ROWS:,}."
+        )
+    own = [parts[place] for place in sorted(parts)]
+    if not all(by_worker):
+        own = _borrow_a_row(own, lender=list(map(bool, by_worker)).index(True), cluster=cluster)
+    given = Given(
+        *(None if each[0] is None else concatenate(each) for each in zip(*own, strict=True))
+    )
+    if cluster.size == 1:
+        return given, WHOLE
+    lengths, is_own = np.array([*sizes.values()]), np.isin([*sizes], [*parts])
+    return given, Shard.of_runs(cluster, ragged.starts(lengths)[is_own], lengths[is_own])
+
+
+def _checked(part: Given, suffix: str) -> Given:
+    n_rows = 0 if part.X is None else length(part.X)
+    if isinstance(part.sample_weight, Real):
+        part = part._replace(sample_weight=np.full(n_rows, part.sample_weight))
+    for name, values in part._asdict().items():
+        if values is not None and length(values) != n_rows:
+            raise ValueError(
+                f"Found input variables with inconsistent numbers of samples: {name}{suffix} has "
+                f"{length(values)} rows where X{suffix} has {n_rows}."
+            )
+    return part
+
+
+def _check_alike(parts: Parts, workers: Cluster, suffix: str) -> None:
+    """Else the workers would take different ways through the fit."""
+    own = {
+        tuple(0 if each is None else width(each) for each in part[1:]) for part in parts.values()
+    }
+    everyones = set().union(*workers.gather(own))
+    for name, widths in zip(Given._fields[1:], zip(*everyones, strict=True), strict=False):
+        if min(widths) != max(widths):
+            raise ValueError(
+                f"{name}{suffix} has {max(widths)} column(s) on one worker, "
+                f"and {min(widths) or 'is not given'} on another."
+            )
+
+
+def _borrow_a_row(own: list[Given], lender: int, cluster: Cluster) -> list[Given]:
+    """A worker without rows reads the columns and their types from one that is not its own."""
+    row = None
+    if cluster.rank == lender:
+        row = Given(*(None if each is None else cut(each, 0, 1) for each in own[0]))
+    row = cluster.gather(row)[lender]
+    return own or [row]

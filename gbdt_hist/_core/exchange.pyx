@@ -1,0 +1,142 @@
+"""How workers share the search for splits. The grower asks an exchange, and knows no mode."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from .dataset cimport BYTES
+from .gain cimport Candidate
+from .histogram cimport HistogramBuilder
+
+
+cdef class Exchange:
+    """As it stands, that of one machine: every histogram is whole, and every panel its own."""
+
+    def attach(self, HistogramBuilder builder, SplitFinder finder):
+        self.finder = finder
+
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        """Do the finder's searches, with the same result on every worker."""
+        return self.finder.find(n_searches, subtract)
+
+
+cdef class SharedSearch(Exchange):
+    """Each worker scans a share of the features."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+
+    def attach(self, HistogramBuilder builder, SplitFinder finder):
+        self.finder = finder
+        self.message = np.empty(2 * (sizeof(Candidate) + 4 * finder.max_left_bins), np.uint8)
+
+    cdef merge(self, uint64_t** histograms, list shares):
+        """Reduce-scatter. `shares` has, by worker and histogram, the slots whose sums it needs."""
+        cdef Py_ssize_t side, place, rank, own = self.cluster.rank
+        cdef uint64_t[::1] sent
+        cdef const uint8_t[::1] received
+        messages = [b""] * len(shares)
+        for rank, share in enumerate(shares):
+            if rank != own and any(map(len, share)):
+                sent = np.empty(sum(map(len, share)) * self.finder.format.n_planes, np.uint64)
+                messages[rank], place = sent.base.view(np.uint8), 0
+                for side, slots in enumerate(share):
+                    place += self.copy_cells(histograms[side], slots, &sent[0] + place, False)
+        for message in self.cluster.swap(messages):
+            if len(message):
+                received, place = message, 0
+                for side, slots in enumerate(shares[own]):
+                    place += self.copy_cells(
+                        histograms[side], slots, <uint64_t*>&received[0] + place, True
+                    )
+
+    cdef Py_ssize_t copy_cells(
+        self, uint64_t* histogram, const int64_t[::1] slots, uint64_t* words, bint add
+    ) except -1:
+        """Copy the slots' cells to `words`, or add those to them. Returns the number of words."""
+        cdef Py_ssize_t plane, i, n_slots = slots.shape[0]
+        for plane in range(self.finder.format.n_planes):
+            for i in range(n_slots):
+                if add:
+                    histogram[slots[i]] += words[plane * n_slots + i]
+                else:
+                    words[plane * n_slots + i] = histogram[slots[i]]
+            histogram += self.finder.dataset.n_slots
+        return self.finder.format.n_planes * n_slots
+
+    cdef agree(self, int n_searches):
+        """Replace this worker's best splits by the best of all."""
+        cdef Py_ssize_t side, size = 0
+        cdef const uint8_t[::1] received
+        cdef const uint8_t* place
+        cdef Candidate* best
+        cdef Candidate found
+        for side in range(n_searches):
+            best = self.finder.searches[side].best
+            if best.feature < 0:
+                best.n_left_bins = 0
+            found = best[0]
+            found.left_bins = NULL
+            memcpy(&self.message[size], &found, sizeof(Candidate))
+            size += sizeof(Candidate)
+            memcpy(&self.message[0] + size, best.left_bins, best.n_left_bins * sizeof(int32_t))
+            size += best.n_left_bins * sizeof(int32_t)
+        for received in self.cluster.swap([(<char*>&self.message[0])[:size]] * self.cluster.size):
+            place = &received[0]
+            for side in range(n_searches):
+                memcpy(&found, place, sizeof(Candidate))
+                found.left_bins = <int32_t*>(place + sizeof(Candidate))
+                place += sizeof(Candidate) + found.n_left_bins * sizeof(int32_t)
+                if found.feature >= 0:
+                    self.finder.offer(&found, side)
+
+
+cdef class ByRows(SharedSearch):
+    """Data-parallel: every worker sums its own rows, and is sent the sums for its panels."""
+
+    cdef dict shares  # by the number of new histograms
+
+    def attach(self, HistogramBuilder builder, SplitFinder finder):
+        SharedSearch.attach(self, builder, finder)
+        layout = finder.dataset.layout
+        owners = layout.deal_panels(self.cluster.size)
+        finder.is_own = (owners == self.cluster.rank).view(np.uint8)
+        slots = [layout.summed_slots(owners == rank) for rank in range(self.cluster.size)]
+        self.shares = {n_new: [[each] * n_new for each in slots] for n_new in (1, 2)}
+
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        cdef (uint64_t*)[2] built = [
+            self.finder.searches[0].histogram, self.finder.searches[1].histogram
+        ]
+        with gil:
+            self.merge(built, self.shares[n_searches - subtract])
+        self.finder.find(n_searches, subtract)
+        with gil:
+            self.agree(n_searches)
+        return 0
+
+
+cdef class ByFeatures(SharedSearch):
+    """Feature-parallel: every worker has all rows, and sums only the blocks that it scans."""
+
+    def attach(self, HistogramBuilder builder, SplitFinder finder):
+        SharedSearch.attach(self, builder, finder)
+        layout, cluster = finder.dataset.layout, self.cluster
+        owners = layout.deal_panels(cluster.size)
+        panel_slots = layout.panels["first_slot"]
+        for index, block in enumerate(layout.blocks):
+            if block.storage == BYTES:
+                stop = panel_slots.searchsorted(block.first_slot + block.n_slots)
+                owners[block.first_panel:stop] = index % cluster.size
+        owners[layout.panels["n_features"] == 0] = -1
+        finder.is_own = (owners == cluster.rank).view(np.uint8)
+        slots = layout.summed_slots(owners == cluster.rank)
+        ends = [block.first_slot + block.n_slots for block in layout.blocks]
+        builder.keep_to(np.unique(np.searchsorted(ends, slots, "right")))
+
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        self.finder.find(n_searches, subtract)
+        with gil:
+            self.agree(n_searches)
+        return 0

@@ -1,0 +1,68 @@
+"""What is wrong on one worker is an error on all, which names the cause."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from gbdt_hist import HistGBRegressor
+from gbdt_hist._cluster.worker import take_part
+from gbdt_hist._estimators.fitting import Given
+from gbdt_hist._training.sharing import Sharing
+from tests.cluster.threads import fit_on_threads, on_threads
+from tests.problems import signal
+
+X, Y = signal(200)
+FRAME = pd.DataFrame(X, columns=list("abcde"))
+
+
+def assert_all_raise(parts, message, parameters=({}, {}), modes=("data", "data")):
+    def fit(link):
+        model = HistGBRegressor(max_iter=2, **parameters[link.rank])
+        take_part(model, Sharing(link, modes[link.rank]), {link.rank: parts[link.rank]}, {})
+
+    for future in on_threads(fit, 2):
+        with pytest.raises((ValueError, TypeError), match=message):
+            future.result()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        (Given(X, Y), Given(X, Y * np.nan), "y contains NaN"),
+        (Given(X, Y), Given(X, Y[1:]), "y has 199 rows"),
+        (Given(X, Y), Given(X[:0], Y), "y has 200 rows"),
+        (Given(X, Y), Given(X, None), "y has 1 column.* not given"),
+        (Given(X, Y), Given(X, X), "y has 5 column"),
+        (Given(X, Y), Given(X, Y, np.ones(200)), "sample_weight has"),
+        (Given(X, Y, 0), Given(X, Y, 0), "Every weight"),
+        (Given(X, Y), Given(X[:, 1:], Y), "other columns on worker 1"),
+        (Given(FRAME, Y), Given(FRAME.iloc[:, ::-1], Y), "other columns on worker 1"),
+        (Given(FRAME, Y), Given(FRAME.assign(c="text"), Y), "column 'c'.* text on worker 1"),
+        (Given(X, Y), Given(sparse.csr_array(X), Y), "sparse in the same columns"),
+        (Given(None, None), Given(X[:0], Y[:0]), "no rows on any worker"),
+    ],
+)
+def test_bad_input(first, second, message):
+    assert_all_raise([first, second], message)
+
+
+def test_workers_that_disagree():
+    parts = [Given(X, Y)] * 2
+    assert_all_raise(parts, "differ in max_depth", parameters=({}, {"max_depth": 3}))
+    assert_all_raise(parts, "differ in tree_learner", modes=("data", "voting"))
+    assert_all_raise(parts, "tree_learner must be", modes=("data", "serial"))
+
+
+def test_failure_in_mid_fit():
+    def concave_after_a_round(y, raw):
+        return raw - y, 1.0 if np.ptp(raw) == 0 else -1.0
+
+    parameters = {"loss": lambda y, raw: (raw - y, 1.0)}, {"loss": concave_after_a_round}
+    assert_all_raise([Given(X, Y)] * 2, "hessian of a callable loss", parameters)
+
+
+def test_a_scorer_cannot_read_x():
+    model = HistGBRegressor(early_stopping=True, scoring=lambda model, X, y: X[:, 0].mean())
+    with pytest.raises(ValueError, match="no worker has all of X"):
+        fit_on_threads(model, X, Y)

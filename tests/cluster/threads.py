@@ -1,0 +1,93 @@
+"""Threads that stand in for workers."""
+
+import copy
+import queue
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+from gbdt_hist._cluster.containers import cut, length
+from gbdt_hist._cluster.link import Link
+from gbdt_hist._cluster.worker import split_arguments, take_part
+from gbdt_hist._estimators.fitting import Given
+from gbdt_hist._training.sharing import Sharing
+from tests.core.engine import assert_same_forest
+
+
+class ThreadLink(Link):
+    def __init__(self, rank, boxes):
+        self.rank, self.size, self._boxes = rank, len(boxes), boxes
+        self.n_bytes = self.n_swaps = 0
+
+    def transfer(self, messages):
+        self.n_swaps += 1
+        for rank, message in enumerate(messages):
+            self.n_bytes += len(message) * (rank != self.rank)
+            self._boxes[rank][self.rank].put(bytes(message))
+        return [box.get(timeout=5) for box in self._boxes[self.rank]]
+
+
+def on_threads(function, n_workers):
+    """The finished futures of `function(link)` for each worker."""
+    boxes = [[queue.SimpleQueue() for _ in range(n_workers)] for _ in range(n_workers)]
+
+    def run(rank):
+        with ThreadLink(rank, boxes) as link:
+            return function(link)
+
+    with ThreadPoolExecutor(n_workers) as pool:
+        return [pool.submit(run, rank) for rank in range(n_workers)]
+
+
+def results_on_threads(function, n_workers):
+    futures = on_threads(function, n_workers)
+    # The error that began it comes first.
+    futures.sort(key=lambda future: "of the fit failed" in str(future.exception()))
+    return [future.result() for future in futures]
+
+
+def deal_rows(given, shares, owners, rank):
+    """Partitions that end at these shares of the rows, as far as this worker owns them."""
+    if given.X is None:
+        return {}
+    ends = [round(share * length(given.X)) for share in (0, *shares, 1)]
+    return {
+        place: Given(*(None if each is None else cut(each, *span) for each in given))
+        for place, (span, owner) in enumerate(zip(pairwise(ends), owners, strict=True))
+        if owner == rank
+    }
+
+
+def fit_on_threads(
+    model,
+    X,
+    y,
+    mode="data",
+    shares=(0.1, 0.35, 0.351, 0.8),
+    owners=(1, 0, 3, 1, 0),
+    top_k=20,
+    **rest,
+):
+    """By default the partitions are uneven and take turns, and worker 2 has none."""
+    given = split_arguments(model, {"X": X, "y": y, **rest})
+
+    def fit(link):
+        own = copy.copy(model).set_params(n_jobs=1 + (link.rank == 1))
+        parts = [deal_rows(each, shares, owners, link.rank) for each in given]
+        take_part(own, Sharing(link, mode, top_k), *parts)
+        return own, link
+
+    models, links = zip(*results_on_threads(fit, max(owners) + 1), strict=True)
+    for other in models[1:]:
+        assert_same_model(models[0], other)
+    models[0].links = links
+    return models[0]
+
+
+def assert_same_model(first, second):
+    assert_same_forest(first, second)
+    states = [model._model.schema.to_state() for model in (first, second)]
+    for model, state in zip((first, second), states, strict=True):
+        for name in ("train_score_", "validation_score_", "classes_"):
+            state[name] = getattr(model, name, None)
+    assert repr(states[0]) == repr(states[1])
+    assert first.validation_score_.tobytes() == second.validation_score_.tobytes()
