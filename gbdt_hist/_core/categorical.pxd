@@ -1,10 +1,15 @@
 from .gain cimport Candidate, Cells, Criterion
 from .heap cimport Entry
 
+cpdef enum:
+    # A column with more levels than this has many.
+    FEW_LEVELS = 32
+
 
 cdef struct Guards:
     double min_level_count  # rarer levels stay on the right
     double smoothing  # added to a level's hessian when levels are ranked; in steps of the grid
+    double level_cost  # what a column of many levels must gain for each one that is ranked
     Py_ssize_t max_left_levels
     Py_ssize_t max_one_against_rest
 

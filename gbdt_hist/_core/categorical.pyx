@@ -22,15 +22,18 @@ cdef void split_levels(
     cdef Py_ssize_t n_ranked, longest, end
     cdef Entry* run = scratch + levels.n_bins
     cdef bint has_missing = level_sums(levels, 0).count > 0
+    cdef Criterion charged = guarded[0]
     best.gain = 0
     if levels.n_bins - 1 + has_missing <= guards.max_one_against_rest:
         try_each_alone(levels, criterion, best)
     else:
         n_ranked = list_levels(levels, guards, scratch)
+        if levels.n_bins - 1 > FEW_LEVELS:
+            charged.offset -= guards.level_cost * n_ranked
         longest = min(guards.max_left_levels, (n_ranked + 1) // 2)
         for end in range(2 if longest else 0):
             take_end(scratch, n_ranked, 1 - 2 * end, longest, run)
-            try_run(levels, guarded, run, longest, best)
+            try_run(levels, &charged, run, longest, best)
     if best.gain > 0:
         sort_bins(best.left_bins, best.n_left_bins, run)
         if has_missing:

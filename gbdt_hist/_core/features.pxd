@@ -4,8 +4,8 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 cdef class FeatureFilter:
     cdef bint active
     cdef double share
-    cdef Py_ssize_t group_size
-    cdef const int32_t[::1] usable, group_starts, group_members
+    cdef Py_ssize_t group_size, n_derived
+    cdef const int32_t[::1] owners, usable, group_starts, group_members
     cdef uint8_t[::1] on_path
     cdef uint8_t[:, ::1] allowed
 

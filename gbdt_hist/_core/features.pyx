@@ -11,13 +11,16 @@ from .maths cimport random_share
 cdef class FeatureFilter:
     """A branch keeps within one of `groups`, unless that is None; a leaf sees a random `share`.
 
-    A number for `groups` stands for all sets of that many columns.
+    A number for `groups` stands for all sets of that many columns. The last columns are derived
+    from the user's columns `derived_from`, and count as those.
     """
 
-    def __init__(self, Py_ssize_t n_columns, usable, groups, double share):
+    def __init__(self, Py_ssize_t n_columns, derived_from, usable, groups, double share):
+        owners = np.array([*range(n_columns - len(derived_from)), *derived_from], np.int32)
+        self.owners, self.n_derived = owners, len(derived_from)
         self.active = groups is not None or share < 1
         self.share = share
-        self.usable = np.sort(usable)
+        self.usable = np.unique(owners[usable])
         self.group_size = 0
         if isinstance(groups, int):
             self.group_size, groups = groups, None
@@ -33,6 +36,7 @@ cdef class FeatureFilter:
         """Flags by column for one of two siblings, given the columns split on above it."""
         cdef uint8_t* allowed = &self.allowed[side, 0]
         cdef bint grouped = self.group_starts.shape[0] > 1
+        cdef Py_ssize_t column, n_columns = self.owners.shape[0]
         memset(allowed, not grouped, self.allowed.shape[1])
         if grouped:
             self.allow_groups(path, depth, allowed)
@@ -40,6 +44,8 @@ cdef class FeatureFilter:
             self.keep_to_full_path(path, depth, allowed)
         if self.share < 1:
             self.keep_share(seed, allowed)
+        for column in range(n_columns - self.n_derived, n_columns):
+            allowed[column] = allowed[self.owners[column]]
         return allowed
 
     cdef void allow_groups(
@@ -66,8 +72,8 @@ cdef class FeatureFilter:
         """Set `on_path` for the path's columns, and count those that changed."""
         cdef Py_ssize_t i, n_changed = 0
         for i in range(depth):
-            n_changed += self.on_path[path[i]] != flag
-            self.on_path[path[i]] = flag
+            n_changed += self.on_path[self.owners[path[i]]] != flag
+            self.on_path[self.owners[path[i]]] = flag
         return n_changed
 
     cdef void keep_share(self, uint32_t seed, uint8_t* allowed) noexcept nogil:

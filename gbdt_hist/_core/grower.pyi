@@ -9,6 +9,8 @@ from .threads import Team
 from .tree import Tree
 
 class Grower:
+    l2: float
+    level_noise: float
     leaf_of_row: np.ndarray
     bounds: np.ndarray
     def __init__(

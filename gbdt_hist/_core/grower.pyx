@@ -46,6 +46,8 @@ cdef class Grower:
     """After `grow`, `leaf_of_row` has each row's leaf and `bounds` each leaf's allowed values."""
 
     cdef readonly object leaf_of_row, bounds
+    # These may change from tree to tree. The second is the root of the guards' `level_cost`.
+    cdef public double l2, level_noise
     cdef object settings
     cdef Dataset dataset
     cdef Partition partition
@@ -75,7 +77,7 @@ cdef class Grower:
         features = dataset.layout.features
         trends = np.zeros(n_columns) if settings.trends is None else settings.trends
         self.dataset = dataset
-        self.settings = settings
+        self.settings, self.l2 = settings, settings.l2
         self.monotone = trends.any()
         self.max_depth = min(settings.max_depth or n_rows, n_rows)
         self.max_leaves = min(
@@ -98,7 +100,8 @@ cdef class Grower:
         self.exchange = exchange
         exchange.attach(self.builder, self.finder)
         self.filter = FeatureFilter(
-            n_columns, features["source"], settings.interaction_groups, settings.max_features
+            n_columns, settings.derived_from, features["source"], settings.interaction_groups,
+            settings.max_features,
         )
         self.allocate_tree(features["n_bins"].max(initial=1))
 
@@ -151,6 +154,7 @@ cdef class Grower:
         self.finder.guards = Guards(
             min_level_count=max(settings.cat_smooth, 1),
             smoothing=settings.cat_smooth / hessian_step,
+            level_cost=(self.level_noise / gradient_step) ** 2 * hessian_step,
             max_left_levels=self.finder.max_left_bins,
             max_one_against_rest=settings.max_cat_to_onehot,
         )
@@ -162,7 +166,7 @@ cdef class Grower:
         root.sums, root.depth, root.parent = quantizer.total, 0, -1
         root.rules = Rules(
             l1=settings.l1 / gradient_step,
-            l2=settings.l2 / hessian_step,
+            l2=self.l2 / hessian_step,
             min_count=settings.min_samples_leaf,
             min_hessian=max(settings.min_hessian / hessian_step, 1),
             lower=-INFINITY,

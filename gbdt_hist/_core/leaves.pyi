@@ -4,6 +4,7 @@ from .gradients import Gradients
 from .threads import Team
 
 class LeafFitter:
+    l2: float
     def __init__(
         self,
         gradients: Gradients,

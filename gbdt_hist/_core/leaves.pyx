@@ -31,7 +31,8 @@ cdef class LeafFitter(Job):
     cdef Gradients gradients
     cdef const int32_t[::1] leaf_of_row
     cdef const double[:, ::1] bounds
-    cdef double l1, l2, gradient_scale, hessian_scale
+    cdef public double l2
+    cdef double l1, gradient_scale, hessian_scale
     cdef int64_t[:, :, :, ::1] totals  # by thread, leaf and copy
     cdef Team team
 

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .reader cimport Reader
 from .threads cimport Job, Team
@@ -14,6 +14,7 @@ cdef class Trees:
     cdef const Split[::1] splits
     cdef const Leaf[::1] leaves
     cdef const int32_t[::1] levels
+    cdef const uint8_t[::1] ranks
     cdef const int64_t[::1] split_offsets, level_offsets
 
 

@@ -23,6 +23,7 @@ cdef class Trees:
         self.n_trees, self.n_outputs = forest.n_trees, forest.n_outputs
         self.splits, self.leaves = forest.splits, forest.leaves
         self.levels = np.append(forest.levels, np.int32(0))
+        self.ranks = forest.ranks if len(forest.ranks) else np.zeros(1, np.uint8)
         self.split_offsets, self.level_offsets = forest.split_offsets, forest.level_offsets
         self.features = np.unique(forest.splits["feature"])
         self.slots = self.features.searchsorted(forest.splits["feature"]).astype(np.int32)
@@ -94,7 +95,7 @@ cdef class Walk(Prediction):
         while first < self.trees.n_trees:
             last = min(first + WALKERS // n_rows, self.trees.n_trees)
             self.set_out(walkers, first, last, values, n_rows)
-            descend(walkers, (last - first) * n_rows, n_rows)
+            descend(walkers, (last - first) * n_rows, n_rows, &self.trees.ranks[0])
             self.record(walkers, first, last, start, stop)
             first = last
 
@@ -131,7 +132,9 @@ cdef class Walk(Prediction):
             output = output + 1 if output + 1 < self.trees.n_outputs else 0
 
 
-cdef void descend(Walker* walkers, Py_ssize_t n_walkers, Py_ssize_t stride) noexcept nogil:
+cdef void descend(
+    Walker* walkers, Py_ssize_t n_walkers, Py_ssize_t stride, const uint8_t* ranks
+) noexcept nogil:
     """Take each walker to its leaf. They step in turns, so no step waits or is mispredicted."""
     cdef (Walker*)[WALKERS] going
     cdef Walker* walker
@@ -147,7 +150,7 @@ cdef void descend(Walker* walkers, Py_ssize_t n_walkers, Py_ssize_t stride) noex
             walker = going[i]
             split = walker.splits + walker.node
             is_left = goes_left(
-                split, walker.levels, walker.values[walker.slots[walker.node] * stride]
+                split, walker.levels, ranks, walker.values[walker.slots[walker.node] * stride]
             ) != 0
             walker.node = split.right ^ ((split.left ^ split.right) & -is_left)
             going[n_going] = walker

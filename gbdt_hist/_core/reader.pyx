@@ -53,7 +53,7 @@ cdef class Reader:
             self.stored = first_column(matrix.data, NULL)
             self.n_entries = len(matrix.data)
             if positions is None:
-                positions = np.full(matrix.shape[1], -1, np.int32)
+                positions = np.full(table.n_features, -1, np.int32)
                 positions[np.asarray(features)] = np.arange(self.n_features)
                 positions[list(columns)] = -1
             self.positions = positions

@@ -18,6 +18,7 @@ class Plan:
         ladders: Ladders,
         records: np.ndarray,
         words: np.ndarray,
+        rankings: np.ndarray,
         n_columns: int,
     ) -> None: ...
 

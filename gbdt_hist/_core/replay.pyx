@@ -45,6 +45,9 @@ cdef struct Coding:
     int32_t n_records
     int32_t n_words
     int32_t first_column
+    # Each ranking of its levels fills a column with the rows' ranks.
+    int32_t first_ranking
+    int32_t n_rankings
 
 
 cdef struct Entry:
@@ -66,24 +69,29 @@ CODING = np.asarray(<Coding[:1]>&coding_).dtype
 
 
 cdef class Plan:
-    """A forest laid out for replay. `steps` has one entry per split, `codings` one per feature."""
+    """A forest laid out for replay. `steps` has one entry per split, `codings` one per feature.
+
+    `rankings` tells where those in use start. They fill the last columns.
+    """
 
     cdef Trees trees
     cdef Ladders ladders
     cdef const Step[::1] steps
     cdef const Coding[::1] codings
-    cdef const int32_t[::1] records
+    cdef const int32_t[::1] records, rankings
     cdef const uint32_t[::1] words
     cdef const double[::1] values
     cdef Py_ssize_t n_columns
 
-    def __cinit__(self, Trees trees, steps, codings, Ladders ladders, records, words, n_columns):
+    def __cinit__(
+        self, Trees trees, steps, codings, Ladders ladders, records, words, rankings, n_columns
+    ):
         self.trees, self.ladders, self.n_columns = trees, ladders, n_columns
         # A blank step ends each tree. After the last comes a blank tree, whose -0.0 changes no sum.
         ends = np.append(trees.split_offsets[1:], len(steps))
         self.steps = np.insert(steps, ends, np.zeros((), STEP))
         self.values = np.append(np.asarray(trees.leaves)["value"], -0.0)
-        self.codings, self.records, self.words = codings, records, words
+        self.codings, self.records, self.words, self.rankings = codings, records, words, rankings
 
 
 def replay(Plan plan, table, out, Team team):
@@ -119,7 +127,7 @@ cdef class Replay(Prediction):
     ) noexcept nogil:
         cdef double[WIDE] values
         cdef const Coding* coding = &self.plan.codings[slot]
-        cdef Py_ssize_t ladder, width = self.block_rows
+        cdef Py_ssize_t ladder, ranking, width = self.block_rows
         cdef uint8_t* bins
         self.reader.load_dense(slot, start, n_rows, values)
         for ladder in range(coding.first_ladder, coding.first_ladder + coding.n_ladders):
@@ -130,6 +138,12 @@ cdef class Replay(Prediction):
             look_up(
                 coding[0], &self.plan.records[coding.first_record], &self.plan.words[0], values,
                 n_rows, width, columns + coding.first_column * width,
+            )
+        columns += (self.plan.n_columns - self.plan.rankings.shape[0]) * width
+        for ranking in range(coding.first_ranking, coding.first_ranking + coding.n_rankings):
+            look_up_ranks(
+                &self.trees.ranks[self.plan.rankings[ranking]], values, n_rows,
+                columns + ranking * width,
             )
 
     cdef void code_zeros(self, Py_ssize_t slot, uint8_t* columns) noexcept nogil:
@@ -244,6 +258,14 @@ cdef hot_void look_up(
         for byte in range(4):
             for i in range(width):
                 columns[(4 * word + byte) * width + i] = found[i] >> <int>(8 * byte)
+
+
+cdef inline void look_up_ranks(
+    const uint8_t* ranking, const double* codes, Py_ssize_t n_rows, bytes_out column
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        column[i] = ranking[<int32_t>codes[i] + 1]
 
 
 cdef hot_void replay_wide(

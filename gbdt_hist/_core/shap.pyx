@@ -12,7 +12,7 @@ one up. Only probabilities are multiplied, so depth costs no accuracy.
 import numpy as np
 from scipy.special import roots_sh_legendre
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .platform cimport hot_void
 from .reader cimport Reader
@@ -57,6 +57,7 @@ cdef class Explainer:
     cdef const Split[::1] splits
     cdef const Leaf[::1] leaves
     cdef const int32_t[::1] levels, used
+    cdef const uint8_t[::1] ranks
     cdef const int64_t[::1] split_offsets, level_offsets
     cdef Fork[::1] forks
     #: Per tree, its range of `points` and `weights`, in groups of POINTS.
@@ -75,6 +76,7 @@ cdef class Explainer:
         self.forks, self.used = forks, used
         self.splits, self.leaves = forest.splits, forest.leaves
         self.levels = np.append(forest.levels, np.int32(0))
+        self.ranks = np.append(forest.ranks, np.uint8(0))
         self.split_offsets, self.level_offsets = forest.split_offsets, forest.level_offsets
         self.most_splits = np.diff(forest.split_offsets).max(initial=0)
         trees = range(forest.n_trees)
@@ -162,6 +164,7 @@ cdef struct Pass:
     const Split* splits
     const Leaf* leaves
     const int32_t* levels
+    const uint8_t* ranks
     const Fork* forks
     const double* points
     const double* weights
@@ -195,6 +198,7 @@ cdef class Explanation(Job):
         )
         cdef Node* nodes = <Node*>((<size_t>&self.scratch[thread, 0] | 63) + 1)
         cdef Pass each
+        each.ranks = &self.forest.ranks[0]
         self.reader.load(0, self.reader.n_features, start, rows.n, values, rows.n)
         for tree in range(self.forest.rules.shape[0]):
             first = self.forest.split_offsets[tree]
@@ -272,7 +276,7 @@ cdef inline void descend(const Pass* tree, const double* values, Py_ssize_t step
         split, fork, node = &tree.splits[k], &tree.forks[k], &tree.nodes[k]
         # A row that is here against an earlier split on the feature shows that it is unknown.
         agrees = tree.nodes[fork.earlier].agrees
-        is_left = goes_left(split, tree.levels, values[fork.position * step])
+        is_left = goes_left(split, tree.levels, tree.ranks, values[fork.position * step])
         tree.nodes[split.left].agrees = agrees & is_left
         tree.nodes[split.right].agrees = agrees & ~is_left
         node.lean = (agrees & is_left) - agrees * fork.left_share

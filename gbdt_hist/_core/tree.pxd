@@ -2,21 +2,30 @@
 
 Splits stand in the order in which they were made. Split `k` divides a leaf: its left child keeps
 that leaf's number and its right child is leaf `k + 1`.
+
+A split of a categorical feature either lists the levels that go left, or is a threshold on a
+ranking of them. A ranking has a byte for missing values and then one for each level. All trees of
+a forest share its rankings, which stand end to end in `ranks`.
 """
 
-from libc.stdint cimport int16_t, int32_t, int64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
+
+cdef enum:
+    # A split's `categorical` is 0 for a number, 1 for a list of levels, or this.
+    BY_RANK = 2
 
 
 cdef struct Split:
-    double threshold  # a number goes left if it is at most this
+    double threshold  # a number or rank goes left if it is at most this
     double gain
     double weight  # the sum of the training rows' hessians
     int64_t count  # training rows
     int32_t feature
     int32_t left  # a later split, or ~leaf
     int32_t right
-    int32_t first_level  # the sorted level codes that go left, in the tree's `levels`
-    int32_t n_levels
+    # Where its ranking starts, or the sorted level codes that go left in the tree's `levels`.
+    int32_t first_level
+    int32_t n_levels  # in that list
     int16_t categorical
     int16_t missing_left
 
@@ -27,11 +36,15 @@ cdef struct Leaf:
     int64_t count
 
 
-cdef inline bint goes_left(const Split* split, const int32_t* levels, double value) noexcept nogil:
+cdef inline bint goes_left(
+    const Split* split, const int32_t* levels, const uint8_t* ranks, double value
+) noexcept nogil:
     """Which child a value takes. A categorical value is a level code, or -1 if it is missing."""
     cdef Py_ssize_t half, n_levels = split.n_levels
     if not split.categorical:
         return value <= split.threshold if value == value else split.missing_left
+    if split.categorical == BY_RANK:
+        return ranks[split.first_level + 1 + <int32_t>value] <= split.threshold
     if value < 0:
         return split.missing_left
     levels += split.first_level

@@ -4,10 +4,13 @@ import numpy as np
 
 SPLIT: np.dtype
 LEAF: np.dtype
+RANKED: int
+NO_RANKS: np.ndarray
 
 class Tree(NamedTuple):
     splits: np.ndarray
     leaves: np.ndarray
     levels: np.ndarray
+    ranks: np.ndarray = ...
 
 def divided_leaves(splits: np.ndarray, split_offsets: np.ndarray) -> np.ndarray: ...

@@ -1,6 +1,6 @@
 """NumPy's view of the structs in tree.pxd."""
 
-from typing import NamedTuple
+from collections import namedtuple
 
 import numpy as np
 
@@ -11,8 +11,10 @@ cdef Leaf[::1] leaves = <Leaf[:1]>&leaf
 
 SPLIT = np.asarray(splits).dtype
 LEAF = np.asarray(leaves).dtype
+RANKED = BY_RANK
+NO_RANKS = np.empty(0, np.uint8)
 
-Tree = NamedTuple("Tree", [("splits", np.ndarray), ("leaves", np.ndarray), ("levels", np.ndarray)])
+Tree = namedtuple("Tree", ["splits", "leaves", "levels", "ranks"], defaults=[NO_RANKS])
 
 
 def divided_leaves(const Split[::1] splits, const int64_t[::1] split_offsets):

@@ -52,8 +52,12 @@ class SharedParameters:
     min_hessian_leaf: float = parameter(
         1e-3, floats("[0, inf)"), doc="The least sum of hessians in a leaf."
     )
-    l2_regularization: float = parameter(
-        0.0, floats("[0, inf)"), doc="L2 penalty on leaf values: it is added to a leaf's hessian."
+    l2_regularization: float | str = parameter(
+        "auto",
+        words("auto"),
+        floats("[0, inf)"),
+        doc="L2 penalty on leaf values: it is added to a leaf's hessian. 'auto' starts at up to 20 "
+        "and fades as the training rows are fitted.",
     )
     l1_regularization: float = parameter(
         0.0, floats("[0, inf)"), doc="L1 penalty on leaf values: it shrinks a leaf's gradient to 0."
@@ -122,6 +126,12 @@ class SharedParameters:
         4,
         integers(0),
         doc="A feature with at most this many levels is split one level against the rest.",
+    )
+    target_statistics: bool = parameter(
+        True,
+        BOOL,
+        doc="Whether a categorical column of many levels is split by its levels' ordered target "
+        "statistics and counts.",
     )
     monotonic_cst: Any = parameter(
         None,
@@ -194,6 +204,8 @@ class SharedParameters:
         return Settings(
             learning_rate=self.learning_rate,
             seed=seed,
+            fading_l2=self.l2_regularization == "auto",
+            target_statistics=self.target_statistics,
             bins=BinSettings(
                 max_bins=self.max_bins,
                 min_samples_leaf=self.min_samples_leaf,
@@ -207,7 +219,7 @@ class SharedParameters:
                 min_hessian=self.min_hessian_leaf,
                 min_gain=self.min_split_gain,
                 l1=self.l1_regularization,
-                l2=self.l2_regularization,
+                l2=0.0 if self.l2_regularization == "auto" else float(self.l2_regularization),
                 cat_smooth=self.cat_smooth,
                 cat_l2=self.cat_l2,
                 max_cat_threshold=self.max_cat_threshold,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._core.tree import divided_leaves
+from .._core.tree import RANKED, divided_leaves
 from .._data.schema import Schema
-from .forest import Forest
+from .forest import MAX_RANKS, Forest
 
 
 def check_forest(forest: Forest, schema: Schema) -> None:
@@ -17,6 +17,7 @@ def check_forest(forest: Forest, schema: Schema) -> None:
     _check_numbers(forest)
     _check_features(forest, schema)
     _check_levels(forest, schema)
+    _check_ranks(forest, schema)
 
 
 def require(holds: np.ndarray | bool | np.bool_, fault: str) -> None:
@@ -76,8 +77,9 @@ def _check_numbers(forest: Forest) -> None:
 def _check_features(forest: Forest, schema: Schema) -> None:
     features = forest.splits["feature"]
     require((features >= 0) & (features < schema.n_features), "a split's feature does not exist")
+    kinds = forest.splits["categorical"]
     require(
-        forest.splits["categorical"] == schema.is_categorical[features],
+        np.where(schema.is_categorical[features], np.isin(kinds, (1, RANKED)), kinds == 0),
         "a split is not of its feature's kind",
     )
 
@@ -87,7 +89,7 @@ def _check_levels(forest: Forest, schema: Schema) -> None:
     first, count = splits["first_level"].astype(np.int64), splits["n_levels"]
     room = np.diff(forest.level_offsets)[forest.split_trees()]
     require(
-        (first >= 0) & (count >= 0) & (count <= (room - first) * splits["categorical"]),
+        (first >= 0) & (count >= 0) & (count <= (room - first) * (splits["categorical"] == 1)),
         "a split's levels are out of range",
     )
     require(count.sum() == len(forest.levels), "its splits do not account for its levels")
@@ -97,3 +99,18 @@ def _check_levels(forest: Forest, schema: Schema) -> None:
         "a split names a level that does not exist",
     )
     require((np.diff(codes) > 0) | (np.diff(owners) > 0), "a split's levels are not sorted")
+
+
+def _check_ranks(forest: Forest, schema: Schema) -> None:
+    splits = forest.splits[forest.splits["categorical"] == RANKED]
+    first, thresholds = splits["first_level"].astype(np.int64), splits["threshold"]
+    require(len(splits) > 0 or len(forest.ranks) == 0, "it has ranks that no split reads")
+    require(
+        first + schema.n_levels[splits["feature"]] < min(len(forest.ranks), MAX_RANKS),
+        "a split's ranking is out of range",
+    )
+    require(np.isin(thresholds, np.arange(255)), "a split's threshold is not a rank")
+    require(
+        (forest.ranks[first] <= thresholds) == splits["missing_left"],
+        "a split and its ranking disagree on missing values",
+    )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._core.tree import Tree
+from .._core.tree import RANKED, Tree
 from .._data.schema import Schema
 
 
@@ -13,16 +13,19 @@ def feature_labels(schema: Schema) -> list[str]:
     return schema.feature_names.tolist()
 
 
-def left_levels(tree: Tree, index: int) -> np.ndarray:
+def left_levels(tree: Tree, index: int, schema: Schema) -> np.ndarray:
     """The sorted codes of the levels that a categorical split sends left."""
     split = tree.splits[index]
+    if split["categorical"] == RANKED:
+        ranks = tree.ranks[split["first_level"] + 1 :][: schema.n_levels[split["feature"]]]
+        return np.flatnonzero(ranks <= split["threshold"])
     return tree.levels[split["first_level"] :][: split["n_levels"]]
 
 
 def right_levels(tree: Tree, index: int, schema: Schema) -> np.ndarray:
     """The sorted codes of all other levels."""
     n_levels = schema.n_levels[tree.splits["feature"][index]]
-    return np.delete(np.arange(n_levels), left_levels(tree, index))
+    return np.delete(np.arange(n_levels), left_levels(tree, index, schema))
 
 
 def sum_below(tree: Tree, per_leaf: np.ndarray) -> np.ndarray:

@@ -10,10 +10,12 @@ from .._core.predict import Trees, walk
 from .._core.replay import replay
 from .._core.shap import Explainer
 from .._core.threads import Team
-from .._core.tree import LEAF, SPLIT, Tree
+from .._core.tree import LEAF, NO_RANKS, SPLIT, Tree
 from .._data.table import Table
 from .plan import make_plan
 
+#: A split finds its ranking by an int32.
+MAX_RANKS = 2**31 - 1
 #: One row walks down a tree in the time that a vector of rows replays so many splits.
 _SPLITS_PER_WALK = 24
 #: Rows times trees that repay making a plan for one call.
@@ -32,12 +34,15 @@ class Forest:
     #: Where each tree starts, and the last one ends. A tree has one more leaf than splits.
     split_offsets: np.ndarray
     level_offsets: np.ndarray
+    ranks: np.ndarray
     # Layouts for the kernels, made on first use. Threads that race make equal ones, so there is
     # no lock that a fork could leave held.
     _layouts: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def from_trees(cls, base_score: np.ndarray, trees: Sequence[Tree]) -> "Forest":
+    def from_trees(
+        cls, base_score: np.ndarray, trees: Sequence[Tree], ranks: np.ndarray = NO_RANKS
+    ) -> "Forest":
         return cls(
             base_score=base_score,
             splits=_join([tree.splits for tree in trees], SPLIT),
@@ -45,6 +50,7 @@ class Forest:
             levels=_join([tree.levels for tree in trees], np.dtype(np.int32)),
             split_offsets=np.cumsum([0, *(len(tree.splits) for tree in trees)], dtype=np.int64),
             level_offsets=np.cumsum([0, *(len(tree.levels) for tree in trees)], dtype=np.int64),
+            ranks=ranks,
         )
 
     @property
@@ -65,6 +71,7 @@ class Forest:
             self.splits[start:stop],
             self.leaves[start + index : stop + index + 1],
             self.levels[self.level_offsets[index] : self.level_offsets[index + 1]],
+            self.ranks,
         )
 
     def split_trees(self) -> np.ndarray:
@@ -72,7 +79,7 @@ class Forest:
         return np.repeat(np.arange(self.n_trees), np.diff(self.split_offsets))
 
     def left_levels(self, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """The level codes that the chosen splits send left, split after split."""
+        """The level codes that the chosen splits list, split after split."""
         trees = self.split_offsets.searchsorted(np.arange(len(self.splits))[chosen], "right") - 1
         starts = self.level_offsets[trees] + self.splits["first_level"][chosen]
         counts = self.splits["n_levels"][chosen]
@@ -90,6 +97,7 @@ class Forest:
             levels=self.levels[levels[0] : levels[-1]],
             split_offsets=splits - splits[0],
             level_offsets=levels - levels[0],
+            ranks=self.ranks,
         )
 
     def raw_scores(self, table: Table, team: Team, offset: np.ndarray | None = None) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from .._core.ladders import MAX_EDGES, Ladders
 from .._core.predict import Trees
 from .._core.replay import CODING, STEP, Plan
-from .._core.tree import divided_leaves
+from .._core.tree import RANKED, divided_leaves
 
 if TYPE_CHECKING:
     from .forest import Forest
@@ -33,7 +33,8 @@ def make_plan(forest: "Forest", trees: Trees) -> Plan | None:
     if tables is None:
         return None
     n_columns = 2 * codings["n_ladders"].sum() + 4 * codings["n_words"].sum()
-    return Plan(trees, steps, codings, ladders, *tables, n_columns)
+    rankings = _plan_ranks(splits, trees.slots, steps, codings, n_columns)
+    return Plan(trees, steps, codings, ladders, *tables, rankings, n_columns + len(rankings))
 
 
 def _plan_numbers(
@@ -59,11 +60,25 @@ def _plan_numbers(
     return Ladders(thresholds[is_new], np.bincount(ladder[is_new]))
 
 
+def _plan_ranks(
+    splits: np.ndarray, slots: np.ndarray, steps: np.ndarray, codings: np.ndarray, first_column: int
+) -> np.ndarray:
+    """Fill in the splits by rank, and return where each ranking in use starts."""
+    chosen = np.flatnonzero(splits["categorical"] == RANKED)
+    keys = slots[chosen].astype(np.int64) << 32 | splits["first_level"][chosen]
+    keys, ranking = np.unique(keys, return_inverse=True)
+    codings["n_rankings"] = np.bincount(keys >> 32, minlength=len(codings))
+    codings["first_ranking"] = _starts(codings["n_rankings"])
+    steps["column"][chosen], steps["mask"][chosen] = first_column + ranking, 0xFF
+    steps["limit"][chosen] = splits["threshold"][chosen] + 1
+    return keys.astype(np.int32)
+
+
 def _plan_levels(
     forest: "Forest", slots: np.ndarray, steps: np.ndarray, codings: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """Fill in the categorical splits, and return the records and words of all features."""
-    categorical = np.flatnonzero(forest.splits["categorical"])
+    """Fill in the splits that list levels, and return the records and words of all features."""
+    categorical = np.flatnonzero(forest.splits["categorical"] == 1)
     categorical = categorical[slots[categorical].argsort(kind="stable")]
     used, firsts = np.unique(slots[categorical], return_index=True)
     all_records, all_words = [np.empty(0, np.int32)], [np.empty(0, np.uint32)]
@@ -75,7 +90,7 @@ def _plan_levels(
             return None
         records, words = table
         width = words.shape[1]
-        codings[slot] = 0, 0, n_records, len(records), width, column
+        codings[slot] = 0, 0, n_records, len(records), width, column, 0, 0
         steps["column"][chosen], steps["mask"][chosen] = column + bits // 8, 1 << bits % 8
         steps["limit"][chosen] = 1
         all_records.append(n_words + records * width)

@@ -5,7 +5,7 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
-from .._core.tree import LEAF, SPLIT
+from .._core.tree import LEAF, RANKED, SPLIT
 from .._data.schema import Schema
 from .._data.state import field
 from .checks import check_forest, require
@@ -37,6 +37,8 @@ def model_to_state(model: Model) -> State:
         "base_score": forest.base_score,
         "split_offsets": forest.split_offsets,
         "left_levels": forest.left_levels(),
+        "ranks": forest.ranks,
+        "rankings": forest.splits["first_level"][forest.splits["categorical"] == RANKED],
         **{f"split_{name}": forest.splits[name].copy() for name in _SPLIT_FIELDS},
         **{f"leaf_{name}": forest.leaves[name].copy() for name in _LEAF_FIELDS},
         **model.schema.to_state(),
@@ -61,6 +63,9 @@ def _read_forest(state: Mapping[str, np.ndarray]) -> Forest:
     inside = offsets.clip(0, len(splits))
     tree_starts[inside] = level_starts[inside]
     splits["first_level"] = (level_starts - np.maximum.accumulate(tree_starts))[:-1]
+    is_ranked, rankings = splits["categorical"] == RANKED, field(state, "rankings", "int32")
+    require(is_ranked.sum() == len(rankings), "its splits do not account for its rankings")
+    splits["first_level"][is_ranked] = rankings
     return Forest(
         base_score=field(state, "base_score", "float64"),
         splits=splits,
@@ -68,6 +73,7 @@ def _read_forest(state: Mapping[str, np.ndarray]) -> Forest:
         levels=field(state, "left_levels", "int32"),
         split_offsets=offsets,
         level_offsets=level_starts[inside],
+        ranks=field(state, "ranks", "uint8"),
     )
 
 

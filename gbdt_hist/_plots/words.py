@@ -35,7 +35,7 @@ def question(tree: Tree, index: int, schema: Schema) -> tuple[str, bool]:
     feature, missing_left = split["feature"], bool(split["missing_left"])
     name, kind = wrapped_name(feature_labels(schema)[feature]), Kind(schema.kinds[feature])
     if split["categorical"]:
-        left, right = left_levels(tree, index), right_levels(tree, index, schema)
+        left, right = left_levels(tree, index, schema), right_levels(tree, index, schema)
         yes_left = len(left) <= len(right)
         levels = schema.levels[feature][left if yes_left else right]
         test = _membership(levels, kind) if len(levels) else None

@@ -41,6 +41,8 @@ class TreeSettings:
     trends: np.ndarray | None = None
     #: Sets of columns. All splits of a branch are on columns of one set. A number is any so many.
     interaction_groups: Sequence[Collection[int]] | int | None = None
+    #: For each of the table's last columns, the user's column that it is derived from.
+    derived_from: Sequence[int] = ()
     sampling: Sampling | None = None
     sharing: Sharing = UNSHARED
     #: Beyond this, histograms are dropped and built again.
@@ -73,6 +75,11 @@ class TreeLearner:
         self._fitter = LeafFitter(
             gradients, self.leaf_of_row, self.bounds, settings.l1, settings.l2, team
         )
+
+    def regularise(self, l2: float, level_noise: float) -> None:
+        """Set the penalties of the next trees."""
+        self._grower.l2 = self._fitter.l2 = l2
+        self._grower.level_noise = level_noise
 
     def grow(self, index: int, previous: Tree | None, seed: int) -> Tree:
         """Tree number `index`, with Newton steps for values. `previous` is its output's last tree.

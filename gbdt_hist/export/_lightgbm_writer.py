@@ -184,7 +184,7 @@ def _tree(
     is_swapped = is_categorical & missing_left
     thresholds, sets = splits["threshold"].tolist(), list[np.ndarray]()
     for k in np.flatnonzero(is_categorical).tolist():
-        codes = right_levels(tree, k, schema) if is_swapped[k] else left_levels(tree, k)
+        codes = (right_levels if is_swapped[k] else left_levels)(tree, k, schema)
         thresholds[k] = len(sets)
         sets.append(lightgbm.pack_set(categories[splits["feature"][k]][codes]))
     decisions = np.where(is_categorical, lightgbm.CATEGORICAL, missing_left * lightgbm.DEFAULT_LEFT)

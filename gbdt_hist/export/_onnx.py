@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._core.tree import SPLIT, Tree
+from .._core.tree import RANKED, SPLIT, Tree
 from .._data.column import EXACT_LIMIT, Kind
 from .._data.schema import Schema
 from .._estimators.explain import fitted_model
@@ -37,7 +37,8 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     has_text = Kind.TEXT in schema.kinds
     graph = Graph(import_extra("onnx", "onnx"), feature_labels(schema) if has_text else ["X"])
     matrix, positions = _read_columns(graph, schema) if has_text else _read_matrix(graph, schema)
-    sums = graph.add_ml("TreeEnsemble", matrix, **_ensemble(forest, positions))
+    matrix, inputs = _add_ranks(graph, matrix, positions, forest, schema)
+    sums = graph.add_ml("TreeEnsemble", matrix, **_ensemble(forest, inputs, schema))
     scores = graph.add("Add", sums, forest.base_score)
     if is_classifier(model):
         _classify(graph, scores, fitted.link, forest.n_outputs, model.classes_)
@@ -93,8 +94,28 @@ def _encode(graph: Graph, column: str, schema: Schema, feature: int) -> str:
     return graph.cast(codes, np.float64)
 
 
-def _ensemble(forest: Forest, positions: np.ndarray) -> dict[str, Any]:
-    """The attributes of a TreeEnsemble."""
+def _add_ranks(
+    graph: Graph, matrix: str, positions: np.ndarray, forest: Forest, schema: Schema
+) -> tuple[str, np.ndarray]:
+    """The matrix with a column in front for each ranking in use, and each split's column."""
+    splits = forest.splits
+    is_ranked = splits["categorical"] == RANKED
+    pairs = np.column_stack([splits["feature"], splits["first_level"]])[is_ranked]
+    rankings, used = np.unique(pairs, axis=0, return_inverse=True)
+    parts = []
+    for feature, first in rankings.tolist():
+        codes = graph.add("Gather", matrix, positions[[feature]], axis=1)
+        ranks = np.pad(forest.ranks[first:][: schema.n_levels[feature] + 1], (_MISSING, 0))
+        parts.append(
+            graph.cast(graph.add("Gather", ranks, graph.cast(codes, np.int64)), np.float64)
+        )
+    inputs = len(parts) + positions[splits["feature"]]
+    inputs[is_ranked] = used.ravel()
+    return graph.add("Concat", *parts, matrix, axis=1) if parts else matrix, inputs
+
+
+def _ensemble(forest: Forest, inputs: np.ndarray, schema: Schema) -> dict[str, Any]:
+    """The attributes of a TreeEnsemble. `inputs` has each split's column."""
     lists, members = defaultdict[str, list[Any]](list), []
     for index in range(forest.n_trees):
         tree = _with_a_split(forest.tree(index))
@@ -104,16 +125,17 @@ def _ensemble(forest: Forest, positions: np.ndarray) -> dict[str, Any]:
             ids = np.where(children < 0, first_split + index + ~children, first_split + children)
             lists[f"nodes_{branch}nodeids"] += ids.tolist()
             lists[f"nodes_{branch}leafs"] += (children < 0).astype(int).tolist()
-        lists["nodes_modes"] += np.where(splits["categorical"], _MEMBER, _AT_MOST).tolist()
-        lists["nodes_featureids"] += positions[splits["feature"]].tolist()
+        lists["nodes_modes"] += np.where(splits["categorical"] == 1, _MEMBER, _AT_MOST).tolist()
+        start, stop = forest.split_offsets[index : index + 2]
+        lists["nodes_featureids"] += inputs[start:stop].tolist() or [0]
         lists["nodes_splits"] += splits["threshold"].tolist()
         lists["nodes_missing_value_tracks_true"] += splits["missing_left"].tolist()
         lists["leaf_weights"] += tree.leaves["value"].tolist()
         lists["leaf_targetids"] += [index % forest.n_outputs] * len(tree.leaves)
-        for k in np.flatnonzero(splits["categorical"]).tolist():
+        for k in np.flatnonzero(splits["categorical"] == 1).tolist():
             # A set may not be empty, so it has either the missing code or one that never occurs.
             first = _MISSING if splits["missing_left"][k] else _NEVER
-            members.append(np.hstack([first, left_levels(tree, k) + _MISSING + 1, np.nan]))
+            members.append(np.hstack([first, left_levels(tree, k, schema) + _MISSING + 1, np.nan]))
     return {
         **lists,
         **({"membership_values": np.concatenate(members)} if members else {}),

@@ -98,7 +98,7 @@ def test_several_labels_equal_one_model_each():
 
 @pytest.mark.parametrize("task", ["binary", "classes"])
 def test_offset_carries_on_from_another_model(task):
-    data = problem(task)
+    data = problem(task)._replace(parameters={"l2_regularization": 0})
     first = data.fit()
     offset = first.decision_function(data.X)
     second = data.model().fit(data.X, data.y, offset=offset)

@@ -114,7 +114,7 @@ def test_huber_is_squared_error_within_delta():
         data.fit(huber_delta=1e3, max_iter=1, learning_rate=1.0),
         problem("squared_error"),
     )
-    expected = squared.fit(max_iter=1, learning_rate=1.0).predict(data.X)
+    expected = squared.fit(max_iter=1, learning_rate=1.0, l2_regularization=0).predict(data.X)
     assert_allclose(wide.predict(data.X), expected, atol=1e-9)
 
 

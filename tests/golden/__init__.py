@@ -37,6 +37,8 @@ def frame():
 
 
 def rows_for(name):
+    if name == "many-levels":
+        return frame().assign(shop=pd.Categorical(np.arange(N_ROWS) % 40))
     return frame() if name.endswith("frame") else numbers()
 
 

@@ -20,6 +20,7 @@ def cases():
     return {
         "regression": (HistGBRegressor(monotonic_cst=[1, 0, 0, 0]), y, {}),
         "regression-frame": (HistGBRegressor(interaction_cst=[{0, 1}, (2, 3, 4)]), y, {}),
+        "many-levels": (HistGBRegressor(), y + rows % 40, {}),
         "constant": (HistGBRegressor(), np.ones(N_ROWS), {}),
         "stopped-early": (HistGBRegressor(**stopping), y, {}),
         "poisson": (HistGBRegressor(loss="poisson"), positive, {}),

@@ -1,0 +1,1 @@
+FEW_LEVELS: int

@@ -1,0 +1,226 @@
+"""Ordered target statistics and counts: numeric stand-ins for a column of many levels.
+
+Rows are dealt into blocks by a hash. A training row's statistic is the Newton step of its level on
+the earlier blocks alone, so it knows nothing of the row's own target (Prokhorenkova et al., 2018).
+The model keeps each level's step on all blocks. Both are cut into the same ranks, so a split of the
+derived column is a threshold on a ranking of the levels, as tree.pxd describes.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.categorical import FEW_LEVELS
+from .._core.cluster import Cluster
+from .._core.sums import exact_sum
+from .._core.threads import Team
+from .._core.tree import NO_RANKS, RANKED
+from .._data import ragged
+from .._data.table import Table
+from .._model.forest import MAX_RANKS, Forest
+from .rows import Rows
+
+# Each output has its own statistics, which every tree scans, so the time grows with their square.
+_MAX_OUTPUTS = 32
+# With fewer rows a level, a column has no Fisher splits beside its statistics.
+_MIN_FISHER_ROWS = 50
+# Every level starts with this many average rows at the base score.
+_PRIOR_ROWS = 10
+_N_RANKS = 32
+# The ranks are quantiles of up to this many cells.
+_SAMPLED_CELLS = 20_000
+# A cell is one level in one block. Very many levels get fewer blocks.
+_MIN_BLOCKS, _MAX_BLOCKS, _MAX_CELLS = 4, 32, 2**22
+# Whole numbers add exactly in doubles, in any order, while they stay well below 2**53.
+_GRID_STEPS = 2.0**51
+
+#: Each output's gradients and hessians at the base score.
+Slopes = Iterable[tuple[np.ndarray, np.ndarray]]
+
+
+class Derived(NamedTuple):
+    column: int
+    #: By stored row of the table, and by code from -1.
+    row_ranks: np.ndarray
+    level_ranks: np.ndarray
+
+
+class Statistics:
+    """`table` is the rows' table with the derived columns appended. Trees are grown on it.
+
+    No other row's statistic depends on the target of a row that is marked `last`.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        columns: list[int],
+        slopes: Slopes,
+        team: Team,
+        last: np.ndarray | None = None,
+    ) -> None:
+        derived, noises = _derive(rows, columns, slopes, team, last) if columns else ([], [])
+        #: Per output, the root of what a Fisher split gains from each level by chance alone.
+        self.level_noise = noises
+        self.table = _extended(rows, derived)
+        self.derived_from = [each.column for each in derived]
+        self._n_features = rows.table.n_features
+        self._starts = ragged.starts(np.array([len(each.level_ranks) for each in derived], int))
+        self._ranks = np.concatenate([NO_RANKS, *(each.level_ranks for each in derived)])
+        self._check_size()
+
+    def resume(self, forest: Forest) -> Forest:
+        """Take over an earlier forest's rankings, and return that forest as it reads `table`.
+
+        If it was fitted on these rows, they go the ways that they went then.
+        """
+        n_earlier = len(forest.ranks) - len(self._ranks)
+        if len(self._ranks) == 0 or not np.array_equal(forest.ranks[n_earlier:], self._ranks):
+            self._starts += len(forest.ranks)
+            self._ranks = np.append(forest.ranks, self._ranks)
+            self._check_size()
+            return forest
+        self._starts += n_earlier
+        self._ranks, splits = forest.ranks, forest.splits.copy()
+        own = (splits["categorical"] == RANKED) & np.isin(splits["first_level"], self._starts)
+        derived = self._starts.searchsorted(splits["first_level"][own])
+        splits["feature"][own], splits["categorical"][own] = self._n_features + derived, 0
+        return replace(forest, splits=splits)
+
+    def for_model(self, forest: Forest) -> Forest:
+        """The forest over the user's columns alone."""
+        if len(self._ranks) == 0:
+            return forest
+        splits = forest.splits.copy()
+        own = np.flatnonzero(splits["feature"] >= self._n_features)
+        derived = splits["feature"][own] - self._n_features
+        starts, thresholds = self._starts[derived], np.floor(splits["threshold"][own])
+        splits["feature"][own] = np.array(self.derived_from, int)[derived]
+        splits["categorical"][own], splits["first_level"][own] = RANKED, starts
+        splits["threshold"][own] = thresholds
+        splits["missing_left"][own] = self._ranks[starts] <= thresholds
+        is_used = (splits["categorical"] == RANKED).any()
+        return replace(forest, splits=splits, ranks=self._ranks if is_used else NO_RANKS)
+
+    def _check_size(self) -> None:
+        if len(self._ranks) > MAX_RANKS:
+            raise ValueError(
+                f"The target statistics would hold {len(self._ranks):,} ranks of levels, but the "
+                f"limit is {MAX_RANKS:,}. Set target_statistics=False."
+            )
+
+
+def columns_of_many_levels(table: Table, n_outputs: int) -> list[int]:
+    has_many = (table.n_levels > FEW_LEVELS) & (n_outputs <= _MAX_OUTPUTS)
+    return np.flatnonzero(has_many).tolist()
+
+
+def _derive(
+    rows: Rows, columns: list[int], slopes: Slopes, team: Team, last: np.ndarray | None
+) -> tuple[list[Derived], list[float]]:
+    """Each column's counts and then its statistics for each output, and each output's noise."""
+    all_levels = team.map(partial(_Levels, rows.table, _places(rows, last)), columns)
+
+    def sums(values: np.ndarray | None) -> list[np.ndarray]:
+        """These whole numbers are all that the statistics read from the rows."""
+        own = team.map(lambda levels: levels.sums(values), all_levels)
+        return [rows.cluster.sum(each) for each in own]
+
+    def each_column(method: Callable[..., Derived], *totals: list[np.ndarray]) -> list[Derived]:
+        return team.map(lambda given: method(*given), zip(all_levels, *totals, strict=True))
+
+    derived, noises = each_column(_Levels.by_count, sums(None)), []
+    for gradient, hessian in slopes:
+        noises.append(_level_noise(gradient, hessian, rows.cluster))
+        totals = (sums(_on_grid(each, rows.cluster)) for each in (gradient, hessian))
+        derived += each_column(_Levels.by_target, *totals)
+    return derived, noises
+
+
+class _Levels:
+    """The levels of one column. Missing values are one more."""
+
+    def __init__(self, table: Table, places: np.ndarray, column: int) -> None:
+        self._column, self._stored, self._codes = column, table.rows, table.columns[column]
+        n_levels = int(table.n_levels[column]) + 1
+        self._shape = min(max(_MAX_CELLS // n_levels, _MIN_BLOCKS), _MAX_BLOCKS), n_levels
+        cells = (places * self._shape[0] >> 16).astype(np.int64) * n_levels + 1
+        cells += self._codes if table.rows is None else self._codes[table.rows]
+        self._cells = cells.astype(np.int32) if math.prod(self._shape) < 2**31 else cells
+
+    def sums(self, values: np.ndarray | None) -> np.ndarray:
+        """Blocks by levels."""
+        sums = np.bincount(self._cells, values, math.prod(self._shape))
+        return sums.astype(np.float64, copy=False).reshape(self._shape)
+
+    def by_count(self, counts: np.ndarray) -> Derived:
+        """This comes first: all ranks are quantiles by these counts."""
+        filled, by_level = np.flatnonzero(counts), counts.sum(axis=0)
+        self._sample = filled[:: len(filled) // _SAMPLED_CELLS + 1]
+        self._sample_counts, self._n_rows = counts.take(self._sample), by_level.sum()
+        return self._ranked(np.broadcast_to(by_level, self._shape), by_level)
+
+    def by_target(self, gradients: np.ndarray, hessians: np.ndarray) -> Derived:
+        prior = _PRIOR_ROWS * _GRID_STEPS / self._n_rows
+        steps = np.zeros((self._shape[0] + 1, self._shape[1]), np.float32)
+        steps[1:] = -gradients.cumsum(axis=0) / (hessians.cumsum(axis=0) + prior)
+        return self._ranked(steps[:-1], steps[-1])
+
+    def _ranked(self, by_cell: np.ndarray, by_level: np.ndarray) -> Derived:
+        shares = np.arange(1, _N_RANKS) / _N_RANKS
+        by_cell = np.ascontiguousarray(by_cell, np.float32)
+        sample = by_cell.take(self._sample)
+        edges = np.quantile(sample, shares, weights=self._sample_counts, method="inverted_cdf")
+        # Values that equal an edge but for rounding stay below it, whatever the scale of y.
+        edges = np.unique(edges + 1e-5 * np.abs(edges).mean())
+        row_ranks = np.zeros(len(self._codes), np.uint8)
+        stored = slice(None) if self._stored is None else self._stored
+        row_ranks[stored] = _ranks(by_cell.take(self._cells), edges)
+        return Derived(self._column, row_ranks, _ranks(by_level.astype(np.float32), edges))
+
+
+def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """From 1, since binning treats zeros apart. With so few edges, this beats a search."""
+    ranks = np.ones(len(values), np.uint8)
+    for edge in edges:
+        ranks += (values > edge).view(np.uint8)
+    return ranks
+
+
+def _places(rows: Rows, last: np.ndarray | None) -> np.ndarray:
+    """Each row's place in the order, below 2**16. The rows of a query share their targets."""
+    places = rows.shard.numbered(len(rows)) if rows.queries is None else rows.queries
+    places = places.astype(np.uint32)
+    for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35):
+        places = (places ^ places >> shift) * np.uint32(factor)
+    places >>= 16
+    if last is None:
+        return places
+    cut = 2**16 - 2**16 * rows.cluster.sum(int(last.sum())) // rows.n_all - 1
+    return np.where(last, cut + (places * (2**16 - cut) >> 16), places * cut >> 16)
+
+
+def _on_grid(values: np.ndarray, cluster: Cluster) -> np.ndarray:
+    return np.rint(values / (exact_sum(np.abs(values), cluster) or 1.0) * _GRID_STEPS)
+
+
+def _level_noise(gradient: np.ndarray, hessian: np.ndarray, cluster: Cluster) -> float:
+    """Parting normal errors by their sign explains 2 / pi of their variance."""
+    size = exact_sum(np.abs(gradient), cluster) or 1.0
+    variance = exact_sum(np.square(gradient / size), cluster) / (exact_sum(hessian, cluster) or 1.0)
+    return size * math.sqrt(2 / math.pi * variance)
+
+
+def _extended(rows: Rows, derived: list[Derived]) -> Table:
+    """Binning skips a column that claims no levels."""
+    table = rows.table
+    n_levels = np.pad(table.n_levels, (0, len(derived)), constant_values=-1)
+    for column in {each.column for each in derived}:
+        if rows.n_all / n_levels[column] < _MIN_FISHER_ROWS:
+            n_levels[column] = 0
+    added = dict(enumerate((each.row_ranks for each in derived), table.n_features))
+    return replace(table, n_levels=n_levels, columns=table.columns | added)
