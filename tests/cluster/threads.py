@@ -5,12 +5,14 @@ import queue
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
+import numpy as np
+
 from gbdt_hist._cluster.containers import cut, length
 from gbdt_hist._cluster.link import Link
 from gbdt_hist._cluster.worker import split_arguments, take_part
 from gbdt_hist._estimators.fitting import Given
+from gbdt_hist._model.state import model_to_state
 from gbdt_hist._training.sharing import Sharing
-from tests.core.engine import assert_same_forest
 
 
 class ThreadLink(Link):
@@ -23,7 +25,7 @@ class ThreadLink(Link):
         for rank, message in enumerate(messages):
             self.n_bytes += len(message) * (rank != self.rank)
             self._boxes[rank][self.rank].put(bytes(message))
-        return [box.get(timeout=5) for box in self._boxes[self.rank]]
+        return [box.get(timeout=30) for box in self._boxes[self.rank]]
 
 
 def on_threads(function, n_workers):
@@ -84,10 +86,12 @@ def fit_on_threads(
 
 
 def assert_same_model(first, second):
-    assert_same_forest(first, second)
-    states = [model._model.schema.to_state() for model in (first, second)]
-    for model, state in zip((first, second), states, strict=True):
-        for name in ("train_score_", "validation_score_", "classes_"):
-            state[name] = getattr(model, name, None)
-    assert repr(states[0]) == repr(states[1])
-    assert first.validation_score_.tobytes() == second.validation_score_.tobytes()
+    """All that a file would hold of the model, to the bit, and the scores of each round."""
+    expected, found = (model_to_state(each._model) for each in (first, second))
+    assert found.keys() == expected.keys()
+    for name, values in expected.items():
+        assert found[name].tobytes() == values.tobytes(), name
+    for name in ("train_score_", "validation_score_", "classes_"):
+        np.testing.assert_array_equal(
+            getattr(first, name, None), getattr(second, name, None), strict=True
+        )

@@ -1,0 +1,175 @@
+"""The client's side of a fit on Dask: which worker reads which partition, and the wait for them."""
+
+import copy
+import secrets
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from itertools import pairwise
+from numbers import Real
+from typing import Any, NamedTuple
+
+import dask
+import distributed
+import numpy as np
+from distributed import Client, Future
+
+from .._estimators.base import BaseHistGB
+from .._estimators.fitting import Given
+from .._training.sharing import Sharing
+from .containers import concatenate, cut, length
+from .dask_link import DaskLink, install_handler
+from .worker import Parts, take_part
+
+_SECONDS_BETWEEN_CHECKS = 1
+
+#: Rows from a start to a stop of a container, or of a future for one.
+Slice = tuple[Any, int, int]
+
+
+class Partition(NamedTuple):
+    """A partition of X, with the same rows of every argument as a list of slices, or None."""
+
+    X: Future
+    n_rows: int
+    arguments: list[list[Slice] | None]
+
+
+def blocks_of(collection: Any) -> list[Any]:
+    """A Dask array or frame as delayed blocks of whole rows."""
+    if getattr(collection, "numblocks", (1,))[1:] > (1,):
+        collection = collection.rechunk({1: -1})
+    blocks = collection.to_delayed()
+    return blocks.ravel().tolist() if isinstance(blocks, np.ndarray) else blocks
+
+
+def fit_on_workers(
+    client: Client, estimator: BaseHistGB, mode: str, top_k: int, given: Sequence[Given]
+) -> Any:
+    """`given` has the training and the validation data."""
+    sets = [
+        _partitions(client, each, suffix) for each, suffix in zip(given, ("", "_val"), strict=True)
+    ]
+    by_worker = _place(client, sets)
+    if mode == "feature":
+        by_worker = {address: by_worker.get(address, [{}, {}]) for address in client.nthreads()}
+    addresses, name = sorted(by_worker), f"gbdt_hist-fit-{secrets.token_hex(8)}"
+    if not addresses:
+        raise ValueError("X has no rows, while a minimum of 1 is required.")
+    client.run(install_handler, workers=addresses)
+    secret, tasks = secrets.token_hex(16), []
+    try:
+        for rank, address in enumerate(addresses):
+            key = f"{name}-{rank}"
+            member = _Member(estimator, mode, top_k, secret, addresses, rank, key)
+            tasks.append(client.submit(member, *by_worker[address], key=key, workers=[address]))
+        _await(client, tasks, addresses)
+        return tasks[0].result()
+    finally:
+        # Running tasks notice this, and end. After a success it only frees the results.
+        client.cancel(tasks)
+
+
+def _partitions(client: Client, given: Given, suffix: str) -> list[Partition]:
+    if given.X is None:
+        return []
+    if not dask.is_dask_collection(given.X):
+        raise TypeError(
+            f"X{suffix} must be a Dask array or frame, not {type(given.X).__name__}. Wrap it with "
+            "dask.array.from_array or dask.dataframe.from_pandas, or use the plain estimator."
+        )
+    # One graph, so that columns of one frame come from one reading of it.
+    lazy = {
+        name: blocks_of(each)
+        for name, each in given._asdict().items()
+        if dask.is_dask_collection(each)
+    }
+    futures = iter(client.compute([block for blocks in lazy.values() for block in blocks]))
+    blocks = {name: [next(futures) for _ in each] for name, each in lazy.items()}
+    lengths = client.gather(
+        {name: client.map(length, each, pure=False) for name, each in blocks.items()}
+    )
+    ends = np.cumsum([0, *lengths["X"]]).tolist()
+    arguments: list[list[Any]] = []
+    for name, values in given._asdict().items():
+        if isinstance(values, Real):
+            values = np.broadcast_to(float(values), ends[-1])
+        if values is None:
+            arguments.append([None] * len(blocks["X"]))
+            continue
+        own_ends = np.cumsum([0, *lengths.get(name, [])] if name in blocks else [0, length(values)])
+        if own_ends[-1] != ends[-1]:
+            raise ValueError(
+                f"Found input variables with inconsistent numbers of samples: {name}{suffix} has "
+                f"{own_ends[-1]} rows where X{suffix} has {ends[-1]}."
+            )
+        spans = pairwise(ends)
+        if name in blocks:
+            arguments.append([_slices(blocks[name], own_ends, *span) for span in spans])
+        else:
+            arguments.append([[(cut(values, a, b), 0, b - a)] for a, b in spans])
+    rows = zip(blocks["X"], lengths["X"], map(list, zip(*arguments, strict=True)), strict=True)
+    return [partition for partition in map(Partition._make, rows) if partition.n_rows]
+
+
+def _slices(blocks: list[Future], ends: np.ndarray, start: int, stop: int) -> list[Slice]:
+    """The rows from `start` to `stop`, however the blocks are cut."""
+    first, last = ends.searchsorted(start, "right") - 1, ends.searchsorted(stop)
+    return [
+        (blocks[i], int(max(start - ends[i], 0)), int(min(stop, ends[i + 1]) - ends[i]))
+        for i in range(first, last)
+        if ends[i] < ends[i + 1]
+    ]
+
+
+def _place(client: Client, sets: list[list[Partition]]) -> dict[str, list[dict[int, Any]]]:
+    """Rows stay where they are. Of several copies, that of the least loaded worker is used."""
+    holders = client.who_has([partition.X for each in sets for partition in each])
+    by_worker: dict[str, list[dict[int, Any]]] = {}
+    loads: dict[str, int] = {}
+    for kind, partitions in enumerate(sets):
+        for place, (X, n_rows, arguments) in enumerate(partitions):
+            if not holders.get(X.key):
+                raise ConnectionError("The fit lost a worker, and with it a partition of X.")
+            address = min(sorted(holders[X.key]), key=lambda each: loads.get(each, 0))
+            loads[address] = loads.get(address, 0) + n_rows
+            by_worker.setdefault(address, [{}, {}])[kind][place] = arguments
+    return by_worker
+
+
+def _await(client: Client, tasks: list[Future], addresses: list[str]) -> None:
+    """Dask would wait for ever for a lost worker to come back and run its task again."""
+    waiting = set(tasks)
+    while waiting:
+        with suppress(TimeoutError, CancelledError):
+            distributed.wait(list(waiting), _SECONDS_BETWEEN_CHECKS, "FIRST_COMPLETED")
+        done = [task for task in waiting if task.done()]
+        if lost := set(addresses) - client.nthreads().keys():
+            raise ConnectionError(f"The fit lost the worker {min(lost)}.")
+        client.gather(done)  # It raises the error of a task that failed or was cancelled.
+        waiting.difference_update(done)
+
+
+class _Member:
+    """The task of one worker. Its fields, the secret among them, show in no log."""
+
+    def __init__(self, estimator: BaseHistGB, mode: str, top_k: int, *link: Any) -> None:
+        self._estimator, self._mode, self._top_k, self._link = estimator, mode, top_k, link
+
+    def __call__(self, training: dict, validation: dict) -> BaseHistGB | None:
+        # Two fits that each held some workers' only thread would wait for each other.
+        distributed.secede()
+        estimator = copy.copy(self._estimator)
+        if estimator.n_jobs is None:
+            estimator.n_jobs = distributed.get_worker().state.nthreads
+        with DaskLink(*self._link) as link:
+            sharing = Sharing(link, self._mode, self._top_k)
+            take_part(estimator, sharing, _resolve(training), _resolve(validation))
+        return estimator if link.rank == 0 else None
+
+
+def _resolve(partitions: dict[int, list[list[Slice] | None]]) -> Parts:
+    def whole(slices: list[Slice] | None) -> Any:
+        return None if slices is None else concatenate([cut(*each) for each in slices])
+
+    return {place: Given(*map(whole, arguments)) for place, arguments in partitions.items()}

@@ -1,0 +1,164 @@
+"""Estimators that fit on a Dask cluster, and predict lazily."""
+
+import copy
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from ._cluster.containers import length
+from ._cluster.worker import TOP_K, TREE_LEARNER
+from ._estimators.base import BaseHistGB
+from ._estimators.classifier import HistGBClassifier
+from ._estimators.fitted import Finish
+from ._estimators.fitting import Given, check_pairs
+from ._estimators.parameters import NONE, check_parameters, estimator, instances, parameter
+from ._estimators.ranker import HistGBRanker
+from ._estimators.regressor import HistGBRegressor
+from ._extras import import_extra
+
+distributed = import_extra("distributed", "dask")
+
+import dask  # noqa: E402
+import dask.array  # noqa: E402
+
+from ._cluster.dask_job import blocks_of, fit_on_workers  # noqa: E402
+
+__all__ = ["DaskHistGBClassifier", "DaskHistGBRanker", "DaskHistGBRegressor"]
+
+
+@estimator
+class _OnDask(BaseHistGB):
+    client: Any = parameter(
+        None,
+        instances("a distributed.Client", distributed.Client),
+        NONE,
+        doc="The cluster to fit on. None is the current client. It is left out of pickles.",
+    )
+    tree_learner: str = parameter(
+        "data",
+        TREE_LEARNER,
+        doc="How the workers share the work. 'data' leaves the rows where they are, and merges "
+        "histograms. 'feature' copies all rows to every worker, and divides the features. 'voting' "
+        "merges only the histograms of the features that the workers elect.",
+    )
+    top_k: int = parameter(
+        20, TOP_K, doc="For 'voting', the features that each worker names at a leaf."
+    )
+
+    def to_local(self) -> Any:
+        """The plain estimator with these parameters, and this model if there is one."""
+        kind: Any = next(cls for cls in type(self).__mro__ if not issubclass(cls, _OnDask))
+        local = object.__new__(kind)
+        own = {each.name for each in fields(self)} - {each.name for each in fields(kind)}
+        vars(local).update({name: value for name, value in vars(self).items() if name not in own})
+        return local
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `to_local()` to one file, which `gbdt_hist.load` reads."""
+        self.to_local().save(path)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **arguments: Any) -> float:
+        """As the plain estimator's. The predictions and targets come to the client, but not X."""
+        local = self.to_local()
+        local._predict = lambda *given: self._compute(self._predict(*given))
+        offset = {"offset": arguments.pop("offset")} if "offset" in arguments else {}
+        y, sample_weight, arguments = self._compute((y, sample_weight, arguments))
+        return local.score(X, y, sample_weight, **arguments, **offset)
+
+    def apply(self, X: Any) -> Any:
+        """As the plain estimator's, and lazy for a Dask array or frame."""
+        if not dask.is_dask_collection(X):
+            return super().apply(X)
+        blank = np.empty((0, self._fitted_model().forest.n_trees), np.int32)
+        return _by_blocks(self.to_local().apply, blank, X)
+
+    def set_callbacks(self, *callbacks: Any) -> NoReturn:
+        raise ValueError("Callbacks cannot follow a fit on Dask, whose rounds run on the workers.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return BaseHistGB.__getstate__(self._without_client())
+
+    def __sklearn_clone__(self) -> Self:
+        return BaseHistGB.__sklearn_clone__(self._without_client()).set_params(client=self.client)
+
+    def _without_client(self) -> Self:
+        return copy.copy(self).set_params(client=None)
+
+    def _fit(self, given: Given, validation: Given, *_: Any) -> Self:
+        check_parameters(self)
+        check_pairs(given, validation)
+        client = self.client or distributed.get_client()
+        data = given, validation
+        fitted = fit_on_workers(client, self.to_local(), self.tree_learner, self.top_k, data)
+        parameters = self.get_params()
+        self.__dict__.update(vars(fitted), **parameters)
+        return self
+
+    def _predict(self, X: Any, offset: Any, finish: Finish) -> Any:
+        if not dask.is_dask_collection(X):
+            return super()._predict(X, offset, finish)
+        blank = finish(np.zeros((1, self._fitted_model().forest.n_outputs)))[:0]
+        predict = partial(self.to_local()._predict, finish=finish)
+        if offset is None:
+            return _by_blocks(partial(predict, offset=None), blank, X)
+        return _by_blocks(predict, blank, X, offset)
+
+    def _compute(self, values: Any) -> Any:
+        return dask.compute(values, scheduler=self.client)[0]
+
+
+@estimator
+class DaskHistGBClassifier(_OnDask, HistGBClassifier):
+    """`HistGBClassifier` for Dask arrays and frames.
+
+    {parameters}
+    """
+
+
+@estimator
+class DaskHistGBRegressor(_OnDask, HistGBRegressor):
+    """`HistGBRegressor` for Dask arrays and frames.
+
+    {parameters}
+    """
+
+
+@estimator
+class DaskHistGBRanker(_OnDask, HistGBRanker):
+    """`HistGBRanker` for Dask arrays and frames. A query may span partitions and workers.
+
+    {parameters}
+    """
+
+
+def _by_blocks(method: Callable, blank: np.ndarray, X: Any, *others: Any) -> Any:
+    """A Dask array of the method's results for each block of X. `blank` is that for no rows."""
+    blocks = [blocks_of(X)]
+    sizes = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(blocks[0])
+    for values in others:
+        if isinstance(values, dask.array.Array) and not np.isnan([*sizes, values.shape[0]]).any():
+            values = values.rechunk({0: sizes})
+        if not dask.is_dask_collection(values) or len(blocks_of(values)) != len(sizes):
+            raise ValueError("offset must be a Dask array or series with the partitions of X.")
+        blocks.append(blocks_of(values))
+    # The model enters the graph once, and not once for each block.
+    shared = dask.delayed(partial(_on_block, method, blank), traverse=False)
+    results = [
+        dask.array.from_delayed(
+            dask.delayed(_call)(shared, *each), (size, *blank.shape[1:]), meta=blank
+        )
+        for size, *each in zip(sizes, *blocks, strict=True)
+    ]
+    return dask.array.concatenate(results)
+
+
+def _call(function: Callable, *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def _on_block(method: Callable, blank: np.ndarray, X: Any, *others: Any) -> np.ndarray:
+    return method(X, *others) if length(X) else blank

@@ -1,0 +1,81 @@
+"""Fits one model from all ranks of an MPI job."""
+
+import copy
+import os
+from typing import Any, TypeVar
+
+import joblib
+
+from ._cluster.link import Link
+from ._cluster.mpi_link import MpiLink
+from ._cluster.worker import Parts, split_arguments, take_part
+from ._estimators.base import BaseHistGB
+from ._estimators.fitting import Given
+from ._estimators.threads import limit_threads
+from ._training.sharing import Sharing
+
+__all__ = ["fit"]
+
+Estimator = TypeVar("Estimator", bound=BaseHistGB)
+
+
+def fit(
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    *,
+    comm: Any = None,
+    tree_learner: str = "data",
+    top_k: int = 20,
+    **fit_params: Any,
+) -> Estimator:
+    """Fit the estimator on the rows of all ranks. Every rank calls this, with its own rows.
+
+    Parameters
+    ----------
+    estimator : HistGBClassifier, HistGBRegressor or HistGBRanker
+        With the same parameters on every rank. If `n_jobs` is None, the ranks of one machine
+        share its cores.
+
+    X, y : as for `estimator.fit`
+        This rank's rows, which follow those of the rank before. Both may be empty or None.
+
+    comm : mpi4py.MPI.Intracomm, default=None
+        The ranks that take part. None is `COMM_WORLD`.
+
+    tree_learner : {"data", "feature", "voting"}, default="data"
+        How the work is shared. "feature" copies all rows to every rank, unless every rank passes
+        the very same rows, which are then taken to be all.
+
+    top_k : int, default=20
+        For "voting", the features that each rank names at a leaf.
+
+    **fit_params
+        The other arguments of `estimator.fit`, for this rank's rows.
+
+    Returns
+    -------
+    estimator : object
+        The estimator that was given, with the same model on every rank. If one rank fails, all
+        raise.
+    """
+    with MpiLink(comm) as link:
+        cores = max(1, (os.cpu_count() or 1) // link.count_neighbours())
+        if not isinstance(estimator, BaseHistGB):
+            raise TypeError(f"estimator must be one of gbdt_hist's. Got {estimator!r:.200}.")
+        given = split_arguments(estimator, {"X": X, "y": y, **fit_params})
+        own = copy.copy(estimator)
+        if own.n_jobs is None:
+            own.n_jobs = limit_threads(None, cores)
+        # Every rank joins in, even one whose own tree_learner is wrong.
+        is_by_feature = link.min(tree_learner == "feature")
+        training, validation = (_parts(each, link, is_by_feature) for each in given)
+        take_part(own, Sharing(link, tree_learner, top_k), training, validation)
+    estimator.__dict__.update(vars(own), n_jobs=estimator.n_jobs)
+    return estimator
+
+
+def _parts(given: Given, link: Link, may_repeat: bool) -> Parts:
+    if may_repeat and len(set(link.gather(joblib.hash(given)))) == 1:
+        return {0: given} if link.rank == 0 else {}
+    return {link.rank: given}

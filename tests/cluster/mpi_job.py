@@ -1,0 +1,92 @@
+"""What each of three ranks runs: `python -m tests.cluster.mpi_job SCENARIO`."""
+
+import copy
+import os
+import signal as signals
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from mpi4py import MPI
+
+from gbdt_hist import HistGBClassifier, HistGBRegressor, mpi
+from tests.cluster.threads import assert_same_model
+from tests.problems import problem, signal
+
+WORLD = MPI.COMM_WORLD
+X, Y = signal(12_000)
+# Very uneven, and rank 1 has no rows.
+OWN = [slice(0, 30), slice(0, 0), slice(30, None)][WORLD.rank]
+
+
+def check(model, X, y, own=OWN, tree_learner="data", comm=None, **rest):
+    alone = copy.copy(model).fit(X, y, **rest)
+    rest = {name: values[own] for name, values in rest.items()}
+    fitted = mpi.fit(model, X[own], y[own], comm=comm, tree_learner=tree_learner, **rest)
+    assert fitted is model
+    assert model.n_jobs is None
+    assert_same_model(model, alone)
+
+
+def models():
+    for task in ("quantile", "classes", "ranking"):
+        case = problem(task, 12_000)
+        for mode in ("data", "feature", "voting"):
+            model = case.model(max_iter=3)
+            check(model, case.X, case.y, OWN, mode, sample_weight=np.abs(Y), **case.extra)
+    frame = pd.DataFrame({"x": X[:, 0], "town": np.where(np.arange(12_000) < 25, "Oslo", "Bodø")})
+    labels = np.where(np.arange(12_000) < 25, 7, Y > 0)
+    check(HistGBClassifier(max_iter=3, random_state=0), frame, labels, X_val=frame, y_val=labels)
+    # Every rank passes all rows.
+    check(HistGBRegressor(max_iter=3, random_state=0), X, Y, slice(None), "feature")
+
+
+def two_fits_at_once():
+    comm = WORLD.Split(WORLD.rank == 1)
+    own = slice(None) if comm.size == 1 else OWN
+    check(HistGBRegressor(max_iter=3 + comm.size, random_state=0), X, Y, own, comm=comm)
+
+
+def bad_input():
+    y = np.where(np.arange(12_000) == 5, np.nan, Y)
+    model = HistGBRegressor(max_iter=3, random_state=0)
+    with pytest.raises(ValueError, match="y contains NaN"):
+        mpi.fit(model, X[OWN], y[OWN])
+    with pytest.raises(TypeError, match="qid"):
+        mpi.fit(model, X[OWN], Y[OWN], **({"qid": Y} if WORLD.rank == 2 else {}))
+    assert not hasattr(model, "n_iter_")
+
+
+def fit_until_signal(number):
+    def loss(y, raw):
+        if WORLD.rank == 2 and np.ptp(raw) > 0:
+            os.kill(os.getpid(), number)
+        return raw - y, 1.0
+
+    mpi.fit(HistGBRegressor(loss, max_iter=10**6), X[OWN], Y[OWN])
+
+
+def interrupted():
+    expected = KeyboardInterrupt if WORLD.rank == 2 else RuntimeError
+    signals.signal(signals.SIGINT, signals.default_int_handler)
+    with pytest.raises(expected):
+        fit_until_signal(signals.SIGINT)
+
+
+def foreign_message():
+    request = WORLD.isend(b"not of the fit", (WORLD.rank + 1) % 3)
+    check(HistGBRegressor(max_iter=3, random_state=0), X, Y)
+    assert WORLD.recv() == b"not of the fit"
+    request.wait()
+
+
+def killed():
+    fit_until_signal(signals.SIGKILL)
+
+
+if __name__ == "__main__":
+    for scenario in sys.argv[1:]:
+        globals()[scenario]()
+        if all(WORLD.allgather(True)) and WORLD.rank == 0:
+            print(scenario, flush=True)
