@@ -116,6 +116,7 @@ cdef void try_run(
 
 
 cdef void sort_bins(int32_t* bins, Py_ssize_t n_bins, Entry* scratch) noexcept nogil:
+    """A heap of equal keys gives its indices in rising order."""
     cdef Heap heap = Heap(scratch, 0)
     cdef Py_ssize_t i
     for i in range(n_bins):

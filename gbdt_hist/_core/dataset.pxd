@@ -60,8 +60,7 @@ cdef struct Block:
 cdef class Dataset:
     cdef readonly Py_ssize_t n_rows, n_all_rows  # of this worker, and of all
     cdef readonly Py_ssize_t n_slots, n_summed_slots
-    cdef double codes_per_row
-    cdef readonly double values_per_row  # but for sparse zeros; the same however they are bundled
+    cdef readonly double codes_per_row
     cdef readonly object layout
     cdef Py_ssize_t n_blocks, n_wide_codes
     cdef bint blocks_divide_evenly
@@ -73,6 +72,7 @@ cdef class Dataset:
     cdef Block* blocks
     cdef list arrays  # keeps the memory alive
     # Column by column, for dividing a leaf's rows.
+    cdef dict columns  # the next two as arrays, by storage
     cdef const uint8_t[:, ::1] byte_columns, wide_columns
     cdef const int64_t[::1] entry_offsets
     cdef const int32_t[::1] entry_rows

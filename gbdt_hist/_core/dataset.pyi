@@ -23,7 +23,7 @@ class Dataset:
     n_slots: int
     n_summed_slots: int
     n_all_rows: int
-    values_per_row: float
+    codes_per_row: float
     layout: Any
     def __init__(
         self,
@@ -35,5 +35,5 @@ class Dataset:
         wide_columns: np.ndarray,
         entries: tuple[np.ndarray, np.ndarray, np.ndarray],
         n_all_rows: int,
-        values_per_row: float,
     ) -> None: ...
+    def find_missing(self) -> np.ndarray: ...

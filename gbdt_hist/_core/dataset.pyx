@@ -23,11 +23,11 @@ cdef class Dataset:
     """`rows` has, per block of the layout, its codes row by row and, if SPARSE, their offsets."""
 
     def __cinit__(self, n_rows, layout, thresholds, rows, byte_columns, wide_columns, entries,
-                  n_all_rows, values_per_row):
+                  n_all_rows):
         cdef const uint8_t[::1] memory
         cdef const int64_t[::1] offsets
         cdef Block* block
-        self.n_rows, self.n_all_rows, self.values_per_row = n_rows, n_all_rows, values_per_row
+        self.n_rows, self.n_all_rows = n_rows, n_all_rows
         self.layout = layout
         self.n_slots = layout.n_slots
         self.blocks_divide_evenly = layout.blocks_divide_evenly
@@ -38,6 +38,7 @@ cdef class Dataset:
         self.thresholds = thresholds
         self.byte_columns = byte_columns
         self.wide_columns = wide_columns.view(np.uint8)
+        self.columns = {BYTES: byte_columns, WIDE: wide_columns}
         self.entry_offsets, self.entry_rows, self.entry_codes = entries
         self.arrays = rows
         self.n_blocks = len(rows)
@@ -66,3 +67,14 @@ cdef class Dataset:
 
     def __dealloc__(self):
         PyMem_Free(self.blocks)
+
+    def find_missing(self):
+        """For each of the user's columns, whether a row here lacks its value."""
+        features = self.layout.features
+        codes = self.layout.codes[features["first_bin"]]
+        # A feature that leaves out its zero bin has a code for missing values only if it needs one.
+        found = codes >= 0
+        for index in np.flatnonzero(features["zero_bin"] == 0):
+            column = self.columns[features["storage"][index]][features["column"][index]]
+            found[index] = int(codes[index]) in column
+        return np.isin(np.arange(self.layout.n_columns), features["source"][found])

@@ -61,8 +61,7 @@ def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] mass
             if known is not None:
                 counts[1, feature], counts[2, feature] = known[0, feature], known[1, feature]
             bins = max_bins
-            if <int64_t>counts[1, feature] * RARE < n_rows:
-                # Else a wide sparse table would have about as many bins as entries.
+            if rows_per_rare_bin and <int64_t>counts[1, feature] * RARE < n_rows:
                 bins = <int>min(max_bins, MIN_RARE_BINS + counts[1, feature] / rows_per_rare_bin)
             counts[0, feature] = keep_quantiles(found, bins)
             n_edges += counts[0, feature]

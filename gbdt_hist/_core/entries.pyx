@@ -6,10 +6,12 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from .dataset cimport BYTES, WIDE, Feature
 from .reader cimport Reader, first_entry, position_of, value_at
-from .threads cimport Job, Team
+from .threads cimport THREAD_WORDS, Job, Team
 
 cdef enum:
     ROWS_AT_ONCE = 32
+    # Entries that a task takes before Ctrl-C is looked for.
+    ENTRIES_PER_PART = 4_000_000
 
 
 def extract(Reader reader, const int32_t[::1] features, Py_ssize_t start, Py_ssize_t stop):
@@ -43,7 +45,8 @@ cdef inline Py_ssize_t stored_row(Reader reader, Py_ssize_t row) noexcept nogil:
 
 cdef Py_ssize_t count_parts(Reader reader, Team team):
     """Each part of the rows needs its own tally by feature, so very wide tables get fewer."""
-    return max(1, min(team.size, reader.n_entries // (reader.n_features + 1)))
+    cdef Py_ssize_t wanted = team.size * (1 + reader.n_entries // (team.size * ENTRIES_PER_PART))
+    return max(1, min(wanted, reader.n_entries // (4 * reader.n_features + 1)))
 
 
 cdef struct Tally:
@@ -125,13 +128,13 @@ def by_feature(Reader reader, bint with_values, Team team):
     cdef Transpose job = Transpose()
     cdef Py_ssize_t n_features = reader.n_features
     cdef Py_ssize_t n_parts = count_parts(reader, team)
-    counts = np.zeros((n_parts, n_features + 8), np.int64)
+    counts = np.zeros((n_parts, n_features + THREAD_WORDS), np.int64)
     job.reader, job.cursors = reader, counts
     with nogil:
         team.run(job, n_parts, 1)
 
     offsets = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
-    job.cursors = offsets[:n_features + 8] + np.cumsum(counts, axis=0) - counts
+    job.cursors = offsets[:counts.shape[1]] + np.cumsum(counts, axis=0) - counts
     job.rows = rows = np.empty(offsets[n_features], np.int32)
     job.values = values = np.empty(offsets[n_features] if with_values else 0)
     job.filing, job.with_values = True, with_values

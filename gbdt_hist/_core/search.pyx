@@ -10,6 +10,7 @@ from .dataset cimport LANES, Feature
 from .gain cimport Cells, with_tie_break
 from .split cimport describe_split, scan_panel
 from .subtraction cimport complete_panel, subtract_panel
+from .threads cimport THREAD_WORDS
 
 cdef enum:
     # Per thread: the best split of each leaf, a trial, and a gap to the next thread's.
@@ -36,8 +37,11 @@ cdef class SplitFinder(Job):
         self.is_own = (panels["n_features"] > 0).view(np.uint8)
         self.max_left_bins = min(max_left_levels, most_bins)
         self.trends = np.concatenate([trends[features["source"]], np.zeros(LANES)])
-        self.scratch = np.empty((team.size, 2 * (most_bins + self.max_left_bins) + 16), np.uint64)
-        self.left_bins = np.empty((team.size * CANDIDATES, self.max_left_bins + 16), np.int32)
+        scratch_words = 2 * (most_bins + self.max_left_bins)
+        self.scratch = np.empty((team.size, scratch_words + THREAD_WORDS), np.uint64)
+        self.left_bins = np.empty(
+            (team.size * CANDIDATES, self.max_left_bins + THREAD_WORDS), np.int32
+        )
         self.candidates = <Candidate*>PyMem_Calloc(team.size * CANDIDATES, sizeof(Candidate))
         if self.candidates == NULL:
             raise MemoryError

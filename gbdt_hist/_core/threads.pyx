@@ -66,8 +66,8 @@ cdef class Team:
         try:
             for thread in range(1, self.size):
                 worker = threading.Thread(target=self._serve, args=(thread,), daemon=True)
-                worker.start()
                 self.workers.append(worker)
+                worker.start()
         except BaseException:
             self.__exit__()
             raise
@@ -79,7 +79,9 @@ cdef class Team:
         for thread in range(1, self.size):
             wake(&self.seats[thread])
         while self.workers:
-            self.workers.pop().join()
+            worker = self.workers.pop()
+            if worker.is_alive():  # Ctrl-C may have come while it was being started
+                worker.join()
 
     def map(self, function, items):
         """`[function(item) for item in items]`, for a function that mostly runs without the GIL."""

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._core.binning import bin_dense, row_major
 from .._core.dataset import BYTE_BINS, FEATURE, LANES, Dataset, Storage, aligned_zeros
-from .._core.entries import Encoder
+from .._core.entries import Encoder, by_feature
 from .._core.reader import Reader
 from .._core.threads import Team
 from . import ragged
@@ -63,8 +63,7 @@ def bin_table(
     coder = _Coder(layout, edges, table.n_rows, team)
     coder.code_dense(table, np.setdiff1d(np.arange(len(features)), from_sparse))
     coder.code_sparse(sparse_table, from_sparse, zero_bins, bundles.counts < n_all_rows)
-    values_per_row = len(features) - len(in_sparse) + bundles.counts.sum() / n_all_rows
-    return coder.finish(n_all_rows, values_per_row)
+    return coder.finish(n_all_rows)
 
 
 def _describe(table: Table, *numeric: tuple[np.ndarray, Edges]) -> tuple[np.ndarray, np.ndarray]:
@@ -155,14 +154,12 @@ class _Coder:
         if block := self.layout.block_of(Storage.SPARSE):
             self._store_entries(block, np.concatenate(counts), np.concatenate(bins))
 
-    def finish(self, n_all_rows: int, values_per_row: float) -> Dataset:
+    def finish(self, n_all_rows: int) -> Dataset:
         rows = [(codes, None) for codes in self._row_major()] + self.sparse_rows
         between = midway(self.edges, np.roll(self.team.cluster.min(self.smallest), -1))
         thresholds = np.where(self.edges < np.inf, between, np.inf)
         columns = self.bytes, self.wide, self.entries
-        return Dataset(
-            self.n_rows, self.layout, thresholds, rows, *columns, n_all_rows, values_per_row
-        )
+        return Dataset(self.n_rows, self.layout, thresholds, rows, *columns, n_all_rows)
 
     def _row_major(self) -> Iterator[np.ndarray]:
         widths = [block.n_columns for block in self.layout.blocks if block.storage == Storage.BYTES]
@@ -188,12 +185,13 @@ class _Coder:
         # The row loop looks ahead into rows that may lie past the last.
         self.sparse_rows = [(slots.take(bins), np.pad(offsets, (0, 128), "edge"))]
         columns = self.features["column"].repeat(self.features["n_bins"]).take(bins)
-        by_feature = sparse.csr_array(
-            (self.layout.codes.astype(np.uint8).take(bins), columns, ragged.narrow(offsets)),
-            shape=(self.n_rows, block.n_columns),
-        ).tocsc()
-        rows = by_feature.indices.astype(np.int32, copy=False)
-        self.entries = by_feature.indptr.astype(np.int64), rows, by_feature.data
+        codes = self.layout.codes.astype(np.uint8).take(bins)
+        shape = self.n_rows, block.n_columns
+        matrix = sparse.csr_array((codes, columns, ragged.narrow(offsets)), shape=shape)
+        table = Table(self.n_rows, np.full(block.n_columns, -1), matrix)
+        reader = Reader(table, np.arange(block.n_columns, dtype=np.int32))
+        starts, rows, codes = by_feature(reader, True, self.team)
+        self.entries = starts, rows, codes.astype(np.uint8)
 
 
 def _code_type(block: Block | None) -> type:

@@ -11,7 +11,7 @@ from .._core.entries import by_feature
 from .._core.reader import Reader
 from .._core.threads import Team
 from . import ragged
-from .pooling import Tally, pool_edges, tally
+from .pooling import Rules, Tally, pool_edges, tally
 from .shard import WHOLE, Shard
 from .table import Table
 
@@ -19,6 +19,8 @@ from .table import Table
 SAMPLE_ROWS = 100_000
 # A feature with fewer numbers other than zero in the sample is read on all rows instead.
 _MIN_SAMPLED = 200
+# In a table with more features than this, rare ones get fewer bins.
+_MAX_FINE_FEATURES = 2000
 # Values that one thread holds at a time: few enough to stay in its cache.
 _VALUES_PER_TASK = 800_000
 # Dense features whose samples a worker receives at a time.
@@ -74,7 +76,10 @@ class EdgeFinder:
             masses = np.rint(np.minimum(weights, _MAX_WEIGHT) * _UNIT_MASS).astype(np.int64).clip(1)
         n_rows = cluster.sum(table.n_rows)
         total_mass = n_rows if masses is None else cluster.sum(int(masses.sum()))
-        rules = n_rows, total_mass, self.max_bins, n_rows / n_all_rows * self.min_samples_leaf / 2
+        # Else a wide sparse table would have about as many bins as entries.
+        is_wide = table.n_features > _MAX_FINE_FEATURES
+        rows_per_rare_bin = n_rows / n_all_rows * self.min_samples_leaf / 2 if is_wide else 0
+        rules = Rules(n_rows, total_mass, self.max_bins, rows_per_rare_bin)
         is_sparse = sparse.issparse(table.matrix) and features[0] not in table.columns
         if cluster.size == 1:
             find = self._sparse if is_sparse else self._dense
@@ -91,7 +96,7 @@ class EdgeFinder:
         return Edges(lengths * usable, values[usable.repeat(lengths)]), n_nonzero - n_missing
 
     def _dense(
-        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: tuple
+        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: Rules
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         def edges_of(group: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
             values, sorted_masses = Reader(table, features[slice(*group)]).read(), None
@@ -106,7 +111,7 @@ class EdgeFinder:
         return self.team.map(edges_of, self._groups(len(features), len(features) * table.n_rows))
 
     def _sparse(
-        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: tuple
+        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: Rules
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         offsets, rows, values = by_feature(Reader(table, features), True, self.team)
         entry_masses = None if masses is None else masses[rows]
@@ -117,7 +122,7 @@ class EdgeFinder:
         return self.team.map(edges_of, self._groups(len(features), len(values)))
 
     def _pooled_dense(
-        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: tuple
+        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: Rules
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         def tally_of(feature: np.ndarray) -> Tally:
             values = Reader(table, feature).read()[0]
@@ -135,7 +140,7 @@ class EdgeFinder:
         return found
 
     def _pooled_sparse(
-        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: tuple
+        self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: Rules
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         offsets, rows, values = by_feature(Reader(table, features), True, self.team)
         tallies = [tally(offsets, values, None if masses is None else masses[rows])]

@@ -13,6 +13,16 @@ from . import ragged
 _LONG = 1000
 
 
+class Rules(NamedTuple):
+    """What `find_edges` needs beside the values."""
+
+    n_rows: int
+    total_mass: int
+    max_bins: int
+    #: 0 gives rare features all their bins.
+    rows_per_rare_bin: float
+
+
 class Tally(NamedTuple):
     """The values other than zero of some features, with equal neighbours merged.
 
@@ -37,7 +47,7 @@ def tally(offsets: np.ndarray, values: np.ndarray, masses: np.ndarray | None) ->
 
 
 def pool_edges(
-    tallies: Sequence[Tally], rules: tuple, cluster: Cluster
+    tallies: Sequence[Tally], rules: Rules, cluster: Cluster
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """What `find_edges` gives for all workers' values, in pieces."""
     counts, values, masses = map(np.hstack, zip(*tallies, strict=True))
@@ -47,7 +57,7 @@ def pool_edges(
     return cluster.gather(_edges(cluster.deal(list(map(Tally, *parts))), rules))
 
 
-def _edges(by_worker: list[Tally], rules: tuple) -> tuple[np.ndarray, np.ndarray]:
+def _edges(by_worker: list[Tally], rules: Rules) -> tuple[np.ndarray, np.ndarray]:
     counts = np.sum([each.counts for each in by_worker], axis=0)
     if counts.shape[1] == 0:
         return np.zeros(0), counts.astype(np.int32)

@@ -21,6 +21,8 @@ from .threads import count_threads
 
 #: Under metadata routing, these reach `fit` with no `set_fit_request`.
 VALIDATION_REQUESTS = dict.fromkeys(["X_val", "y_val", "sample_weight_val"], True)
+# Gains go as the square of the targets, and must stay within the range of a double.
+_MAX_TARGET = 1e100
 
 
 class BaseHistGB(SharedParameters, ExplainMixin, FittedMixin, CallbackMixin, BaseEstimator, ABC):
@@ -113,4 +115,11 @@ class PointwiseHistGB(BaseHistGB):
 
 
 def targets_by_rows(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
-    return np.ascontiguousarray(read_targets(y, n_rows, name=name).reshape(n_rows, -1).T)
+    targets = read_targets(y, n_rows, name=name)
+    size = max(-targets.min(initial=0), targets.max(initial=0))
+    if size and not 1 / _MAX_TARGET <= size <= _MAX_TARGET:
+        raise ValueError(
+            f"The largest size in {name} is {size:g}, but it must be between {1 / _MAX_TARGET:g} "
+            f"and {_MAX_TARGET:g}. Rescale it."
+        )
+    return np.ascontiguousarray(np.atleast_2d(targets.T))

@@ -216,7 +216,9 @@ class Fit:
     def _hold_out(self) -> None:
         rows, size = self._training, self._estimator.validation_fraction
         if size is not None:
-            held = hold_out(rows, size, self._task.classes is not None, self._seed)
+            # A fit at the defaults repeats to the bit, however many rows it has.
+            seed = 0 if self._estimator.random_state is None else self._seed
+            held = hold_out(rows, size, self._task.classes is not None, seed)
             self._validation = rows.take(np.flatnonzero(held))
             self._training = rows.take(np.flatnonzero(~held))
 

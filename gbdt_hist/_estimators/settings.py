@@ -47,7 +47,9 @@ class SharedParameters:
         None, integers(1), NONE, doc="The most splits between a tree's root and a leaf."
     )
     min_samples_leaf: int = parameter(
-        20, integers(1, MAX_ROWS), doc="The fewest training rows in a leaf, whatever their weights."
+        20,
+        integers(1, MAX_ROWS),
+        doc="The fewest rows in a leaf, whatever their weights. With row sampling, sampled rows.",
     )
     min_hessian_leaf: float = parameter(
         1e-3, floats("[0, inf)"), doc="The least sum of hessians in a leaf."
@@ -189,7 +191,8 @@ class SharedParameters:
         integers(0, 2**32 - 1),
         instances("a RandomState", np.random.RandomState),
         NONE,
-        doc="Seeds all sampling. A fit that samples nothing gives the same model for every seed.",
+        doc="Seeds all sampling, and the rows that early stopping holds out. With None those "
+        "rows are always the same, so a fit that samples nothing repeats.",
     )
     n_jobs: int | None = parameter(
         None,
@@ -207,23 +210,23 @@ class SharedParameters:
             fading_l2=self.l2_regularization == "auto",
             target_statistics=self.target_statistics,
             bins=BinSettings(
-                max_bins=self.max_bins,
-                min_samples_leaf=self.min_samples_leaf,
+                max_bins=int(self.max_bins),
+                min_samples_leaf=int(self.min_samples_leaf),
                 conflict_rate=self.efb_conflict_rate,
                 n_sharers=sharing.block_sharers,
             ),
             tree=TreeSettings(
-                max_leaves=self.max_leaf_nodes or MAX_LEAVES,
-                max_depth=self.max_depth,
-                min_samples_leaf=self.min_samples_leaf,
+                max_leaves=int(self.max_leaf_nodes or MAX_LEAVES),
+                max_depth=self.max_depth and int(self.max_depth),
+                min_samples_leaf=int(self.min_samples_leaf),
                 min_hessian=self.min_hessian_leaf,
                 min_gain=self.min_split_gain,
                 l1=self.l1_regularization,
                 l2=0.0 if self.l2_regularization == "auto" else float(self.l2_regularization),
                 cat_smooth=self.cat_smooth,
                 cat_l2=self.cat_l2,
-                max_cat_threshold=self.max_cat_threshold,
-                max_cat_to_onehot=self.max_cat_to_onehot,
+                max_cat_threshold=min(int(self.max_cat_threshold), MAX_ROWS),
+                max_cat_to_onehot=min(int(self.max_cat_to_onehot), MAX_ROWS),
                 max_features=self.max_features,
                 sampling=self._sampling(),
                 sharing=sharing,

@@ -58,15 +58,14 @@ class TreeLearner:
         self._gradients, self._settings, self._team = gradients, settings, team
         self._sample = Sample(gradients, team)
         self._wide = wide_packing(dataset.n_all_rows, gradients.constant_hessian)
-        self._narrow = narrow_packing(dataset.n_all_rows, gradients.constant_hessian)
+        # With very many slots, emptying narrow cells would cost more than filling them.
+        max_flushes = dataset.codes_per_row / max(dataset.n_summed_slots, 1)
+        self._narrow = narrow_packing(dataset.n_all_rows, gradients.constant_hessian, max_flushes)
         self._wide_words = Quantizer(gradients, self._wide.struct, team)
         self._narrow_words = Quantizer(gradients, self._narrow.struct, team)
-        # With very many bins, emptying the narrow cells would cost more than filling them.
-        adds_per_flush = self._narrow.struct["rows_per_flush"] * dataset.values_per_row
-        self._may_be_narrow = (
-            dataset.n_all_rows > MAX_ALWAYS_WIDE_ROWS
-            and not 0 < adds_per_flush < dataset.layout.features["n_bins"].sum()
-        )
+        self._may_be_narrow = dataset.n_all_rows > MAX_ALWAYS_WIDE_ROWS
+        if settings.sampling is not None:
+            self._has_missing = team.cluster.max(dataset.find_missing())
         max_planes = max(each.struct["sums"]["n_planes"] for each in (self._wide, self._narrow))
         exchange = settings.sharing.exchange(len(dataset.layout.features))
         self._grower = Grower(dataset, settings, max_planes, exchange, team)
@@ -92,7 +91,19 @@ class TreeLearner:
                 self._sample, self._gradients, seed ^ _ROW_SEED, self._team
             )
         tree = self._grow_narrow(index, previous, seed) if self._may_be_narrow else None
-        return self._grow_wide(seed) if tree is None else tree
+        if tree is None:
+            tree = self._grow_wide(seed)
+        if self._settings.sampling is not None:
+            self._send_unseen_to_larger(tree)
+        return tree
+
+    def _send_unseen_to_larger(self, tree: Tree) -> None:
+        """The grower knew the larger child only among the sampled rows."""
+        splits = tree.splits
+        # Leaf k is child ~k, which counts from the end.
+        left_counts = np.append(splits["count"], tree.leaves["count"][::-1])[splits["left"]]
+        unseen = ~self._has_missing[splits["feature"]]
+        splits["missing_left"][unseen] = (2 * left_counts > splits["count"])[unseen]
 
     def _grow_narrow(self, index: int, previous: Tree | None, seed: int) -> Tree | None:
         gradients = self._gradients

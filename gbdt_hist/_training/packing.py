@@ -41,7 +41,8 @@ def wide_packing(n_rows: int, constant_hessian: bool) -> Packing:
     )
 
 
-def narrow_packing(n_rows: int, constant_hessian: bool) -> Packing:
+def narrow_packing(n_rows: int, constant_hessian: bool, max_flushes: float = 1) -> Packing:
+    """`max_flushes`, per row, changes how the steps are summed but not the steps themselves."""
     count_bits = n_rows.bit_length()
     gradient_bits, hessian_bits = _bits_per_row(count_bits, constant_hessian)
     flushes = gradient_bits < _MIN_GRADIENT_BITS
@@ -53,6 +54,8 @@ def narrow_packing(n_rows: int, constant_hessian: bool) -> Packing:
     def format_for(count: int) -> dict:
         return _format(gradient_bits + count, hessian_bits and hessian_bits + count, count)
 
+    if flushes and max_flushes * _ROWS_PER_FLUSH < 1:
+        flushes, row_count_bits = False, count_bits
     struct = {
         "rows": format_for(row_count_bits),
         "sums": format_for(count_bits),

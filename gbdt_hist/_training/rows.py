@@ -136,7 +136,8 @@ def class_totals(
 def hold_out(rows: Rows, size: float, stratified: bool, seed: int) -> np.ndarray:
     """A mask of validation rows. `size` is their share if under 1, else their number.
 
-    Queries stay whole. With `stratified`, each class gives its share but keeps a training row.
+    Queries stay whole. With `stratified`, each class gives its share, and at least one row
+    unless that is its last.
     """
     share, cluster = size if size < 1 else size / rows.n_all, rows.cluster
     if rows.queries is not None:
@@ -159,7 +160,10 @@ def hold_out(rows: Rows, size: float, stratified: bool, seed: int) -> np.ndarray
     )
     is_emptied = (n_drawn == sizes) & (sizes > 0)
     drawn[by_class.find(ragged.starts(sizes)[is_emptied])] = False
-    if n_drawn.sum() == is_emptied.sum():
+    # Scorers such as ROC AUC need every class.
+    is_missed = (n_drawn == 0) & (sizes > 1)
+    drawn[by_class.find(ragged.starts(sizes)[is_missed])] = True
+    if n_drawn.sum() + is_missed.sum() == is_emptied.sum():
         raise _too_few(rows.n_all)
     held = np.empty_like(drawn)
     held[order] = drawn

@@ -88,3 +88,13 @@ def test_an_empty_sample_changes_nothing(sampling):
 def test_contradictions_are_named(parameters, message):
     with pytest.raises(ValueError, match=message):
         HistGBClassifier(**parameters).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("categorical", [None, [0]])
+def test_unseen_missing_values_follow_the_child_with_more_of_all_rows(categorical):
+    rng = np.random.default_rng(0)
+    x = (rng.random(5000) < 0.3) * 1.0
+    y = 5 * x + np.where(x > 0, 20, 0.01) * rng.normal(size=5000)
+    model = HistGBRegressor(goss_a=0.3, goss_b=0.05, categorical_features=categorical)
+    usual, missing = model.fit(x[:, None], y).predict([[0], [np.nan]])
+    assert missing == usual

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 from gbdt_hist import HistGBRegressor
 from gbdt_hist._core.edges import sample_rows
@@ -68,3 +69,11 @@ def test_a_rare_flag_is_found_beyond_the_sample(usual):
     X[flagged], y[flagged] = 1, 1
     model = HistGBRegressor(max_iter=1, learning_rate=1, l2_regularization=0, early_stopping=False)
     np.testing.assert_allclose(model.fit(X, y).predict(X[:100]), y[:100], atol=1e-9)
+
+
+@pytest.mark.parametrize(("n_columns", "n_bins"), [(1, 61), (3000, 10)])
+def test_a_rare_feature_gets_fewer_bins_only_in_a_wide_table(n_columns, n_bins):
+    X = sparse.coo_array((np.arange(1.0, 61), (np.arange(60), [0] * 60)), (50_000, n_columns))
+    with Team(1) as team:
+        found = EdgeFinder(None, 255, 20, team).learn(learn_schema(X)[1], np.zeros(1, np.int32))
+    assert found.lengths.tolist() == [n_bins]

@@ -127,3 +127,10 @@ def test_a_wide_sparse_table_is_never_densified():
     tracemalloc.stop()
     assert (accuracy, model.feature_importances_.argmax()) == (1, 5)
     assert peak < 200e6
+
+
+def test_storage_changes_no_bit_where_it_changes_how_cells_are_summed():
+    rng = np.random.default_rng(0)
+    X = np.eye(90)[rng.integers(90, size=40_000)] * rng.uniform(0.1, 1, (40_000, 1))
+    y, weights = X @ rng.normal(size=90) + rng.normal(size=40_000), rng.uniform(1, 2, 40_000)
+    assert_same_forest(fit(X, y, weights), fit(X, y, weights, efb_conflict_rate=None))

@@ -185,3 +185,16 @@ def test_partial_dependence():
     assert np.polyfit(found["grid_values"][0], found["average"][0], 1)[0] == pytest.approx(
         1, abs=0.1
     )
+
+
+@pytest.mark.parametrize("scale", [1e160, 1e-170])
+def test_targets_whose_squares_leave_the_range_of_a_double_are_refused(scale):
+    with pytest.raises(ValueError, match="largest size in y"):
+        HistGBRegressor().fit([[0], [1]], [scale, -2 * scale])
+
+
+def test_integer_parameters_of_any_type_and_size():
+    X = np.arange(40_000.0)[:, None]
+    narrow = {"min_samples_leaf": np.int8(5), "max_leaf_nodes": np.int8(9), "max_depth": np.int8(9)}
+    model = HistGBRegressor(max_iter=1, max_cat_threshold=10**30, **narrow).fit(X, X[:, 0])
+    assert len(np.unique(model.predict(X))) == 9

@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from gbdt_hist import HistGBRegressor
+from gbdt_hist import HistGBClassifier, HistGBRegressor
 from tests.problems import TASKS, problem, pseudo_huber, signal
 
 X, Y = signal(1000)
@@ -191,3 +191,17 @@ def test_progress_bar_shows_the_validation_score(capsys):
     shown = capsys.readouterr().err
     assert "7/7" in shown
     assert f"validation score={model.validation_score_[-1]:.6g}" in shown
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", "neg_log_loss"])
+def test_a_rare_class_is_among_the_held_out_rows(scoring):
+    X, y = np.arange(2000.0)[:, None], np.arange(2000) >= 1998
+    model = HistGBClassifier(early_stopping=True, scoring=scoring, max_iter=3).fit(X, y)
+    assert np.isfinite(model.validation_score_).all()
+
+
+def test_a_fit_with_no_seed_repeats():
+    X = np.random.default_rng(0).normal(size=(12_000, 2))
+    first, second = (HistGBRegressor(max_iter=3).fit(X, X.sum(axis=1)) for _ in range(2))
+    assert first.do_early_stopping_
+    np.testing.assert_array_equal(first.predict(X), second.predict(X))
