@@ -154,4 +154,6 @@ class EdgeFinder:
 def midway(below: np.ndarray, above: np.ndarray) -> np.ndarray:
     """Thresholds that `below` does not exceed and `above` does, infinities included."""
     with np.errstate(invalid="ignore"):
-        return np.fmax(below, np.minimum(below / 2 + above / 2, np.nextafter(above, -np.inf)))
+        middle = np.fmax(below, np.minimum(below / 2 + above / 2, np.nextafter(above, -np.inf)))
+    # LightGBM reads tiny values as zero. A threshold of zero would hide them from the export.
+    return np.where((middle == 0) & (above <= np.float32(1e-35)), below / 2, middle)

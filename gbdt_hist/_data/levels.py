@@ -1,6 +1,5 @@
 """The levels of a categorical column, and the way from values to their codes."""
 
-from functools import cached_property
 from itertools import repeat
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from .._core.cluster import Cluster
 from .cells import PLAIN_TYPES, UnreadableValueError, from_cells
 from .column import Column, Kind
+from .lazy import lazy
 
 #: Whole numbers that span no more than this are counted and looked up in a table, not sorted.
 _TABLE_SPAN = 2**20
@@ -75,7 +75,7 @@ class Encoder:
         self.levels = levels
         self.dtype = np.min_scalar_type(-len(levels) - 1)
 
-    @cached_property
+    @lazy
     def code_of(self) -> dict[Any, int]:
         """Codes by Python value, where equality alone decides. Otherwise it is empty."""
         if not self.kind.is_text and not self._is_small_and_whole:
@@ -120,17 +120,17 @@ class Encoder:
         codes[(cast < 0) != (values < 0)] = -1
         return codes
 
-    @cached_property
+    @lazy
     def _is_small(self) -> bool:
         levels = self.levels
         return len(levels) > 0 and levels[0] > -_FLOAT32_LIMIT and levels[-1] < _FLOAT32_LIMIT
 
-    @cached_property
+    @lazy
     def _is_small_and_whole(self) -> bool:
         """Whether every type of number holds the levels exactly."""
         return self.levels.dtype == np.int64 and self._is_small
 
-    @cached_property
+    @lazy
     def _table(self) -> np.ndarray | None:
         """Codes by distance from just under the first level, with -1 at both ends."""
         offsets = self.levels - (self.levels[0] - 1)
@@ -148,7 +148,7 @@ class Encoder:
             np.putmask(codes, whole != values, -1)
         return codes
 
-    @cached_property
+    @lazy
     def _matches_in_float32(self) -> bool:
         """Fractions such as 0.1 are one level in float32 and float64, if none merge by it."""
         if self.kind != Kind.NUMBERS or self.levels.dtype.kind != "f" or not self._is_small:

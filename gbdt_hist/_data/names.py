@@ -15,13 +15,17 @@ def unreadable(
     return type(error)(f"Cannot read column {label!r} of {name}: {error}")
 
 
+def check_unique(labels: Sequence[Any]) -> None:
+    if len(set(labels)) < len(labels):
+        repeated = [label for label, count in Counter(labels).items() if count > 1]
+        raise ValueError(f"Expected unique column names, got duplicates:\n{_bullets(repeated)}")
+
+
 def feature_names(labels: Sequence[Any] | None) -> list[str] | None:
     """The names in a frame's column labels. Labels that are not strings name nothing."""
     if labels is None:
         return None
-    if len(set(labels)) < len(labels):
-        repeated = [label for label, count in Counter(labels).items() if count > 1]
-        raise ValueError(f"Expected unique column names, got duplicates:\n{_bullets(repeated)}")
+    check_unique(labels)
     others = [label for label in labels if not isinstance(label, str)]
     if len(others) == len(labels):
         return None

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from .._core.cluster import ALONE, Cluster
 from . import names, state
 from .cells import PLAIN_TYPES, UnreadableValueError, from_cells
 from .column import Column, Kind
+from .lazy import lazy
 from .levels import Encoder, learn_levels, pool_levels
 from .source import MAX_ROWS, Source, count_rows, open_source
 from .table import Table
@@ -73,7 +73,7 @@ class Schema:
     def is_categorical(self) -> np.ndarray:
         return self.n_levels >= 0
 
-    @cached_property
+    @lazy
     def n_levels(self) -> np.ndarray:
         """Per feature, the number of levels, or -1 for a numeric feature."""
         n_levels = np.full(self.n_features, -1, dtype=np.int32)
@@ -97,7 +97,10 @@ class Schema:
                 pass  # The general way copes, or names the column.
         source = open_source(X)
         if isinstance(X, list | tuple) and source.labels is not None:
-            source = self._match_keys(source, estimator)
+            # Unlike a mapping, a Series or named tuple has an order to go by where names lack.
+            has_names = self._names and names.feature_names(source.labels)
+            if has_names or isinstance(X[0], Mapping):
+                source = self._match_keys(source, estimator)
         self._check_features(source, estimator)
         return self._table(source)
 
@@ -125,24 +128,24 @@ class Schema:
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema.from_state, (self.to_state(),)
 
-    @cached_property
+    @lazy
     def _names(self) -> list[str]:
         return [] if self.feature_names is None else self.feature_names.tolist()
 
-    @cached_property
+    @lazy
     def _name_set(self) -> frozenset[str]:
         return frozenset(self._names)
 
-    @cached_property
+    @lazy
     def _encoders(self) -> dict[int, Encoder]:
         return {j: Encoder(Kind(self.kinds[j]), levels) for j, levels in self.levels.items()}
 
-    @cached_property
+    @lazy
     def _special(self) -> frozenset[int]:
         """The features that a number cannot stand for as it is."""
         return frozenset(np.flatnonzero(self.is_categorical | (self.kinds > Kind.NOTHING)).tolist())
 
-    @cached_property
+    @lazy
     def _plain_shape(self) -> tuple[int] | None:
         """The shape of a row, if a matrix of floats needs neither work nor a warning."""
         return None if self._special or self._names else (self.n_features,)
@@ -174,7 +177,7 @@ class Schema:
         is_exact = row.dtype == object or (not self._special and isinstance(row.dtype, np.dtype))
         return list(row.to_numpy()) if is_exact else None
 
-    @cached_property
+    @lazy
     def _survives_python(self) -> bool:
         """Python's values lose nanoseconds, and that a level was rounded to float32."""
         return all(j in self._encoders and self._encoders[j].code_of for j in self._special)
@@ -196,7 +199,7 @@ class Schema:
         return Table(1, self.n_levels, np.array([cells], dtype=np.float64), columns)
 
     def _match_keys(self, source: Source, estimator: str) -> Source:
-        """Rows that were mappings, with their features in the order of `fit`."""
+        """Rows that had keys, with their features in the order of `fit`."""
         if not self._names:
             raise ValueError(
                 f"X is a list of mappings, but {estimator} was fitted without feature names. "
@@ -228,10 +231,10 @@ class Schema:
             raise names.mismatch(fitted, labels)
         if given:
             message = f"X has feature names, but {estimator} was fitted without feature names"
-            warnings.warn(message, UserWarning, stacklevel=5)
+            warnings.warn(message, UserWarning, stacklevel=7)
         elif self._names:
             message = f"X does not have valid feature names, but {estimator} was fitted with"
-            warnings.warn(f"{message} feature names", UserWarning, stacklevel=5)
+            warnings.warn(f"{message} feature names", UserWarning, stacklevel=7)
 
     def _table(self, source: Source) -> Table:
         columns = {}

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from .cells import UnreadableValueError, from_array, from_cells, plain_floats
 from .column import Column, plain_numbers
-from .names import unreadable
+from .names import check_unique, unreadable
 from .series import from_arrow, from_pandas, from_polars
 
 MAX_ROWS = 2**31 - 1
@@ -144,9 +144,8 @@ def _open_array(array: np.ndarray, name: str) -> Source:
 def _open_rows(rows: Sequence[Any], name: str) -> Source:
     _check_shape((len(rows), 1), name)
     labels = None
-    if isinstance(rows[0], Mapping):
-        labels = list(rows[0])
-        rows = _mapping_values(rows, name)
+    if any(map(_has_keys, set(map(type, rows)))):
+        labels, rows = _values_by_key(rows, name)
     elif isinstance(rows[0], str | bytes) or not np.iterable(rows[0]):
         _check_shape((len(rows),), name)
     shape = _check_shape((len(rows), len(rows[0])), name)
@@ -162,18 +161,37 @@ def _open_rows(rows: Sequence[Any], name: str) -> Source:
     return _open_columns(shape, enumerate(zip(*rows, strict=True)), from_cells, labels, name)
 
 
-def _mapping_values(rows: Sequence[Any], name: str) -> list[list[Any]]:
-    """Each row's values, in the order of the first row's keys."""
+def _has_keys(row_type: type) -> bool:
+    """Whether a row is a mapping, a named tuple or a pandas Series."""
+    pandas = get_pandas()
+    keyed = (Mapping, pandas.Series) if pandas else Mapping
+    return issubclass(row_type, keyed) or hasattr(row_type, "_fields")
+
+
+def _as_mapping(row: Any) -> Mapping[Any, Any]:
+    if isinstance(row, Mapping):
+        return row
+    keys = row._fields if hasattr(type(row), "_fields") else row.index.tolist()
+    check_unique(keys)
+    return dict(zip(keys, row, strict=True))
+
+
+def _values_by_key(rows: Sequence[Any], name: str) -> tuple[list[Any], list[list[Any]]]:
+    """The first row's keys, and each row's values in their order."""
+    for position, row in enumerate(rows):
+        if type(row) is not dict and not _has_keys(type(row)):
+            raise ValueError(
+                f"Row {position} of {name} is not a mapping, named tuple or Series, as others are."
+            )
+    rows = list(map(_as_mapping, rows))
     keys = rows[0].keys()
     for position, row in enumerate(rows):
-        if not isinstance(row, Mapping):
-            raise ValueError(f"Row {position} of {name} is not a mapping, as the first row is.")
         if row.keys() != keys:
             raise ValueError(
                 f"Rows 0 and {position} of {name} differ in the keys "
                 f"{sorted(map(str, keys ^ row.keys()))}. Give None for a missing value."
             )
-    return [[row[key] for key in keys] for row in rows]
+    return list(keys), [[row[key] for key in keys] for row in rows]
 
 
 def _open_pandas(frame: Any, name: str) -> Source:
@@ -219,7 +237,8 @@ def _gather_sparse(arrays: dict[int, Any], shape: tuple[int, int]) -> sparse.csr
     return sparse.csc_array((plain_numbers(values), rows, counts.cumsum()), shape=shape).tocsr()
 
 
-def _canonical_csr(X: Any, name: str) -> sparse.csr_array:
+def checked_sparse(X: Any, name: str = "X") -> sparse.csr_array | sparse.csc_array:
+    """X as CSR or CSC whose indices are in range, which SciPy's own loops take on trust."""
     if X.dtype.kind == "c":
         raise ValueError(f"Cannot read {name}: Complex data not supported.")
     if X.format not in ("csr", "csc"):
@@ -232,6 +251,11 @@ def _canonical_csr(X: Any, name: str) -> sparse.csr_array:
         matrix.check_format(full_check=True)
     except ValueError as error:
         raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
+    return matrix
+
+
+def _canonical_csr(X: Any, name: str) -> sparse.csr_array:
+    matrix = checked_sparse(X, name)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()

@@ -46,14 +46,18 @@ class BaseHistGB(SharedParameters, ExplainMixin, FittedMixin, CallbackMixin, Bas
         return self.warm_start and self.__sklearn_is_fitted__()
 
     def _staged_raw_scores(self, X: Any, offset: Any = None) -> Iterator[np.ndarray]:
-        table, forest = self._read(X), self._model.forest
-        offset = read_offset(offset, table.n_rows, forest.n_outputs)
-        n_threads = count_threads(self.n_jobs, table.n_rows * forest.n_outputs)
-        scores = np.tile(forest.base_score, (table.n_rows, 1)) + (0.0 if offset is None else offset)
+        slices, forest = self._read(X), self._model.forest
+        offset = read_offset(offset, slices.n_rows, forest.n_outputs)
+        n_threads = count_threads(self.n_jobs, slices.n_rows * forest.n_outputs)
+        scores = np.tile(forest.base_score, (slices.n_rows, 1))
+        if offset is not None:
+            scores += offset
         for round_ in range(forest.n_rounds):
             # No thread may wait on a generator that its caller has dropped.
             with Team(n_threads) as team:
-                forest.rounds(round_, round_ + 1).add_scores(table, scores, team)
+                trees = forest.rounds(round_, round_ + 1)
+                for part, table in slices:
+                    trees.add_scores(table, scores[part], team)
             yield scores.copy()
 
     @abstractmethod

@@ -71,11 +71,15 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         classes, link = getattr(self, "classes_", None), self._model.link
         require(link in ("logit", "softmax"), f"a classifier cannot have the {link} link")
         n_outputs = self._model.forest.n_outputs
-        shapes = [(n_outputs,)] if n_outputs > 1 else [(1,), (2,)] * (link == "logit")
+        require(n_outputs > 1 or link == "logit", "softmax needs several scores")
+        shapes = [(n_outputs,)] if n_outputs > 1 else [(1,), (2,)]
         require(
             isinstance(classes, np.ndarray) and classes.shape in shapes,
             "its classes do not match its scores",
         )
+        # A file may hold labels that can be neither hashed nor sorted.
+        labels = list(map(repr, self.classes_.tolist()))
+        require(len(set(labels)) == len(labels), "its classes are not distinct")
 
     def _decisions(self, scores: np.ndarray) -> np.ndarray:
         return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
-from .._model.explain import expected_scores, gain_shares, shapley_values
+from .._model.explain import blank_values, expected_scores, gain_shares
 from .._model.model import Model
 from .fitted import FittedMixin
 from .threads import limit_threads
@@ -54,10 +54,13 @@ class ExplainMixin(FittedMixin):
         return self._explain(X, pairs=True)
 
     def _explain(self, X: Any, pairs: bool) -> np.ndarray:
-        table, forest = self._read(X), self._model.forest
-        useful = min(table.n_rows, table.n_rows * len(forest.splits) // _STEPS_PER_THREAD)
+        slices, forest = self._read(X), self._model.forest
+        useful = min(slices.n_rows, slices.n_rows * len(forest.splits) // _STEPS_PER_THREAD)
+        values = blank_values(forest, slices.n_rows, self.n_features_in_, pairs=pairs)
         with Team(limit_threads(self.n_jobs, useful)) as team:
-            values = shapley_values(forest, table, team, pairs=pairs)
+            for part, table in slices:
+                forest.explainer().explain(table, values[part], pairs, team)
+        values = values if pairs else values[:, :, 0]
         return values[..., 0] if forest.n_outputs == 1 else values
 
 

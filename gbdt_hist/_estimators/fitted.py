@@ -1,15 +1,13 @@
 """What every fitted estimator offers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
-from .._data import slices
-from .._data.schema import count_rows
-from .._data.table import Table
+from .._data.slices import Slices, cut_rows
 from .._data.targets import read_offset
 from .._model.forest import Forest
 from .._model.model import Model
@@ -61,35 +59,26 @@ class FittedMixin(SavingMixin):
 
         Tree `t` is of round `t // n_trees_per_iteration_`. Each tree numbers its leaves from 0.
         """
-        table = self._read(X)
-        with Team(self._count_threads(table)) as team:
-            return self._model.forest.apply(table, team)
+        slices, forest = self._read(X), self._model.forest
+        leaves = np.empty((slices.n_rows, forest.n_trees), np.int32)
+        with Team(self._count_threads(slices.n_rows)) as team:
+            for part, table in slices:
+                forest.find_leaves(table, leaves[part], team)
+        return leaves
 
     def _predict(self, X: Any, offset: Any, finish: Finish) -> np.ndarray:
         """What `finish`, which treats each row by itself, makes of the raw scores of X."""
-        model = self._fitted_model()
-        if (rows := slices.sliceable_rows(X, bool(model.schema.levels))) is not None:
-            return self._predict_by_slices(rows, count_rows(X), offset, finish)
-        table, forest = model.schema.read(X, type(self).__name__), model.forest
+        slices, forest = self._read(X), self._model.forest
         if offset is not None:
-            offset = read_offset(offset, table.n_rows, forest.n_outputs)
-        n_threads = self._count_threads(table)
-        if n_threads == 1 and table.n_rows * len(forest.base_score) <= _SCORES_AT_ONCE:
+            offset = read_offset(offset, slices.n_rows, forest.n_outputs)
+        n_threads, table = self._count_threads(slices.n_rows), slices.whole
+        if table and n_threads == 1 and table.n_rows * len(forest.base_score) <= _SCORES_AT_ONCE:
             return finish(forest.raw_scores(table, Team(1), offset))
         with Team(n_threads) as team:
-            return _predict_in_parts(forest, table, offset, finish, team)
+            return _predict_in_parts(forest, slices, offset, finish, team)
 
-    def _predict_by_slices(self, rows: Any, n_rows: int, offset: Any, finish: Finish) -> np.ndarray:
-        offset = read_offset(offset, n_rows, self._model.forest.n_outputs)
-        result = _empty_result(self._model.forest, n_rows, finish)
-        for part in _parts(n_rows, slices.SLICE_ROWS):
-            result[part] = self._predict(
-                rows[part], None if offset is None else offset[part], finish
-            )
-        return result
-
-    def _read(self, X: Any) -> Table:
-        return self._fitted_model().schema.read(X, type(self).__name__)
+    def _read(self, X: Any) -> Slices:
+        return Slices(X, self._fitted_model().schema, type(self).__name__)
 
     def _fitted_model(self) -> Model:
         # scikit-learn's check takes as long as the prediction of a row.
@@ -97,32 +86,25 @@ class FittedMixin(SavingMixin):
             check_is_fitted(self)
         return self._model
 
-    def _count_threads(self, table: Table) -> int:
+    def _count_threads(self, n_rows: int) -> int:
         forest = self._model.forest
         steps_per_row = len(forest.splits) + _STEPS_PER_TREE * len(forest.split_offsets)
-        return limit_threads(self.n_jobs, table.n_rows * steps_per_row // _STEPS_PER_THREAD)
+        return limit_threads(self.n_jobs, n_rows * steps_per_row // _STEPS_PER_THREAD)
 
 
 def _predict_in_parts(
-    forest: Forest, table: Table, offset: np.ndarray | None, finish: Finish, team: Team
+    forest: Forest, slices: Slices, offset: np.ndarray | None, finish: Finish, team: Team
 ) -> np.ndarray:
     """Only one part's raw scores are in memory at a time."""
     part_rows = max(_SCORES_AT_ONCE // forest.n_outputs, _MIN_ROWS_PER_THREAD) * team.size
-    if table.n_rows <= part_rows:
-        return finish(forest.raw_scores(table, team, offset))
-    result = _empty_result(forest, table.n_rows, finish)
-    for part in _parts(table.n_rows, part_rows):
-        rows = table.take(np.arange(part.start, part.stop))
-        scores = forest.raw_scores(rows, team, None if offset is None else offset[part])
-        shares = zip(*(np.array_split(a, team.size) for a in (result[part], scores)), strict=True)
-        team.map(lambda share: np.copyto(share[0], finish(share[1])), shares)
-    return result
-
-
-def _empty_result(forest: Forest, n_rows: int, finish: Finish) -> np.ndarray:
+    if slices.whole and slices.n_rows <= part_rows:
+        return finish(forest.raw_scores(slices.whole, team, offset))
     one_row = finish(np.zeros((1, forest.n_outputs)))
-    return np.empty((n_rows, *one_row.shape[1:]), one_row.dtype)
-
-
-def _parts(n_rows: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+    result = np.empty((slices.n_rows, *one_row.shape[1:]), one_row.dtype)
+    for place, table in slices:
+        for part in cut_rows(table.n_rows, part_rows):
+            rows = table.take(np.arange(part.start, part.stop))
+            scores = forest.raw_scores(rows, team, None if offset is None else offset[place][part])
+            shares = (np.array_split(each, team.size) for each in (result[place][part], scores))
+            team.map(lambda pair: np.copyto(pair[0], finish(pair[1])), zip(*shares, strict=True))
+    return result

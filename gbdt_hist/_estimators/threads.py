@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import joblib
 
-# Cells (rows times features, or rows times trees) that make a further thread worth its start.
+# Cells (rows times features or outputs) that make a further thread worth its start.
 _CELLS_PER_THREAD = 8_000
 
 

@@ -21,7 +21,13 @@ _DIGEST_BYTES = 64
 
 def write_archive(path: str | os.PathLike[str], arrays: Mapping[str, np.ndarray]) -> None:
     """Whoever reads `path` finds the old file or the new one, even if this fails half way."""
-    content, target = pack(arrays), Path(path).resolve()
+    try:
+        _replace_file(Path(path).resolve(), pack(arrays))
+    except OSError as error:  # It names the draft, which the user knows nothing of.
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
+
+
+def _replace_file(target: Path, content: bytes) -> None:
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:

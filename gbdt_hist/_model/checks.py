@@ -13,8 +13,10 @@ def check_forest(forest: Forest, schema: Schema) -> None:
     Time and memory are in proportion to the forest's arrays, whatever numbers those hold.
     """
     _check_sizes(forest)
-    _check_shapes(forest)
+    check_children(forest)
+    _check_leaf_numbers(forest)
     _check_numbers(forest)
+    _check_counts(forest)
     _check_features(forest, schema)
     _check_levels(forest, schema)
     _check_ranks(forest, schema)
@@ -43,21 +45,25 @@ def _check_sizes(forest: Forest) -> None:
     )
 
 
-def _check_shapes(forest: Forest) -> None:
+def check_children(forest: Forest) -> None:
+    """Raise a ValueError unless the splits form trees, however their leaves are numbered."""
     splits, trees = forest.splits, forest.split_trees()
     first, size = forest.split_offsets[trees], np.diff(forest.split_offsets)[trees]
     number = np.arange(len(splits)) - first
     children = np.stack([splits["left"], splits["right"]])
-    is_leaf = children < 0
     # That a child comes later than its parent rules out cycles.
     require(
-        np.where(is_leaf, ~children <= size, (number < children) & (children < size)),
+        np.where(children < 0, ~children <= size, (number < children) & (children < size)),
         "a child is out of range, or comes before its parent",
     )
     # A tree has as many children as nodes below its root, so if none is shared, all are reached.
-    nodes = np.where(is_leaf, len(splits) + first + trees + ~children, first + children)
-    require(np.bincount(nodes.ravel()) <= 1, "a node has two parents")
-    divided, right = divided_leaves(splits, forest.split_offsets), children[1]
+    require(np.bincount(_child_nodes(forest).ravel()) <= 1, "a node has two parents")
+
+
+def _check_leaf_numbers(forest: Forest) -> None:
+    first, right = forest.split_offsets[forest.split_trees()], forest.splits["right"]
+    number = np.arange(len(right)) - first
+    divided = divided_leaves(forest.splits, forest.split_offsets)
     new_leaves = np.where(right < 0, ~right, divided[first + right.clip(0)])
     require(new_leaves == number + 1, "its leaves are not numbered in the order of the splits")
 
@@ -67,11 +73,29 @@ def _check_numbers(forest: Forest) -> None:
     for values in forest.base_score, leaves["value"]:
         require(np.isfinite(values), "a score is not finite")
     thresholds = splits["threshold"][splits["categorical"] == 0]
-    for values in thresholds, splits["gain"], splits["weight"], leaves["weight"]:
-        require(~np.isnan(values), "a threshold, gain or weight is NaN")
-    for counts in splits["count"], leaves["count"]:
-        require(counts >= 0, "a count of rows is negative")
+    for values in thresholds, splits["weight"], leaves["weight"]:
+        require(~np.isnan(values), "a threshold or weight is NaN")
+    require(splits["gain"] >= 0, "a gain is negative or NaN")
+    with np.errstate(over="ignore"):
+        # Twice, so that no order of summing them overflows.
+        require(np.isfinite(2 * splits["gain"].sum()), "its gains have no finite sum")
     require(np.isin(splits["missing_left"], (0, 1)), "a flag is neither 0 nor 1")
+
+
+def _check_counts(forest: Forest) -> None:
+    counts = np.concatenate([forest.splits["count"], forest.leaves["count"]])
+    require(counts >= 0, "a count of rows is negative")
+    require(
+        counts[_child_nodes(forest)].sum(axis=0) == forest.splits["count"],
+        "a split's count of rows is not that of its children",
+    )
+
+
+def _child_nodes(forest: Forest) -> np.ndarray:
+    """Left and right children, as positions among all the forest's splits and then its leaves."""
+    splits, trees = forest.splits, forest.split_trees()
+    first, children = forest.split_offsets[trees], np.stack([splits["left"], splits["right"]])
+    return first + np.where(children < 0, len(splits) + trees + ~children, children)
 
 
 def _check_features(forest: Forest, schema: Schema) -> None:

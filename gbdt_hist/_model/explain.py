@@ -5,8 +5,6 @@ import os
 
 import numpy as np
 
-from .._core.threads import Team
-from .._data.table import Table
 from .forest import Forest
 
 
@@ -21,13 +19,11 @@ def expected_scores(forest: Forest) -> np.ndarray:
     return forest.base_score + forest.explainer().means.reshape(-1, forest.n_outputs).sum(axis=0)
 
 
-def shapley_values(forest: Forest, table: Table, team: Team, *, pairs: bool) -> np.ndarray:
-    """Rows by features by outputs, with a second axis of features for `pairs`."""
-    shape = (table.n_rows, table.n_features, table.n_features if pairs else 1, forest.n_outputs)
+def blank_values(forest: Forest, n_rows: int, n_features: int, *, pairs: bool) -> np.ndarray:
+    """Zeros for an explainer to fill: rows by features by (features or 1) by outputs."""
+    shape = (n_rows, n_features, n_features if pairs else 1, forest.n_outputs)
     _check_fits(shape)
-    values = np.zeros(shape)
-    forest.explainer().explain(table, values, pairs, team)
-    return values if pairs else values[:, :, 0]
+    return np.zeros(shape)
 
 
 def _check_fits(shape: tuple[int, ...]) -> None:

@@ -116,11 +116,9 @@ class Forest:
         """
         self._predict(table, scores, team, table.n_rows * self.n_trees >= _MIN_PAIRS_FOR_PLAN)
 
-    def apply(self, table: Table, team: Team) -> np.ndarray:
-        """Rows by trees: the number of the leaf that the row reaches."""
-        leaves = np.empty((table.n_rows, self.n_trees), np.int32)
+    def find_leaves(self, table: Table, leaves: np.ndarray, team: Team) -> None:
+        """Fill `leaves`, which is int32 rows by trees, with the leaf that each row reaches."""
         self._predict(table, leaves, team)
-        return leaves
 
     def explainer(self) -> Explainer:
         if "explainer" not in self._layouts:

@@ -50,6 +50,7 @@ def assert_refused_or_usable(read, content):
     np.testing.assert_array_equal(model.predict_proba(FRAME[:1]), probabilities[:1])
     assert probabilities.shape == (len(FRAME), len(model.classes_))
     assert len(model.shap_values(FRAME[:2])) == 2
+    assert np.isfinite(model.feature_importances_).all()
 
 
 def changed(name, position, value):
@@ -164,6 +165,11 @@ FAULTS = {
     "is NaN": changed("split_threshold", NUMERIC, np.nan),
     "not finite": changed("leaf_value", 3, np.inf),
     "is negative": changed("leaf_count", 3, -1),
+    "not that of its children": changed("split_count", slice(None), 0),
+    "split's count of rows": changed("leaf_count", 3, 2**63 - 1),
+    "no finite sum": changed("split_gain", slice(2), 1e308),
+    "gain is negative": changed("split_gain", 0, -1),
+    "not distinct": with_values(classes_={"objects": [0, 0, 0]}),
     "neither 0 nor 1": changed("split_missing_left", 0, 2),
     "do not add up": changed("split_offsets", 1, 2**62),
     "level that does not exist": changed("left_levels", 0, 2**31 - 1),

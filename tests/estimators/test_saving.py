@@ -186,3 +186,21 @@ def test_saving_again_keeps_permissions_and_links(path):
     link.symlink_to(path)
     HistGBRegressor(max_iter=2).fit(X, Y).save(link)
     assert (link.is_symlink(), load(path).n_iter_, path.stat().st_mode & 0o777) == (True, 2, 0o640)
+
+
+@pytest.mark.parametrize("name", ["no/such/folder/model", "folder"])
+def test_a_failed_save_names_the_users_path(name, tmp_path):
+    (tmp_path / "folder").mkdir()
+    model = HistGBRegressor(max_iter=1).fit([[0], [1]], [0, 1])
+    with pytest.raises((FileNotFoundError, IsADirectoryError)) as caught:
+        model.save(tmp_path / name)
+    assert caught.value.filename == str(tmp_path / name)
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1, 1e150])
+@pytest.mark.parametrize("sampling", [{}, {"subsample": 0.3}, {"goss_a": 0.1}])
+def test_counts_and_gains_of_any_fit_pass_the_checks(sampling, scale):
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    model = HistGBRegressor(max_iter=15, monotonic_cst=[1, -1], random_state=0, **sampling)
+    model.fit(X, X.sum(axis=1) * scale)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))

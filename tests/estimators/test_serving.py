@@ -5,6 +5,7 @@ import pickle
 import signal
 import threading
 import tracemalloc
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -50,6 +51,26 @@ def test_a_row_as_a_mapping():
     model = HistGBRegressor(max_iter=10).fit(rows, np.arange(len(rows)) % 6 + X[:, 0])
     one_by_one = [model.predict([row])[0] for row in rows.to_dict("records")]
     np.testing.assert_array_equal(one_by_one, model.predict(rows))
+
+
+@pytest.mark.parametrize("make", [pd.Series, lambda row: namedtuple("Row", row)(**row)])
+def test_series_and_named_tuples_are_matched_by_key(make):
+    rows, y = frame().set_axis(list("abcde"), axis=1), np.arange(len(X)) % 6 + X[:, 0]
+    model = HistGBRegressor(max_iter=10).fit(rows, y)
+    records = rows.to_dict("records")
+    given = [make(dict([*row.items()][:: (-1) ** (i + 1)])) for i, row in enumerate(records)]
+    np.testing.assert_array_equal(model.predict(given), model.predict(rows))
+    np.testing.assert_array_equal(model.predict(given[:1]), model.predict(rows[:1]))
+    with pytest.raises(ValueError, match="Row 0 of X is not a mapping"):
+        model.predict([list(given[0]), given[1]])
+    with pytest.raises(ValueError, match="unseen at fit time:\n- other"):
+        model.predict([make(records[0] | {"other": 1})])
+
+
+def test_series_without_names_are_read_in_order(model):
+    np.testing.assert_array_equal(model.predict(list(map(pd.Series, X))), model.predict(X))
+    with pytest.raises(ValueError, match="duplicates"):
+        model.predict([pd.Series(X[0], list("abca"))])
 
 
 def test_offsets_follow_their_rows_through_the_parts(model):
@@ -132,17 +153,42 @@ def test_memory_does_not_grow_beyond_the_result(method, container):
     assert peak - result.nbytes < 3_000_000
 
 
-@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, pa.table])
-def test_a_long_frame_is_converted_in_slices(container, monkeypatch):
+def as_csc(rows):
+    return sparse.csc_array(rows.to_numpy(float))
+
+
+METHODS = {
+    "predict": lambda model, rows, offset: model.predict(rows, offset=offset),
+    "apply": lambda model, rows, _: model.apply(rows),
+    "shap": lambda model, rows, _: model.shap_values(rows),
+    "pairs": lambda model, rows, _: model.shap_interaction_values(rows),
+    "staged": lambda model, rows, offset: next(model.staged_predict(rows, offset=offset)),
+}
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, pa.table, as_csc])
+@pytest.mark.parametrize("method", METHODS)
+def test_long_input_is_converted_in_slices(container, method, monkeypatch):
     rows = frame().astype({"shop": int})
-    model = HistGBRegressor(max_iter=3, n_jobs=1).fit(rows, np.arange(len(rows)) % 6 + X[:, 0])
-    long = container(pd.concat([rows] * 1000, ignore_index=True))
-    offset = np.arange(len(long), dtype=float)
-    expected = model.predict(long, offset=offset)
-    monkeypatch.setattr(slices, "SLICE_ROWS", 7001)
+    rows = rows.select_dtypes("number") if container is as_csc else rows
+    model = HistGBRegressor(max_iter=2, max_leaf_nodes=4, n_jobs=1)
+    model.fit(container(rows), np.arange(len(rows)) % 6 + X[:, 0])
+    long = container(rows.iloc[np.arange(100_000) % len(rows)].reset_index(drop=True))
+    offset = np.arange(100_000.0)
+    expected = METHODS[method](model, long, offset)
+    monkeypatch.setattr(slices, "SLICE_ROWS", 3001)
     tracemalloc.start()
-    result = model.predict(long, offset=offset)
+    result = METHODS[method](model, long, offset)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_array_equal(result, expected)
-    assert peak - result.nbytes < 1_000_000
+    # Stages keep the running scores beside the result.
+    assert peak - result.nbytes * (2 if method == "staged" else 1) < 500_000
+
+
+def test_a_long_sparse_matrix_is_checked_before_it_is_sliced(model, monkeypatch):
+    monkeypatch.setattr(slices, "SLICE_ROWS", 50)
+    rows = sparse.csc_array(X)
+    rows.indices[3] = 2**30
+    with pytest.raises(ValueError, match="not a valid sparse matrix"):
+        model.predict(rows)

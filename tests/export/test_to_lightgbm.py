@@ -74,6 +74,7 @@ STEPS = np.arange(100) % 4
     ("model", "X", "y", "message"),
     [
         (HistGBRegressor(), STEPS[:, None] * 1e-50, STEPS, "column 'x0' is split at"),
+        (HistGBRegressor(), (STEPS[:, None] % 2 * 2 - 1) * 1e-50, STEPS, "'x0' is split at"),
         (HistGBRegressor(categorical_features=[0]), -STEPS[:, None], STEPS, "'x0': in an array"),
         (HistGBRegressor(), pd.DataFrame({"c": pd.cut(STEPS, 4)}), STEPS, "'c', which are interv"),
         (HistGBRegressor("quantile", quantile=[0.1, 0.9]), STEPS[:, None], STEPS, "quantiles"),

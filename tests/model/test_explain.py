@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from gbdt_hist._core.threads import Team
 from gbdt_hist._core.tree import LEAF, SPLIT, Tree
 from gbdt_hist._data.table import Table
-from gbdt_hist._model.explain import expected_scores, shapley_values
+from gbdt_hist._model.explain import blank_values, expected_scores
 from gbdt_hist._model.forest import Forest
 from tests.reference.shapley import brute_force
 
@@ -53,7 +53,9 @@ def explain(forest, X, pairs=False, n_levels=-1):
     levels = np.array([n_levels] + [-1] * (X.shape[1] - 1), np.int32)
     columns = {0: X[:, 0].astype(np.int32)} if n_levels > 0 else {}
     with Team(1) as team:
-        return shapley_values(forest, Table(len(X), levels, X, columns), team, pairs=pairs)
+        values = blank_values(forest, len(X), len(levels), pairs=pairs)
+        forest.explainer().explain(Table(len(X), levels, X, columns), values, pairs, team)
+    return values if pairs else values[:, :, 0]
 
 
 @pytest.mark.parametrize("seed", range(25))
