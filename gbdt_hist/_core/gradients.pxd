@@ -19,9 +19,9 @@ cdef class Gradients(Job):
     cdef readonly Py_ssize_t n_rows, n_all_rows  # of this worker, and of all
     cdef readonly bint constant_hessian  # 1 on every row, with no weights or factors
     cdef public double largest_gradient, largest_hessian  # in size, times their factors
-    cdef bint sampled, numbered
+    cdef bint sampled, is_drawn, numbered
     cdef const uint32_t[::1] numbers
-    cdef float[::1] factors
+    cdef float[::1] factors  # by row if sampled, then a task's worth of ones
     cdef Py_ssize_t n_kept
     cdef double[::1] gradient, hessian  # the kept rows, then a task's rows for each thread
     cdef Derivatives derivatives

@@ -41,12 +41,12 @@ cdef class Gradients(Job):
         size = n_rows if self.n_kept == n_rows else self.n_kept + team.size * ROWS_PER_TASK
         self.gradient = np.empty(size)
         self.hessian = np.ones(ROWS_PER_TASK if unit_hessian and not self.weighted else size)
-        self.factors = np.ones(max(n_rows, 1) if sampled else ROWS_PER_TASK, np.float32)
+        self.factors = np.ones(n_rows * sampled + ROWS_PER_TASK, np.float32)
 
     def compute(self, Py_ssize_t output):
         cdef int64_t gradient = as_bits(TINY), hessian = as_bits(TINY)
         cdef int thread
-        self.output = output
+        self.output, self.is_drawn = output, False
         self.largest_by_thread[:, :] = 0
         with nogil:
             self.team.run(self, self.n_rows, ROWS_PER_TASK)
@@ -75,9 +75,6 @@ cdef class Gradients(Job):
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Slopes slopes = self.derive(start, stop, thread)
-        cdef Py_ssize_t row
-        for row in range(start, stop if self.sampled else start):
-            self.factors[row] = 1
         raise_largest(slopes.gradient, slopes.n_rows, &self.largest_by_thread[thread, 0])
         if not self.constant_hessian:
             raise_largest(slopes.hessian, slopes.n_rows, &self.largest_by_thread[thread, 1])
@@ -95,7 +92,7 @@ cdef class Gradients(Job):
         return Slopes(
             &self.gradient[first],
             &self.hessian[0 if self.unit_hessian and not self.weighted else first],
-            &self.factors[start if self.sampled else 0],
+            &self.factors[start if self.is_drawn else self.factors.shape[0] - ROWS_PER_TASK],
             stop - start,
             &self.numbers[start if self.numbered else 0],
             0 if self.numbered else start,

@@ -19,7 +19,8 @@ from .threads cimport THREAD_WORDS
 cdef enum:
     LEAF_BITS = 127
     UNSAMPLED = 128
-    AT_ONCE = 6
+    # Words of 64 rows that tell how dense a leaf is in a run.
+    PROBED_WORDS = 8
 
 #: Trees with more leaves are divided faster by lists.
 MAX_TAGGED_LEAVES = 64
@@ -127,33 +128,52 @@ cdef hot_void gather_rows(
     const uint8_t* tags, int32_t first_row, Py_ssize_t n_rows, uint8_t leaf, ints_out rows,
     int64_t* n_gathered,
 ) noexcept nogil:
-    """Append the rows whose tag is `leaf`. Up to AT_ONCE entries past them are overwritten."""
+    """Append the rows whose tag is `leaf`. Up to 16 entries past them are overwritten."""
+    cdef Py_ssize_t word, n_words = (n_rows + 63) // 64, n_found = 0
+    for word in range(PROBED_WORDS):
+        n_found += count_ones(equal_bytes(tags + word * n_words // PROBED_WORDS * 64, leaf))
+    # Writing a few rows too many for each word costs less than a mispredicted branch.
+    if n_found < PROBED_WORDS * 0.7:
+        gather_words(tags, first_row, n_words, leaf, 2, rows, n_gathered)
+    elif n_found < PROBED_WORDS * 2:
+        gather_words(tags, first_row, n_words, leaf, 4, rows, n_gathered)
+    elif n_found < PROBED_WORDS * 6:
+        gather_words(tags, first_row, n_words, leaf, 8, rows, n_gathered)
+    else:
+        gather_words(tags, first_row, n_words, leaf, 16, rows, n_gathered)
+
+
+cdef inline void gather_words(
+    const uint8_t* tags, int32_t first_row, Py_ssize_t n_words, uint8_t leaf, Py_ssize_t at_once,
+    int32_t* rows, int64_t* n_gathered,
+) noexcept nogil:
     cdef Py_ssize_t word, i, count = n_gathered[0]
     cdef uint64_t matches
     cdef int32_t* out
-    for word in range((n_rows + 63) // 64):
+    for word in range(n_words):
         matches = equal_bytes(tags + 64 * word, leaf)
         out = rows + count
         count += count_ones(matches)
-        if ~matches == 0:
+        if at_once == 16 and ~matches == 0:
             for i in range(64):
                 out[i] = first_row + <int32_t>i
         else:
-            list_ones(matches, first_row, out)
+            list_ones(matches, first_row, at_once, out)
         first_row += 64
     n_gathered[0] = count
 
 
-cdef inline void list_ones(uint64_t bits, int32_t first, int32_t* out) noexcept nogil:
+cdef inline void list_ones(
+    uint64_t bits, int32_t first, Py_ssize_t at_once, int32_t* out
+) noexcept nogil:
     cdef Py_ssize_t i
     while True:
-        # Writing a few too many costs less than a mispredicted branch.
-        for i in range(AT_ONCE):
+        for i in range(at_once):
             out[i] = first + lowest_one(bits)
             bits &= bits - 1
         if bits == 0:
             return
-        out += AT_ONCE
+        out += at_once
 
 
 cdef hot_void widen(const uint8_t* tags, Py_ssize_t n_rows, ints_out leaves) noexcept nogil:

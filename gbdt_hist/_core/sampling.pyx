@@ -5,7 +5,7 @@ A drawn row counts as many times as the inverse of its chance, so sums stay unbi
 
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t
 
 from .gradients cimport Slopes
@@ -48,7 +48,8 @@ cdef class Sample(Job):
         # An empty sample still needs a grid.
         self.gradients.largest_gradient = largest[0] or self.gradients.largest_gradient
         self.gradients.largest_hessian = largest[1] or self.gradients.largest_hessian
-        return self.gradients.factors.base
+        self.gradients.is_drawn = True
+        return self.gradients.factors.base[:self.gradients.n_rows]
 
     cdef run_all(self):
         self.by_thread[:, :] = 0
@@ -70,6 +71,8 @@ cdef class Sample(Job):
 cdef inline double importance_of(double gradient, double hessian, Importance scales) noexcept nogil:
     gradient *= scales.gradient_scale
     hessian *= scales.hessian_scale
+    if scales.hessian_scale == 0:
+        return fabs(gradient)
     return sqrt(gradient * gradient + hessian * hessian)
 
 

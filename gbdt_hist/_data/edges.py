@@ -17,8 +17,9 @@ from .table import Table
 
 #: About 400 rows for each of 255 bins.
 SAMPLE_ROWS = 100_000
-# A feature with fewer numbers other than zero in the sample is read on all rows instead.
-_MIN_SAMPLED = 200
+# A feature is read on all rows instead if the sample has too few of its numbers other than zero,
+# both in all and for each bin.
+_MIN_SAMPLED, _MIN_SAMPLED_PER_BIN = 200, 20
 # In a table with more features than this, rare ones get fewer bins.
 _MAX_FINE_FEATURES = 2000
 # Values that one thread holds at a time: few enough to stay in its cache.
@@ -53,7 +54,8 @@ class EdgeFinder:
             return self._on_rows(table, features, None)[0]
         rows = self.shard.sample(table.n_rows, SAMPLE_ROWS)
         sampled, n_numbers = self._on_rows(table, features, rows)
-        poor = (n_numbers < _MIN_SAMPLED) | (sampled.lengths == 0)
+        wanted = np.minimum(_MIN_SAMPLED, _MIN_SAMPLED_PER_BIN * sampled.lengths)
+        poor = (n_numbers < wanted) | (sampled.lengths == 0)
         whole, _ = self._on_rows(table, features[poor], None)
         firsts, lengths = ragged.starts(sampled.lengths), sampled.lengths
         firsts[poor] = len(sampled.values) + ragged.starts(whole.lengths)
