@@ -92,6 +92,8 @@ class _OnDask(BaseHistGB):
         check_parameters(self)
         check_pairs(given, validation)
         client = self.client or distributed.get_client()
+        if client.asynchronous:
+            raise ValueError("fit waits for the cluster, so its client cannot be asynchronous.")
         data = given, validation
         fitted = fit_on_workers(client, self.to_local(), self.tree_learner, self.top_k, data)
         parameters = self.get_params()

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -41,6 +42,8 @@ X, Y = signal(3000)
 def local_client(n_workers, **settings):
     addresses = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
+        # Else an idle worker may take over a partition that a test has placed.
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
         LocalCluster(
             n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", **addresses, **settings
         ) as cluster,
@@ -93,8 +96,8 @@ def endless_fit(client):
     model = DaskHistGBRegressor(client=client, max_iter=10**7)
     with ThreadPoolExecutor(1) as pool:
         fit = pool.submit(model.fit, spread(client, X), Y)
-        wait_until(lambda: fit.done() or sum(client.run(count_connections).values()) == 2)
         try:
+            wait_until(lambda: fit.done() or sum(client.run(count_connections).values()) == 2)
             yield fit
         finally:
             cancel_fits(client)
@@ -201,6 +204,20 @@ def test_cancelled_fit(client):
         with pytest.raises(CancelledError):
             fit.result(30)
     fit_and_compare(client)
+
+
+def test_ctrl_c(client):
+    def interrupt():
+        wait_until(lambda: sum(client.run(count_connections).values()) == 2)
+        signals.pthread_kill(threading.main_thread().ident, signals.SIGINT)
+
+    model, rows = DaskHistGBRegressor(client=client, max_iter=10**7), spread(client, X)
+    before = signals.signal(signals.SIGINT, signals.default_int_handler)
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(rows, Y)
+    signals.signal(signals.SIGINT, before)
+    wait_until(lambda: not any(client.run(count_fits).values()))
 
 
 def test_a_fit_ends_with_its_client(client):

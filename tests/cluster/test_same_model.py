@@ -4,11 +4,14 @@ import copy
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.metrics import make_scorer, mean_absolute_error
 
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
+from gbdt_hist._cluster.containers import concatenate
 from gbdt_hist._data import edges
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.core.engine import mixed_problem
@@ -115,6 +118,33 @@ def test_classes_and_levels_that_one_worker_sees(mode):
     model = HistGBClassifier(**SMALL, class_weight="balanced", early_stopping=True)
     together, _ = check(model, frame, labels, mode)
     assert together.classes_.tolist() == ["high", "low", "once", "rare"]
+
+
+@pytest.mark.parametrize("mode", ["data", "feature"])
+@pytest.mark.parametrize("task", ["squared_error", "absolute_error", "classes", "ranking"])
+def test_target_statistics(task, mode):
+    case = problem(task, 4000)
+    levels = np.column_stack([(case.X[:, 0] * 40).round(), np.arange(4000) // 80])
+    X = np.column_stack([levels, case.X[:, 1:]])
+    model = case.model(**SMALL, categorical_features=[0, 1], early_stopping=True, warm_start=True)
+    arguments = {"sample_weight": weights_with_zeros(4000), **case.extra}
+    together, _ = check(model, X, case.y, mode, **arguments)
+    assert len(together._model.forest.ranks) > 0
+    check(together.set_params(max_iter=6), X, case.y, mode, **arguments)
+
+
+@pytest.mark.parametrize("container", [pl.DataFrame, pa.table, pd.DataFrame.to_numpy], ids=str)
+def test_containers(container):
+    X, y = signal(1000)
+    frame = pd.DataFrame({"x": X[:, 0], "sign": np.where(X[:, 1] > 0, "plus", "minus")})
+    check(HistGBRegressor(**SMALL), container(frame), y.tolist())
+
+
+def test_partitions_with_their_own_categories():
+    parts = [pd.DataFrame({"code": pd.Categorical(codes)}) for codes in ([7, 9], [8, 7])]
+    joined = concatenate(parts)["code"]
+    assert joined.dtype == "category"
+    assert joined.tolist() == [7, 9, 8, 7]
 
 
 @pytest.mark.parametrize("scoring", ["loss", None])
