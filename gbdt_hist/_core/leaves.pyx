@@ -96,7 +96,7 @@ cdef hot_void sum_by_leaf(
     Slopes rows, const int32_t* leaf_of_row, double gradient_scale, double hessian_scale,
     Totals* by_leaf,
 ) noexcept nogil:
-    cdef int64_t[ROWS_AT_ONCE][2] steps  # side by side, so that one vector add takes both
+    cdef int64_t[ROWS_AT_ONCE] gradient, hessian
     cdef Py_ssize_t i, n_rows, start = 0
     cdef Totals* totals
     cdef double factor
@@ -105,12 +105,12 @@ cdef hot_void sum_by_leaf(
         # Rounding vectorises and adding by leaf does not, so each has its own loop.
         for i in range(n_rows):
             factor = rows.factors[start + i]
-            steps[i][0] = <int64_t>(rows.gradient[start + i] * factor * gradient_scale)
-            steps[i][1] = <int64_t>(rows.hessian[start + i] * factor * hessian_scale)
+            gradient[i] = <int64_t>(rows.gradient[start + i] * factor * gradient_scale)
+            hessian[i] = <int64_t>(rows.hessian[start + i] * factor * hessian_scale)
         for i in range(n_rows):
             totals = &by_leaf[leaf_of_row[start + i] * <Py_ssize_t>COPIES + (i & COPIES - 1)]
-            totals.gradient += steps[i][0]
-            totals.hessian += steps[i][1]
+            totals.gradient += gradient[i]
+            totals.hessian += hessian[i]
             totals.count += 1
         start += n_rows
 
