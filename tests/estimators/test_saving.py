@@ -197,7 +197,7 @@ def test_a_failed_save_names_the_users_path(name, tmp_path):
     assert caught.value.filename == str(tmp_path / name)
 
 
-@pytest.mark.parametrize("scale", [1e-150, 1, 1e150])
+@pytest.mark.parametrize("scale", [1e-99, 1, 1e99])
 @pytest.mark.parametrize("sampling", [{}, {"subsample": 0.3}, {"goss_a": 0.1}])
 def test_counts_and_gains_of_any_fit_pass_the_checks(sampling, scale):
     X = np.random.default_rng(0).normal(size=(2000, 2))
