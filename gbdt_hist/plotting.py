@@ -74,16 +74,14 @@ def plot_tree(
     """One tree, with the names of its columns and levels, and what each leaf adds to the raw score.
 
     Tree `tree_index` belongs to output `tree_index % n_trees_per_iteration_`. Of a tree with more
-    than `max_leaves` leaves, the splits that were made first are shown.
+    than `max_leaves` leaves, or more than `ax` can show legibly, the first splits are shown.
     """
     fitted = fitted_model(model)
     n_trees = fitted.forest.n_trees
     check_scalar(tree_index, "tree_index", Integral, min_val=-n_trees, max_val=n_trees - 1)
     check_scalar(max_leaves, "max_leaves", Integral, min_val=2, max_val=_MOST_SHOWN)
-    tree = fitted.forest.tree(tree_index % n_trees)
-    boxes = tree_plot.make_boxes(tree, fitted.schema, max_leaves - 1)
     axes = ax or _new_axes(7, 4)
-    tree_plot.draw(boxes, axes, resize=ax is None)
+    tree_plot.draw(fitted, tree_index % n_trees, max_leaves - 1, axes, resize=ax is None)
     return axes
 
 

@@ -1,3 +1,4 @@
+import datetime
 import io
 import sys
 from itertools import combinations
@@ -74,6 +75,7 @@ def test_a_learning_curve_needs_scores():
         (STEPS, STEPS < 1, "≤ 0.5"),
         (np.where(STEPS == 3, np.nan, STEPS), STEPS % 3 == 0, "≤ 0.5 or missing"),
         (np.where(STEPS == 3, np.nan, 1), STEPS == 3, "is missing"),
+        (STEPS < 1, STEPS < 1, "is true"),
         (STEPS + 1.7e9, STEPS < 1, "≤ 1,700,000,000.5"),
         (np.datetime64("2020-01-01") + 2 * STEPS, STEPS < 1, "≤ 2020-01-02"),
         (np.array(["a", "$b^$", "c", "d"])[STEPS], STEPS == 1, "= $b^$"),
@@ -120,7 +122,7 @@ def test_names_stay_text(name, shown):
 
 @pytest.mark.parametrize("own_axes", [False, True])
 def test_boxes_stay_apart_and_inside(own_axes):
-    ax = pyplot.subplots(figsize=(12, 6))[1] if own_axes else None
+    ax = pyplot.subplots(figsize=(20, 12))[1] if own_axes else None
     ax = plot_tree(cases.fit("regression"), -1, max_leaves=20, ax=ax)
     ax.figure.canvas.draw()
     frames = [box.get_bbox_patch().get_window_extent() for box in boxes(ax)]
@@ -128,6 +130,28 @@ def test_boxes_stay_apart_and_inside(own_axes):
     assert not any(one.overlaps(other) for one, other in combinations(frames, 2))
     assert all(ax.figure.bbox.contains(*corner) for frame in frames for corner in frame.corners())
     assert any("mean of" in box.get_text() for box in boxes(ax))
+
+
+def test_a_small_axes_shows_fewer_splits_in_legible_text():
+    ax = plot_tree(cases.fit("regression"), ax=pyplot.subplots(figsize=(5, 3))[1])
+    assert min(text.get_fontsize() for text in ax.texts) >= 6
+    assert 3 <= len(boxes(ax)) < 30
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        1 + 1e-7 * STEPS,
+        1 + 1e-15 * STEPS,
+        1e9 + 1e-4 * STEPS,
+        np.datetime64("2020-01-01", "us") + 10 * STEPS,
+        [datetime.time(12, 0, 0, 1000 * step) for step in STEPS],
+    ],
+)
+def test_different_thresholds_read_differently(column):
+    model = HistGBRegressor(max_iter=1, l2_regularization=0).fit(pd.DataFrame({"c": column}), STEPS)
+    tests = [box.get_text() for box in boxes(plot_tree(model)) if "≤" in box.get_text()]
+    assert len(set(tests)) == len(tests) == 3
 
 
 def test_a_model_without_splits_is_drawn():

@@ -252,6 +252,8 @@ cdef hot_void look_up(
     cdef Py_ssize_t i, word, byte
     for i in range(n_rows):
         starts[i] = records[min(<int32_t>codes[i] + 1, coding.n_records - 1)]
+    for i in range(n_rows, width):
+        found[i] = 0
     for word in range(coding.n_words):
         for i in range(n_rows):
             found[i] = words[starts[i] + word]

@@ -2,9 +2,10 @@ from typing import Any
 
 import numpy as np
 
+from .predict import Trees
 from .threads import Team
 
 class Explainer:
     means: np.ndarray
-    def __init__(self, forest: Any) -> None: ...
+    def __init__(self, trees: Trees) -> None: ...
     def explain(self, table: Any, out: np.ndarray, pairs: bool, team: Team) -> None: ...

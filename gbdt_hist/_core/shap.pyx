@@ -15,8 +15,9 @@ from scipy.special import roots_sh_legendre
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .platform cimport hot_void
+from .predict cimport Prediction, Trees
 from .reader cimport Reader
-from .threads cimport Job, Team
+from .threads cimport Team
 from .tree cimport Leaf, Split, goes_left
 
 cdef enum:
@@ -54,11 +55,7 @@ cdef struct Node:
 cdef class Explainer:
     """What the explanation of any row needs to know of a forest."""
 
-    cdef const Split[::1] splits
-    cdef const Leaf[::1] leaves
-    cdef const int32_t[::1] levels, used
-    cdef const uint8_t[::1] ranks
-    cdef const int64_t[::1] split_offsets, level_offsets
+    cdef Trees trees
     cdef Fork[::1] forks
     #: Per tree, its range of `points` and `weights`, in groups of POINTS.
     cdef int64_t[:, ::1] rules
@@ -67,29 +64,24 @@ cdef class Explainer:
     #: Per tree, its mean value over the training rows.
     cdef readonly object means
 
-    def __init__(self, forest):
+    def __init__(self, Trees trees):
         cdef Fork fork
         cdef Fork[::1] template = <Fork[:1]>&fork
-        used, positions = np.unique(forest.splits["feature"], return_inverse=True)
-        forks = np.zeros(len(positions), np.asarray(template).dtype)
-        forks["position"] = positions
-        self.forks, self.used = forks, used
-        self.splits, self.leaves = forest.splits, forest.leaves
-        self.levels = np.append(forest.levels, np.int32(0))
-        self.ranks = np.append(forest.ranks, np.uint8(0))
-        self.split_offsets, self.level_offsets = forest.split_offsets, forest.level_offsets
-        self.most_splits = np.diff(forest.split_offsets).max(initial=0)
-        trees = range(forest.n_trees)
-        self.choose_rules([self.trace_paths(tree) for tree in trees])
-        self.means = np.array([self.mean(tree) for tree in trees])
+        forks = np.zeros(len(trees.slots), np.asarray(template).dtype)
+        forks["position"] = trees.slots
+        self.trees, self.forks = trees, forks
+        self.most_splits = np.diff(trees.split_offsets).max(initial=0)
+        self.choose_rules([self.trace_paths(tree) for tree in range(trees.n_trees)])
+        self.means = np.array([self.mean(tree) for tree in range(trees.n_trees)])
 
     cdef Py_ssize_t trace_paths(self, Py_ssize_t tree) except -1:
         """Fill in a tree's forks. Returns the most distinct features on any of its paths."""
-        cdef Py_ssize_t first = self.split_offsets[tree], n = self.split_offsets[tree + 1] - first
+        cdef Py_ssize_t first = self.trees.split_offsets[tree]
+        cdef Py_ssize_t n = self.trees.split_offsets[tree + 1] - first
         if n == 0:
             return 0
-        cdef const Split* splits = &self.splits[first]
-        cdef const Leaf* leaves = &self.leaves[first + tree]
+        cdef const Split* splits = &self.trees.splits[first]
+        cdef const Leaf* leaves = &self.trees.leaves[first + tree]
         cdef Fork* forks = &self.forks[first]
         cdef Py_ssize_t k, node, above, most = 0
         cdef double left, right
@@ -126,32 +118,34 @@ cdef class Explainer:
         self.rules = np.column_stack([ends - sizes, ends])[rule] // POINTS
 
     cdef double mean(self, Py_ssize_t tree):
-        cdef Py_ssize_t first = self.split_offsets[tree], n = self.split_offsets[tree + 1] - first
+        cdef Py_ssize_t first = self.trees.split_offsets[tree]
+        cdef Py_ssize_t n = self.trees.split_offsets[tree + 1] - first
         cdef double[::1] means = np.empty(2 * n + 1)
         cdef double* mean = &means[0] + n + 1
         cdef Py_ssize_t k
         cdef double left, right
         for k in range(n + 1):
-            mean[~k] = self.leaves[first + tree + k].value
+            mean[~k] = self.trees.leaves[first + tree + k].value
         for k in reversed(range(n)):
-            left, right = mean[self.splits[first + k].left], mean[self.splits[first + k].right]
+            left = mean[self.trees.splits[first + k].left]
+            right = mean[self.trees.splits[first + k].right]
             mean[k] = right + self.forks[first + k].left_share * (left - right)
         return mean[0 if n else ~0]
 
     def explain(self, table, double[:, :, :, ::1] out, bint pairs, Team team):
         """Fill `out`, which is zeros of rows by features by (features or 1) by outputs."""
-        if self.splits.shape[0] == 0:
+        if self.trees.splits.shape[0] == 0:
             return
         cdef Explanation job = Explanation()
         cdef Py_ssize_t n_rows = out.shape[0]
         cdef Py_ssize_t share = (n_rows + team.size - 1) // team.size
-        job.block_rows = max(1, min(BLOCK_ROWS, TASK_SIZE // self.splits.shape[0], share))
-        job.forest, job.out, job.pairs = self, out, pairs
-        job.reader = Reader(table, self.used)
-        job.blocks = np.empty((team.size, self.used.shape[0], job.block_rows))
-        job.scratch = np.empty((team.size, (2 * self.most_splits + 2) * sizeof(Node)), np.uint8)
-        with nogil:
-            team.run(job, n_rows, job.block_rows)
+        cdef Py_ssize_t most = min(BLOCK_ROWS, TASK_SIZE // self.trees.splits.shape[0])
+        cdef Py_ssize_t block_rows = max(1, min(most, share))
+        cdef Py_ssize_t value_bytes = len(self.trees.features) * block_rows * sizeof(double)
+        job.trees, job.explainer, job.out, job.pairs = self.trees, self, out, pairs
+        job.reader = Reader(table, self.trees.feature_view)
+        job.n_nodes = 2 * self.most_splits + 1
+        job.finish(block_rows, job.n_nodes * sizeof(Node) + value_bytes, team)
 
 
 cdef inline double count_of(int32_t node, const Split* splits, const Leaf* leaves) noexcept:
@@ -178,39 +172,37 @@ cdef struct Rows:
     Py_ssize_t row_step, feature_step, partner_step  # in `out`; the last is 0 without pairs
 
 
-cdef class Explanation(Job):
+cdef class Explanation(Prediction):
     """A task takes a block of rows through all trees in order, so threads change no sum."""
 
-    cdef Explainer forest
-    cdef Reader reader
+    cdef Explainer explainer
     cdef double[:, :, :, ::1] out
-    cdef double[:, :, ::1] blocks
-    cdef unsigned char[:, ::1] scratch
-    cdef Py_ssize_t block_rows
+    #: A thread's scratch holds so many nodes, and then a block's values.
+    cdef Py_ssize_t n_nodes
     cdef bint pairs
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t tree, first, group, row, n_outputs = self.out.shape[3]
         cdef Py_ssize_t step = self.out.shape[2] * n_outputs
-        cdef double* values = &self.blocks[thread, 0, 0]
+        cdef Node* nodes = <Node*>self.scratch(thread)
+        cdef double* values = <double*>(nodes + self.n_nodes)
         cdef Rows rows = Rows(
             stop - start, values, NULL, self.out.shape[1] * step, step, n_outputs * self.pairs
         )
-        cdef Node* nodes = <Node*>((<size_t>&self.scratch[thread, 0] | 63) + 1)
         cdef Pass each
-        each.ranks = &self.forest.ranks[0]
+        each.ranks = &self.trees.ranks[0]
         self.reader.load(0, self.reader.n_features, start, rows.n, values, rows.n)
-        for tree in range(self.forest.rules.shape[0]):
-            first = self.forest.split_offsets[tree]
+        for tree in range(self.explainer.rules.shape[0]):
+            first = self.trees.split_offsets[tree]
             rows.out = &self.out[start, 0, 0, tree % n_outputs]
-            for group in range(self.forest.rules[tree, 0], self.forest.rules[tree, 1]):
-                each.n_splits = self.forest.split_offsets[tree + 1] - first
-                each.splits = &self.forest.splits[first]
-                each.leaves = &self.forest.leaves[first + tree]
-                each.levels = &self.forest.levels[self.forest.level_offsets[tree]]
-                each.forks = &self.forest.forks[first]
-                each.points = &self.forest.points[group * POINTS]
-                each.weights = &self.forest.weights[group * POINTS]
+            for group in range(self.explainer.rules[tree, 0], self.explainer.rules[tree, 1]):
+                each.n_splits = self.trees.split_offsets[tree + 1] - first
+                each.splits = &self.trees.splits[first]
+                each.leaves = &self.trees.leaves[first + tree]
+                each.levels = &self.trees.levels[self.trees.level_offsets[tree]]
+                each.forks = &self.explainer.forks[first]
+                each.points = &self.explainer.points[group * POINTS]
+                each.weights = &self.explainer.weights[group * POINTS]
                 each.nodes = nodes + each.n_splits + 1
                 explain_rows(each, rows)
         if self.pairs:
@@ -221,9 +213,9 @@ cdef class Explanation(Job):
         """Give each of two features half of their interaction, out of their own values."""
         cdef Py_ssize_t i, j, one, other, output
         cdef double half
-        for i in range(self.forest.used.shape[0]):
+        for i in range(self.trees.feature_view.shape[0]):
             for j in range(i):
-                one, other = self.forest.used[i], self.forest.used[j]
+                one, other = self.trees.feature_view[i], self.trees.feature_view[j]
                 for output in range(self.out.shape[3]):
                     half = self.out[row, one, other, output] + self.out[row, other, one, output]
                     half /= 2

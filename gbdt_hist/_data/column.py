@@ -30,6 +30,14 @@ class Kind(IntEnum):
         return self.name.lower()
 
 
+class Dtype(IntEnum):
+    """A column's type in its container. No prediction depends on it, but exports and plots do."""
+
+    PLAIN = 0
+    BOOLEAN = 1
+    CATEGORY = 2
+
+
 @dataclass(slots=True)
 class Column:
     """Row `i` holds `values[i]`, or `values[codes[i]]` if there are codes.

@@ -1,5 +1,6 @@
 """The levels of a categorical column, and the way from values to their codes."""
 
+import math
 from itertools import repeat
 from typing import Any
 
@@ -70,8 +71,9 @@ def _whole_if_possible(values: np.ndarray) -> np.ndarray:
 class Encoder:
     """Gives each value the position of its level, or -1 if it is missing or has none."""
 
-    def __init__(self, kind: Kind, levels: np.ndarray) -> None:
+    def __init__(self, kind: Kind, levels: np.ndarray, cuts_fractions: bool = False) -> None:
         self.kind = kind
+        self.cuts_fractions = cuts_fractions
         self.levels = levels
         self.dtype = np.min_scalar_type(-len(levels) - 1)
 
@@ -92,12 +94,15 @@ class Encoder:
             if cell != cell:
                 return -1
             if self.kind == Kind.NUMBERS and self._is_small_and_whole:
-                return self.code_of.get(cell, -1)
+                return self.code_of.get(math.modf(cell)[1] if self.cuts_fractions else cell, -1)
         return None
 
     def encode(self, column: Column) -> np.ndarray:
         """The code of each row of a column that is of this encoder's kind."""
-        codes = self._encode_values(column.values)
+        values = column.values
+        if self.cuts_fractions and values.dtype.kind in "fO":
+            values = np.trunc(values.astype(np.float64))
+        codes = self._encode_values(values)
         if column.codes is None:
             return codes
         return np.append(codes, self.dtype.type(-1)).take(column.codes)
@@ -149,7 +154,7 @@ class Encoder:
         return codes
 
     @lazy
-    def _matches_in_float32(self) -> bool:
+    def matches_in_float32(self) -> bool:
         """Fractions such as 0.1 are one level in float32 and float64, if none merge by it."""
         if self.kind != Kind.NUMBERS or self.levels.dtype.kind != "f" or not self._is_small:
             return False
@@ -157,7 +162,7 @@ class Encoder:
 
     def _search_floats(self, values: np.ndarray) -> np.ndarray:
         """Levels are rounded as the values were, so that a trip through floats loses none."""
-        dtype = np.float32 if values.dtype == np.float32 or self._matches_in_float32 else np.float64
+        dtype = np.float32 if values.dtype == np.float32 or self.matches_in_float32 else np.float64
         with np.errstate(over="ignore"):
             levels, values = self.levels.astype(dtype, copy=False), values.astype(dtype, copy=False)
         codes = self._search(levels, values)

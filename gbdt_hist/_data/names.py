@@ -37,6 +37,17 @@ def feature_names(labels: Sequence[Any] | None) -> list[str] | None:
     return [str.__str__(label) for label in labels]
 
 
+def with_underscores(labels: list[Any], known: Collection[str]) -> list[Any]:
+    """The labels, with underscores for spaces where that alone makes them known names."""
+    spelt = [label.replace(" ", "_") if isinstance(label, str) else label for label in labels]
+    matched = [
+        new if new in known and old not in known else old
+        for old, new in zip(labels, spelt, strict=True)
+    ]
+    check_unique(matched)
+    return matched
+
+
 def mismatch(expected: Collection[Any], given: Collection[Any]) -> ValueError:
     """The error for names that are not those of `fit`, in their order."""
     unseen, absent = set(given) - set(expected), set(expected) - set(given)

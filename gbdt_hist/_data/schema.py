@@ -1,7 +1,7 @@
 """What a model knows of its features, and the reading of new data by it."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,8 @@ from narwhals.dependencies import get_pandas, get_polars
 from .._core.cluster import ALONE, Cluster
 from . import names, state
 from .cells import PLAIN_TYPES, UnreadableValueError, from_cells
-from .column import Column, Kind
+from .column import Column, Dtype, Kind
+from .declared import declared_features
 from .lazy import lazy
 from .levels import Encoder, learn_levels, pool_levels
 from .source import MAX_ROWS, Source, count_rows, open_source
@@ -28,15 +29,21 @@ class Schema:
 
     #: Per feature, its `Kind` as uint8.
     kinds: np.ndarray
+    #: Per feature, the `Dtype` that it had in `fit`, as uint8.
+    dtypes: np.ndarray
     feature_names: np.ndarray | None = None
     #: Per categorical feature, its levels as `learn_levels` gives them. A code is a position.
     levels: dict[int, np.ndarray] = field(default_factory=dict)
     #: A frame's column labels as text, where they are no names. They only guard the order.
     other_labels: tuple[str, ...] = ()
+    #: Whether the model is LightGBM's, and so reads names and plain categories as LightGBM does.
+    is_imported: bool = False
 
     def __post_init__(self) -> None:
         if self.n_features == 0 or self.kinds.max() > max(Kind):
             raise ValueError("The schema has no features, or features of an unknown kind.")
+        if len(self.dtypes) != self.n_features or self.dtypes.max() > max(Dtype):
+            raise ValueError("The schema needs one known dtype for each feature.")
         for labels in (self._names, self.other_labels):
             if labels and not len(labels) == len(set(labels)) == self.n_features:
                 raise ValueError("The schema needs one distinct name for each feature.")
@@ -52,6 +59,8 @@ class Schema:
         n_features: int,
         feature_names: Sequence[str] | None = None,
         levels: Mapping[int, Sequence[Any]] | None = None,
+        category_typed: Collection[int] = (),
+        is_imported: bool = False,
     ) -> "Schema":
         """A schema of numbers, but for the features with levels. See `codes` for their order."""
         kinds, learnt = np.zeros(n_features, dtype=np.uint8), {}
@@ -59,7 +68,9 @@ class Schema:
             column = from_cells([*values, None])
             kinds[feature] = Kind.NOTHING if column.is_blank() else column.kind
             learnt[feature] = learn_levels(column)
-        return cls(kinds, _name_array(feature_names), learnt)
+        dtypes = np.zeros(n_features, dtype=np.uint8)
+        dtypes[list(category_typed)] = Dtype.CATEGORY
+        return cls(kinds, dtypes, _name_array(feature_names), learnt, is_imported=is_imported)
 
     def codes(self, feature: int, values: Sequence[Any]) -> np.ndarray:
         """The codes that the given values have in a categorical feature."""
@@ -96,6 +107,8 @@ class Schema:
             except (UnreadableValueError, OverflowError):
                 pass  # The general way copes, or names the column.
         source = open_source(X)
+        if self.is_imported and source.labels:
+            source.labels = names.with_underscores(source.labels, self._name_set)
         if isinstance(X, list | tuple) and source.labels is not None:
             # Unlike a mapping, a Series or named tuple has an order to go by where names lack.
             has_names = self._names and names.feature_names(source.labels)
@@ -108,6 +121,8 @@ class Schema:
         """The schema as one-dimensional arrays of numbers."""
         return {
             "kinds": self.kinds,
+            "dtypes": self.dtypes,
+            "imported": np.array([self.is_imported], np.uint8),
             **state.pack_text("names", self._names),
             **state.pack_text("other_labels", self.other_labels),
             **state.pack_levels(self.levels),
@@ -118,11 +133,16 @@ class Schema:
         """The schema that `to_state` described. Anything else is a ValueError."""
         kinds = state.field(saved, "kinds", "uint8")
         feature_names = state.unpack_text(saved, "names")
+        imported = state.field(saved, "imported", "uint8").tolist()
+        if imported not in ([0], [1]):
+            raise ValueError("The schema does not say whether it was imported.")
         return cls(
             kinds,
+            state.field(saved, "dtypes", "uint8"),
             feature_names if len(feature_names) else None,
             state.unpack_levels(saved, kinds),
             tuple(state.unpack_text(saved, "other_labels")),
+            imported == [1],
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -137,8 +157,12 @@ class Schema:
         return frozenset(self._names)
 
     @lazy
-    def _encoders(self) -> dict[int, Encoder]:
-        return {j: Encoder(Kind(self.kinds[j]), levels) for j, levels in self.levels.items()}
+    def encoders(self) -> dict[int, Encoder]:
+        cuts = (self.dtypes != Dtype.CATEGORY) & (self.kinds < Kind.TEXT) & self.is_imported
+        return {
+            feature: Encoder(Kind(self.kinds[feature]), levels, bool(cuts[feature]))
+            for feature, levels in self.levels.items()
+        }
 
     @lazy
     def _special(self) -> frozenset[int]:
@@ -180,13 +204,13 @@ class Schema:
     @lazy
     def _survives_python(self) -> bool:
         """Python's values lose nanoseconds, and that a level was rounded to float32."""
-        return all(j in self._encoders and self._encoders[j].code_of for j in self._special)
+        return all(j in self.encoders and self.encoders[j].code_of for j in self._special)
 
     def _read_row(self, cells: list[Any]) -> Table:
         columns = {}
         for feature in self._special:
             cell, cells[feature] = cells[feature], None
-            encoder = self._encoders.get(feature)
+            encoder = self.encoders.get(feature)
             code = encoder.find(cell) if encoder else None
             if code is None:
                 columns[feature] = self._convert(feature, from_cells([cell]))
@@ -247,12 +271,15 @@ class Schema:
 
     def _convert(self, feature: int, column: Column) -> np.ndarray:
         """The column as the table holds it: codes or numbers."""
-        kind, encoder = self.kinds.item(feature), self._encoders.get(feature)
+        kind, encoder = self.kinds.item(feature), self.encoders.get(feature)
         if column.kind == kind or (kind == Kind.NOTHING and column.kind == Kind.NUMBERS):
             return encoder.encode(column) if encoder else column.numbers()
         if kind != Kind.NOTHING and not column.is_blank():
+            advice = "Convert it to that."
+            if self.is_imported:
+                advice += " If it was so in training too, give from_lightgbm category_columns=."
             raise UnreadableValueError(
-                f"it holds {column.kind}, but held {Kind(kind)} in fit. Convert it to that."
+                f"it holds {column.kind}, but held {Kind(kind)} in fit. {advice}"
             )
         return np.full(len(column), np.int8(-1) if encoder else np.float32(np.nan))
 
@@ -267,7 +294,7 @@ def learn_schema(
     source = open_source(X)
     feature_names = names.feature_names(source.labels)
     kinds = np.zeros(source.shape[1], dtype=np.uint8)
-    categorical = _declared(categorical_features, source, feature_names)
+    categorical = declared_features(categorical_features, source, feature_names)
     for feature, column in source.columns.items():
         if column.is_blank():
             kinds[feature] = Kind.NOTHING
@@ -275,9 +302,10 @@ def learn_schema(
         kinds[feature] = column.kind
         if column.kind.is_text:
             categorical.add(feature)
-    own_kinds = kinds
+    own_kinds, dtypes = kinds, source.dtypes()
     if cluster.size > 1:
         kinds = _pool_kinds(kinds, source.labels, cluster)
+        dtypes = np.max(cluster.gather(dtypes), axis=0)
         categorical = set().union(*cluster.gather(categorical))
     levels = {}
     for feature, column in source.pull(sorted(categorical)):
@@ -288,7 +316,8 @@ def learn_schema(
         except UnreadableValueError as error:
             raise names.unreadable(error, feature, source.labels) from None
     other_labels = () if feature_names else tuple(map(str, source.labels or ()))
-    schema = Schema(kinds, _name_array(feature_names), dict(sorted(levels.items())), other_labels)
+    levels = dict(sorted(levels.items()))
+    schema = Schema(kinds, dtypes, _name_array(feature_names), levels, other_labels)
     return schema, schema._table(source)
 
 
@@ -312,50 +341,3 @@ def _pool_kinds(kinds: np.ndarray, labels: list[Any] | None, cluster: Cluster) -
 
 def _name_array(feature_names: Sequence[str] | None) -> np.ndarray | None:
     return None if feature_names is None else np.array(feature_names, dtype=object)
-
-
-def _declared(choice: Any, source: Source, feature_names: list[str] | None) -> set[int]:
-    """The features that the parameter `categorical_features` makes categorical."""
-    if choice is None:
-        return set()
-    if isinstance(choice, str) and choice == "from_dtype":
-        return {feature for feature, column in source.columns.items() if column.is_category}
-    if isinstance(choice, str) or not np.iterable(choice):
-        choice = [None]
-    items, n_features = list(choice), source.shape[1]
-    is_flag = [isinstance(item, bool | np.bool_) for item in items]
-    if items and all(is_flag):
-        if len(items) != n_features:
-            raise ValueError(
-                "categorical_features set as a boolean mask must have shape (n_features,), "
-                f"got: ({len(items)},) for {n_features} features."
-            )
-        return set(np.flatnonzero(items).tolist())
-    if not any(is_flag) and all(isinstance(item, int | np.integer) for item in items):
-        if outside := [int(item) for item in items if not 0 <= item < n_features]:
-            raise ValueError(
-                "categorical_features set as integer indices must be in [0, n_features - 1], "
-                f"got: {outside} for {n_features} features."
-            )
-        return set(map(int, items))
-    if not all(isinstance(item, str) for item in items):
-        raise ValueError(
-            "categorical_features must be an array-like of bool, int or str, 'from_dtype' or None."
-        )
-    return _named(items, feature_names)
-
-
-def _named(chosen: list[str], feature_names: list[str] | None) -> set[int]:
-    if feature_names is None:
-        raise ValueError(
-            "categorical_features should be passed as an array of integers or as a boolean mask "
-            "when the model is fitted on data without feature names."
-        )
-    position = {name: feature for feature, name in enumerate(feature_names)}
-    for name in chosen:
-        if name not in position:
-            raise ValueError(
-                f"categorical_features has an item value '{name}' which is not a valid feature "
-                f"name of the training data. Observed feature names: {feature_names!r:.500}"
-            )
-    return {position[name] for name in chosen}

@@ -11,7 +11,7 @@ from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 from scipy import sparse
 
 from .cells import UnreadableValueError, from_array, from_cells, plain_floats
-from .column import Column, plain_numbers
+from .column import Column, Dtype, plain_numbers
 from .names import check_unique, unreadable
 from .series import from_arrow, from_pandas, from_polars
 
@@ -31,6 +31,15 @@ class Source:
     columns: dict[int, Column] = field(default_factory=dict)
     #: A frame's column labels, which need not be strings.
     labels: list[Any] | None = None
+
+    def dtypes(self) -> np.ndarray:
+        """Per feature, its `Dtype` as uint8."""
+        is_boolean = self.matrix is not None and self.matrix.dtype == bool
+        dtypes = np.full(self.shape[1], Dtype.BOOLEAN if is_boolean else Dtype.PLAIN, np.uint8)
+        for feature, column in self.columns.items():
+            other = Dtype.BOOLEAN if column.values.dtype == bool else Dtype.PLAIN
+            dtypes[feature] = Dtype.CATEGORY if column.is_category else other
+        return dtypes
 
     def pull(self, features: Iterable[int]) -> Iterable[tuple[int, Column]]:
         """The given features as columns, wherever they are held."""

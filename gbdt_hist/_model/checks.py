@@ -117,7 +117,7 @@ def _check_levels(forest: Forest, schema: Schema) -> None:
         "a split's levels are out of range",
     )
     require(count.sum() == len(forest.levels), "its splits do not account for its levels")
-    codes, owners = forest.left_levels(), np.repeat(np.arange(len(splits)), count)
+    codes, owners = forest.listed_levels(), np.repeat(np.arange(len(splits)), count)
     require(
         (codes >= 0) & (codes < schema.n_levels[splits["feature"][owners]]),
         "a split names a level that does not exist",

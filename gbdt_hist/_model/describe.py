@@ -13,7 +13,7 @@ def feature_labels(schema: Schema) -> list[str]:
     return schema.feature_names.tolist()
 
 
-def left_levels(tree: Tree, index: int, schema: Schema) -> np.ndarray:
+def sent_left(tree: Tree, index: int, schema: Schema) -> np.ndarray:
     """The sorted codes of the levels that a categorical split sends left."""
     split = tree.splits[index]
     if split["categorical"] == RANKED:
@@ -22,10 +22,10 @@ def left_levels(tree: Tree, index: int, schema: Schema) -> np.ndarray:
     return tree.levels[split["first_level"] :][: split["n_levels"]]
 
 
-def right_levels(tree: Tree, index: int, schema: Schema) -> np.ndarray:
+def sent_right(tree: Tree, index: int, schema: Schema) -> np.ndarray:
     """The sorted codes of all other levels."""
     n_levels = schema.n_levels[tree.splits["feature"][index]]
-    return np.delete(np.arange(n_levels), left_levels(tree, index, schema))
+    return np.delete(np.arange(n_levels), sent_left(tree, index, schema))
 
 
 def sum_below(tree: Tree, per_leaf: np.ndarray) -> np.ndarray:

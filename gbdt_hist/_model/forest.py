@@ -78,7 +78,7 @@ class Forest:
         """Per split, its tree."""
         return np.repeat(np.arange(self.n_trees), np.diff(self.split_offsets))
 
-    def left_levels(self, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def listed_levels(self, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The level codes that the chosen splits list, split after split."""
         trees = self.split_offsets.searchsorted(np.arange(len(self.splits))[chosen], "right") - 1
         starts = self.level_offsets[trees] + self.splits["first_level"][chosen]
@@ -122,17 +122,19 @@ class Forest:
 
     def explainer(self) -> Explainer:
         if "explainer" not in self._layouts:
-            self._layouts["explainer"] = Explainer(self)
+            self._layouts["explainer"] = Explainer(self._trees())
         return self._layouts["explainer"]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Forest, tuple(value for name, value in vars(self).items() if name != "_layouts")
 
+    def _trees(self) -> Trees:
+        if "trees" not in self._layouts:
+            self._layouts["trees"] = Trees(self)
+        return self._layouts["trees"]
+
     def _predict(self, table: Table, out: np.ndarray, team: Team, may_plan: bool = True) -> None:
-        layouts = self._layouts
-        if "trees" not in layouts:
-            layouts["trees"] = Trees(self)
-        trees = layouts["trees"]
+        layouts, trees = self._layouts, self._trees()
         if may_plan and (table.n_rows - 1) * trees.n_trees * _SPLITS_PER_WALK > len(self.splits):
             if "plan" not in layouts:
                 layouts["plan"] = make_plan(self, trees)

@@ -85,12 +85,13 @@ def _plan_levels(
     column, n_records, n_words = 2 * codings["n_ladders"].sum(), 0, 0
     for slot, chosen in zip(used, np.split(categorical, firsts)[1:], strict=True):
         splits, bits = forest.splits[chosen], np.arange(len(chosen))
-        table = _level_table(splits, forest.left_levels(chosen), _MAX_WORDS - n_words)
+        table = _level_table(splits, forest.listed_levels(chosen), _MAX_WORDS - n_words)
         if table is None:
             return None
         records, words = table
         width = words.shape[1]
-        codings[slot] = 0, 0, n_records, len(records), width, column, 0, 0
+        codings["first_record"][slot], codings["n_records"][slot] = n_records, len(records)
+        codings["first_column"][slot], codings["n_words"][slot] = column, width
         steps["column"][chosen], steps["mask"][chosen] = column + bits // 8, 1 << bits % 8
         steps["limit"][chosen] = 1
         all_records.append(n_words + records * width)

@@ -36,7 +36,7 @@ def model_to_state(model: Model) -> State:
         "link": np.frombuffer(model.link.encode(), np.uint8),
         "base_score": forest.base_score,
         "split_offsets": forest.split_offsets,
-        "left_levels": forest.left_levels(),
+        "left_levels": forest.listed_levels(),
         "ranks": forest.ranks,
         "rankings": forest.splits["first_level"][forest.splits["categorical"] == RANKED],
         **{f"split_{name}": forest.splits[name].copy() for name in _SPLIT_FIELDS},

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._core.tree import Tree
-from .._data.schema import Schema
 from .._model.describe import mean_below, sum_below
+from .._model.model import Model
 from .words import VERBATIM, question
 
 if TYPE_CHECKING:
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.text import Text
 
 # Lengths are in points.
-_FONT_SIZE = 9
+_FONT_SIZE, _SMALLEST_FONT_SIZE = 9, 6
 _COLUMN_GAP, _ROW_GAP = 40, 13
 _GREY = np.array([0.96, 0.96, 0.96])
 _BLUE, _ORANGE = np.array([0.5, 0.7, 0.9]), np.array([0.98, 0.68, 0.42])
@@ -34,8 +33,35 @@ class Box:
     height: float = 0
 
 
-def make_boxes(tree: Tree, schema: Schema, n_splits: int) -> list[Box]:
+def draw(model: Model, tree_index: int, n_splits: int, ax: "Axes", *, resize: bool) -> None:
+    """Either the figure takes the size of the tree, or the tree is made to fit the axes.
+
+    For that the text shrinks while it stays legible, and then the last splits are left out.
+    """
+    n_splits = min(n_splits, len(model.forest.tree(tree_index).splits))
+    room = _points(ax)
+    while True:
+        boxes = _make_boxes(model, tree_index, n_splits)
+        _measure(boxes, ax)
+        size = np.array(_arrange(boxes)) + _ROW_GAP
+        font_size = _FONT_SIZE * (1 if resize else min(1, *(room / size)))
+        if font_size >= _SMALLEST_FONT_SIZE or n_splits <= 1:
+            break
+        n_splits = n_splits * 4 // 5
+    _paint(boxes, ax, font_size)
+    ax.set(xlim=(-_ROW_GAP, size[0] - _ROW_GAP), ylim=(size[1] - _ROW_GAP, -_ROW_GAP))
+    ax.set_axis_off()
+    if resize:
+        figure = ax.get_figure(root=True)
+        assert figure is not None
+        figure.set_layout_engine("none")
+        figure.set_size_inches(*size / 72)
+        ax.set_position((0, 0, 1, 1))
+
+
+def _make_boxes(model: Model, tree_index: int, n_splits: int) -> list[Box]:
     """The first `n_splits` splits and the nodes under them, parents first, from top to bottom."""
+    tree = model.forest.tree(tree_index)
     values, counts = tree.leaves["value"], tree.leaves["count"]
     n_leaves = sum_below(tree, np.ones(len(values), np.int64))
     means = mean_below(tree, values)
@@ -46,7 +72,7 @@ def make_boxes(tree: Tree, schema: Schema, n_splits: int) -> list[Box]:
         node, parent = stack.pop()
         box = Box("", _GREY, parent.depth + 1 if parent else 0)
         if 0 <= node < n_splits:
-            box.text, yes_left = question(tree, node, schema)
+            box.text, yes_left = question(tree, node, model.schema, model.forest.splits)
             left, right = tree.splits[["left", "right"]][node].tolist()
             stack += [(right, box), (left, box)] if yes_left else [(left, box), (right, box)]
         else:
@@ -61,39 +87,33 @@ def make_boxes(tree: Tree, schema: Schema, n_splits: int) -> list[Box]:
     return boxes
 
 
-def draw(boxes: list[Box], ax: "Axes", *, resize: bool) -> None:
-    """Either the figure takes the size of the tree, or the text shrinks to fit the axes."""
-    to_points = 72 / ax.figure.dpi
-    texts = []
+def _measure(boxes: list[Box], ax: "Axes") -> None:
+    for box in boxes:
+        text = _write(ax, 0, 0, box.text, _FONT_SIZE)
+        box.width, box.height = _points(text)
+        text.remove()
+
+
+def _points(artist: "Axes | Text") -> np.ndarray:
+    """The width and the height."""
+    assert artist.figure is not None
+    return np.multiply(artist.get_window_extent().size, 72 / artist.figure.dpi)
+
+
+def _paint(boxes: list[Box], ax: "Axes", font_size: float) -> None:
     for box in boxes:
         frame = {"boxstyle": "round,pad=0.4", "fc": box.colour.clip(0, 1), "ec": "0.6", "lw": 0.7}
-        texts.append(_write(ax, 0, 0, box.text, bbox=frame, color="black", va="center"))
-        box.width, box.height = np.multiply(texts[-1].get_window_extent().size, to_points)
-    width, height = _arrange(boxes)
-    for box, text in zip(boxes, texts[:], strict=True):
-        text.set_position((box.x, box.y))
+        _write(ax, box.x, box.y, box.text, font_size, bbox=frame, color="black", va="center")
         for child, answer, side in zip(
             box.children, ("yes", "no"), ("bottom", "top"), strict=False
         ):
             bend = child.x - 0.7 * _COLUMN_GAP
             ax.plot([box.x, bend, bend, child.x], [box.y, box.y, child.y, child.y], c="0.6", lw=0.8)
-            texts.append(_write(ax, bend + 3, child.y, answer, color="0.45", va=side))
-    ax.set(xlim=(-_ROW_GAP, width), ylim=(height, -_ROW_GAP))
-    ax.set_axis_off()
-    size = np.array([width, height]) + _ROW_GAP
-    if resize:
-        figure = ax.get_figure(root=True)
-        assert figure is not None
-        figure.set_layout_engine("none")
-        figure.set_size_inches(*size / 72)
-        ax.set_position((0, 0, 1, 1))
-    shrink = min(1, *(ax.get_window_extent().size / size * to_points))
-    for text in texts:
-        text.set_fontsize(_FONT_SIZE * shrink)
+            _write(ax, bend + 3, child.y, answer, font_size, color="0.45", va=side)
 
 
-def _write(ax: "Axes", x: float, y: float, text: str, **style: object) -> "Text":
-    return ax.text(x, y, text, {**VERBATIM, **style}, fontsize=_FONT_SIZE, ha="left")
+def _write(ax: "Axes", x: float, y: float, text: str, size: float, **style: object) -> "Text":
+    return ax.text(x, y, text, {**VERBATIM, **style}, fontsize=size, ha="left")
 
 
 def _arrange(boxes: list[Box]) -> tuple[float, float]:

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from .._core.tree import Tree
-from .._data.column import Kind
+from .._data.column import Dtype, Kind
 from .._data.schema import Schema
-from .._model.describe import feature_labels, left_levels, right_levels
+from .._model.describe import feature_labels, sent_left, sent_right
 
 #: The properties of a matplotlib text that is shown as it is, dollar signs and all.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 _LINE = 30
 _LEVEL = 24
 _LEVEL_LINES = 3
+# With the usual five, these tell any two doubles apart.
+_MOST_EXTRA_DIGITS = 12
 
 
 def shorten(text: str, length: int) -> str:
@@ -29,19 +31,25 @@ def wrapped_name(name: str) -> str:
     return textwrap.fill(shorten(name, 2 * _LINE - 4), _LINE)
 
 
-def question(tree: Tree, index: int, schema: Schema) -> tuple[str, bool]:
-    """What a split asks, and whether a yes goes left. Unless named, missing is a no."""
+def question(tree: Tree, index: int, schema: Schema, all_splits: np.ndarray) -> tuple[str, bool]:
+    """What a split asks, and whether a yes goes left. Unless named, missing is a no.
+
+    Its threshold reads unlike any other that `all_splits` have on the feature.
+    """
     split = tree.splits[index]
     feature, missing_left = split["feature"], bool(split["missing_left"])
     name, kind = wrapped_name(feature_labels(schema)[feature]), Kind(schema.kinds[feature])
     if split["categorical"]:
-        left, right = left_levels(tree, index, schema), right_levels(tree, index, schema)
+        left, right = sent_left(tree, index, schema), sent_right(tree, index, schema)
         yes_left = len(left) <= len(right)
         levels = schema.levels[feature][left if yes_left else right]
-        test = _membership(levels, kind) if len(levels) else None
+        test = _membership(levels, kind, schema.levels[feature]) if len(levels) else None
+    elif schema.dtypes[feature] == Dtype.BOOLEAN and 0 <= split["threshold"] < 1:
+        yes_left, test = False, "is true"
     else:
         yes_left = bool(split["threshold"] < np.inf)
-        test = f"≤ {_value(split['threshold'], kind)}" if yes_left else None
+        others = np.unique(all_splits["threshold"][all_splits["feature"] == feature])
+        test = f"≤ {_distinct(split['threshold'], kind, others)}" if yes_left else None
     has_missing = missing_left == yes_left
     if test is None:
         return f"{name}\nis missing" if has_missing else f"{name}\nnever", yes_left
@@ -50,10 +58,9 @@ def question(tree: Tree, index: int, schema: Schema) -> tuple[str, bool]:
     return f"{name}\n{test}", yes_left
 
 
-def _membership(levels: np.ndarray, kind: Kind) -> str:
-    words = [
-        shorten(_level(level, kind), _LEVEL) for level in levels[: _LEVEL_LINES * _LINE].tolist()
-    ]
+def _membership(levels: np.ndarray, kind: Kind, all_levels: np.ndarray) -> str:
+    first = levels[: _LEVEL_LINES * _LINE].tolist()
+    words = [_level(level, kind, all_levels) for level in first]
     if len(levels) == 1:
         return f"= {words[0]}"
     lines = [f"in {{{words[0]}"]
@@ -70,18 +77,34 @@ def _membership(levels: np.ndarray, kind: Kind) -> str:
     return "\n".join(lines) + "}"
 
 
-def _level(level: Any, kind: Kind) -> str:
+def _level(level: Any, kind: Kind, all_levels: np.ndarray) -> str:
     if kind.is_text:
-        return level if level.strip() else repr(level)
-    return str(level) if kind == Kind.NUMBERS else _value(level, kind)
+        return shorten(level if level.strip() else repr(level), _LEVEL)
+    return str(level) if kind == Kind.NUMBERS else _distinct(level, kind, all_levels)
 
 
-def _value(value: float, kind: Kind) -> str:
-    if kind == Kind.DATES and abs(value) < 1e12:
-        instant = np.datetime64(round(value * 1000), "ms")
+def _distinct(value: float, kind: Kind, values: np.ndarray) -> str:
+    """One of the sorted `values`, with enough digits to tell it from its neighbours."""
+    position = values.searchsorted(value)
+    nearby = values[max(position - 1, 0) : position + 2].tolist()
+    for extra in range(_MOST_EXTRA_DIGITS + 1):
+        text = _value(value, kind, extra)
+        if [_value(each, kind, extra) for each in nearby].count(text) == 1:
+            break
+    return text
+
+
+def _value(value: float, kind: Kind, extra: int) -> str:
+    """Times take microseconds for one `extra` digit, and are plain seconds beyond that."""
+    if kind == Kind.DATES and abs(value) < 1e12 and extra <= 1:
+        instant = np.datetime64(round(value * 1e6) if extra else round(value * 1e3) * 1000, "us")
         return str(np.datetime_as_string(instant, unit="auto")).replace("T", " ")
-    if kind == Kind.TIMES and 0 <= value < 86_400:
-        return str(np.datetime64(int(value), "s")).partition("T")[2]
+    if kind == Kind.TIMES and 0 <= value < 86_400 and extra <= 1:
+        time = np.datetime64(int(value * 1e6), "us") if extra else np.datetime64(int(value), "s")
+        return str(time).partition("T")[2]
     # Large values, such as identifiers, differ in their last digits.
-    number = f"{value:,.1f}".removesuffix(".0") if 1e4 <= abs(value) < 1e15 else f"{value:.5g}"
+    if 1e4 <= abs(value) < 1e15:
+        number = f"{value:,.{1 + extra}f}".rstrip("0").removesuffix(".")
+    else:
+        number = f"{value:.{5 + extra}g}"
     return f"{number} s" if kind in (Kind.DATES, Kind.DURATIONS, Kind.TIMES) else number

@@ -19,8 +19,6 @@ class Columns:
     #: Per categorical feature, LightGBM's category numbers in order, and our code for each.
     numbers: dict[int, np.ndarray]
     codes: dict[int, np.ndarray]
-    #: The pandas category columns, in which any other value reaches LightGBM as NaN.
-    from_pandas: frozenset[int]
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,10 @@ class _Info:
             return bool((self.categories < n_levels).all())
         low, high = self.span
         return low % 1 == high % 1 == 0 and low >= 0 and high < n_levels
+
+    @property
+    def highest(self) -> float:
+        return self.span[1] if self.categories is None else self.categories.max(initial=-1)
 
     def looks_like_codes(self, n_levels: int) -> bool:
         if self.categories is not None:
@@ -51,6 +53,8 @@ def read_columns(
     names = _names(document.header.words("feature_names", n_features), feature_names)
     infos = _infos(document)
     lists = document.pandas_categories
+    if category_columns is None and lightgbm.CATEGORY_COLUMNS in document.header.fields:
+        category_columns = document.header.integers(lightgbm.CATEGORY_COLUMNS, len(lists)).tolist()
     if category_columns is None:
         owners = _find_owners(infos, lists, document.parameters.get("categorical_feature", ""))
     else:
@@ -59,11 +63,12 @@ def read_columns(
     levels = {feature: each.tolist() for feature, each in numbers.items()}
     for feature, values in zip(owners, lists, strict=True):
         numbers[feature], levels[feature] = np.arange(len(values)), values
-    schema = Schema.from_levels(n_features, names, dict(sorted(levels.items())))
+    levels = dict(sorted(levels.items()))
+    schema = Schema.from_levels(n_features, names, levels, owners, is_imported=True)
     codes = {feature: schema.codes(feature, values) for feature, values in levels.items()}
     if any(len(values) != schema.n_levels[feature] for feature, values in levels.items()):
         raise damaged("its pandas_categorical has repeated or missing levels")
-    return Columns(schema, numbers, codes, frozenset(owners))
+    return Columns(schema, numbers, codes)
 
 
 def _names(stored: list[str], given: Sequence[str] | None) -> list[str] | None:
@@ -119,8 +124,8 @@ def _find_owners(infos: list[_Info], lists: list[list[Any]], declared_text: str)
     if _fit(usual, infos, lists) and not _has_rival(usual, infos, lists):
         return usual
     owners = _only_fit(infos, lists, _Info.could_be_codes)
-    # A wrong guess at a column of text is safe: it makes every prediction an error.
-    if owners is None and all(map(_is_text, lists)):
+    # A wrong guess at a column of text is safe: every prediction is then an error that says so.
+    if owners is None and all(map(_is_text, lists)) and not _fit(usual, infos, lists):
         owners = _only_fit(infos, lists, _Info.looks_like_codes)
     if owners is None:
         raise ValueError(
@@ -143,30 +148,38 @@ def _fit(owners: list[int], infos: list[_Info], lists: list[list[Any]]) -> bool:
 
 
 def _has_rival(owners: list[int], infos: list[_Info], lists: list[list[Any]]) -> bool:
-    """Whether a numeric column nearby spans just the codes of a list of other numbers."""
-    bounds = [-1, *owners, len(infos)]
-    return any(
-        info.span == (0, len(levels) - 1)
-        for before, after, levels in zip(bounds, bounds[2:], lists, strict=False)
-        if len(levels) > 1 and not _is_text(levels) and levels != list(range(len(levels)))
-        for info in infos[before + 1 : after]
-    )
+    """Whether a list could be another column's, in a way that matters."""
+    first, last = (_first_fit(infos, lists, _Info.could_be_codes, step) for step in (1, -1))
+    for owner, start, stop, levels in zip(owners, first, last, lists, strict=True):
+        if levels == list(range(len(levels))):
+            continue  # Levels that are their own codes read the same in any column.
+        # Any level may be unused. But a wrong guess at text shows, so there the likelier will do.
+        to_beat = infos[owner].highest if _is_text(levels) else -np.inf
+        if any(
+            feature != owner and info.could_be_codes(len(levels)) and info.highest > to_beat
+            for feature, info in enumerate(infos[start : stop + 1], start)
+        ):
+            return True
+    return False
+
+
+def _first_fit(
+    infos: list[_Info], lists: list[list[Any]], fits: Callable[[_Info, int], bool], step: int
+) -> list[int]:
+    """The first columns that take the lists in order, or with a step of -1 the last."""
+    owners, sizes = list[int](), [len(levels) for levels in lists[::step]]
+    for feature in range(len(infos))[::step]:
+        if len(owners) < len(sizes) and fits(infos[feature], sizes[len(owners)]):
+            owners.append(feature)
+    return owners[::step]
 
 
 def _only_fit(
     infos: list[_Info], lists: list[list[Any]], fits: Callable[[_Info, int], bool]
 ) -> list[int] | None:
-    """The columns that take the lists in order, if the first such are also the last."""
-
-    def search(step: int) -> list[int]:
-        owners, sizes = list[int](), [len(levels) for levels in lists[::step]]
-        for feature in range(len(infos))[::step]:
-            if len(owners) < len(sizes) and fits(infos[feature], sizes[len(owners)]):
-                owners.append(feature)
-        return owners[::step]
-
-    first = search(1)
-    return first if len(first) == len(lists) and first == search(-1) else None
+    """The columns that take the lists in order, if there is just one such choice."""
+    first, last = (_first_fit(infos, lists, fits, step) for step in (1, -1))
+    return first if len(first) == len(lists) and first == last else None
 
 
 def _given_owners(

@@ -11,6 +11,9 @@ DEFAULT_LEFT = 2
 ZERO_IS_MISSING = 4
 NAN_IS_MISSING = 8
 
+#: Our own line in the header, which LightGBM passes over: the column of each list of levels.
+CATEGORY_COLUMNS = "pandas_category_columns"
+
 #: The objectives of LightGBM's regression, by our loss of the same meaning.
 REGRESSION_OBJECTIVES = {
     "squared_error": "regression",

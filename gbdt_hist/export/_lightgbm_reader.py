@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.tree import LEAF, SPLIT, Tree, divided_leaves
+from .._data.column import Dtype
 from .._estimators.base import BaseHistGB
 from .._estimators.classifier import HistGBClassifier
 from .._estimators.parameters import check_parameters
 from .._estimators.ranker import HistGBRanker
 from .._estimators.regressor import HistGBRegressor
-from .._model.checks import check_forest
+from .._model.checks import check_children, check_forest
 from .._model.describe import feature_labels, sum_below
 from .._model.forest import Forest
 from .._model.model import Link, Model
@@ -50,7 +51,7 @@ def from_lightgbm(
 
     feature_names : sequence of str, default=None
         The names of the columns. By default they are those in the text, where LightGBM has put
-        underscores for spaces.
+        underscores for spaces, and input may have either spelling.
 
     category_columns : sequence of str or int, default=None
         The columns of the training frame that had pandas' category type. They are needed only
@@ -80,6 +81,8 @@ def from_lightgbm(
     estimator.set_params(max_iter=n_rounds)
     if columns.numbers:
         estimator.set_params(categorical_features=sorted(columns.numbers))
+    if link == "logit" and n_outputs > 1 and classes is not None:
+        raise ValueError("classes was given, but 'multiclassova' predicts 0 or 1 for each label.")
     if isinstance(estimator, HistGBClassifier):
         estimator.classes_ = _classes(classes, max(2, n_outputs))
     elif classes is not None:
@@ -89,6 +92,7 @@ def from_lightgbm(
     check_forest(forest, columns.schema)
     estimator.__dict__.update(
         _model=Model(columns.schema, forest, link),
+        n_bundles_=document.n_features,
         do_early_stopping_=False,
         train_score_=np.empty(0),
         validation_score_=np.empty(0),
@@ -104,15 +108,11 @@ def _task(document: Document, n_outputs: int) -> _Task:
         return _Task(HistGBRegressor(), "identity")
     if "sqrt" in options:
         raise ValueError("A LightGBM model with reg_sqrt cannot be read: it squares its score.")
-    if objective == "multiclassova":
-        raise ValueError(
-            "LightGBM's objective 'multiclassova' cannot be read: its probabilities do not sum to "
-            "one. Train with 'multiclass'."
-        )
-    header.require((objective == "multiclass") == (n_outputs > 1), "the wrong number of classes")
+    has_several = objective in ("multiclass", "multiclassova")
+    header.require(has_several == (n_outputs > 1), "the wrong number of classes")
     if objective == "multiclass":
         return _Task(HistGBClassifier(), "softmax")
-    if objective in ("binary", "cross_entropy"):
+    if objective in ("binary", "cross_entropy", "multiclassova"):
         sigmoid = _number(options.get("sigmoid", "1"), "sigmoid", 0, math.inf)
         return _Task(HistGBClassifier(), "logit", sigmoid)
     if objective in ("lambdarank", "rank_xendcg"):
@@ -155,7 +155,7 @@ def _tree(block: TreeBlock, columns: Columns, factor: float, room: int) -> Tree:
         return Tree(splits, leaves, np.empty(0, np.int32))
     splits["feature"] = block.features
     splits["gain"] = block.floats("split_gain", block.n_splits).clip(0, _FLOAT32_MAX)
-    leaves = leaves[_link_children(block, splits)]
+    leaves = leaves[_link_children(block, splits, leaves)]
     _set_decisions(block, splits, columns)
     tree = Tree(splits, leaves, _set_levels(block, splits, columns, room))
     for name in ("count", "weight"):
@@ -177,19 +177,17 @@ def _leaves(block: TreeBlock, factor: float) -> np.ndarray:
     return leaves
 
 
-def _link_children(block: TreeBlock, splits: np.ndarray) -> np.ndarray:
+def _link_children(block: TreeBlock, splits: np.ndarray, leaves: np.ndarray) -> np.ndarray:
     """Set the children, with leaves numbered as in tree.pxd. Returns their numbers in the file."""
     n_splits = len(splits)
     children = np.array(
         [block.integers(name, n_splits, ~n_splits) for name in ("left_child", "right_child")]
     )
-    each_once = np.r_[~n_splits:0, 1:n_splits]
-    is_later = (children < 0) | (children > np.arange(n_splits))
-    block.require(
-        np.array_equal(np.sort(children, axis=None), each_once) and is_later.all(),
-        "children that do not form a tree",
-    )
     splits["left"], splits["right"] = children
+    try:
+        check_children(Forest.from_trees(np.zeros(1), [Tree(splits, leaves, np.empty(0))]))
+    except ValueError as error:
+        raise damaged(f"{block.title} has children that do not form a tree") from error
     # Leaf 0 is the leftmost of all, and leaf k + 1 the leftmost to the right of split k.
     leftmost, heads = divided_leaves(splits, np.array([0, n_splits])), np.r_[0, children[1]]
     old_numbers = np.where(heads < 0, ~heads, leftmost[heads.clip(0)])
@@ -204,10 +202,11 @@ def _set_decisions(block: TreeBlock, splits: np.ndarray, columns: Columns) -> No
     default_left = block.decisions & lightgbm.DEFAULT_LEFT != 0
     zero_left = block.thresholds >= 0
     zero_is_missing = is_threshold & (block.decisions & lightgbm.ZERO_IS_MISSING != 0)
-    for feature in block.features[zero_is_missing & (zero_left != default_left)]:
+    apart = block.features[zero_is_missing & (zero_left != default_left)]
+    if len(apart):
         raise ValueError(
             "A LightGBM model with zero_as_missing cannot be read: it sets zero apart from the "
-            f"values around it in column {feature_labels(columns.schema)[feature]!r}."
+            f"values around it in column {feature_labels(columns.schema)[apart[0]]!r}."
         )
     nan_is_missing = block.decisions & lightgbm.NAN_IS_MISSING != 0
     splits["missing_left"] = is_threshold & np.where(nan_is_missing, default_left, zero_left)
@@ -223,7 +222,7 @@ def _set_levels(block: TreeBlock, splits: np.ndarray, columns: Columns, room: in
         numbers, codes = columns.numbers[feature], columns.codes[feature]
         if k in block.sets:
             left = codes[numbers.searchsorted(block.sets[k])]
-        elif feature in columns.from_pandas:
+        elif columns.schema.dtypes[feature] == Dtype.CATEGORY:
             left = codes[: numbers.searchsorted(block.thresholds[k], side="right")]
         else:
             raise ValueError(

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from .._data.column import Kind
+from .._data.column import Dtype, Kind
 from .._data.schema import Schema
 from .._estimators.explain import fitted_model
-from .._model.describe import feature_labels, left_levels, mean_below, right_levels
+from .._model.describe import feature_labels, mean_below, sent_left, sent_right
 from .._model.forest import Forest
 from .._model.model import Model
 from . import _lightgbm_format as lightgbm
@@ -29,7 +29,8 @@ def to_lightgbm(model: Any) -> str:
     schema, forest = fitted.schema, fitted.forest
     objective = _objective(model, fitted)
     _check_thresholds(forest, schema)
-    categories = {feature: _categories(schema, feature) for feature in sorted(schema.levels)}
+    listed = _listed_features(schema)
+    categories = {j: _categories(schema, j, j in listed) for j in sorted(schema.levels)}
     trees = [
         _lines({"Tree": index, **_tree(forest, index, schema, categories)}) + "\n\n"
         for index in range(forest.n_trees)
@@ -43,6 +44,7 @@ def to_lightgbm(model: Any) -> str:
         **({"objective": objective} if objective else {}),
         "feature_names": _names(schema),
         "feature_infos": _feature_infos(forest, schema, categories),
+        lightgbm.CATEGORY_COLUMNS: listed,
         "tree_sizes": [len(tree) for tree in trees],
     }
     parameters = {
@@ -56,6 +58,7 @@ def to_lightgbm(model: Any) -> str:
         parameters["alpha"] = np.ravel(model.quantile)[0]
     elif objective == "tweedie":
         parameters["tweedie_variance_power"] = model.tweedie_power
+    lists = [_pandas_levels(schema.levels[feature]) for feature in listed]
     return "".join(
         [
             f"tree\n{_lines(header)}\n",
@@ -63,7 +66,7 @@ def to_lightgbm(model: Any) -> str:
             "end of trees\n\nparameters:\n",
             *(f"[{name}: {value}]\n" for name, value in parameters.items()),
             "\nend of parameters\n\n",
-            f"pandas_categorical:{json.dumps(_pandas_categories(schema))}\n",
+            f"pandas_categorical:{json.dumps(lists)}\n",
         ]
     )
 
@@ -98,7 +101,9 @@ def _objective(estimator: Any, model: Model) -> str:
 def _check_thresholds(forest: Forest, schema: Schema) -> None:
     thresholds = forest.splits["threshold"]
     is_tiny = (thresholds >= -lightgbm.ZERO) & (thresholds < lightgbm.ZERO) & (thresholds != 0)
-    for split in forest.splits[is_tiny & (forest.splits["categorical"] == 0)]:
+    tiny = forest.splits[is_tiny & (forest.splits["categorical"] == 0)]
+    if len(tiny):
+        split = tiny[0]
         raise ValueError(
             f"LightGBM reads values within 1e-35 of zero as zero, but column "
             f"{feature_labels(schema)[split['feature']]!r} is split at {split['threshold']:.3g}. "
@@ -106,17 +111,27 @@ def _check_thresholds(forest: Forest, schema: Schema) -> None:
         )
 
 
-def _is_frame(schema: Schema) -> bool:
-    """Whether LightGBM will be given a frame. Text can reach it in no other way."""
-    has_labels = schema.feature_names is not None or bool(schema.other_labels)
-    return has_labels or Kind.TEXT in schema.kinds
+def _listed_features(schema: Schema) -> list[int]:
+    """The columns that LightGBM will be given with pandas' category type, as text has to be.
+
+    It pairs such columns with the model's lists of levels by their order alone.
+    """
+    is_listed = (schema.dtypes == Dtype.CATEGORY) | (schema.kinds >= Kind.TEXT)
+    numeric = np.flatnonzero(is_listed & ~schema.is_categorical)
+    if len(numeric):
+        raise ValueError(
+            f"Column {feature_labels(schema)[numeric[0]]!r} has the category type but was fitted "
+            "as a number, and LightGBM would read its codes for its values. Convert it to plain "
+            "numbers before fitting, or add it to categorical_features."
+        )
+    return np.flatnonzero(is_listed).tolist()
 
 
 def _stands_for_itself(levels: np.ndarray) -> bool:
     return levels.dtype.kind == "i" and bool(((levels >= 0) & (levels < _CATEGORY_LIMIT)).all())
 
 
-def _categories(schema: Schema, feature: int) -> np.ndarray:
+def _categories(schema: Schema, feature: int, is_listed: bool) -> np.ndarray:
     """Per level, the number by which LightGBM knows it."""
     levels, kind = schema.levels[feature], Kind(schema.kinds[feature])
     if kind not in (Kind.NUMBERS, Kind.NOTHING, Kind.TEXT):
@@ -126,24 +141,21 @@ def _categories(schema: Schema, feature: int) -> np.ndarray:
         )
     if _stands_for_itself(levels):
         return levels
-    if not _is_frame(schema):
+    if not is_listed:
         raise ValueError(
             f"LightGBM cannot express the levels of column {feature_labels(schema)[feature]!r}: in "
-            f"an array they must be whole numbers from 0 to {_CATEGORY_LIMIT - 1}. Recode them, "
-            "or fit on a data frame."
+            f"an array or a plain column they must be whole numbers from 0 to "
+            f"{_CATEGORY_LIMIT - 1}. Recode them, or fit on a frame where it has the category type."
         )
     return np.arange(len(levels))
 
 
-def _pandas_categories(schema: Schema) -> list[list[Any]] | None:
-    """LightGBM numbers a frame's levels by their position in these lists."""
-    if not _is_frame(schema):
-        return None
+def _pandas_levels(levels: np.ndarray) -> list[Any]:
+    """LightGBM numbers a category column's levels by their position in this list."""
     # With the gaps filled, a frame and its `to_numpy()` mean the same.
-    return [
-        list(range(levels.max(initial=-1) + 1)) if _stands_for_itself(levels) else levels.tolist()
-        for _, levels in sorted(schema.levels.items())
-    ]
+    if _stands_for_itself(levels):
+        return list(range(levels.max(initial=-1) + 1))
+    return levels.tolist()
 
 
 def _names(schema: Schema) -> list[str]:
@@ -184,7 +196,7 @@ def _tree(
     is_swapped = is_categorical & missing_left
     thresholds, sets = splits["threshold"].tolist(), list[np.ndarray]()
     for k in np.flatnonzero(is_categorical).tolist():
-        codes = (right_levels if is_swapped[k] else left_levels)(tree, k, schema)
+        codes = (sent_right if is_swapped[k] else sent_left)(tree, k, schema)
         thresholds[k] = len(sets)
         sets.append(lightgbm.pack_set(categories[splits["feature"][k]][codes]))
     decisions = np.where(is_categorical, lightgbm.CATEGORICAL, missing_left * lightgbm.DEFAULT_LEFT)

@@ -11,7 +11,7 @@ from .._data.column import EXACT_LIMIT, Kind
 from .._data.schema import Schema
 from .._estimators.explain import fitted_model
 from .._extras import import_extra
-from .._model.describe import feature_labels, left_levels
+from .._model.describe import feature_labels, sent_left
 from .._model.forest import Forest
 from .._model.model import Link
 from ._onnx_graph import Graph
@@ -84,10 +84,15 @@ def _encode(graph: Graph, column: str, schema: Schema, feature: int) -> str:
             f"are {'too long for float64' if is_too_long else kind}. Convert them to text before "
             "fitting."
         )
+    encoder, keys = schema.encoders[feature], levels if kind.is_text else levels.astype(np.float64)
+    if encoder.cuts_fractions:
+        column = graph.add("Sub", column, graph.add("Mod", column, np.ones(1), fmod=1))
+    if encoder.matches_in_float32:
+        column, keys = graph.cast(column, np.float32), keys.astype(np.float32)
     codes = graph.add_ml(
         "LabelEncoder",
         column,
-        keys_tensor=levels if kind.is_text else levels.astype(np.float64),
+        keys_tensor=keys,
         values_tensor=np.arange(len(levels)) + _MISSING + 1,
         default_tensor=np.array([_MISSING]),
     )
@@ -135,7 +140,7 @@ def _ensemble(forest: Forest, inputs: np.ndarray, schema: Schema) -> dict[str, A
         for k in np.flatnonzero(splits["categorical"] == 1).tolist():
             # A set may not be empty, so it has either the missing code or one that never occurs.
             first = _MISSING if splits["missing_left"][k] else _NEVER
-            members.append(np.hstack([first, left_levels(tree, k, schema) + _MISSING + 1, np.nan]))
+            members.append(np.hstack([first, sent_left(tree, k, schema) + _MISSING + 1, np.nan]))
     return {
         **lists,
         **({"membership_values": np.concatenate(members)} if members else {}),

@@ -12,6 +12,7 @@ from gbdt_hist import load
 from gbdt_hist.export import _lightgbm_reader, from_lightgbm, to_lightgbm
 from tests.export import cases
 from tests.export.cases import as_lightgbm_answers, assert_same
+from tests.export.test_onnx import assert_runs_alike
 
 
 def train(X, y, categorical_feature="auto", rounds=8, **parameters):
@@ -31,6 +32,7 @@ def train_awkward(**parameters):
 
 def assert_serves(booster, X, **keywords):
     model = from_lightgbm(booster.model_to_string(), **keywords)
+    assert model.n_bundles_ == X.shape[1]
     assert_same(as_lightgbm_answers(model, X), booster.predict(X))
     return model
 
@@ -44,6 +46,7 @@ OBJECTIVES = "regression l1 huber fair quantile mape poisson gamma tweedie binar
         *({"objective": name} for name in [*OBJECTIVES.split(), "lambdarank", "rank_xendcg"]),
         {"objective": "multiclass", "num_class": 3},
         {"objective": "multiclass", "num_class": 4},
+        {"objective": "multiclassova", "num_class": 3},
         {"objective": lambda raw, data: (raw - data.get_label(), np.ones_like(raw))},
         {"boosting": "dart"},
         {"use_missing": False},
@@ -80,6 +83,7 @@ FOREST = {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.5}
     "parameters",
     [
         {"objective": "binary", "sigmoid": 0.7},
+        {"objective": "multiclassova", "num_class": 3, "sigmoid": 0.7},
         FOREST,
         FOREST | {"objective": "binary", "sigmoid": 2},
         FOREST | {"objective": "multiclass", "num_class": 3},
@@ -143,6 +147,56 @@ def test_category_columns_in_doubt_must_be_named():
     assert_serves(booster, X, category_columns=[1])
 
 
+@pytest.mark.parametrize("levels", [[10, 20, 30, 40, 50], list("edcba")])
+@pytest.mark.parametrize("used", [(0, 5), (0, 4), (1, 5), (1, 3), (2, 3)])
+@pytest.mark.parametrize("order", [["size", "shop"], ["shop", "size"]])
+def test_an_ordered_column_beside_a_declared_one_is_never_guessed_wrong(levels, used, order):
+    rng = np.random.default_rng(0)
+    size, shop = rng.integers(*used, 500), rng.integers(3, size=500)
+    X = pd.DataFrame({"size": pd.Categorical.from_codes(size, levels, True), "shop": shop})[order]
+    booster = train(X, size + shop % 2, ["shop"])
+    with pytest.raises(ValueError, match="category_columns="):
+        from_lightgbm(booster.model_to_string()).predict(X)
+    if used[1] > 3:
+        with pytest.raises(ValueError, match="category_columns="):
+            from_lightgbm(booster.model_to_string())
+    assert_serves(booster, X, category_columns=["size"])
+
+
+def test_beside_a_flag_only_levels_of_other_numbers_need_names():
+    X = pd.DataFrame(np.random.default_rng(0).integers(2, size=(300, 2)), columns=["flag", "c"])
+    y = X["flag"] + 2 * X["c"]
+    text, own, other = (
+        X.assign(c=pd.Categorical.from_codes(X["c"], levels))
+        for levels in (["f", "m"], [0, 1], [5, 7])
+    )
+    assert_serves(train(text, y), text)
+    assert_serves(train(own, y), own)
+    with pytest.raises(ValueError, match="category_columns="):
+        from_lightgbm(train(other, y).model_to_string())
+
+
+def test_fractions_in_a_plain_categorical_column_are_cut():
+    steps = np.arange(600) % 6
+    booster = train(steps[:, None] + 0.5, steps % 3, [0])
+    X = np.r_[np.arange(-2, 8, 0.25), np.nan, np.inf, 1e30][:, None]
+    model = pickle.loads(pickle.dumps(assert_serves(booster, X)))
+    assert_same([model.predict([row])[0] for row in X.tolist()], booster.predict(X))
+    assert_same(model.predict(X.astype(np.float32)), booster.predict(X))
+    assert_runs_alike(model, X)
+
+
+def test_names_may_keep_their_spaces():
+    X, y = cases.awkward_frame()
+    X = X.rename(columns={"x": "my x", "edge": "an_edge case"})
+    model = pickle.loads(pickle.dumps(assert_serves(train(X, y), X)))
+    assert_same(model.predict(X[:3].to_dict("records")), model.predict(X[:3]))
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(X.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="duplicates"):
+        model.predict(X[:3].assign(my_x=0).to_dict("records"))
+
+
 def test_names_and_classes_can_be_given_back():
     X, y = cases.awkward_frame()
     X, y = X.rename(columns={"x": "my x"}), np.where(y > 3, "high", "low")
@@ -167,7 +221,6 @@ def test_names_and_classes_can_be_given_back():
         ({"linear_tree": True}, "linear_tree"),
         ({"reg_sqrt": True}, "reg_sqrt"),
         ({"zero_as_missing": True}, "zero_as_missing"),
-        ({"objective": "multiclassova", "num_class": 3}, "multiclassova"),
         ({"objective": "cross_entropy_lambda"}, "cross_entropy_lambda"),
     ],
 )

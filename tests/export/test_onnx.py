@@ -74,6 +74,12 @@ def test_values_keep_their_precision():
     assert_runs_alike(model.fit(X, STEPS * 9 + np.arange(200) / 9), X)
 
 
+def test_levels_match_after_a_trip_through_float32():
+    X = STEPS[:, None] / 10
+    model = HistGBRegressor(max_iter=3, categorical_features=[0]).fit(X, STEPS)
+    assert_runs_alike(model, X.astype(np.float32))
+
+
 def test_columns_may_have_the_names_of_the_graphs_own_values():
     X = pd.DataFrame({"prediction": STEPS.astype(str), "Concat5": STEPS, 'å "b"\n': np.nan})
     assert_runs_alike(HistGBRegressor(max_iter=3).fit(X, STEPS), X)

@@ -5,7 +5,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
-from gbdt_hist import HistGBClassifier, HistGBRegressor
+from gbdt_hist import HistGBClassifier, HistGBRegressor, load
 from gbdt_hist.export import from_lightgbm, to_lightgbm
 from tests.export import cases
 from tests.export.cases import as_lightgbm_answers, assert_same
@@ -23,7 +23,7 @@ def test_lightgbm_predicts_and_explains_alike(task):
     cases.assert_same_contributions(model, booster, X[:40])
 
 
-@pytest.mark.parametrize("task", sorted(cases.TASKS.keys() - {"labels"}))
+@pytest.mark.parametrize("task", cases.TASKS)
 def test_a_model_comes_back(task):
     model, (X, _) = cases.fit(task), cases.awkward_frame(1, unseen=True)
     back = from_lightgbm(to_lightgbm(model))
@@ -85,6 +85,32 @@ STEPS = np.arange(100) % 4
 def test_what_the_format_lacks_is_refused(model, X, y, message):
     with pytest.raises(ValueError, match=message):
         to_lightgbm(model.set_params(max_iter=2).fit(X, y))
+
+
+SHOPS = pd.DataFrame({"size": pd.Categorical(10 + 10 * STEPS), "shop": np.arange(100) % 3})
+
+
+@pytest.mark.parametrize("size", ["category", "int64"])
+@pytest.mark.parametrize("shop", ["category", "int64", "float64"])
+def test_lightgbm_takes_the_training_frame_as_it_is(size, shop, tmp_path):
+    X = SHOPS.astype({"size": size, "shop": shop})
+    model = HistGBRegressor(max_iter=5, min_samples_leaf=2, categorical_features=["size", "shop"])
+    model.fit(X, STEPS % 2 + SHOPS["shop"] % 2).save(tmp_path / "model")
+    text = to_lightgbm(load(tmp_path / "model"))
+    for served in lightgbm.Booster(model_str=text), from_lightgbm(text):
+        assert_same(served.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (SHOPS, "'size' has the category type"),
+        (SHOPS[["shop"]] - 1, "'shop': in an array or a plain column"),
+    ],
+)
+def test_a_frame_that_lightgbm_would_misread_is_refused(X, message):
+    with pytest.raises(ValueError, match=message):
+        to_lightgbm(HistGBRegressor(max_iter=2, categorical_features=["shop"]).fit(X, STEPS))
 
 
 def test_only_a_fitted_estimator_is_taken():

@@ -1,0 +1,54 @@
+"""Reads the parameter `categorical_features`."""
+
+from typing import Any
+
+import numpy as np
+
+from .source import Source
+
+
+def declared_features(choice: Any, source: Source, feature_names: list[str] | None) -> set[int]:
+    """The features that the parameter `categorical_features` makes categorical."""
+    if choice is None:
+        return set()
+    if isinstance(choice, str) and choice == "from_dtype":
+        return {feature for feature, column in source.columns.items() if column.is_category}
+    if isinstance(choice, str) or not np.iterable(choice):
+        choice = [None]
+    items, n_features = list(choice), source.shape[1]
+    is_flag = [isinstance(item, bool | np.bool_) for item in items]
+    if items and all(is_flag):
+        if len(items) != n_features:
+            raise ValueError(
+                "categorical_features set as a boolean mask must have shape (n_features,), "
+                f"got: ({len(items)},) for {n_features} features."
+            )
+        return set(np.flatnonzero(items).tolist())
+    if not any(is_flag) and all(isinstance(item, int | np.integer) for item in items):
+        if outside := [int(item) for item in items if not 0 <= item < n_features]:
+            raise ValueError(
+                "categorical_features set as integer indices must be in [0, n_features - 1], "
+                f"got: {outside} for {n_features} features."
+            )
+        return set(map(int, items))
+    if not all(isinstance(item, str) for item in items):
+        raise ValueError(
+            "categorical_features must be an array-like of bool, int or str, 'from_dtype' or None."
+        )
+    return _named(items, feature_names)
+
+
+def _named(chosen: list[str], feature_names: list[str] | None) -> set[int]:
+    if feature_names is None:
+        raise ValueError(
+            "categorical_features should be passed as an array of integers or as a boolean mask "
+            "when the model is fitted on data without feature names."
+        )
+    position = {name: feature for feature, name in enumerate(feature_names)}
+    for name in chosen:
+        if name not in position:
+            raise ValueError(
+                f"categorical_features has an item value '{name}' which is not a valid feature "
+                f"name of the training data. Observed feature names: {feature_names!r:.500}"
+            )
+    return {position[name] for name in chosen}
