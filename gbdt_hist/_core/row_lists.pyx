@@ -92,7 +92,7 @@ cdef class RowLists(Partition):
         self.set_list(stripe, self.new_leaf, kind, target + n_left, span.n_rows - n_left)
 
     cdef void label_lists(self, Py_ssize_t stripe, int kind) noexcept nogil:
-        cdef int32_t* leaf_of_row = &self.leaf_of_row[0]
+        cdef int32_t* leaf_of_row = &self.leaf_of_row[0] if self.n_rows else NULL
         cdef Py_ssize_t leaf, i
         cdef Span span
         for leaf in range(self.n_leaves):
