@@ -186,7 +186,7 @@ class Schema:
             return list(row) if is_plain and len(row) == self.n_features else None
         pandas, polars = get_pandas(), get_polars()
         if pandas and type(X) is pandas.DataFrame:
-            if len(X) == 1 and X.columns.tolist() == self._names != []:
+            if len(X) == 1 and X.columns.tolist() == self._names != [] and not self._has_guesses:
                 return self._pandas_row(X)
         elif polars and type(X) is polars.DataFrame and len(X) == 1 and self._survives_python:
             return list(X.row(0)) if X.columns == self._names else None
@@ -200,6 +200,12 @@ class Schema:
         # That type may also have rounded a level, unless it is `object`.
         is_exact = row.dtype == object or (not self._special and isinstance(row.dtype, np.dtype))
         return list(row.to_numpy()) if is_exact else None
+
+    @lazy
+    def _has_guesses(self) -> bool:
+        """Whether levels were imported that could be another column's, with no text to show it."""
+        is_listed = (self.dtypes == Dtype.CATEGORY) & (self.kinds < Kind.TEXT)
+        return self.is_imported and bool(is_listed.any())
 
     @lazy
     def _survives_python(self) -> bool:
@@ -272,6 +278,11 @@ class Schema:
     def _convert(self, feature: int, column: Column) -> np.ndarray:
         """The column as the table holds it: codes or numbers."""
         kind, encoder = self.kinds.item(feature), self.encoders.get(feature)
+        if column.is_category and self._has_guesses and self.dtypes[feature] != Dtype.CATEGORY:
+            raise UnreadableValueError(
+                "it is a category column, but was imported as plain numbers. Convert it to those. "
+                "If it was so in training too, give from_lightgbm category_columns=."
+            )
         if column.kind == kind or (kind == Kind.NOTHING and column.kind == Kind.NUMBERS):
             return encoder.encode(column) if encoder else column.numbers()
         if kind != Kind.NOTHING and not column.is_blank():

@@ -153,8 +153,8 @@ def _has_rival(owners: list[int], infos: list[_Info], lists: list[list[Any]]) ->
     for owner, start, stop, levels in zip(owners, first, last, lists, strict=True):
         if levels == list(range(len(levels))):
             continue  # Levels that are their own codes read the same in any column.
-        # Any level may be unused. But a wrong guess at text shows, so there the likelier will do.
-        to_beat = infos[owner].highest if _is_text(levels) else -np.inf
+        # Any level may be unused. But a wrong guess shows in prediction, so the likelier will do.
+        to_beat = infos[owner].highest
         if any(
             feature != owner and info.could_be_codes(len(levels)) and info.highest > to_beat
             for feature, info in enumerate(infos[start : stop + 1], start)

@@ -17,7 +17,7 @@ def awkward_frame(seed=0, unseen=False):
         "x": rng.normal(size=N_ROWS),
         "edge": rng.choice([-np.inf, -1, 1, np.inf] + [0, 1e308, -1e308] * unseen, N_ROWS),
         "town": rng.choice(towns, N_ROWS),
-        "flag": np.full(N_ROWS, 1.5),  # A whole number could be the code of an ordered level.
+        "flag": np.ones(N_ROWS),
         "shop": rng.choice([0, 3, 4, 31, 32, 700] + [1, 5000, -2] * unseen, N_ROWS),
         "code": rng.choice([-7, 0, 2, 10**12] + [1] * unseen, N_ROWS),
     }

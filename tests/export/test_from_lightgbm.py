@@ -141,8 +141,9 @@ def test_category_columns_in_doubt_must_be_named():
     y = X["plain"] % 2 + X["c"]
     X["c"] = X["c"].astype("category")
     booster = train(X, y, ["plain"])
-    with pytest.raises(ValueError, match="category_columns="):
-        from_lightgbm(booster.model_to_string())
+    for rows in (X, X[:1]):
+        with pytest.raises(ValueError, match="category_columns="):
+            from_lightgbm(booster.model_to_string()).predict(rows)
     assert_serves(booster, X, category_columns=X.select_dtypes("category").columns)
     assert_serves(booster, X, category_columns=[1])
 
@@ -163,7 +164,7 @@ def test_an_ordered_column_beside_a_declared_one_is_never_guessed_wrong(levels, 
     assert_serves(booster, X, category_columns=["size"])
 
 
-def test_beside_a_flag_only_levels_of_other_numbers_need_names():
+def test_a_category_column_beside_a_flag_needs_no_name():
     X = pd.DataFrame(np.random.default_rng(0).integers(2, size=(300, 2)), columns=["flag", "c"])
     y = X["flag"] + 2 * X["c"]
     text, own, other = (
@@ -172,8 +173,7 @@ def test_beside_a_flag_only_levels_of_other_numbers_need_names():
     )
     assert_serves(train(text, y), text)
     assert_serves(train(own, y), own)
-    with pytest.raises(ValueError, match="category_columns="):
-        from_lightgbm(train(other, y).model_to_string())
+    assert_serves(train(other, y), other)
 
 
 def test_fractions_in_a_plain_categorical_column_are_cut():
