@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,12 +18,23 @@ from benchmarks.dataset import Dataset, held_out_loss
 from benchmarks.libraries import EQUAL_SETTINGS, LIBRARIES, OURS
 from benchmarks.measure import seconds_of
 from benchmarks.report import markdown, never_flattering
+from benchmarks.results import LOSS_TOLERANCE
 
 MODES = ("data", "feature", "voting")
 DASK_PEERS = ("lightgbm", "lightgbm-quantized", "xgboost")
 TIMINGS = ("alone", "mpi", "mpi-feature", *(f"dask-{name}" for name in (OURS, *DASK_PEERS)))
 TRAFFIC_ROWS = 20_000
 TRAFFIC_FEATURES = (30, 2000)
+
+# What the estimate for larger clusters assumes.
+ESTIMATED_ROWS = {30: 10**9, 2000: 20 * 10**6}
+CORES = 8
+BYTES_PER_SECOND = 10e9 / 8
+SECONDS_PER_MESSAGE = {"MPI": 20e-6, "Dask": 150e-6}
+# A histogram cell of this many rows has three words, where that of TRAFFIC_ROWS has one, else two.
+THREE_WORD_ROWS = 2**27
+# In the feature mode, each worker repeats work on the rows that takes as long as so many features.
+UNSHARED_FEATURES = 25
 
 
 def on_ranks(n_ranks: int, *arguments: object) -> Any:
@@ -103,6 +115,8 @@ def measure_times(names: list[str], rows: int, rounds: int, repeats: int) -> dic
             else:
                 mode = "feature" if name == "mpi-feature" else "data"
                 found[name] = on_ranks(1 + (name != "alone"), "time", path, settings, mode, repeats)
+    if "alone" in names:
+        found["seconds_per_value"] = found["alone"][0] / (data.X.size * rounds)
     return found
 
 
@@ -111,7 +125,9 @@ def target_rows(results: dict[str, Any]) -> list[list[str]]:
         return results.get(name, [np.nan])[0]
 
     sent = {(mode, features): size for mode, features, size, *_ in results.get("traffic", [])}
-    fastest_peer = np.min([seconds(f"dask-{name}") for name in DASK_PEERS])
+    peers = np.array([results.get(f"dask-{name}", [np.nan] * 2) for name in DASK_PEERS])
+    # A peer whose loss is worse than plain LightGBM's is out of the race.
+    fastest_peer = peers[~(peers[:, 1] > LOSS_TOLERANCE * peers[0, 1]), 0].min()
     voting_saves = sent.get(("data", 2000), np.nan) / sent.get(("voting", 2000), np.nan)
     targets = [
         ("Speed of two MPI ranks over one", 1.7, seconds("alone") / seconds("mpi")),
@@ -130,6 +146,29 @@ def target_rows(results: dict[str, Any]) -> list[list[str]]:
     ]
 
 
+def estimate_rows(results: dict[str, Any]) -> list[list[str]]:
+    """Speed over one machine, from the measured seconds a value and the counted traffic."""
+    if "seconds_per_value" not in results:
+        return []
+    lines = []
+    for mode, features, sent, swaps, _ in results.get("traffic", []):
+        rows, speeds = ESTIMATED_ROWS[features], []
+        seconds_per_feature = results["seconds_per_value"] * rows / CORES
+        # Of two workers, each sends half of every histogram. Its receivers are at most its panels.
+        whole = 2 * sent * (3 if rows >= THREE_WORD_ROWS else 2)
+        receivers = 40 if mode == "voting" and features > 80 else -(-features // 8)
+        for per_message, machines in product(SECONDS_PER_MESSAGE.values(), (16, 64)):
+            work, received = features / machines, whole * (machines - 1) / min(machines, receivers)
+            if mode == "feature":
+                work, received = max(work, 8) + UNSHARED_FEATURES, sent * (machines - 1)
+            waiting = swaps * (machines - 1) * per_message + received / BYTES_PER_SECOND
+            speeds.append(features * seconds_per_feature / (work * seconds_per_feature + waiting))
+        lines.append(
+            [mode, f"{rows:,} x {features:,}", *(f"{int(10 * speed) / 10}" for speed in speeds)]
+        )
+    return lines
+
+
 def report(results: dict[str, Any]) -> str:
     times = [[name, *(f"{x:.4g}" for x in results[name])] for name in TIMINGS if name in results]
     traffic = [
@@ -138,7 +177,11 @@ def report(results: dict[str, Any]) -> str:
     ]
     tables = [
         (["Run", "Seconds", "Test loss"], times),
-        (["Mode", "Features", "KB a tree and worker", "Messages a tree", "Test loss"], traffic),
+        (
+            ["Mode", "Features", "KB a tree and worker", "Messages a tree and peer", "Test loss"],
+            traffic,
+        ),
+        (["Estimate", "Data", "MPI 16", "MPI 64", "Dask 16", "Dask 64"], estimate_rows(results)),
         (["Figure", "Target", "Measured", "Verdict"], target_rows(results)),
     ]
     return "\n\n".join(markdown(header, rows) for header, rows in tables if rows)
