@@ -13,6 +13,7 @@ from .._data.schema import count_rows, learn_schema
 from .._data.shard import WHOLE, Shard
 from .._data.targets import read_offset, read_queries, read_weights
 from .._model.model import Model
+from .._training import budget
 from .._training.boosting import Booster
 from .._training.losses import Loss
 from .._training.regression import CallableLoss
@@ -87,6 +88,7 @@ class Fit:
         self._seed = self._sharing.workers.gather(self._choose_seed())[0]
         self._training = self._read_training(placement.training)
         self._validation = self._read_validation(placement.validation)
+        self._is_auto = estimator.max_iter == "auto"
         self._stops_early = self._decide_stopping()
         if self._stops_early and self._validation is None:
             self._hold_out()
@@ -96,7 +98,9 @@ class Fit:
     def run(self) -> dict[str, Any]:
         """Boost, and return the fitted attributes."""
         estimator, table = self._estimator, self._training.table
-        settings = estimator._settings(self._schema, self._seed, self._sharing)
+        settings = estimator._settings(
+            self._schema, self._seed, self._sharing, self._training.n_all
+        )
         if settings.tree.trends is not None and self._task.loss.link == "softmax":
             raise ValueError(
                 "monotonic constraints are not supported for multiclass classification. "
@@ -105,21 +109,35 @@ class Fit:
         n_threads = count_threads(estimator.n_jobs, table.n_rows * table.n_features)
         with Team(n_threads, self._training.cluster) as team:
             start = None if self._start is None else self._start.forest
-            self._booster = Booster(self._training, self._task.loss, settings, team, start)
+            held = self._rows_to_search_on()
+            self._booster = Booster(self._training, self._task.loss, settings, team, start, held)
+            n_rounds = self._count_rounds(held)
             try:
                 if self._stops_early:
                     self._stopping = self._early_stopping()
-                self._boost()
+                self._boost(n_rounds)
                 return self._state()
             finally:
                 # Scorers refer back to this object, and the cycle would keep the bins alive.
                 self._stopping = None
 
-    def _boost(self) -> None:
+    def _rows_to_search_on(self) -> np.ndarray | None:
+        if not self._is_auto or self._stops_early:
+            return None
+        return budget.rows_to_hold(self._training, self._task.classes is not None, self._seed)
+
+    def _count_rounds(self, held: np.ndarray | None) -> int:
+        if not self._is_auto:
+            return int(self._estimator.max_iter)
+        if self._stops_early:
+            return budget.MAX_ROUNDS
+        return budget.find_rounds(self._booster, held, self._scorer(self._given.X))
+
+    def _boost(self, total: int) -> None:
         estimator, booster, stopping = self._estimator, self._booster, self._stopping
         X, y, sample_weight, offset, qid = self._given
         metadata = {"sample_weight": sample_weight, "offset": offset, "qid": qid}
-        done, total = booster.n_rounds, estimator.max_iter
+        done = booster.n_rounds
         callbacks = Callbacks(estimator, total - done, X, y, metadata, self._state)
         name = "training score" if self._validation is None else "validation score"
         workers = self._sharing.workers
@@ -140,6 +158,7 @@ class Fit:
         state = {
             "_model": Model(self._schema, self._booster.forest(), self._task.loss.link),
             "_seed": self._seed,
+            "learning_rate_": self._booster.step,
             "n_bundles_": self._booster.n_bundles,
             "do_early_stopping_": self._stops_early,
             "train_score_": np.array(training.scores if training else []),
@@ -200,11 +219,17 @@ class Fit:
 
     def _decide_stopping(self) -> bool:
         estimator, has_validation = self._estimator, self._validation is not None
+        if self._is_auto:
+            if not estimator.early_stopping:
+                raise ValueError(
+                    "max_iter='auto' finds the rounds by early stopping, but early_stopping is "
+                    "False. Give max_iter a number, or set early_stopping='auto'."
+                )
+            return has_validation
         if isinstance(estimator.early_stopping, str):
             can_score = estimator.scoring != "loss" or not isinstance(self._task.loss, CallableLoss)
-            rows, queries = self._training, self._training.queries
-            can_split = queries is None or rows.least(queries) != rows.greatest(queries)
-            is_large = rows.n_all > AUTO_STOPPING_ROWS
+            can_split = self._training.can_be_split()
+            is_large = self._training.n_all > AUTO_STOPPING_ROWS
             return has_validation or bool(is_large and can_score and can_split)
         if has_validation and not estimator.early_stopping:
             raise ValueError(
@@ -222,16 +247,19 @@ class Fit:
             self._validation = rows.take(np.flatnonzero(held))
             self._training = rows.take(np.flatnonzero(~held))
 
+    def _scorer(self, X: Any) -> MakeScorer:
+        """For rows of X."""
+        if self._estimator.scoring == "loss":
+            return partial(self._booster.loss.scorer, team=self._booster.team)
+        return UserScorer(self._estimator, self._state, X, self._sharing.workers)
+
     def _early_stopping(self) -> EarlyStopping:
         estimator, booster = self._estimator, self._booster
         by_loss = estimator.scoring == "loss"
 
         def history(rows: Rows, X: Any, attribute: str) -> History:
-            scorer: MakeScorer = UserScorer(estimator, self._state, X, self._sharing.workers)
-            if by_loss:
-                scorer = partial(booster.loss.scorer, team=booster.team)
             earlier = getattr(estimator, attribute, []) if self._start else []
-            return History(booster, rows, scorer, earlier)
+            return History(booster, rows, self._scorer(X), earlier)
 
         X, X_val = self._given.X, self._given_validation.X
         training = history(
@@ -241,7 +269,10 @@ class Fit:
         if self._validation is not None:
             rows = self._validation.with_unit_weights()
             validation = history(rows, X if X_val is None else X_val, "validation_score_")
-        return EarlyStopping(training, validation, int(estimator.n_iter_no_change), estimator.tol)
+        patience = int(estimator.n_iter_no_change)
+        if self._is_auto:
+            patience = max(patience, budget.patience_for(booster.step))
+        return EarlyStopping(training, validation, patience, estimator.tol)
 
 
 def check_outputs(n_outputs: int) -> None:
@@ -264,7 +295,12 @@ def check_pairs(given: Given, validation: Given) -> None:
             raise ValueError(f"With X_val, pass both {name} and {name}_val, or neither.")
 
 
-def _check_resumable(model: Model, link: str, n_outputs: int, max_iter: int) -> None:
+def _check_resumable(model: Model, link: str, n_outputs: int, max_iter: int | str) -> None:
+    if isinstance(max_iter, str):
+        raise ValueError(
+            "warm_start cannot carry on a model with max_iter='auto', which starts afresh. "
+            "Give max_iter a number, or set warm_start=False."
+        )
     if max_iter < model.forest.n_rounds:
         raise ValueError(
             f"max_iter={max_iter} must be larger than or equal to "

@@ -9,6 +9,7 @@ from sklearn.metrics import get_scorer_names
 from .._data.binning import BinSettings
 from .._data.schema import MAX_ROWS, Schema
 from .._training.boosting import Settings
+from .._training.budget import FEATURE_SHARE, step_for
 from .._training.learner import TreeSettings
 from .._training.sampling import MinimalVariance, OneSide, Sampling, Uniform
 from .._training.sharing import Sharing
@@ -34,11 +35,19 @@ _JOBS = integers(-MAX_THREADS, MAX_THREADS)
 
 @estimator
 class SharedParameters:
-    learning_rate: float = parameter(
-        0.1, floats("(0, inf)"), doc="The factor on each tree's values."
+    learning_rate: float | str = parameter(
+        "auto",
+        words("auto"),
+        floats("(0, inf)"),
+        doc="The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a step that "
+        "suits the number of rows.",
     )
-    max_iter: int = parameter(
-        100, integers(1), doc="Boosting rounds. A round has one tree per output."
+    max_iter: int | str = parameter(
+        100,
+        integers(1),
+        words("auto"),
+        doc="Boosting rounds. A round has one tree per output. 'auto' finds their number, up to "
+        "2,000, by early stopping, and then fits on all rows.",
     )
     max_leaf_nodes: int | None = parameter(
         31, integers(2, MAX_LEAVES), NONE, doc="The most leaves in a tree."
@@ -58,7 +67,7 @@ class SharedParameters:
         "auto",
         words("auto"),
         floats("[0, inf)"),
-        doc="L2 penalty on leaf values: it is added to a leaf's hessian. 'auto' starts at up to 20 "
+        doc="L2 penalty on leaf values: it is added to a leaf's hessian. 'auto' starts at up to 10 "
         "and fades as the training rows are fitted.",
     )
     l1_regularization: float = parameter(
@@ -67,8 +76,12 @@ class SharedParameters:
     min_split_gain: float = parameter(
         0.0, floats("[0, inf)"), doc="The least gain of a split, which is twice the fall in loss."
     )
-    max_features: float = parameter(
-        1.0, floats("(0, 1]"), doc="The share of the features, drawn anew, that each split may use."
+    max_features: float | str = parameter(
+        "auto",
+        words("auto"),
+        floats("(0, 1]"),
+        doc="The share of the features, drawn anew, that each split may use. 'auto' is 1.0, or "
+        "0.35 with max_iter='auto'.",
     )
     subsample: float = parameter(
         1.0, floats("(0, 1]"), doc="The share of the rows, drawn anew, that each tree is grown on."
@@ -203,9 +216,10 @@ class SharedParameters:
         "-2 all but one.",
     )
 
-    def _settings(self, schema: Schema, seed: int, sharing: Sharing) -> Settings:
+    def _settings(self, schema: Schema, seed: int, sharing: Sharing, n_rows: int) -> Settings:
+        rate, share = (step_for(n_rows), FEATURE_SHARE) if self.max_iter == "auto" else (0.1, 1.0)
         return Settings(
-            learning_rate=self.learning_rate,
+            learning_rate=_or_auto(self.learning_rate, rate),
             seed=seed,
             fading_l2=self.l2_regularization == "auto",
             target_statistics=self.target_statistics,
@@ -222,12 +236,12 @@ class SharedParameters:
                 min_hessian=self.min_hessian_leaf,
                 min_gain=self.min_split_gain,
                 l1=self.l1_regularization,
-                l2=0.0 if self.l2_regularization == "auto" else float(self.l2_regularization),
+                l2=_or_auto(self.l2_regularization, 0.0),
                 cat_smooth=self.cat_smooth,
                 cat_l2=self.cat_l2,
                 max_cat_threshold=min(int(self.max_cat_threshold), MAX_ROWS),
                 max_cat_to_onehot=min(int(self.max_cat_to_onehot), MAX_ROWS),
-                max_features=self.max_features,
+                max_features=_or_auto(self.max_features, share),
                 sampling=self._sampling(),
                 sharing=sharing,
                 trends=read_trends(self.monotonic_cst, schema),
@@ -248,3 +262,7 @@ class SharedParameters:
         if top + other > 1:
             raise ValueError(f"goss_a + goss_b must be at most 1. Got {top} + {other}.")
         return OneSide(top, other)
+
+
+def _or_auto(value: float | str, auto: float) -> float:
+    return auto if isinstance(value, str) else value

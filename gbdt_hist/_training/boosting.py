@@ -17,10 +17,11 @@ from .._model.forest import Forest
 from .learner import TreeLearner, TreeSettings
 from .losses import Loss, SearchedLoss
 from .rows import Rows
+from .sampling import Uniform, Without
 from .statistics import Statistics, columns_of_many_levels
 
 # The fading L2 penalty starts at this, or at this share of all rows' hessian if that is less.
-_FIRST_L2, _FIRST_L2_SHARE = 20.0, 0.2
+_FIRST_L2, _FIRST_L2_SHARE = 10.0, 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,46 +36,47 @@ class Settings:
 
 
 class Booster:
-    """Fits a forest to tidy rows with unit weights, or carries on from the forest `start`."""
+    """Fits a forest to tidy rows with unit weights, or carries on from the forest `start`.
+
+    The rows marked `held` are binned and scored like the others, but the trees do not learn from
+    them until `start_again`.
+    """
 
     def __init__(
-        self, rows: Rows, loss: Loss, settings: Settings, team: Team, start: Forest | None = None
+        self,
+        rows: Rows,
+        loss: Loss,
+        settings: Settings,
+        team: Team,
+        start: Forest | None = None,
+        held: np.ndarray | None = None,
     ) -> None:
         self.rows, self.loss, self._settings, self.team = rows, loss, settings, team
+        self.step = settings.learning_rate
         loss.adapt(rows)
         self._base_score = loss.base_score(rows, team) if start is None else start.base_score
         self._trees = [] if start is None else [*map(start.tree, range(start.n_trees))]
         #: The raw scores of the rows, as outputs by rows.
         self.scores = rows.initial_scores(self._base_score)
         self._derivatives = loss.derivatives(rows, self.scores)
-        sampled = settings.tree.sampling is not None
-        self._gradients = Gradients(
-            self._derivatives,
-            len(rows),
-            rows.weights,
-            loss.unit_hessian,
-            team,
-            sampled,
-            rows.shard.numbers,
-        )
+        self._gradients = self._new_gradients(sampled=False)
         # A line search knows no penalty, which would then only keep leaves from being split.
-        fades = settings.fading_l2 and not isinstance(loss, SearchedLoss)
+        self._l2_fades = settings.fading_l2 and not isinstance(loss, SearchedLoss)
+        self._statistics = statistics = self._learn_statistics(held)
+        fades = self._l2_fades or bool(statistics.level_noise)
         self._first_sums = [bound_sums(each, team) for each in self._outputs(fades)]
-        self._statistics = statistics = self._learn_statistics()
         if start is not None:
             statistics.resume(start).add_scores(statistics.table, self.scores.T, team)
-        dataset = bin_table(statistics.table, rows.weights, settings.bins, team, rows.shard)
-        self.n_bundles: int = dataset.layout.n_bundles
-        trends, derived_from = settings.tree.trends, statistics.derived_from
-        self._tree_settings = replace(
-            settings.tree,
-            min_hessian=settings.tree.min_hessian * rows.repeat_weight(),
-            trends=None if trends is None else np.pad(trends, (0, len(derived_from))),
-            derived_from=derived_from,
-        )
-        self._learner = learner = TreeLearner(dataset, self._gradients, self._tree_settings, team)
-        if isinstance(loss, SearchedLoss):
-            self._search = LineSearch(learner.leaf_of_row, len(learner.bounds), rows.weights, team)
+        self._dataset = bin_table(statistics.table, rows.weights, settings.bins, team, rows.shard)
+        self.n_bundles: int = self._dataset.layout.n_bundles
+        self._prepare(held)
+
+    def start_again(self) -> None:
+        """Drop the trees, and learn from all rows on the same bins."""
+        self._trees = []
+        self.scores[:] = self.rows.initial_scores(self._base_score)
+        del self._learner  # Its histograms need not outlive it.
+        self._prepare(None)
 
     @property
     def n_rounds(self) -> int:
@@ -106,6 +108,37 @@ class Booster:
             self.forest().add_scores(rows.table, scores.T, self.team)
         return scores
 
+    def _new_gradients(self, sampled: bool) -> Gradients:
+        rows, unit_hessian = self.rows, self.loss.unit_hessian
+        return Gradients(
+            self._derivatives,
+            len(rows),
+            rows.weights,
+            unit_hessian,
+            self.team,
+            sampled,
+            rows.shard.numbers,
+        )
+
+    def _prepare(self, held: np.ndarray | None) -> None:
+        """Make the learner, which leaves out the rows that are held."""
+        rows, tree, derived_from = self.rows, self._settings.tree, self._statistics.derived_from
+        sampling, weights = tree.sampling, rows.weights
+        if held is not None:
+            sampling = Without(np.flatnonzero(held), sampling or Uniform(1.0))
+            weights = np.where(held, 0.0, 1.0 if weights is None else weights)
+        self._gradients = self._new_gradients(sampling is not None)
+        self._tree_settings = tree = replace(
+            tree,
+            min_hessian=tree.min_hessian * rows.repeat_weight(),
+            trends=None if tree.trends is None else np.pad(tree.trends, (0, len(derived_from))),
+            derived_from=derived_from,
+            sampling=sampling,
+        )
+        self._learner = learner = TreeLearner(self._dataset, self._gradients, tree, self.team)
+        if isinstance(self.loss, SearchedLoss):
+            self._search = LineSearch(learner.leaf_of_row, len(learner.bounds), weights, self.team)
+
     def _outputs(self, wanted: bool) -> Iterator[Gradients]:
         """The gradients of each output in turn, if they are wanted."""
         if wanted:
@@ -114,20 +147,24 @@ class Booster:
                 self._gradients.compute(output)
                 yield self._gradients
 
-    def _learn_statistics(self) -> Statistics:
+    def _learn_statistics(self, last: np.ndarray | None) -> Statistics:
         columns = columns_of_many_levels(self.rows.table, len(self._base_score))
         columns = columns if self._settings.target_statistics else []
         slopes = (each.arrays() for each in self._outputs(bool(columns)))
-        return Statistics(self.rows, columns, slopes, self.team)
+        return Statistics(self.rows, columns, slopes, self.team, last)
 
     def _regularise(self, output: int) -> None:
-        """The penalty fades with the gradients, so it stays on noisy data and leaves clean data."""
-        l2, noises = self._tree_settings.l2, self._statistics.level_noise
-        if self._first_sums:
-            gradient, hessian = self._first_sums[output]
-            left = min(bound_sums(self._gradients, self.team)[0] / gradient, 1.0)
-            l2 = min(_FIRST_L2, _FIRST_L2_SHARE * hessian) * left * math.sqrt(left)
-        self._learner.regularise(l2, noises[output] if noises else 0.0)
+        """Penalties fade with the gradients, so they stay on noisy data and leave clean data."""
+        if not self._first_sums:
+            return
+        first_gradient, first_hessian = self._first_sums[output]
+        gradient, hessian = bound_sums(self._gradients, self.team)
+        left, l2 = min(gradient / first_gradient, 1.0), self._tree_settings.l2
+        if self._l2_fades:
+            l2 = min(_FIRST_L2, _FIRST_L2_SHARE * first_hessian) * left
+        noises = self._statistics.level_noise
+        noise = noises[output] * left * math.sqrt(first_hessian / hessian) if noises else 0.0
+        self._learner.regularise(l2, noise)
 
     def _choose_steps(self, tree: Tree, output: int) -> None:
         loss, trends = self.loss, self._tree_settings.trends
@@ -135,4 +172,4 @@ class Booster:
             loss.search(self._search, tree.leaves, self.rows.y, self.scores, output)
             if trends is not None:
                 make_monotone(tree.splits, tree.leaves, trends)
-        shrink(tree.leaves, self._settings.learning_rate, loss.growth)
+        shrink(tree.leaves, self.step, loss.growth)

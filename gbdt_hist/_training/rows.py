@@ -83,6 +83,10 @@ class Rows:
         repeats = self.weights / least
         return least if self.greatest(np.abs(repeats - repeats.round())) < 1e-6 else 1.0
 
+    def can_be_split(self) -> bool:
+        """One query cannot."""
+        return self.queries is None or self.least(self.queries) != self.greatest(self.queries)
+
     def least(self, values: np.ndarray) -> float:
         return self.cluster.min(float(values.min()) if len(values) else math.inf)
 

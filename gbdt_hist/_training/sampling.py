@@ -62,4 +62,17 @@ class MinimalVariance:
         return sample.draw(seed, slope=(wanted[some] / importance_up_to[some]).max(initial=0))
 
 
-Sampling = Uniform | OneSide | MinimalVariance
+@dataclass(frozen=True)
+class Without:
+    """Another draw, less the given rows."""
+
+    rows: np.ndarray
+    other: "Sampling"
+
+    def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
+        factors = self.other.draw(sample, gradients, seed, team)
+        factors[self.rows] = 0
+        return factors
+
+
+Sampling = Uniform | OneSide | MinimalVariance | Without

@@ -64,9 +64,10 @@ class Statistics:
         last: np.ndarray | None = None,
     ) -> None:
         derived, noises = _derive(rows, columns, slopes, team, last) if columns else ([], [])
-        #: Per output, the root of what a Fisher split gains from each level by chance alone.
-        self.level_noise = noises
         self.table = _extended(rows, derived)
+        #: Per output, the root of what a Fisher split gains from each level by chance alone.
+        #: Empty if none of the columns has such splits.
+        self.level_noise = noises if self.table.n_levels[columns].any() else []
         self.derived_from = [each.column for each in derived]
         self._n_features = rows.table.n_features
         self._starts = ragged.starts(np.array([len(each.level_ranks) for each in derived], int))

@@ -1,0 +1,100 @@
+"""The penalty that fades, and max_iter="auto"."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris, load_wine
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+
+from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
+from gbdt_hist._training import boosting, budget
+from tests.problems import TASKS, problem, raw_scores, signal
+
+
+def held_out_error(noise, n_rows=2000, **settings):
+    X, y = signal(4000, seed=1, noise=0)
+    model = HistGBRegressor(random_state=0, **settings).fit(*signal(n_rows, noise=noise))
+    return np.sqrt(np.mean((model.predict(X) - y) ** 2))
+
+
+def test_the_penalty_helps_on_noise_and_costs_little_without():
+    assert held_out_error(3) < 0.95 * held_out_error(3, l2_regularization=0)
+    assert held_out_error(0) < 1.02 * held_out_error(0, l2_regularization=0)
+
+
+def test_the_penalty_lets_a_rare_class_be_learnt():
+    X = np.random.default_rng(0).normal(size=(4000, 3))
+    y = X[:, 0] > 2.4
+    assert log_loss(y, HistGBClassifier().fit(X, y).predict_proba(X)) < 0.002
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine])
+@pytest.mark.parametrize("max_iter", [100, "auto"])
+def test_tiny_data(load, max_iter):
+    model = HistGBClassifier(max_iter=max_iter, random_state=0)
+    folds = StratifiedKFold(4, shuffle=True, random_state=0)
+    assert cross_val_score(model, *load(return_X_y=True), cv=folds).mean() > 0.93
+
+
+@pytest.mark.parametrize("noise", [0, 3])
+def test_auto_beats_the_defaults(noise):
+    assert held_out_error(noise, max_iter="auto") < 0.9 * held_out_error(noise)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_auto_is_one_plain_fit_on_all_rows(task):
+    data, weights = problem(task, 400), 1 + np.arange(400) % 3
+    model = data.fit(weights, max_iter="auto", learning_rate=0.15, n_jobs=2)
+    assert model.learning_rate_ == 0.15
+    assert 10 < model.n_iter_ < 300
+    plain = data.fit(weights, max_iter=model.n_iter_, learning_rate=0.15, max_features=0.35)
+    assert_array_equal(raw_scores(model, data.X), raw_scores(plain, data.X))
+
+
+@pytest.mark.parametrize("settings", [{}, {"loss": "absolute_error"}, {"goss_a": 0.3}])
+def test_auto_stops_soon_on_noise(settings):
+    X, y = np.split(np.random.default_rng(0).normal(size=(3000, 6)), [5], axis=1)
+    model = HistGBRegressor(max_iter="auto", random_state=0, **settings).fit(X, y[:, 0])
+    assert model.n_iter_ * model.learning_rate_ < 2
+
+
+def test_auto_bins_once_and_ignores_the_scale_of_y(monkeypatch):
+    calls, bin_table = [], boosting.bin_table
+    monkeypatch.setattr(boosting, "bin_table", lambda *given: calls.append(1) or bin_table(*given))
+    X, y = signal(500, noise=1)
+    model = HistGBRegressor(max_iter="auto", random_state=0)
+    expected = model.fit(X, y).predict(X)
+    assert len(calls) == 1
+    assert_allclose(model.fit(X, y * 1e-12).predict(X) * 1e12, expected, atol=1e-6)
+
+
+def test_the_step_grows_with_the_rows_and_the_rounds_have_a_cap():
+    assert [budget.step_for(n) for n in (100, 40_000, 10**7)] == [0.03, 0.05, 0.1]
+    model = HistGBRegressor(max_iter="auto", learning_rate=1e-6, max_leaf_nodes=2)
+    assert model.fit(*signal(100)).n_iter_ == 2000
+
+
+def test_auto_stops_on_given_rows():
+    (X, y), (X_val, y_val) = signal(500, noise=2), signal(500, seed=1, noise=2)
+    model = HistGBRegressor(max_iter="auto", random_state=0).fit(X, y, X_val=X_val, y_val=y_val)
+    assert len(model.validation_score_) == model.n_iter_ + 1 < 1000
+    assert model.validation_score_.argmax() == model.n_iter_ - 67
+
+
+def test_auto_with_nothing_to_hold_out():
+    X, y = signal(100)
+    for model in (
+        HistGBRegressor(max_iter="auto").fit(X[:1], y[:1]),
+        HistGBRanker(max_iter="auto").fit(X, y > 0, qid=np.zeros(100, int)),
+    ):
+        assert model.n_iter_ * model.learning_rate_ == pytest.approx(10, abs=0.03)
+
+
+def test_auto_refuses_what_it_cannot_honour():
+    X, y = signal(100)
+    with pytest.raises(ValueError, match=r"max_iter='auto'.*early_stopping"):
+        HistGBRegressor(max_iter="auto", early_stopping=False).fit(X, y)
+    model = HistGBRegressor(max_iter="auto", warm_start=True).fit(X, y)
+    with pytest.raises(ValueError, match=r"warm_start.*max_iter='auto'"):
+        model.fit(X, y)

@@ -1,0 +1,207 @@
+"""Columns of many levels."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from gbdt_hist import HistGBClassifier, HistGBRegressor
+from gbdt_hist._core.threads import Team
+from gbdt_hist._core.tree import RANKED
+from gbdt_hist._data.table import Table
+from gbdt_hist._training.rows import Rows
+from gbdt_hist._training.statistics import Statistics
+from tests.cluster.threads import assert_same_model, fit_on_threads
+from tests.problems import TASKS, problem, raw_scores, signal
+
+
+def with_levels(task, n_rows=2000, seed=0):
+    """The strongest feature is replaced by 200 shuffled levels, of which one is missing."""
+    data = problem(task, n_rows, seed)
+    levels = np.random.default_rng(0).permutation(200)[(data.X[:, 0] * 30 + 100).astype(int) % 200]
+    X = np.column_stack([np.where(levels == 7, np.nan, levels), data.X[:, 1:]])
+    return data._replace(X=X, parameters=data.parameters | {"categorical_features": [0]})
+
+
+def splits_of(model):
+    return model._model.forest.splits
+
+
+def error(model, X, y):
+    return np.sqrt(np.mean((model.predict(X) - y) ** 2))
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_task_learns_rare_levels(task):
+    data, test = with_levels(task), with_levels(task, seed=1)
+    ranked, plain = (data.fit(max_iter=30, target_statistics=on) for on in (True, False))
+    assert (splits_of(ranked)["categorical"] == RANKED).any()
+    assert not (splits_of(plain)["categorical"] == RANKED).any()
+    scores = [raw_scores(model, test.X).reshape(len(test.X), -1)[:, 0] for model in (ranked, plain)]
+    found, without = (abs(np.corrcoef(each, signal(2000, 1)[0][:, 0])[0, 1]) for each in scores)
+    assert found > without
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_warm_start_threads_and_pickles_change_nothing(task, early_stopping):
+    data, weights = with_levels(task), np.arange(2000) % 4
+    settings = {"early_stopping": early_stopping, "max_features": 0.7}
+    whole = data.fit(weights, max_iter=8, n_jobs=1, **settings)
+    model = pickle.loads(pickle.dumps(data.fit(weights, max_iter=3, n_jobs=3, **settings)))
+    model.set_params(max_iter=8, warm_start=True).fit(data.X, data.y, weights, **data.extra)
+    assert_same_model(model, whole)
+    assert_array_equal(model._model.forest.ranks, whole._model.forest.ranks)
+
+
+@pytest.mark.parametrize("task", ["poisson", "quantiles", "classes", "ranking"])
+@pytest.mark.parametrize("max_iter", [4, "auto"])
+def test_workers_agree_with_one_machine(task, max_iter):
+    data = with_levels(task, 1000)
+    model = data.model(max_iter=max_iter, learning_rate=0.8, max_leaf_nodes=4)
+    shared = fit_on_threads(model, data.X, data.y, **data.extra)
+    assert_same_model(shared, model.fit(data.X, data.y, **data.extra))
+    assert_array_equal(raw_scores(shared, data.X), raw_scores(model, data.X))
+
+
+@pytest.mark.parametrize("target_statistics", [True, False])
+def test_warm_start_on_other_rows_keeps_the_earlier_trees(target_statistics):
+    data, other = with_levels("squared_error"), with_levels("squared_error", seed=1)
+    model = data.fit(max_iter=5)
+    before = model.predict(data.X)
+    model.set_params(max_iter=20, warm_start=True, target_statistics=target_statistics)
+    model = pickle.loads(pickle.dumps(model.fit(other.X, other.y)))
+    assert_array_equal(list(model.staged_predict(data.X))[4], before)
+    assert error(model, data.X, data.y) < np.sqrt(np.mean((before - data.y) ** 2))
+
+
+def row_ranks(codes, gradient, last=None):
+    table = Table(len(codes), np.array([50], np.int32), None, {0: codes})
+    slopes = [(gradient, np.ones(len(codes)))]
+    statistics = Statistics(Rows(table=table, y=gradient[None]), [0], slopes, Team(1), last)
+    return statistics.table.columns[2]
+
+
+def test_a_row_knows_nothing_of_its_own_target_or_of_the_last_rows():
+    rng = np.random.default_rng(0)
+    codes, last = rng.integers(50, size=400), np.arange(400) % 5 == 0
+    gradient = rng.choice([-1.0, 1.0], 400)
+    ranks = row_ranks(codes, gradient, last)
+    # The edges between ranks may move, so it is the order that must stay.
+    for changed in *np.eye(400, dtype=bool)[:20], last:
+        new = row_ranks(codes, np.where(changed, -gradient, gradient), last)
+        blind = ~last if changed is last else changed | (codes != codes[changed])
+        old_order, new_order = (
+            np.sign(np.subtract.outer(*[each[blind].astype(int)] * 2)) for each in (ranks, new)
+        )
+        assert (old_order * new_order >= 0).all()
+
+
+@pytest.mark.parametrize("n_levels", [40, 300, 3000, 10**9])
+def test_a_noise_id_does_not_hurt(n_levels):
+    (X, y), (X_test, y_test) = signal(6000, noise=1), signal(6000, seed=1, noise=1)
+    ids, test_ids = np.random.default_rng(0).integers(n_levels, size=(2, 6000, 1))
+    model = HistGBRegressor(categorical_features=[5]).fit(np.hstack([X, ids]), y)
+    without = error(HistGBRegressor().fit(X, y), X_test, y_test)
+    assert error(model, np.hstack([X_test, test_ids]), y_test) < 1.01 * without
+
+
+def test_held_out_rows_do_not_reach_the_statistics():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(1000, size=(4000, 1)), rng.integers(2, size=4000)
+    model = HistGBClassifier(categorical_features=[0], early_stopping=True, random_state=0)
+    scores = model.set_params(validation_fraction=0.3).fit(X, y).validation_score_
+    assert scores.max() < scores[0] + 0.005
+    assert model.set_params(max_iter="auto").fit(X, y).n_iter_ < 100
+
+
+def test_a_thousand_levels_of_four_rows_learn():
+    levels = np.random.default_rng(0).permutation(np.repeat(np.arange(1000), 4))
+    X, y = pd.DataFrame({"id": (levels * -(10**12)).astype(str)}), levels % 3 == 0
+    assert HistGBClassifier().fit(X, y).score(X, y) > 0.99
+
+
+def test_counts_tell_common_levels_from_rare_and_unseen_ones():
+    levels = np.concatenate([np.arange(2000), np.repeat(np.arange(2000, 2500), 4)])
+    model = HistGBClassifier(categorical_features=[0]).fit(levels[:, None], levels < 2000)
+    assert model.predict([[5], [2100], [9999]]).tolist() == [True, False, True]
+
+
+def test_fisher_splits_find_levels_that_matter_only_together_with_a_number():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(60, size=9000), rng.normal(size=9000)])
+    y = np.where(X[:, 0] % 2, X[:, 1], -X[:, 1])
+    model = HistGBRegressor(categorical_features=[0]).fit(X[:6000], y[:6000])
+    assert error(model, X[6000:], y[6000:]) < 0.15
+
+
+def test_the_offset_is_not_put_down_to_the_levels():
+    rng = np.random.default_rng(0)
+    levels = rng.integers(300, size=6000)
+    exposure, rates = rng.uniform(1, 100, 300)[levels], 1 + levels % 2
+    model = HistGBRegressor("poisson", categorical_features=[0])
+    model.fit(levels[:, None], rng.poisson(exposure * rates), offset=np.log(exposure))
+    assert error(model, levels[:, None], rates) < 0.1
+
+
+@pytest.mark.parametrize("task", ["squared_error", "poisson"])
+def test_the_scale_of_y_and_of_the_weights_does_not_matter(task):
+    data, weights = with_levels(task), 1 + np.arange(2000) % 3
+    data = data._replace(y=data.y.round())
+    expected = data.fit(weights).predict(data.X)
+    for factor in 1e-12, 1e20:
+        scaled = data._replace(y=data.y * factor).fit(weights / factor)
+        assert_allclose(scaled.predict(data.X) / factor, expected, rtol=1e-6, atol=1e-6)
+
+
+def test_constraints_are_by_the_users_columns():
+    data = with_levels("squared_error")
+    model = data.fit(interaction_cst=[{0, 1}], monotonic_cst={2: -1})
+    pairs = np.abs(model.shap_interaction_values(data.X[:200])).sum(axis=0)
+    assert pairs[0, 1] > 0
+    assert_allclose(pairs[:2, 2:], 0, atol=1e-9)
+    assert (model.predict(data.X + np.eye(5)[2]) <= model.predict(data.X)).all()
+    forest = data.fit(interaction_cst="no_interactions")._model.forest
+    features = [set(forest.tree(index).splits["feature"]) for index in range(forest.n_trees)]
+    assert {0} in features
+    assert max(map(len, features)) == 1
+
+
+def test_max_features_draws_a_column_with_all_its_statistics():
+    data = with_levels("squared_error")
+    model = data.fit(max_features=0.2, max_iter=300, max_leaf_nodes=2, learning_rate=1e-3)
+    assert 0.13 < np.mean(splits_of(model)["feature"] == 0) < 0.27
+
+
+def test_sparse_input_gives_the_same_model():
+    data = with_levels("binary")
+    assert_same_model(data._replace(X=sparse.csr_array(data.X)).fit(), data.fit())
+
+
+def test_many_classes_keep_to_fisher_splits():
+    levels = np.arange(2000) % 40
+    model = HistGBClassifier(categorical_features=[0], max_iter=5).fit(levels[:, None], levels)
+    assert model.score(levels[:, None], levels) == 1
+    assert len(model._model.forest.ranks) == 0
+
+
+def test_a_level_costs_the_model_two_bytes():
+    levels = np.arange(300_000)[:, None] // 2
+    model = HistGBRegressor(categorical_features=[0], max_iter=20, early_stopping=False)
+    model.fit(levels, levels[:, 0] % 2)
+    assert len(pickle.dumps(model)) < 150_000 * (8 + 2) + 100_000
+    assert_array_equal(model.predict(levels) > 0.5, levels[:, 0] % 2)
+
+
+@pytest.mark.parametrize("task", ["squared_error", "classes"])
+def test_one_row_many_rows_and_shap_agree(task):
+    data = with_levels(task)
+    model, X = data.fit(), np.vstack([[[np.nan] * 5, [1e6, *[np.nan] * 4]], data.X[:600]])
+    scores = raw_scores(model, X)
+    assert_array_equal(scores[0], scores[1])
+    assert_array_equal([raw_scores(model, row[None])[0] for row in X[:100]], scores[:100])
+    assert_allclose(model.shap_values(X).sum(axis=1) + model.expected_value_, scores, atol=1e-10)
+    assert model.feature_importances_.argmax() == 0
