@@ -27,7 +27,7 @@ lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/lint-imports --no-cache
 
 # One alone: `make bench BENCHMARKS=fit ARGS="--only flights"`.
-BENCHMARKS ?= fit sparse techniques tasks predict explain cluster
+BENCHMARKS ?= fit sparse techniques tasks predict explain cluster accuracy
 bench: $(VENV)/.extra-bench $(BUILT)
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS); done
 

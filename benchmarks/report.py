@@ -2,13 +2,13 @@
 
 import argparse
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from benchmarks.libraries import LIBRARIES
-from benchmarks.measure import Workload, measure_all
+from benchmarks.measure import Measurement, Workload, measure_all
 from benchmarks.results import Results, Target
 
 
@@ -18,13 +18,20 @@ def compare(description: str | None, workloads: Sequence[Workload], targets: lis
     print(measurement_table(chosen, results), target_table(targets, results), sep="\n\n")
 
 
-def run(description: str | None, workloads: Sequence[Workload]) -> tuple[list[Workload], Results]:
+def run(
+    description: str | None,
+    workloads: Sequence[Workload],
+    measure: Callable[..., Iterable[tuple[str, str, Measurement]]] = measure_all,
+    libraries: Sequence[str] = tuple(LIBRARIES),
+    on_request: Sequence[str] = (),
+) -> tuple[list[Workload], Results]:
     """Measure the workloads and libraries that the command line selects."""
     names = ", ".join(workload.name for workload in workloads)
     parser = argparse.ArgumentParser(description=description, epilog=f"Workloads: {names}")
     add = parser.add_argument
     add("--only", nargs="+", default=["*"], metavar="WORKLOAD", help="names, or patterns with *")
-    add("--libraries", nargs="*", default=list(LIBRARIES), choices=LIBRARIES, help="default: all")
+    usual = [name for name in libraries if name not in on_request]
+    add("--libraries", nargs="*", default=usual, choices=libraries, help="default: %(default)s")
     add("--repeats", type=int, default=1, help="take the best of at least this many runs")
     add("--results", type=Path, help="a JSON file that keeps measurements from run to run")
     options = parser.parse_args()
@@ -40,7 +47,7 @@ def run(description: str | None, workloads: Sequence[Workload]) -> tuple[list[Wo
     results = Results()
     if options.results and options.results.exists():
         results.read(options.results)
-    for measured in measure_all(chosen, options.libraries, options.repeats):
+    for measured in measure(chosen, options.libraries, options.repeats):
         results.add(*measured)
         if options.results:
             results.write(options.results)
