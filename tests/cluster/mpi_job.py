@@ -12,6 +12,7 @@ from mpi4py import MPI
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor, mpi
 from tests.cluster.threads import assert_same_model
+from tests.estimators.test_stopping import Pruner
 from tests.problems import problem, signal
 
 WORLD = MPI.COMM_WORLD
@@ -72,6 +73,13 @@ def interrupted():
     signals.signal(signals.SIGINT, signals.default_int_handler)
     with pytest.raises(expected):
         fit_until_signal(signals.SIGINT)
+
+
+def stopped_by_one_rank():
+    model = HistGBRegressor()
+    if WORLD.rank == 2:
+        model.set_callbacks(Pruner())
+    assert mpi.fit(model, X[OWN], Y[OWN]).n_iter_ == 3
 
 
 def foreign_message():

@@ -161,6 +161,14 @@ def test_voting_on_sparse_blocks(client):
     assert model.score(rows, y) > 0.995 * HistGBRegressor(**SMALL).fit(dense, y).score(dense, y)
 
 
+def test_long_messages_and_warm_start(client):
+    X, y = signal(100_000)
+    model = DaskHistGBRegressor(**SMALL, tree_learner="feature", warm_start=True)
+    alone = model.to_local().fit(X, y).set_params(max_iter=5).fit(X, y)
+    rows = da.from_array(X, (40_000, 5))
+    assert_same_model(model.fit(rows, y).set_params(max_iter=5).fit(rows, y), alone)
+
+
 def test_the_estimator_travels_without_its_client(client, tmp_path):
     rows, offset = da.from_array(X, (1000, 2)), da.from_array(X[:, 3], 700)
     model = DaskHistGBRegressor(client=client, **SMALL).fit(rows, Y, offset=offset)
@@ -187,6 +195,8 @@ def test_bad_input(client):
         model.fit(X, Y)
     with pytest.raises(ValueError, match="no rows"):
         model.fit(rows[:0], Y[:0])
+    with pytest.raises(ValueError, match="Callbacks"):
+        model.set_callbacks()
     assert not hasattr(model, "n_iter_")
     fit_and_compare(client)
 

@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 
 # One job takes them in turn, so each also shows that the job outlived the faults before it.
-SCENARIOS = ["bad_input", "interrupted", "two_fits_at_once", "foreign_message", "models"]
+SCENARIOS = [
+    "bad_input",
+    "interrupted",
+    "two_fits_at_once",
+    "foreign_message",
+    "stopped_by_one_rank",
+    "models",
+]
 
 
 def run_job(*scenarios):

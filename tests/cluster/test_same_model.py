@@ -95,6 +95,16 @@ def test_more_rows_than_a_narrow_cell_holds():
     assert sent < 2 * X.nbytes
 
 
+@pytest.mark.parametrize("task", ["squared_error", "quantile", "classes", "ranking"])
+def test_automatic_rounds(task):
+    case = problem(task, 600)
+    X = np.column_stack([(case.X[:, 0] * 15).round(), case.X[:, 1:]])
+    model = case.model(
+        max_iter="auto", learning_rate=0.5, max_leaf_nodes=3, categorical_features=[0]
+    )
+    check(model, X, case.y, sample_weight=weights_with_zeros(600), **case.extra)
+
+
 def test_warm_start():
     X, y = signal(1000)
     first, _ = check(HistGBRegressor(**SMALL, warm_start=True, subsample=0.7), X, y)
