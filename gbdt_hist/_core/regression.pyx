@@ -114,11 +114,11 @@ cdef hot_void pinball_gradients(
     Rows rows, Slopes slopes, double spread, doubles_out gradient
 ) noexcept nogil:
     cdef Py_ssize_t i
-    cdef double error, slope
+    cdef double error, slope, near = 1e-9 * spread  # so that rounding does not decide a hit
     for i in range(rows.size):
         error = rows.scores[i] - rows.y[i]
         # A score that hits y pulls neither way, or a mass of zeros would hide one direction.
-        slope = slopes.over if error > 0 else slopes.under if error < 0 else 0.0
+        slope = slopes.over if error > near else slopes.under if error < -near else 0.0
         gradient[i] = slope * (1 - TILT * spread / (spread + fabs(error)))
 
 

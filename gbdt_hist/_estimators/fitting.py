@@ -219,23 +219,17 @@ class Fit:
 
     def _decide_stopping(self) -> bool:
         estimator, has_validation = self._estimator, self._validation is not None
-        if self._is_auto:
-            if not estimator.early_stopping:
-                raise ValueError(
-                    "max_iter='auto' finds the rounds by early stopping, but early_stopping is "
-                    "False. Give max_iter a number, or set early_stopping='auto'."
-                )
-            return has_validation
-        if isinstance(estimator.early_stopping, str):
-            can_score = estimator.scoring != "loss" or not isinstance(self._task.loss, CallableLoss)
-            can_split = self._training.can_be_split()
-            is_large = self._training.n_all > AUTO_STOPPING_ROWS
-            return has_validation or bool(is_large and can_score and can_split)
         if has_validation and not estimator.early_stopping:
             raise ValueError(
                 "X_val and y_val are passed to fit while at the same time early_stopping is "
                 "False. Set it to 'auto' or True."
             )
+        if has_validation or self._is_auto:
+            return has_validation
+        if isinstance(estimator.early_stopping, str):
+            can_score = estimator.scoring != "loss" or not isinstance(self._task.loss, CallableLoss)
+            is_large = self._training.n_all > AUTO_STOPPING_ROWS
+            return bool(is_large and can_score and self._training.can_be_split())
         return bool(estimator.early_stopping)
 
     def _hold_out(self) -> None:

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
@@ -62,7 +62,7 @@ def estimator(cls: Estimator) -> Estimator:
     """Make the constructor from the declared parameters, and list them in the docstring."""
     dataclass(eq=False, repr=False)(cls)
     entries = [
-        f"{each.name} : {_allowed_text(each.metadata['allowed'])}, default={each.default!r}\n"
+        f"{each.name} : {allowed_text(each)}, default={each.default!r}\n"
         + textwrap.indent(textwrap.fill(each.metadata["doc"], 88), "    ")
         for each in sorted(fields(cls), key=lambda each: bool(each.kw_only))
     ]
@@ -77,12 +77,12 @@ def check_parameters(model: Any) -> None:
         if allowed and not any(kind.holds(value) for kind in allowed):
             raise ValueError(
                 f"The {each.name!r} parameter of {type(model).__name__} must be "
-                f"{_allowed_text(allowed)}. Got {value!r} instead."
+                f"{allowed_text(each)}. Got {value!r} instead."
             )
 
 
-def _allowed_text(allowed: tuple[Allowed, ...]) -> str:
-    return " or ".join(kind.text for kind in allowed)
+def allowed_text(declared: Field) -> str:
+    return " or ".join(kind.text for kind in declared.metadata["allowed"])
 
 
 def _is_number(value: Any, kind: type) -> bool:

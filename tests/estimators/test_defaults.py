@@ -91,10 +91,17 @@ def test_auto_with_nothing_to_hold_out():
         assert model.n_iter_ * model.learning_rate_ == pytest.approx(10, abs=0.03)
 
 
+def test_auto_does_not_depend_on_early_stopping():
+    X, y = signal(100)
+    off, on = (
+        HistGBRegressor(max_iter="auto", early_stopping=flag, random_state=0).fit(X, y)
+        for flag in (False, True)
+    )
+    np.testing.assert_array_equal(off.predict(X), on.predict(X))
+
+
 def test_auto_refuses_what_it_cannot_honour():
     X, y = signal(100)
-    with pytest.raises(ValueError, match=r"max_iter='auto'.*early_stopping"):
-        HistGBRegressor(max_iter="auto", early_stopping=False).fit(X, y)
     model = HistGBRegressor(max_iter="auto", warm_start=True).fit(X, y)
     with pytest.raises(ValueError, match=r"warm_start.*max_iter='auto'"):
         model.fit(X, y)

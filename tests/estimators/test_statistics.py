@@ -147,7 +147,7 @@ def test_the_offset_is_not_put_down_to_the_levels():
     assert error(model, levels[:, None], rates) < 0.1
 
 
-@pytest.mark.parametrize("task", ["squared_error", "poisson"])
+@pytest.mark.parametrize("task", ["squared_error", "absolute_error", "poisson"])
 def test_the_scale_of_y_and_of_the_weights_does_not_matter(task):
     data, weights = with_levels(task), 1 + np.arange(2000) % 3
     data = data._replace(y=data.y.round())
