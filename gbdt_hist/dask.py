@@ -11,6 +11,7 @@ import numpy as np
 
 from ._cluster.containers import length
 from ._cluster.worker import TOP_K, TREE_LEARNER
+from ._data.source import Source
 from ._estimators.base import BaseHistGB
 from ._estimators.classifier import HistGBClassifier
 from ._estimators.fitted import Finish
@@ -73,6 +74,7 @@ class _OnDask(BaseHistGB):
         """As the plain estimator's, and lazy for a Dask array or frame."""
         if not dask.is_dask_collection(X):
             return super().apply(X)
+        self._check_columns(X)
         blank = np.empty((0, self._fitted_model().forest.n_trees), np.int32)
         return _by_blocks(self.to_local().apply, blank, X)
 
@@ -103,11 +105,22 @@ class _OnDask(BaseHistGB):
     def _predict(self, X: Any, offset: Any, finish: Finish) -> Any:
         if not dask.is_dask_collection(X):
             return super()._predict(X, offset, finish)
+        self._check_columns(X)
         blank = finish(np.zeros((1, self._fitted_model().forest.n_outputs)))[:0]
         predict = partial(self.to_local()._predict, finish=finish)
         if offset is None:
             return _by_blocks(partial(predict, offset=None), blank, X)
         return _by_blocks(predict, blank, X, offset)
+
+    def _check_columns(self, X: Any) -> None:
+        """What is known before anything is computed."""
+        schema = self._fitted_model().schema
+        if X.ndim != 2:
+            raise ValueError(f"Expected 2D array for X, got {X.ndim}D array instead.")
+        labels = None if isinstance(X, dask.array.Array) else X.columns.tolist()
+        width = X.shape[1] if labels is None else len(labels)
+        if not np.isnan(width):
+            schema.check_features(Source((0, width), labels=labels), type(self).__name__)
 
     def _compute(self, values: Any) -> Any:
         return dask.compute(values, scheduler=self.client)[0]
@@ -139,14 +152,15 @@ class DaskHistGBRanker(_OnDask, HistGBRanker):
 
 def _by_blocks(method: Callable, blank: np.ndarray, X: Any, *others: Any) -> Any:
     """A Dask array of the method's results for each block of X. `blank` is that for no rows."""
-    blocks = [blocks_of(X)]
+    # An optimized graph lets go of the futures of persisted input, which Dask then forgets.
+    blocks = [blocks_of(X, optimize=False)]
     sizes = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(blocks[0])
     for values in others:
         if isinstance(values, dask.array.Array) and not np.isnan([*sizes, values.shape[0]]).any():
             values = values.rechunk({0: sizes})
-        if not dask.is_dask_collection(values) or len(blocks_of(values)) != len(sizes):
+        blocks.append(blocks_of(values, optimize=False) if dask.is_dask_collection(values) else [])
+        if len(blocks[-1]) != len(sizes):
             raise ValueError("offset must be a Dask array or series with the partitions of X.")
-        blocks.append(blocks_of(values))
     # The model enters the graph once, and not once for each block.
     shared = dask.delayed(partial(_on_block, method, blank), traverse=False)
     results = [

@@ -4,8 +4,7 @@ import copy
 import os
 from typing import Any, TypeVar
 
-import joblib
-
+from ._cluster.digest import digest
 from ._cluster.link import Link
 from ._cluster.mpi_link import MpiLink
 from ._cluster.worker import Parts, split_arguments, take_part
@@ -76,6 +75,6 @@ def fit(
 
 
 def _parts(given: Given, link: Link, may_repeat: bool) -> Parts:
-    if may_repeat and len(set(link.gather(joblib.hash(given)))) == 1:
+    if may_repeat and len(set(link.gather(digest(given)))) == 1:
         return {0: given} if link.rank == 0 else {}
     return {link.rank: given}

@@ -19,7 +19,7 @@ from .._estimators.fitting import Given
 from .._training.sharing import Sharing
 from .containers import concatenate, cut, length
 from .dask_link import DaskLink, install_handler
-from .worker import Parts, take_part
+from .worker import Parts, no_rows, take_part
 
 _SECONDS_BETWEEN_CHECKS = 1
 
@@ -35,11 +35,11 @@ class Partition(NamedTuple):
     arguments: list[list[Slice] | None]
 
 
-def blocks_of(collection: Any) -> list[Any]:
+def blocks_of(collection: Any, optimize: bool = True) -> list[Any]:
     """A Dask array or frame as delayed blocks of whole rows."""
     if getattr(collection, "numblocks", (1,))[1:] > (1,):
         collection = collection.rechunk({1: -1})
-    blocks = collection.to_delayed()
+    blocks = collection.to_delayed(optimize_graph=optimize)
     return blocks.ravel().tolist() if isinstance(blocks, np.ndarray) else blocks
 
 
@@ -54,8 +54,6 @@ def fit_on_workers(
     if mode == "feature":
         by_worker = {address: by_worker.get(address, [{}, {}]) for address in client.nthreads()}
     addresses, name = sorted(by_worker), f"gbdt_hist-fit-{secrets.token_hex(8)}"
-    if not addresses:
-        raise ValueError("X has no rows, while a minimum of 1 is required.")
     client.run(install_handler, workers=addresses)
     secret, tasks = secrets.token_hex(16), []
     try:
@@ -71,7 +69,7 @@ def fit_on_workers(
 
 
 def _partitions(client: Client, given: Given, suffix: str) -> list[Partition]:
-    if given.X is None:
+    if given.X is None and suffix:
         return []
     if not dask.is_dask_collection(given.X):
         raise TypeError(
@@ -90,6 +88,8 @@ def _partitions(client: Client, given: Given, suffix: str) -> list[Partition]:
         {name: client.map(length, each, pure=False) for name, each in blocks.items()}
     )
     ends = np.cumsum([0, *lengths["X"]]).tolist()
+    if not ends[-1]:
+        raise no_rows(f"X{suffix}")
     arguments: list[list[Any]] = []
     for name, values in given._asdict().items():
         if isinstance(values, Real):
@@ -142,7 +142,8 @@ def _await(client: Client, tasks: list[Future], addresses: list[str]) -> None:
     waiting = set(tasks)
     while waiting:
         with suppress(TimeoutError, CancelledError):
-            distributed.wait(list(waiting), _SECONDS_BETWEEN_CHECKS, "FIRST_COMPLETED")
+            # The tasks end together. `distributed.wait` would need a default client.
+            next(iter(waiting)).exception(_SECONDS_BETWEEN_CHECKS)
         done = [task for task in waiting if task.done()]
         if lost := set(addresses) - client.nthreads().keys():
             raise ConnectionError(f"The fit lost the worker {min(lost)}.")

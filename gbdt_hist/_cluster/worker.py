@@ -16,6 +16,7 @@ from .._estimators.fitting import Given, Placement
 from .._estimators.parameters import integers, words
 from .._model.state import model_to_state
 from .._training.sharing import MODES, Sharing
+from .._version import __version__
 from .containers import concatenate, cut, length, width
 
 #: A worker's partitions, each by its place among those of all workers.
@@ -41,9 +42,16 @@ def take_part(estimator: BaseHistGB, sharing: Sharing, training: Parts, validati
     _check_agreement(estimator, sharing)
     given, shard = _assemble(training, sharing, "")
     if given.X is None:
-        raise ValueError("X has no rows on any worker, while a minimum of 1 is required.")
+        raise no_rows("X")
     given_validation, validation_shard = _assemble(validation, sharing, "_val")
+    is_passed = any(part.X is not None for part in validation.values())
+    if given_validation.X is None and sharing.workers.max(is_passed):
+        raise no_rows("X_val")
     estimator._fit(given, given_validation, Placement(sharing, shard, validation_shard))
+
+
+def no_rows(name: str) -> ValueError:
+    return ValueError(f"{name} has no rows on any worker, while a minimum of 1 is required.")
 
 
 def _check_agreement(estimator: BaseHistGB, sharing: Sharing) -> None:
@@ -54,6 +62,7 @@ def _check_agreement(estimator: BaseHistGB, sharing: Sharing) -> None:
         if not allowed.holds(value):
             raise ValueError(f"{name} must be {allowed.text}. Got {value!r} instead.")
     settings = {
+        "the version of gbdt_hist": __version__,  # First, as it explains any other difference.
         "the estimator's class": type(estimator).__name__,
         "tree_learner": sharing.mode,
         "top_k": sharing.top_k,

@@ -77,3 +77,11 @@ ALONE = Cluster()
 
 def _pickle(value: Any) -> bytes:
     return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+
+
+def wrong_length(rank: int) -> RuntimeError:
+    """For kernels, which must not read a message that is not what they expect."""
+    return RuntimeError(
+        f"Worker {rank} sent a message of the wrong length. "
+        "Install the same build of gbdt_hist on every worker."
+    )

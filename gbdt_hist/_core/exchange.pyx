@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .cluster import wrong_length
+
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
@@ -43,7 +45,10 @@ cdef class SharedSearch(Exchange):
                 messages[rank], place = sent.base.view(np.uint8), 0
                 for side, slots in enumerate(share):
                     place += self.copy_cells(histograms[side], slots, &sent[0] + place, False)
-        for message in self.cluster.swap(messages):
+        n_bytes = sum(map(len, shares[own])) * self.finder.format.n_planes * sizeof(uint64_t)
+        for rank, message in enumerate(self.cluster.swap(messages)):
+            if rank != own and len(message) != n_bytes:
+                raise wrong_length(rank)
             if len(message):
                 received, place = message, 0
                 for side, slots in enumerate(shares[own]):
@@ -68,8 +73,6 @@ cdef class SharedSearch(Exchange):
     cdef agree(self, int n_searches):
         """Replace this worker's best splits by the best of all."""
         cdef Py_ssize_t side, size = 0
-        cdef const uint8_t[::1] received
-        cdef const uint8_t* place
         cdef Candidate* best
         cdef Candidate found
         for side in range(n_searches):
@@ -82,14 +85,27 @@ cdef class SharedSearch(Exchange):
             size += sizeof(Candidate)
             memcpy(&self.message[0] + size, best.left_bins, best.n_left_bins * sizeof(int32_t))
             size += best.n_left_bins * sizeof(int32_t)
-        for received in self.cluster.swap([(<char*>&self.message[0])[:size]] * self.cluster.size):
-            place = &received[0]
-            for side in range(n_searches):
-                memcpy(&found, place, sizeof(Candidate))
-                found.left_bins = <int32_t*>(place + sizeof(Candidate))
-                place += sizeof(Candidate) + found.n_left_bins * sizeof(int32_t)
-                if found.feature >= 0:
-                    self.finder.offer(&found, side)
+        messages = self.cluster.swap([(<char*>&self.message[0])[:size]] * self.cluster.size)
+        for rank, message in enumerate(messages):
+            if not offer_splits(self.finder, message, n_searches):
+                raise wrong_length(rank)
+
+
+cdef bint offer_splits(SplitFinder finder, const uint8_t[::1] message, int n_searches) except -1:
+    """Offer the finder one worker's best splits. Returns whether they just fill the message."""
+    cdef Py_ssize_t side, place = 0, head = sizeof(Candidate)
+    cdef Candidate found
+    for side in range(n_searches):
+        if place + head > message.shape[0]:
+            return False
+        memcpy(&found, &message[place], head)
+        found.left_bins = <int32_t*>(&message[place] + head)
+        place += head + found.n_left_bins * sizeof(int32_t)
+        if not 0 <= found.n_left_bins <= finder.max_left_bins or place > message.shape[0]:
+            return False
+        if found.feature >= 0:
+            finder.offer(&found, side)
+    return place == message.shape[0]
 
 
 cdef class ByRows(SharedSearch):

@@ -6,7 +6,7 @@ the three highest places are read, so a term counts to 2**-60 of the largest one
 
 import numpy as np
 
-from .cluster import ALONE
+from .cluster import ALONE, wrong_length
 
 from libc.math cimport NAN
 
@@ -78,6 +78,8 @@ cdef pool(Sum* totals, Py_ssize_t n_totals, cluster):
         return
     own = (<char*>totals)[:n_totals * sizeof(Sum)]
     for rank, theirs in enumerate(cluster.swap([own] * cluster.size)):
+        if theirs.shape[0] != len(own):
+            raise wrong_length(rank)
         for i in range(n_totals if rank != cluster.rank else 0):
             merge(&totals[i], <const Sum*>&theirs[0] + i)
 

@@ -114,7 +114,9 @@ class Schema:
             has_names = self._names and names.feature_names(source.labels)
             if has_names or isinstance(X[0], Mapping):
                 source = self._match_keys(source, estimator)
-        self._check_features(source, estimator)
+        if source.labels != self._names:
+            self.check_features(source, estimator)
+            self._warn_of_names(source, estimator)
         return self._table(source)
 
     def to_state(self) -> dict[str, np.ndarray]:
@@ -244,11 +246,10 @@ class Schema:
         columns = {feature: source.columns[old] for feature, old in enumerate(order)}
         return Source(source.shape, None, columns, self._names)
 
-    def _check_features(self, source: Source, estimator: str) -> None:
-        if source.labels == self._names:
-            return
+    def check_features(self, source: Source, estimator: str) -> None:
+        """Refuse other labels or another width than in `fit`. No value is read."""
         given = names.feature_names(source.labels)
-        if given and self._names:
+        if given and self._names and source.labels != self._names:
             raise names.mismatch(self._names, given)
         if source.shape[1] != self.n_features:
             raise ValueError(
@@ -259,7 +260,9 @@ class Schema:
         labels, fitted = [*map(str, source.labels or ())], self._names or [*self.other_labels]
         if labels != fitted and sorted(labels) == sorted(fitted):
             raise names.mismatch(fitted, labels)
-        if given:
+
+    def _warn_of_names(self, source: Source, estimator: str) -> None:
+        if names.feature_names(source.labels):
             message = f"X has feature names, but {estimator} was fitted without feature names"
             warnings.warn(message, UserWarning, stacklevel=7)
         elif self._names:
@@ -315,13 +318,13 @@ def learn_schema(
             categorical.add(feature)
     own_kinds, dtypes = kinds, source.dtypes()
     if cluster.size > 1:
-        kinds = _pool_kinds(kinds, source.labels, cluster)
+        kinds = _pool_kinds(kinds, source, cluster)
         dtypes = np.max(cluster.gather(dtypes), axis=0)
         categorical = set().union(*cluster.gather(categorical))
     levels = {}
     for feature, column in source.pull(sorted(categorical)):
         try:
-            is_blank = own_kinds[feature] == Kind.NOTHING
+            is_blank = own_kinds[feature] == Kind.NOTHING or own_kinds[feature] != kinds[feature]
             own = np.empty(0, np.int64) if is_blank else learn_levels(column, rows)
             levels[feature] = pool_levels(own, Kind(kinds[feature]), cluster)
         except UnreadableValueError as error:
@@ -332,9 +335,15 @@ def learn_schema(
     return schema, schema._table(source)
 
 
-def _pool_kinds(kinds: np.ndarray, labels: list[Any] | None, cluster: Cluster) -> np.ndarray:
+def _pool_kinds(kinds: np.ndarray, source: Source, cluster: Cluster) -> np.ndarray:
     """Workers must have the same columns, though a column may be blank on some."""
-    gathered = cluster.gather((kinds, labels))
+    is_numbers, kinds = kinds == Kind.NUMBERS, kinds.copy()
+    if isinstance(source.matrix, np.ndarray):
+        # A frame is all floats where its text is all missing.
+        for feature, column in source.pull(range(len(kinds))):
+            if column.is_blank():
+                kinds[feature] = Kind.NOTHING
+    gathered = cluster.gather((kinds, source.labels))
     kinds, labels = gathered[0]
     for rank, (theirs, their_labels) in enumerate(gathered):
         if len(theirs) != len(kinds) or their_labels != labels:
@@ -347,6 +356,8 @@ def _pool_kinds(kinds: np.ndarray, labels: list[Any] | None, cluster: Cluster) -
             one, other = Kind(kinds[feature]), Kind(theirs[feature])
             error = UnreadableValueError(f"it holds {one}, but {other} on worker {rank}.")
             raise names.unreadable(error, feature, labels)
+    # As on one machine, a matrix holds numbers even in a blank column.
+    kinds[cluster.min(is_numbers)] = Kind.NUMBERS
     return kinds
 
 

@@ -41,6 +41,12 @@ def models():
     check(HistGBClassifier(max_iter=3, random_state=0), frame, labels, X_val=frame, y_val=labels)
     # Every rank passes all rows.
     check(HistGBRegressor(max_iter=3, random_state=0), X, Y, slice(None), "feature")
+    # Rank 0 holds views, and the others copies.
+    table = np.column_stack([X, Y])
+    views = table[:, :-1], table[:, -1]
+    copies = WORLD.bcast(views)
+    rows = copies if WORLD.rank else views
+    check(HistGBRegressor(max_iter=3, random_state=0), *rows, slice(None), "feature")
 
 
 def two_fits_at_once():

@@ -1,6 +1,7 @@
 """Real worker processes, bound to 127.0.0.1."""
 
 import datetime
+import gc
 import os
 import pickle
 import signal as signals
@@ -39,7 +40,7 @@ X, Y = signal(3000)
 
 
 @contextmanager
-def local_client(n_workers, **settings):
+def local_client(n_workers, is_default=True, **settings):
     addresses = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
         # Else an idle worker may take over a partition that a test has placed.
@@ -47,7 +48,7 @@ def local_client(n_workers, **settings):
         LocalCluster(
             n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", **addresses, **settings
         ) as cluster,
-        Client(cluster) as client,
+        Client(cluster, set_as_default=is_default) as client,
     ):
         yield client
 
@@ -195,10 +196,35 @@ def test_bad_input(client):
         model.fit(X, Y)
     with pytest.raises(ValueError, match="no rows"):
         model.fit(rows[:0], Y[:0])
+    with pytest.raises(ValueError, match="X_val has no rows"):
+        model.fit(rows, Y, X_val=rows[:0], y_val=Y[:0])
     with pytest.raises(ValueError, match="Callbacks"):
         model.set_callbacks()
     assert not hasattr(model, "n_iter_")
     fit_and_compare(client)
+
+
+@pytest.mark.parametrize("wrap", [da.from_array, dd.from_array])
+def test_predictions_keep_their_persisted_input(client, wrap):
+    model = DaskHistGBRegressor(**SMALL).fit(da.from_array(X), Y)
+    lazy = model.predict((wrap(X, 1000) + 1).persist(), offset=(wrap(Y, 1000) + 1).persist())
+    gc.collect()
+    time.sleep(0.3)  # For the scheduler to hear of any future that was dropped.
+    np.testing.assert_array_equal(lazy.compute(), model.predict(X + 1, offset=Y + 1))
+
+
+@pytest.mark.parametrize("method", ["predict", "apply"])
+def test_wrong_columns_are_refused_at_the_call(client, method):
+    frame = dd.from_array(X, columns=list("abcde"))
+    call = getattr(DaskHistGBRegressor(**SMALL).fit(frame, Y), method)
+    for wrong, message in (
+        (frame[list("edcba")], "feature names"),
+        (frame[list("abcd")], "feature names"),
+        (frame["a"], "Expected 2D"),
+        (da.from_array(X[:, 1:]), "X has 4 features"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            call(wrong)
 
 
 def test_two_fits_at_once(client):

@@ -1,11 +1,15 @@
 """What is wrong on one worker is an error on all, which names the cause."""
 
+from functools import partial
+from itertools import count
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 
 from gbdt_hist import HistGBRegressor
+from gbdt_hist._cluster import worker
 from gbdt_hist._cluster.worker import take_part
 from gbdt_hist._estimators.fitting import Given
 from gbdt_hist._training.sharing import Sharing
@@ -52,6 +56,44 @@ def test_workers_that_disagree():
     assert_all_raise(parts, "differ in max_depth", parameters=({}, {"max_depth": 3}))
     assert_all_raise(parts, "differ in tree_learner", modes=("data", "voting"))
     assert_all_raise(parts, "tree_learner must be", modes=("data", "serial"))
+
+
+def test_workers_of_different_versions(monkeypatch):
+    versions = count()
+
+    class Version:
+        def __reduce__(self):
+            return str, (next(versions),)
+
+    monkeypatch.setattr(worker, "__version__", Version())
+    assert_all_raise([Given(X, Y)] * 2, "differ in the version of gbdt_hist")
+
+
+@pytest.mark.parametrize("mode", ["data", "feature"])
+def test_empty_validation_data(mode):
+    with pytest.raises(ValueError, match="X_val has no rows"):
+        fit_on_threads(HistGBRegressor(), X, Y, mode, X_val=X[:0], y_val=Y[:0])
+
+
+def test_no_message_that_was_cut_short_is_read():
+    def fit(link, damaged):
+        transfer = link.transfer
+
+        def lossy(messages):
+            received = transfer(messages)
+            if link.rank == 0 and link.n_swaps == damaged:
+                received[1] = received[1][:-1] if received[1] else b"?"
+            return received
+
+        link.transfer = lossy
+        model = HistGBRegressor(max_iter=1, max_leaf_nodes=3, n_jobs=1)
+        take_part(model, Sharing(link), {link.rank: Given(X, Y)}, {})
+        return link.n_swaps
+
+    n_swaps = on_threads(partial(fit, damaged=0), 2)[0].result()
+    errors = [on_threads(partial(fit, damaged=i + 1), 2)[0].exception() for i in range(n_swaps)]
+    assert None not in errors
+    assert sum("Worker 1 sent a message of the wrong length" in str(each) for each in errors) >= 4
 
 
 def test_failure_in_mid_fit():

@@ -12,8 +12,11 @@ from sklearn.metrics import make_scorer, mean_absolute_error
 
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
 from gbdt_hist._cluster.containers import concatenate
+from gbdt_hist._cluster.worker import take_part
 from gbdt_hist._data import edges
-from tests.cluster.threads import assert_same_model, fit_on_threads
+from gbdt_hist._estimators.fitting import Given
+from gbdt_hist._training.sharing import Sharing
+from tests.cluster.threads import assert_same_model, fit_on_threads, results_on_threads
 from tests.core.engine import mixed_problem
 from tests.problems import TASKS, problem, signal
 
@@ -180,3 +183,24 @@ def test_bundles_lose_nothing_whatever_the_conflict_rate():
     together = fit_on_threads(HistGBRegressor(**SMALL, efb_conflict_rate=0.01), X, y)
     assert_same_model(together, HistGBRegressor(**SMALL).fit(X, y))
     assert together.n_bundles_ < X.shape[1] - 12
+
+
+@pytest.mark.parametrize("blank_rank", [0, 1])
+@pytest.mark.parametrize("values", [["Oslo", "Bodø"], pd.to_datetime(["2020", "2021"])])
+def test_a_column_that_is_all_nan_in_a_frame_of_floats(values, blank_rank):
+    X, y = signal(400)
+    full = pd.DataFrame(
+        {"x": X[:, 0], "none": np.nan, "other": np.take(values, (y > 0).astype(int))}
+    )
+    frames, typed = [full, full], [full, full]
+    frames[blank_rank] = full.assign(other=np.nan)
+    typed[blank_rank] = full.assign(other=full["other"].where(y > np.inf))
+
+    def fit(link):
+        model = HistGBRegressor(**SMALL)
+        take_part(model, Sharing(link), {link.rank: Given(frames[link.rank], y)}, {})
+        return model
+
+    alone = HistGBRegressor(**SMALL).fit(pd.concat(typed), np.tile(y, 2))
+    for model in results_on_threads(fit, 2):
+        assert_same_model(model, alone)
