@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from .boosting import Booster
-from .rows import Rows, hold_out
+from .rows import Rows, TooFewRowsError, hold_out
 from .stopping import MakeScorer
 
 MAX_ROUNDS = 2000
@@ -39,9 +39,12 @@ def patience_for(step: float) -> int:
 
 def rows_to_hold(rows: Rows, stratified: bool, seed: int) -> np.ndarray | None:
     """A mask of the rows that the search scores, or None if none can be spared."""
-    if rows.n_all < _MIN_ROWS or not rows.can_be_split():
+    if rows.n_all < _MIN_ROWS:
         return None
-    return hold_out(rows, _HELD_SHARE, stratified, seed)
+    try:
+        return hold_out(rows, _HELD_SHARE, stratified, seed)
+    except TooFewRowsError:
+        return None
 
 
 def find_rounds(booster: Booster, held: np.ndarray | None, make_scorer: MakeScorer) -> int:

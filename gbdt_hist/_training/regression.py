@@ -142,7 +142,7 @@ class CallableLoss(Loss):
     def scorer(self, rows: Rows, scores: np.ndarray, team: Team) -> Callable[[], float]:
         raise ValueError(
             "scoring='loss' needs the loss's value, which a callable loss does not give. "
-            "Set scoring to a scorer, or early_stopping=False."
+            "Set scoring to a scorer, or give max_iter a number and set early_stopping=False."
         )
 
 

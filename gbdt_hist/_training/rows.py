@@ -17,6 +17,10 @@ _MAX_REPEATS = 10_000
 _DRAWS_AT_ONCE = 2**20
 
 
+class TooFewRowsError(ValueError):
+    """No rows can be held out."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rows:
     """On a cluster, one worker's rows. Methods speak of all rows, and all workers call them."""
@@ -187,8 +191,8 @@ def _draw(n_own: int, shard: Shard, share: float, seed: int) -> np.ndarray:
     return drawn
 
 
-def _too_few(n_items: int) -> ValueError:
-    return ValueError(
+def _too_few(n_items: int) -> TooFewRowsError:
+    return TooFewRowsError(
         f"With n_samples={n_items} rows or queries, validation_fraction leaves nothing to train "
         "or to validate on. Lower it, pass X_val, or set early_stopping=False."
     )

@@ -26,9 +26,9 @@ from .rows import Rows
 
 # Each output has its own statistics, which every tree scans, so the time grows with their square.
 _MAX_OUTPUTS = 32
-# With fewer rows a level, a column has no Fisher splits beside its statistics.
-_MIN_FISHER_ROWS = 50
-# Every level starts with this many average rows at the base score.
+# A column keeps its Fisher splits if this share of its values is in levels of this many rows.
+_FISHER_SHARE, _FISHER_ROWS = 0.25, 10
+# Every level starts with this many rows of median weight at the base score.
 _PRIOR_ROWS = 10
 _N_RANKS = 32
 # The ranks are quantiles of up to this many cells.
@@ -63,8 +63,8 @@ class Statistics:
         team: Team,
         last: np.ndarray | None = None,
     ) -> None:
-        derived, noises = _derive(rows, columns, slopes, team, last) if columns else ([], [])
-        self.table = _extended(rows, derived)
+        derived, noises, replaced = _derive(rows, columns, slopes, team, last)
+        self.table = _extended(rows.table, derived, replaced)
         #: Per output, the root of what a Fisher split gains from each level by chance alone.
         #: Empty if none of the columns has such splits.
         self.level_noise = noises if self.table.n_levels[columns].any() else []
@@ -122,8 +122,13 @@ def columns_of_many_levels(table: Table, n_outputs: int) -> list[int]:
 
 def _derive(
     rows: Rows, columns: list[int], slopes: Slopes, team: Team, last: np.ndarray | None
-) -> tuple[list[Derived], list[float]]:
-    """Each column's counts and then its statistics for each output, and each output's noise."""
+) -> tuple[list[Derived], list[float], list[int]]:
+    """Each column's counts and then its statistics for each output, and each output's noise.
+
+    Last come the columns whose levels are too rare for Fisher splits.
+    """
+    if not columns:
+        return [], [], []
     all_levels = team.map(partial(_Levels, rows.table, _places(rows, last)), columns)
 
     def sums(values: np.ndarray | None) -> list[np.ndarray]:
@@ -135,18 +140,20 @@ def _derive(
         return team.map(lambda given: method(*given), zip(all_levels, *totals, strict=True))
 
     derived, noises = each_column(_Levels.by_count, sums(None)), []
+    # Unit weights have a median of 1, so one huge weight does not swell the prior.
+    by_target = partial(_Levels.by_target, prior=_PRIOR_ROWS * _GRID_STEPS / rows.total_weight)
     for gradient, hessian in slopes:
         noises.append(_level_noise(gradient, hessian, rows.cluster))
         totals = (sums(_on_grid(each, rows.cluster)) for each in (gradient, hessian))
-        derived += each_column(_Levels.by_target, *totals)
-    return derived, noises
+        derived += each_column(by_target, *totals)
+    return derived, noises, [levels.column for levels in all_levels if levels.are_rare]
 
 
 class _Levels:
     """The levels of one column. Missing values are one more."""
 
     def __init__(self, table: Table, places: np.ndarray, column: int) -> None:
-        self._column, self._stored, self._codes = column, table.rows, table.columns[column]
+        self.column, self._stored, self._codes = column, table.rows, table.columns[column]
         n_levels = int(table.n_levels[column]) + 1
         self._shape = min(max(_MAX_CELLS // n_levels, _MIN_BLOCKS), _MAX_BLOCKS), n_levels
         cells = (places * self._shape[0] >> 16).astype(np.int64) * n_levels + 1
@@ -162,11 +169,11 @@ class _Levels:
         """This comes first: all ranks are quantiles by these counts."""
         filled, by_level = np.flatnonzero(counts), counts.sum(axis=0)
         self._sample = filled[:: len(filled) // _SAMPLED_CELLS + 1]
-        self._sample_counts, self._n_rows = counts.take(self._sample), by_level.sum()
+        self._sample_counts, present = counts.take(self._sample), by_level[1:]
+        self.are_rare = present[present >= _FISHER_ROWS].sum() < _FISHER_SHARE * present.sum()
         return self._ranked(np.broadcast_to(by_level, self._shape), by_level)
 
-    def by_target(self, gradients: np.ndarray, hessians: np.ndarray) -> Derived:
-        prior = _PRIOR_ROWS * _GRID_STEPS / self._n_rows
+    def by_target(self, gradients: np.ndarray, hessians: np.ndarray, prior: float) -> Derived:
         steps = np.zeros((self._shape[0] + 1, self._shape[1]), np.float32)
         steps[1:] = -gradients.cumsum(axis=0) / (hessians.cumsum(axis=0) + prior)
         return self._ranked(steps[:-1], steps[-1])
@@ -181,7 +188,7 @@ class _Levels:
         row_ranks = np.zeros(len(self._codes), np.uint8)
         stored = slice(None) if self._stored is None else self._stored
         row_ranks[stored] = _ranks(by_cell.take(self._cells), edges)
-        return Derived(self._column, row_ranks, _ranks(by_level.astype(np.float32), edges))
+        return Derived(self.column, row_ranks, _ranks(by_level.astype(np.float32), edges))
 
 
 def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -216,12 +223,9 @@ def _level_noise(gradient: np.ndarray, hessian: np.ndarray, cluster: Cluster) ->
     return size * math.sqrt(2 / math.pi * variance)
 
 
-def _extended(rows: Rows, derived: list[Derived]) -> Table:
+def _extended(table: Table, derived: list[Derived], replaced: list[int]) -> Table:
     """Binning skips a column that claims no levels."""
-    table = rows.table
     n_levels = np.pad(table.n_levels, (0, len(derived)), constant_values=-1)
-    for column in {each.column for each in derived}:
-        if rows.n_all / n_levels[column] < _MIN_FISHER_ROWS:
-            n_levels[column] = 0
+    n_levels[replaced] = 0
     added = dict(enumerate((each.row_ranks for each in derived), table.n_features))
     return replace(table, n_levels=n_levels, columns=table.columns | added)

@@ -82,11 +82,13 @@ def test_auto_stops_on_given_rows():
     assert model.validation_score_.argmax() == model.n_iter_ - 67
 
 
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_auto_with_nothing_to_hold_out():
     X, y = signal(100)
     for model in (
         HistGBRegressor(max_iter="auto").fit(X[:1], y[:1]),
         HistGBRanker(max_iter="auto").fit(X, y > 0, qid=np.zeros(100, int)),
+        HistGBClassifier(max_iter="auto", learning_rate=1).fit(X[:50], np.arange(50)),
     ):
         assert model.n_iter_ * model.learning_rate_ == pytest.approx(10, abs=0.03)
 
@@ -98,6 +100,15 @@ def test_auto_does_not_depend_on_early_stopping():
         for flag in (False, True)
     )
     np.testing.assert_array_equal(off.predict(X), on.predict(X))
+
+
+def test_auto_with_a_callable_loss_gives_advice_that_works():
+    X, y = signal(100)
+    model = HistGBRegressor(lambda y, raw: (raw - y, np.ones_like(y)), max_iter="auto")
+    with pytest.raises(ValueError, match="scoring to a scorer, or give max_iter a number"):
+        model.fit(X, y)
+    assert model.set_params(scoring="r2").fit(X, y).score(X, y) > 0.3
+    assert model.set_params(scoring="loss", max_iter=5, early_stopping=False).fit(X, y).n_iter_ == 5
 
 
 def test_auto_refuses_what_it_cannot_honour():

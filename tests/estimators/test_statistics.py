@@ -100,7 +100,7 @@ def test_a_row_knows_nothing_of_its_own_target_or_of_the_last_rows():
         assert (old_order * new_order >= 0).all()
 
 
-@pytest.mark.parametrize("n_levels", [40, 300, 3000, 10**9])
+@pytest.mark.parametrize("n_levels", [40, 150, 300, 600, 3000, 10**9])
 def test_a_noise_id_does_not_hurt(n_levels):
     (X, y), (X_test, y_test) = signal(6000, noise=1), signal(6000, seed=1, noise=1)
     ids, test_ids = np.random.default_rng(0).integers(n_levels, size=(2, 6000, 1))
@@ -136,6 +136,52 @@ def test_fisher_splits_find_levels_that_matter_only_together_with_a_number():
     y = np.where(X[:, 0] % 2, X[:, 1], -X[:, 1])
     model = HistGBRegressor(categorical_features=[0]).fit(X[:6000], y[:6000])
     assert error(model, X[6000:], y[6000:]) < 0.15
+
+
+def level_effects(n_levels, rows_a_level):
+    """Levels and a number, the levels' effects, and slight noise."""
+    rng, n_rows = np.random.default_rng(0), n_levels * rows_a_level
+    levels = rng.permutation(n_rows) % n_levels
+    X = np.column_stack([levels, rng.normal(size=n_rows)])
+    return X, rng.normal(size=n_levels)[levels], rng.normal(0, 0.1, n_rows)
+
+
+@pytest.mark.parametrize(("loss", "bound"), [("squared_error", 0.1), ("absolute_error", 0.2)])
+@pytest.mark.parametrize("shape", [(100, 40), (200, 15)])
+def test_levels_of_tens_of_rows_are_fitted_closely(loss, bound, shape):
+    X, effects, noise = level_effects(*shape)
+    model = HistGBRegressor(loss, categorical_features=[0]).fit(X, effects + noise)
+    assert error(model, X, effects) < bound
+
+
+def test_levels_of_tens_of_rows_interact_with_a_number():
+    X, effects, noise = level_effects(100, 40)
+    model = HistGBRegressor(categorical_features=[0]).fit(X, effects * np.sign(X[:, 1]) + noise)
+    assert error(model, X * [1, -1], -effects * np.sign(X[:, 1])) < 0.3
+
+
+def test_a_tail_of_rare_levels_leaves_the_common_ones_their_fisher_splits():
+    X, effects, noise = level_effects(20, 200)
+    y, tail = effects * np.sign(X[:, 1]), 2000
+    X[:tail, 0], y[:tail] = 20 + np.arange(tail), 0
+    model = HistGBRegressor(categorical_features=[0]).fit(X, y + noise)
+    assert error(model, X[tail:] * [1, -1], -y[tail:]) < 0.2
+
+
+@pytest.mark.parametrize(("shape", "bound"), [((100, 40), 0.1), ((1000, 4), 0.5)])
+def test_one_huge_weight_does_not_hide_the_levels(shape, bound):
+    X, effects, noise = level_effects(*shape)
+    weights = np.append(1e8, np.ones(len(X) - 1))
+    model = HistGBRegressor(categorical_features=[0]).fit(X, effects + noise, weights)
+    assert error(model, X, effects) < bound
+
+
+def test_a_few_huge_targets_do_not_hide_the_levels():
+    X, effects, noise = level_effects(100, 40)
+    X[:, 1] = is_huge = np.arange(len(X)) < 25
+    model = HistGBRegressor(categorical_features=[0], max_iter=300)
+    model.fit(X, np.where(is_huge, 1e9, effects + noise))
+    assert error(model, X[~is_huge], effects[~is_huge]) < 0.3
 
 
 def test_the_offset_is_not_put_down_to_the_levels():
