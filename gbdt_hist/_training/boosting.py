@@ -148,7 +148,7 @@ class Booster:
                 yield self._gradients
 
     def _learn_statistics(self, last: np.ndarray | None) -> Statistics:
-        columns = columns_of_many_levels(self.rows.table, len(self._base_score))
+        columns = columns_of_many_levels(self.rows, len(self._base_score))
         columns = columns if self._settings.target_statistics else []
         slopes = (each.arrays() for each in self._outputs(bool(columns)))
         return Statistics(self.rows, columns, slopes, self.team, last)

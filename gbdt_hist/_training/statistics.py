@@ -26,6 +26,8 @@ from .rows import Rows
 
 # Each output has its own statistics, which every tree scans, so the time grows with their square.
 _MAX_OUTPUTS = 32
+# With this many rows a level, Fisher splits hardly overfit, and statistics would only cost time.
+_AMPLE_ROWS = 1000
 # A column keeps its Fisher splits if this share of its values is in levels of this many rows.
 _FISHER_SHARE, _FISHER_ROWS = 0.25, 10
 # Every level starts with this many rows of median weight at the base score.
@@ -115,8 +117,9 @@ class Statistics:
             )
 
 
-def columns_of_many_levels(table: Table, n_outputs: int) -> list[int]:
-    has_many = (table.n_levels > FEW_LEVELS) & (n_outputs <= _MAX_OUTPUTS)
+def columns_of_many_levels(rows: Rows, n_outputs: int) -> list[int]:
+    n_levels = rows.table.n_levels
+    has_many = (n_levels > max(FEW_LEVELS, rows.n_all / _AMPLE_ROWS)) & (n_outputs <= _MAX_OUTPUTS)
     return np.flatnonzero(has_many).tolist()
 
 

@@ -251,3 +251,11 @@ def test_one_row_many_rows_and_shap_agree(task):
     assert_array_equal([raw_scores(model, row[None])[0] for row in X[:100]], scores[:100])
     assert_allclose(model.shap_values(X).sum(axis=1) + model.expected_value_, scores, atol=1e-10)
     assert model.feature_importances_.argmax() == 0
+
+
+@pytest.mark.parametrize(("rows_a_level", "has_statistics"), [(900, True), (1100, False)])
+def test_levels_of_ample_rows_need_no_statistics(rows_a_level, has_statistics):
+    levels = np.arange(40 * rows_a_level)[:, None] % 40
+    model = HistGBRegressor(categorical_features=[0], early_stopping=False)
+    assert model.fit(levels, np.sin(levels[:, 0])).score(levels, np.sin(levels[:, 0])) > 0.999
+    assert model.n_bundles_ == (3 if has_statistics else 1)
