@@ -68,7 +68,7 @@ class Booster:
         if start is not None:
             statistics.resume(start).add_scores(statistics.table, self.scores.T, team)
         self._dataset = bin_table(statistics.table, rows.weights, settings.bins, team, rows.shard)
-        self.n_bundles: int = self._dataset.layout.n_bundles
+        self.n_bundles: int = self._statistics.count_bundles(self._dataset.layout)
         self._prepare(held)
 
     def start_again(self) -> None:

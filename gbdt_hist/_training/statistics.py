@@ -20,6 +20,7 @@ from .._core.sums import exact_sum
 from .._core.threads import Team
 from .._core.tree import NO_RANKS, RANKED
 from .._data import ragged
+from .._data.layout import Layout
 from .._data.table import Table
 from .._model.forest import MAX_RANKS, Forest
 from .rows import Rows
@@ -108,6 +109,13 @@ class Statistics:
         splits["missing_left"][own] = self._ranks[starts] <= thresholds
         is_used = (splits["categorical"] == RANKED).any()
         return replace(forest, splits=splits, ranks=self._ranks if is_used else NO_RANKS)
+
+    def count_bundles(self, layout: Layout) -> int:
+        """A column counts once, with all that is derived from it."""
+        sources = layout.features["source"]
+        derived = sources[sources >= self._n_features] - self._n_features
+        stood_in_for = np.setdiff1d(np.array(self.derived_from, int)[derived], sources)
+        return layout.n_bundles - len(derived) + len(stood_in_for)
 
     def _check_size(self) -> None:
         if len(self._ranks) > MAX_RANKS:
