@@ -44,7 +44,7 @@ test-sanitized: TEST_ENV = PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 
 # PYTHONSAFEPATH and --import-mode keep the in-place build from shadowing this one.
 # --capture=sys lets the report through when a sanitizer ends the process.
 test-checked test-sanitized: LIB = $(abspath build/$@/lib)
-test-checked test-sanitized: RUN = PYTHONSAFEPATH=1 PYTHONPATH="$(LIB)" $(TEST_ENV) $(BIN)/python
+test-checked test-sanitized: RUN = PYTHONSAFEPATH=1 PYTHONPATH="$(LIB):$(CURDIR)" $(TEST_ENV) $(BIN)/python
 test-checked test-sanitized: $(VENV)/.extra-test
 	$(BUILD_ENV) $(BIN)/python setup.py --quiet build --build-base build/$@ --build-lib "$(LIB)"
 	$(RUN) -c "import gbdt_hist; assert gbdt_hist.__file__.startswith('$(LIB)')"
