@@ -36,7 +36,8 @@ cdef object transform(Kernel kernel, scores, Py_ssize_t columns_per_output):
     cdef double[:, ::1] out = result
     if source.shape[0]:
         with nogil:
-            kernel(&source[0, 0], source.shape[0], source.shape[1], &out[0, 0])
+            if source.shape[0] and source.shape[1]:  # a worker may have no rows
+                kernel(&source[0, 0], source.shape[0], source.shape[1], &out[0, 0])
     return result
 
 

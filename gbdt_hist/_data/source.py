@@ -254,7 +254,7 @@ def checked_sparse(X: Any, name: str = "X") -> sparse.csr_array | sparse.csc_arr
         X = X.tocsr()
     # A new wrapper has none of the caller's cached flags, which editing the arrays leaves stale.
     wrap = sparse.csr_array if X.format == "csr" else sparse.csc_array
-    parts = tuple(map(np.ascontiguousarray, (plain_numbers(X.data), X.indices, X.indptr)))
+    parts = tuple(np.require(a, None, "CA") for a in (plain_numbers(X.data), X.indices, X.indptr))
     try:
         matrix = wrap(parts, shape=X.shape)
         matrix.check_format(full_check=True)

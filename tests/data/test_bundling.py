@@ -134,3 +134,10 @@ def test_storage_changes_no_bit_where_it_changes_how_cells_are_summed():
     X = np.eye(90)[rng.integers(90, size=40_000)] * rng.uniform(0.1, 1, (40_000, 1))
     y, weights = X @ rng.normal(size=90) + rng.normal(size=40_000), rng.uniform(1, 2, 40_000)
     assert_same_forest(fit(X, y, weights), fit(X, y, weights, efb_conflict_rate=None))
+
+
+def test_sparse_arrays_at_odd_addresses_are_copied():
+    X = sparse.csr_array(one_hot(100, [5])[0])
+    X.indices = np.frombuffer(b"\0" + X.indices.tobytes(), X.indices.dtype, offset=1)
+    assert not X.indices.flags.aligned
+    assert learn_schema(X)[1].matrix.indices.flags.aligned
