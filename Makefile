@@ -22,7 +22,7 @@ test: $(VENV)/.extra-test $(BUILT)
 lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(filter-out %.h,$(KERNELS))
+	PATH="$(BIN):$$PATH" $(BIN)/cython-lint $(filter-out %.h,$(KERNELS))
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
