@@ -254,7 +254,8 @@ def checked_sparse(X: Any, name: str = "X") -> sparse.csr_array | sparse.csc_arr
         X = X.tocsr()
     # A new wrapper has none of the caller's cached flags, which editing the arrays leaves stale.
     wrap = sparse.csr_array if X.format == "csr" else sparse.csc_array
-    parts = tuple(np.require(a, None, "CA") for a in (plain_numbers(X.data), X.indices, X.indptr))
+    arrays = plain_numbers(X.data), X.indices, X.indptr
+    parts = tuple(np.require(array, None, ["CONTIGUOUS", "ALIGNED"]) for array in arrays)
     try:
         matrix = wrap(parts, shape=X.shape)
         matrix.check_format(full_check=True)
