@@ -11,7 +11,7 @@ import numpy as np
 
 from ._cluster.containers import length
 from ._cluster.worker import TOP_K, TREE_LEARNER
-from ._data.source import Source
+from ._data.reading import check_features
 from ._estimators.base import BaseHistGB
 from ._estimators.classifier import HistGBClassifier
 from ._estimators.fitted import Finish
@@ -120,7 +120,7 @@ class _OnDask(BaseHistGB):
         labels = None if isinstance(X, dask.array.Array) else X.columns.tolist()
         width = X.shape[1] if labels is None else len(labels)
         if not np.isnan(width):
-            schema.check_features(Source((0, width), labels=labels), type(self).__name__)
+            check_features(schema, labels, width, type(self).__name__)
 
     def _compute(self, values: Any) -> Any:
         return dask.compute(values, scheduler=self.client)[0]

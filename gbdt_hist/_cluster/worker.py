@@ -9,8 +9,8 @@ import numpy as np
 
 from .._core.cluster import Cluster
 from .._data import ragged
-from .._data.schema import MAX_ROWS
 from .._data.shard import WHOLE, Shard
+from .._data.source import MAX_ROWS
 from .._estimators.base import BaseHistGB
 from .._estimators.fitting import Given, Placement
 from .._estimators.parameters import integers, words

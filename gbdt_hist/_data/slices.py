@@ -7,6 +7,7 @@ import numpy as np
 from narwhals import dependencies
 from scipy import sparse
 
+from .reading import read_table
 from .schema import Schema
 from .source import checked_sparse, count_rows
 from .table import Table
@@ -23,7 +24,7 @@ class Slices:
         self._schema, self._estimator = schema, estimator
         self._rows = _sliceable_rows(X, bool(schema.levels))
         #: The one table, where X is not sliced.
-        self.whole = schema.read(X, estimator) if self._rows is None else None
+        self.whole = read_table(schema, X, estimator) if self._rows is None else None
         self.n_rows = count_rows(X) if self.whole is None else self.whole.n_rows
 
     def __iter__(self) -> Iterator[tuple[slice, Table]]:
@@ -31,7 +32,7 @@ class Slices:
             yield slice(0, self.n_rows), self.whole
             return
         for part in cut_rows(self.n_rows, SLICE_ROWS):
-            yield part, self._schema.read(self._rows[part], self._estimator)
+            yield part, read_table(self._schema, self._rows[part], self._estimator)
 
 
 def cut_rows(n_rows: int, size: int) -> Iterator[slice]:

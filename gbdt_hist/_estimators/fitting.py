@@ -9,8 +9,10 @@ from sklearn.utils import check_random_state
 
 from .._core.cluster import Cluster
 from .._core.threads import Team
-from .._data.schema import count_rows, learn_schema
+from .._data.learning import learn_schema
+from .._data.reading import read_table
 from .._data.shard import WHOLE, Shard
+from .._data.source import count_rows
 from .._data.targets import read_offset, read_queries, read_weights
 from .._model.model import Model
 from .._training import budget
@@ -186,7 +188,7 @@ class Fit:
         else:
             _check_resumable(self._start, task.loss.link, n_outputs, estimator.max_iter)
             self._schema = self._start.schema
-            table = self._schema.read(X, type(estimator).__name__)
+            table = read_table(self._schema, X, type(estimator).__name__)
         offset, queries = read_offset(offset, n_rows, n_outputs), read_queries(qid, n_rows, cluster)
         rows = Rows(
             table=table, y=task.y, weights=weights, offset=offset, queries=queries, shard=shard
@@ -200,7 +202,7 @@ class Fit:
         X, y, sample_weight, offset, qid = self._given_validation
         if X is None:
             return None
-        task, table = self._task, self._schema.read(X, type(self._estimator).__name__)
+        task, table = self._task, read_table(self._schema, X, type(self._estimator).__name__)
         n_rows = table.n_rows
         y = self._estimator._encode_targets(y, n_rows, task, "y_val")
         if len(y) != len(task.y):

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 
 from .._data.binning import BinSettings
-from .._data.schema import MAX_ROWS, Schema
+from .._data.schema import Schema
+from .._data.source import MAX_ROWS
 from .._training.boosting import Settings
 from .._training.budget import FEATURE_SHARE, step_for
 from .._training.learner import TreeSettings

@@ -6,7 +6,7 @@ from gbdt_hist._core.gradients import Gradients
 from gbdt_hist._core.losses import Stored
 from gbdt_hist._core.threads import Team
 from gbdt_hist._data.binning import BinSettings, bin_table
-from gbdt_hist._data.schema import learn_schema
+from gbdt_hist._data.learning import learn_schema
 from gbdt_hist._model.forest import Forest
 from gbdt_hist._training.learner import TreeLearner, TreeSettings
 

@@ -8,7 +8,7 @@ from gbdt_hist import HistGBRegressor
 from gbdt_hist._core.edges import sample_rows
 from gbdt_hist._core.threads import Team
 from gbdt_hist._data.edges import SAMPLE_ROWS, EdgeFinder, midway
-from gbdt_hist._data.schema import learn_schema
+from gbdt_hist._data.learning import learn_schema
 
 
 def edges_of(values, weights=None, max_bins=255):

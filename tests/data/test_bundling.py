@@ -14,7 +14,7 @@ from gbdt_hist._core.threads import Team
 from gbdt_hist._data import edges
 from gbdt_hist._data.binning import BinSettings, bin_table
 from gbdt_hist._data.bundling import bundle
-from gbdt_hist._data.schema import learn_schema
+from gbdt_hist._data.learning import learn_schema
 from tests.containers import SPARSE
 from tests.core.engine import assert_same_forest, mixed_problem
 

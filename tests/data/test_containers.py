@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
+from functools import partial
 from itertools import combinations_with_replacement, product
 
 import numpy as np
@@ -17,7 +18,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from gbdt_hist._data.schema import MAX_ROWS, count_rows, learn_schema
+from gbdt_hist._data.learning import learn_schema
+from gbdt_hist._data.reading import read_table
+from gbdt_hist._data.source import MAX_ROWS, count_rows
 from tests.containers import FRAMES, MATRICES, SPARSE, table_values
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -66,7 +69,7 @@ def test_numbers(container):
     assert count_rows(X) == table.n_rows == 4
     assert table.n_levels.tolist() == [-1, -1, 3, -1]
     assert sparse.issparse(table.matrix) == (container in SPARSE)
-    for result in (table, schema.read(X)):
+    for result in (table, read_table(schema, X)):
         assert_fit_for_kernels(result)
         assert_array_equal(table_values(result), expected)
 
@@ -75,7 +78,7 @@ def test_numbers(container):
 def test_each_row_alone(container):
     schema, _ = learn_schema(MATRICES[container](NUMBERS))
     for row in NUMBERS[:, None]:
-        table = schema.read(MATRICES[container](row))
+        table = read_table(schema, MATRICES[container](row))
         assert_fit_for_kernels(table)
         assert_array_equal(table_values(table), row)
 
@@ -87,7 +90,7 @@ def test_input_is_left_as_it_was(container):
 
     X = MATRICES[container](NUMBERS)
     before = contents(X)
-    learn_schema(X, [2])[0].read(X)
+    read_table(learn_schema(X, [2])[0], X)
     assert contents(X) == before
 
 
@@ -130,7 +133,7 @@ def test_mixed_rows_alone_after_a_fit_on_another_container(container):
     for row, expected in enumerate(MIXED_VALUES):
         fresh = FRAMES[container]({name: values[row : row + 1] for name, values in MIXED.items()})
         for X in (fresh, whole[row : row + 1]):
-            assert_array_equal(table_values(schema.read(X)), [expected])
+            assert_array_equal(table_values(read_table(schema, X)), [expected])
 
 
 def test_lists_and_object_arrays_mix_text_and_numbers():
@@ -138,7 +141,7 @@ def test_lists_and_object_arrays_mix_text_and_numbers():
     assert_array_equal(values_of(rows), MIXED_VALUES)
     assert_array_equal(values_of(np.array(rows, dtype=object)), MIXED_VALUES)
     schema, _ = learn_schema(rows)
-    assert_array_equal(table_values(schema.read(rows[:1])), MIXED_VALUES[:1])
+    assert_array_equal(table_values(read_table(schema, rows[:1])), MIXED_VALUES[:1])
     assert rows[0][3] == "Zürich"
 
 
@@ -163,7 +166,7 @@ def test_one_pandas_row_is_read_as_among_others_for_any_pair_of_dtypes():
     for (one, other), categorical in product(pairs, ["from_dtype", None]):
         X = pd.DataFrame({"a": one, "b": other})
         schema, table = learn_schema(X, categorical)
-        alone = [table_values(schema.read(X[row : row + 1]))[0] for row in range(2)]
+        alone = [table_values(read_table(schema, X[row : row + 1]))[0] for row in range(2)]
         assert_array_equal(alone, table_values(table), err_msg=str(X.dtypes))
 
 
@@ -225,7 +228,7 @@ def test_uncommon_columns(case):
     assert_fit_for_kernels(table)
     assert_array_equal(table_values(table).ravel(), expected)
     for row, value in enumerate(expected):
-        assert_array_equal(table_values(schema.read(X[row : row + 1])), [[value]])
+        assert_array_equal(table_values(read_table(schema, X[row : row + 1])), [[value]])
 
 
 @pytest.mark.parametrize("dtype", ["U5", "S5", "T"])
@@ -253,14 +256,16 @@ def test_an_instant_is_one_number_in_any_unit_and_zone():
         scalars = list(zoned.dt.tz_convert(None).to_numpy())
         python = [cell.to_pydatetime() for cell in cells]
         for column in (zoned, arrow, pl.from_arrow(arrow), cells, python, scalars):
-            assert_array_equal(table_values(schema.read(frame_of(column))), table_values(table))
+            assert_array_equal(
+                table_values(read_table(schema, frame_of(column))), table_values(table)
+            )
 
 
 def test_numbers_are_not_copied():
     array = np.random.default_rng(0).random((2000, 3), dtype=np.float32)
     schema, table = learn_schema(array)
     assert table.matrix is array
-    assert schema.read(array).matrix is array
+    assert read_table(schema, array).matrix is array
     assert np.shares_memory(learn_schema(pd.DataFrame(array, copy=False))[1].matrix, array)
     columns = {"a": array[:, 0].copy(), "b": np.arange(2000, dtype=np.int16)}
     for X in (pd.DataFrame(columns, copy=False), pl.DataFrame(columns), pa.table(columns)):
@@ -273,7 +278,7 @@ def test_a_huge_sparse_matrix_stays_sparse():
     schema, table = learn_schema(X, [7])
     assert table.matrix.nnz == 2
     assert schema.levels[7].tolist() == [0, 5]
-    assert np.flatnonzero(schema.read(X).columns[7]).tolist() == [0]
+    assert np.flatnonzero(read_table(schema, X).columns[7]).tolist() == [0]
 
 
 def test_sparse_columns_beside_dense_ones_stay_sparse():
@@ -344,7 +349,7 @@ def test_bad_types(X, message):
     "X", [np.broadcast_to(0.0, (MAX_ROWS + 1, 1)), sparse.coo_array((MAX_ROWS + 1, 1))]
 )
 def test_too_many_rows(X):
-    for read in (count_rows, learn_schema, learn_schema([[0.0]])[0].read):
+    for read in (count_rows, learn_schema, partial(read_table, learn_schema([[0.0]])[0])):
         with pytest.raises(ValueError, match="limit is 2,147,483,647"):
             read(X)
 
@@ -353,9 +358,10 @@ def test_frame_libraries_are_optional():
     script = """
 import sys
 sys.modules.update(pandas=None, polars=None, pyarrow=None)
-from gbdt_hist._data.schema import learn_schema
+from gbdt_hist._data.learning import learn_schema
+from gbdt_hist._data.reading import read_table
 from gbdt_hist._data.targets import learn_labels
-assert learn_schema([["a", 1.0], [None, 2.0]])[0].read([["a", None]]).n_rows == 1
+assert read_table(learn_schema([["a", 1.0], [None, 2.0]])[0], [["a", None]]).n_rows == 1
 assert learn_labels(["b", "a"], 2)[1].tolist() == [1, 0]
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -12,7 +12,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from gbdt_hist._data.schema import Schema, learn_schema
+from gbdt_hist._data.learning import learn_schema
+from gbdt_hist._data.reading import read_table
+from gbdt_hist._data.schema import Schema
 from tests.containers import FRAMES, table_values
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -21,7 +23,7 @@ FRAME = pd.DataFrame({"age": [1.5, 2.5], "shop": pd.Categorical([30, 10]), "city
 
 
 def codes_of(schema, X):
-    return table_values(schema.read(X)).ravel().tolist()
+    return table_values(read_table(schema, X)).ravel().tolist()
 
 
 @pytest.mark.parametrize(
@@ -104,7 +106,7 @@ def test_levels_that_would_merge_are_refused():
     schema, _ = learn_schema([[2**60], [2**60 + 1], [2**61 + 1]], [0])
     assert codes_of(schema, np.array([[float(2**61 + 1)]])) == [2]
     with pytest.raises(ValueError, match=r"column 0.*several levels"):
-        schema.read(np.array([[float(2**60)]]))
+        read_table(schema, np.array([[float(2**60)]]))
 
 
 def test_integer_categories_match_plain_numbers():
@@ -148,7 +150,7 @@ def test_another_kind_of_value_is_refused(container, n_rows, name, value):
     row = {"age": 1.0, "shop": 30, "city": "a", name: value}
     X = FRAMES[container]({key: [cell] * n_rows for key, cell in row.items()})
     with pytest.raises(ValueError, match=f"column '{name}'.*in fit"):
-        learn_schema(FRAME)[0].read(X)
+        read_table(learn_schema(FRAME)[0], X)
 
 
 @pytest.mark.parametrize("fitted", ["a", date(2020, 1, 1)])
@@ -156,7 +158,7 @@ def test_another_kind_of_value_is_refused(container, n_rows, name, value):
 def test_a_matrix_of_numbers_cannot_stand_for_other_kinds(fitted, wrap):
     schema, _ = learn_schema([[1.0, fitted]])
     with pytest.raises(ValueError, match=r"column 1.*holds numbers"):
-        schema.read(wrap([[1.0, 0.0]]))
+        read_table(schema, wrap([[1.0, 0.0]]))
 
 
 def test_a_column_that_was_blank_in_fit_takes_anything():
@@ -178,7 +180,7 @@ def test_a_column_that_was_blank_in_fit_takes_anything():
 def test_other_columns_are_named(given, message, wrap, n_rows):
     schema, _ = learn_schema(pd.DataFrame({"a": [1.0], "b": [2.0]}))
     with pytest.raises(ValueError, match=message):
-        schema.read(wrap({name: [0.0] * n_rows for name in given}))
+        read_table(schema, wrap({name: [0.0] * n_rows for name in given}))
 
 
 def test_labels_that_are_no_names_still_guard_the_order():
@@ -187,20 +189,20 @@ def test_labels_that_are_no_names_still_guard_the_order():
     assert schema.feature_names is None
     assert codes_of(schema, X) == codes_of(schema, np.eye(2))
     with pytest.raises(ValueError, match="same order"):
-        schema.read(X[[20, 10]])
+        read_table(schema, X[[20, 10]])
 
 
 def test_a_model_without_names():
     schema, _ = learn_schema(np.eye(2))
     for X in (np.ones((1, 3)), [[1, 2, 3]], sparse.eye_array(3)):
         with pytest.raises(ValueError, match="X has 3 features, but Model is expecting 2 features"):
-            schema.read(X, "Model")
+            read_table(schema, X, "Model")
     with pytest.warns(UserWarning, match="X has feature names"):
-        schema.read(pd.DataFrame({"a": [1], "b": [2]}))
+        read_table(schema, pd.DataFrame({"a": [1], "b": [2]}))
     with pytest.raises(ValueError, match="fitted without feature names"):
-        schema.read([{"a": 1, "b": 2}])
+        read_table(schema, [{"a": 1, "b": 2}])
     with pytest.raises(ValueError, match="0 sample"):
-        schema.read(np.ones((0, 2)))
+        read_table(schema, np.ones((0, 2)))
 
 
 @pytest.mark.parametrize("city", ["b", None])
@@ -210,15 +212,17 @@ def test_mappings_are_matched_by_key(n_rows, city):
     rows = [{"city": city, "age": 7, "shop": 10}, {"shop": 10, "city": city, "age": 7}]
     assert codes_of(schema, rows[:n_rows]) == [7, 0, 1 if city else -1] * n_rows
     with pytest.raises(ValueError, match="unseen at fit time:\n- id"):
-        schema.read([{**rows[0], "id": 1}] * n_rows)
+        read_table(schema, [{**rows[0], "id": 1}] * n_rows)
     with pytest.raises(ValueError, match="missing:\n- city\n- shop"):
-        schema.read([defaultdict(float, age=1)] * n_rows)
+        read_table(schema, [defaultdict(float, age=1)] * n_rows)
 
 
 def test_a_schema_from_levels():
     schema = Schema.from_levels(3, ["age", "shop", "city"], {1: [30, 10], 2: ["b", "a"]})
     assert schema.codes(2, ["b", "a", "z"]).tolist() == [1, 0, -1]
-    assert_array_equal(table_values(schema.read(FRAME)), table_values(learn_schema(FRAME)[1]))
+    assert_array_equal(
+        table_values(read_table(schema, FRAME)), table_values(learn_schema(FRAME)[1])
+    )
 
 
 def rich_frame():
@@ -233,7 +237,7 @@ def test_state_is_plain_and_complete():
     swapped = {key: array.astype(array.dtype.newbyteorder()) for key, array in state.items()}
     for copy in (Schema.from_state(swapped), pickle.loads(pickle.dumps(schema))):
         assert_array_equal(copy.feature_names, schema.feature_names, strict=True)
-        assert_array_equal(table_values(copy.read(rich_frame())), table_values(table))
+        assert_array_equal(table_values(read_table(copy, rich_frame())), table_values(table))
 
 
 def test_damaged_state_is_refused():

@@ -1,0 +1,78 @@
+"""Learns a schema from the training data, which may lie on several workers."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.cluster import ALONE, Cluster
+from . import names
+from .cells import UnreadableValueError
+from .column import Kind
+from .declared import declared_features
+from .levels import learn_levels, pool_levels
+from .schema import Schema, name_array
+from .source import Source, open_source
+from .table import Table
+
+
+def learn_schema(
+    X: Any,
+    categorical_features: Any = "from_dtype",
+    rows: np.ndarray | None = None,
+    cluster: Cluster = ALONE,
+) -> tuple[Schema, Table]:
+    """The schema of X, with levels from `rows` alone if given, and all of X as a table."""
+    source = open_source(X)
+    feature_names = names.feature_names(source.labels)
+    kinds = np.zeros(source.shape[1], dtype=np.uint8)
+    categorical = declared_features(categorical_features, source, feature_names)
+    for feature, column in source.columns.items():
+        if column.is_blank():
+            kinds[feature] = Kind.NOTHING
+            continue
+        kinds[feature] = column.kind
+        if column.kind.is_text:
+            categorical.add(feature)
+    own_kinds, dtypes = kinds, source.dtypes()
+    if cluster.size > 1:
+        kinds = _pool_kinds(kinds, source, cluster)
+        dtypes = np.max(cluster.gather(dtypes), axis=0)
+        categorical = set().union(*cluster.gather(categorical))
+    levels = {}
+    for feature, column in source.pull(sorted(categorical)):
+        try:
+            is_blank = own_kinds[feature] == Kind.NOTHING or own_kinds[feature] != kinds[feature]
+            own = np.empty(0, np.int64) if is_blank else learn_levels(column, rows)
+            levels[feature] = pool_levels(own, Kind(kinds[feature]), cluster)
+        except UnreadableValueError as error:
+            raise names.unreadable(error, feature, source.labels) from None
+    other_labels = () if feature_names else tuple(map(str, source.labels or ()))
+    levels = dict(sorted(levels.items()))
+    schema = Schema(kinds, dtypes, name_array(feature_names), levels, other_labels)
+    return schema, schema.table(source)
+
+
+def _pool_kinds(kinds: np.ndarray, source: Source, cluster: Cluster) -> np.ndarray:
+    """Workers must have the same columns, though a column may be blank on some."""
+    is_numbers, kinds = kinds == Kind.NUMBERS, kinds.copy()
+    if isinstance(source.matrix, np.ndarray):
+        # A frame is all floats where its text is all missing.
+        for feature, column in source.pull(range(len(kinds))):
+            if column.is_blank():
+                kinds[feature] = Kind.NOTHING
+    gathered = cluster.gather((kinds, source.labels))
+    kinds, labels = gathered[0]
+    for rank, (theirs, their_labels) in enumerate(gathered):
+        if len(theirs) != len(kinds) or their_labels != labels:
+            raise ValueError(
+                f"X has other columns on worker {rank} than on worker 0: "
+                f"{their_labels or len(theirs)!r:.200} against {labels or len(kinds)!r:.200}."
+            )
+        kinds = np.where(kinds == Kind.NOTHING, theirs, kinds)
+        for feature in np.flatnonzero((theirs != kinds) & (theirs != Kind.NOTHING)).tolist():
+            one, other = Kind(kinds[feature]), Kind(theirs[feature])
+            error = UnreadableValueError(f"it holds {one}, but {other} on worker {rank}.")
+            raise names.unreadable(error, feature, labels)
+    # As on one machine, a matrix holds numbers even in a blank column.
+    kinds[cluster.min(is_numbers)] = Kind.NUMBERS
+    return kinds

@@ -1,0 +1,65 @@
+"""A short way for one row, as a server gets it. What is not plain is left to the general way."""
+
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import get_pandas, get_polars
+
+from .cells import PLAIN_TYPES, UnreadableValueError, from_cells
+from .schema import Schema
+from .table import Table
+
+
+def read_one_row(schema: Schema, X: Any) -> Table | None:
+    """X as a table, if it is one row that can be read with no error and no warning."""
+    cells = _only_row(schema, X)
+    try:
+        return None if cells is None else _read_row(schema, cells)
+    except (UnreadableValueError, OverflowError):
+        return None  # The general way copes, or names the column.
+
+
+def _only_row(schema: Schema, X: Any) -> list[Any] | None:
+    """The values of X in a new list, if it is one row that plainly has these features."""
+    if type(X) is list:
+        if len(X) != 1:
+            return None
+        row = X[0]
+        if type(row) is dict and schema.names and row.keys() == schema.name_set:
+            return [row[name] for name in schema.names]
+        is_plain = type(row) in (list, tuple) and not schema.names
+        return list(row) if is_plain and len(row) == schema.n_features else None
+    pandas, polars = get_pandas(), get_polars()
+    if pandas and type(X) is pandas.DataFrame:
+        if len(X) == 1 and X.columns.tolist() == schema.names != [] and not schema.has_guesses:
+            return _pandas_row(schema, X)
+    elif polars and type(X) is polars.DataFrame and len(X) == 1 and schema.survives_python:
+        return list(X.row(0)) if X.columns == schema.names else None
+    return None
+
+
+def _pandas_row(schema: Schema, frame: Any) -> list[Any] | None:
+    try:
+        row = frame.iloc[0]
+    except (ValueError, TypeError):
+        return None  # A value does not fit the one type that pandas chose for the row.
+    # That type may also have rounded a level, unless it is `object`.
+    is_exact = row.dtype == object or (not schema.special and isinstance(row.dtype, np.dtype))
+    return list(row.to_numpy()) if is_exact else None
+
+
+def _read_row(schema: Schema, cells: list[Any]) -> Table:
+    columns = {}
+    for feature in schema.special:
+        cell, cells[feature] = cells[feature], None
+        encoder = schema.encoders.get(feature)
+        code = encoder.find(cell) if encoder else None
+        if code is None:
+            columns[feature] = schema.convert(feature, from_cells([cell]))
+        else:
+            columns[feature] = np.array([code], dtype=np.int32)
+    if not PLAIN_TYPES.issuperset(map(type, cells)):
+        for feature, cell in enumerate(cells):
+            if type(cell) not in PLAIN_TYPES:
+                cells[feature] = schema.convert(feature, from_cells([cell]))[0]
+    return Table(1, schema.n_levels, np.array([cells], dtype=np.float64), columns)

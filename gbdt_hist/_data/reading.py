@@ -1,0 +1,85 @@
+"""New data, matched to the features that a model was fitted on."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from . import names
+from .one_row import read_one_row
+from .schema import Schema
+from .source import MAX_ROWS, Source, open_source
+from .table import Table
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def read_table(schema: Schema, X: Any, estimator: str = "HistGB") -> Table:
+    """X as a table of the schema's features. Messages call the model `estimator`."""
+    if type(X) is np.ndarray:
+        if (
+            X.shape[1:] == schema.plain_shape
+            and X.dtype in _FLOATS
+            and 0 < len(X) <= MAX_ROWS
+            and X.flags.aligned
+        ):
+            return Table(len(X), schema.n_levels, X, {})
+    elif table := read_one_row(schema, X):
+        return table
+    source = open_source(X)
+    if schema.is_imported and source.labels:
+        source.labels = names.with_underscores(source.labels, schema.name_set)
+    if isinstance(X, list | tuple) and source.labels is not None:
+        # Unlike a mapping, a Series or named tuple has an order to go by where names lack.
+        has_names = schema.names and names.feature_names(source.labels)
+        if has_names or isinstance(X[0], Mapping):
+            source = _match_keys(schema, source, estimator)
+    if source.labels != schema.names:
+        check_features(schema, source.labels, source.shape[1], estimator)
+        _warn_of_names(schema, source, estimator)
+    return schema.table(source)
+
+
+def _match_keys(schema: Schema, source: Source, estimator: str) -> Source:
+    """Rows that had keys, with their features in the order of `fit`."""
+    if not schema.names:
+        raise ValueError(
+            f"X is a list of mappings, but {estimator} was fitted without feature names. "
+            "Pass each row as a list."
+        )
+    position = {key: feature for feature, key in enumerate(source.labels or ())}
+    if position.keys() != schema.name_set:
+        raise names.mismatch(schema.names, position)
+    order = [position[name] for name in schema.names]
+    if source.matrix is not None:
+        return Source(source.shape, source.matrix[:, order], labels=schema.names)
+    columns = {feature: source.columns[old] for feature, old in enumerate(order)}
+    return Source(source.shape, None, columns, schema.names)
+
+
+def check_features(schema: Schema, labels: list[Any] | None, width: int, estimator: str) -> None:
+    """Refuse other column labels or another width than in `fit`."""
+    given = names.feature_names(labels)
+    if given and schema.names and labels != schema.names:
+        raise names.mismatch(schema.names, given)
+    if width != schema.n_features:
+        raise ValueError(
+            f"X has {width} features, but {estimator} is expecting {schema.n_features} features "
+            "as input."
+        )
+    # Labels such as 0 and 1, or "0" and "1" after a trip through a file, still show a swap.
+    spelt, fitted = [*map(str, labels or ())], schema.names or [*schema.other_labels]
+    if spelt != fitted and sorted(spelt) == sorted(fitted):
+        raise names.mismatch(fitted, spelt)
+
+
+def _warn_of_names(schema: Schema, source: Source, estimator: str) -> None:
+    if names.feature_names(source.labels):
+        given, fitted = "has", "without"
+    elif schema.names:
+        given, fitted = "does not have valid", "with"
+    else:
+        return
+    message = f"X {given} feature names, but {estimator} was fitted {fitted} feature names"
+    warnings.warn(message, UserWarning, stacklevel=7)
