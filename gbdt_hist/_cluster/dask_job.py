@@ -1,6 +1,7 @@
 """The client's side of a fit on Dask: which worker reads which partition, and the wait for them."""
 
 import copy
+import pkgutil
 import secrets
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
@@ -17,6 +18,7 @@ from distributed import Client, Future
 from .._estimators.base import BaseHistGB
 from .._estimators.fitting import Given
 from .._training.sharing import Sharing
+from .._version import __version__
 from .containers import concatenate, cut, length
 from .dask_link import DaskLink, install_handler
 from .worker import Parts, no_rows, take_part
@@ -47,6 +49,7 @@ def fit_on_workers(
     client: Client, estimator: BaseHistGB, mode: str, top_k: int, given: Sequence[Given]
 ) -> Any:
     """`given` has the training and the validation data."""
+    _check_versions(client)
     sets = [
         _partitions(client, each, suffix) for each, suffix in zip(given, ("", "_val"), strict=True)
     ]
@@ -66,6 +69,20 @@ def fit_on_workers(
     finally:
         # Running tasks notice this, and end. After a success it only frees the results.
         client.cancel(tasks)
+
+
+def _check_versions(client: Client) -> None:
+    """The question is put in the standard library's terms, which any worker can unpickle."""
+    question = "gbdt_hist._version:__version__"
+    for address, answer in client.run(pkgutil.resolve_name, question, on_error="return").items():
+        if isinstance(answer, OSError):
+            raise ConnectionError(f"The fit lost the worker {address}.") from answer
+        if answer != __version__:
+            theirs = f"has {answer}" if isinstance(answer, str) else f"cannot import it ({answer})"
+            raise ValueError(
+                f"The client has gbdt_hist {__version__}, but the worker {address} {theirs}. "
+                "Install the same version on the client, the scheduler and every worker."
+            )
 
 
 def _partitions(client: Client, given: Given, suffix: str) -> list[Partition]:

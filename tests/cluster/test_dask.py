@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import signal as signals
+import sys
 import threading
 import time
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -27,8 +28,8 @@ from distributed.comm import connect
 from scipy import sparse
 from sklearn.base import clone
 
-from gbdt_hist import HistGBClassifier, HistGBRegressor, load
-from gbdt_hist._cluster import dask_link
+from gbdt_hist import HistGBClassifier, HistGBRegressor, __version__, load
+from gbdt_hist._cluster import dask_job, dask_link
 from gbdt_hist._cluster.containers import cut
 from gbdt_hist.dask import DaskHistGBClassifier, DaskHistGBRanker, DaskHistGBRegressor
 from tests.cluster.threads import assert_same_model
@@ -202,6 +203,22 @@ def test_bad_input(client):
         model.set_callbacks()
     assert not hasattr(model, "n_iter_")
     fit_and_compare(client)
+
+
+def test_a_client_of_another_version_is_refused(client, monkeypatch):
+    monkeypatch.setattr(dask_job, "__version__", "0.0.1")
+    with pytest.raises(ValueError, match=rf"has gbdt_hist 0\.0\.1, but .* has {__version__}"):
+        fit_and_compare(client)
+
+
+def test_a_worker_without_the_package_is_named(client):
+    worker = min(client.nthreads())
+    client.run(lambda: sys.modules.update({"gbdt_hist._version": None}), workers=[worker])
+    try:
+        with pytest.raises(ValueError, match=f"{worker} cannot import it"):
+            fit_and_compare(client)
+    finally:
+        client.run(lambda: sys.modules.pop("gbdt_hist._version"), workers=[worker])
 
 
 @pytest.mark.parametrize("wrap", [da.from_array, dd.from_array])
