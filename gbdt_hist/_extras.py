@@ -10,6 +10,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"This needs {module.partition('.')[0]}: pip install 'gbdt_hist[{extra}]'",
+            f"This needs {module.partition('.')[0]}, which the extra '{extra}' installs. In a "
+            f"clone of gbdt_hist, run: pip install '.[{extra}]'",
             name=error.name,
         ) from error

@@ -1,6 +1,5 @@
 import datetime
 import io
-import sys
 from itertools import combinations
 
 import matplotlib
@@ -160,12 +159,9 @@ def test_a_model_without_splits_is_drawn():
     assert not any(bar.get_width() for bar in rendered(plot_importance(model)).patches)
 
 
-def test_bad_arguments_are_named(monkeypatch):
+def test_bad_arguments_are_named():
     model = stump(STEPS, STEPS)
     with pytest.raises(ValueError, match="tree_index"):
         plot_tree(model, 1)
     with pytest.raises(ValueError, match="max_features"):
         plot_importance(model, max_features=0)
-    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ModuleNotFoundError, match=r"gbdt_hist\[plot\]"):
-        plot_tree(model)

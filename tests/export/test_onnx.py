@@ -1,5 +1,4 @@
 import os
-import sys
 
 import numpy as np
 import onnx
@@ -96,9 +95,3 @@ def test_columns_may_have_the_names_of_the_graphs_own_values():
 def test_what_the_format_lacks_is_refused(X, message):
     with pytest.raises(ValueError, match=message):
         to_onnx(HistGBRegressor(max_iter=1).fit(pd.DataFrame(X), STEPS))
-
-
-def test_a_missing_package_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(ModuleNotFoundError, match=r"gbdt_hist\[onnx\]"):
-        to_onnx(cases.fit("regression"))

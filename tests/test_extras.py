@@ -1,0 +1,47 @@
+"""Optional dependencies load only on use, and a missing one names the extra that installs it."""
+
+import subprocess
+import sys
+import tomllib
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from gbdt_hist import export, mpi, plotting
+from tests.problems import problem
+
+ROOT = Path(__file__).parents[1]
+#: By extra, the module that it installs and something that needs it.
+USES = {
+    "dask": ("distributed", lambda model: import_module("gbdt_hist.dask")),
+    "mpi": ("mpi4py.MPI", lambda model: mpi.fit(model, None, None)),
+    "onnx": ("onnx", export.to_onnx),
+    "plot": ("matplotlib.pyplot", plotting.plot_tree),
+}
+
+
+def test_importing_and_fitting_load_nothing_optional():
+    script = """
+import sys
+import sklearn.callback, sklearn.metrics  # They load pandas and rich where those are installed.
+before = set(sys.modules)
+from gbdt_hist import HistGBClassifier, export, mpi, plotting
+HistGBClassifier().fit([["a", 1.0], [None, 2.0]], ["no", "yes"]).predict([["a", None]])
+print(*{name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "gbdt_hist" in loaded
+    own = {"gbdt_hist", "_runtime"}  # Cython also lists its shared module under the short name.
+    assert set(loaded) - own <= {"joblib", "narwhals", "numpy", "scipy", "sklearn"}
+
+
+@pytest.mark.parametrize("extra", USES)
+def test_a_missing_dependency_names_its_extra(extra, monkeypatch):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert extra in project["optional-dependencies"]
+    module, use = USES[extra]
+    monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.delitem(sys.modules, "gbdt_hist.dask", raising=False)
+    with pytest.raises(ModuleNotFoundError, match=rf"pip install '\.\[{extra}\]'"):
+        use(problem("binary").fit())
