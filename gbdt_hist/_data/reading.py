@@ -41,6 +41,17 @@ def read_table(schema: Schema, X: Any, estimator: str = "HistGB") -> Table:
     return schema.table(source)
 
 
+def read_validation(schema: Schema, X_val: Any, estimator: str) -> Table:
+    """As `read_table`, whose messages keep scikit-learn's words and so speak of X."""
+    try:
+        return read_table(schema, X_val, estimator)
+    except (ValueError, TypeError) as error:
+        error.add_note(
+            "This is about X_val. A Pipeline transforms it only with transform_input=['X_val']."
+        )
+        raise
+
+
 def _match_keys(schema: Schema, source: Source, estimator: str) -> Source:
     """Rows that had keys, with their features in the order of `fit`."""
     if not schema.names:

@@ -177,7 +177,7 @@ class Schema:
         if column.kind == kind or (kind == Kind.NOTHING and column.kind == Kind.NUMBERS):
             return encoder.encode(column) if encoder else column.numbers()
         if kind != Kind.NOTHING and not column.is_blank():
-            advice = "Convert it to that."
+            advice = f"Convert it to {Kind(kind)}."
             if self.is_imported:
                 advice += " If it was so in training too, give from_lightgbm category_columns=."
             raise UnreadableValueError(

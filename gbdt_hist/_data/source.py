@@ -98,7 +98,7 @@ def _shaped(X: Any) -> Any:
     if isinstance(X, np.ndarray) and X.dtype.names:
         raise TypeError("X is a structured array. Make a frame of it and pass that.")
     if isinstance(X, Mapping) and not sparse.issparse(X):
-        raise TypeError("X is a mapping. Pass a list of mappings, one per row, or a frame.")
+        raise TypeError("X is a mapping. Pass one row as [row], or a list of rows, or a frame.")
     shape = getattr(X, "shape", None)
     is_known = isinstance(shape, tuple) and all(isinstance(n, int | np.integer) for n in shape)
     return X if is_known else np.asarray(X)
@@ -109,7 +109,8 @@ def _check_shape(shape: tuple[int, ...], name: str = "X") -> tuple[int, int]:
         raise ValueError(
             f"Expected 2D array for {name}, got {len(shape)}D array instead. Reshape your data "
             "either using array.reshape(-1, 1) if it has a single feature or "
-            "array.reshape(1, -1) if it contains a single sample."
+            "array.reshape(1, -1) if it contains a single sample. Any one row may also be passed "
+            "as [row]."
         )
     n_rows, n_features = map(int, shape)
     if n_rows == 0 or n_features == 0:

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from .._core.cluster import Cluster
 from .._core.threads import Team
 from .._data.learning import learn_schema
-from .._data.reading import read_table
+from .._data.reading import read_table, read_validation
 from .._data.shard import WHOLE, Shard
 from .._data.source import count_rows
 from .._data.targets import read_offset, read_queries, read_weights
@@ -202,7 +202,7 @@ class Fit:
         X, y, sample_weight, offset, qid = self._given_validation
         if X is None:
             return None
-        task, table = self._task, read_table(self._schema, X, type(self._estimator).__name__)
+        task, table = self._task, read_validation(self._schema, X, type(self._estimator).__name__)
         n_rows = table.n_rows
         y = self._estimator._encode_targets(y, n_rows, task, "y_val")
         if len(y) != len(task.y):

@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from gbdt_hist import HistGBRegressor
 from gbdt_hist._data.learning import learn_schema
 from gbdt_hist._data.reading import read_table
 from gbdt_hist._data.schema import Schema
@@ -181,6 +182,12 @@ def test_other_columns_are_named(given, message, wrap, n_rows):
     schema, _ = learn_schema(pd.DataFrame({"a": [1.0], "b": [2.0]}))
     with pytest.raises(ValueError, match=message):
         read_table(schema, wrap({name: [0.0] * n_rows for name in given}))
+
+
+def test_an_error_about_validation_data_says_so():
+    model = HistGBRegressor(max_iter=1)
+    with pytest.raises(ValueError, match=r"(?s)same order.*about X_val.*transform_input"):
+        model.fit(FRAME, FRAME["age"], X_val=FRAME.iloc[:, ::-1], y_val=FRAME["age"])
 
 
 def test_labels_that_are_no_names_still_guard_the_order():
