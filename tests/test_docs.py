@@ -1,7 +1,9 @@
 """The manual's examples run, its links lead somewhere, and its list of parameters is current."""
 
 import re
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import matplotlib
 import numpy as np
@@ -17,10 +19,27 @@ from docs.parameters import page
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Its examples need a cluster, and tests/cluster runs them on one.
+# Those of clusters.md need workers, and tests/cluster/test_docs.py runs them.
 WITH_EXAMPLES = [
     path for path in PAGES if "```python" in path.read_text() and path.name != "clusters.md"
 ]
+
+
+def examples(path):
+    return re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL)
+
+
+def loans(rng, n_rows=300):
+    income = rng.choice([30_000, 50_000, np.nan], n_rows)
+    columns = {
+        "amount": rng.integers(1000, 20_000, n_rows),
+        "income": income,
+        "purpose": rng.choice(["car", "house", None], n_rows),
+        "job": [f"job {number}" for number in rng.integers(100, size=n_rows)],
+        "issued": pd.date_range("2018", periods=n_rows),
+        "repaid": (income > 40_000) ^ (rng.random(n_rows) < 0.2),
+    }
+    return pd.DataFrame(columns)
 
 
 def readers_data():
@@ -40,6 +59,7 @@ def readers_data():
         "make_pipeline": make_pipeline,
         "encoder": FunctionTransformer(),
         "grid": {"histgbclassifier__max_depth": [2, 3]},
+        "loans": loans(rng),
         "np": np,
         "sklearn": sklearn,
     }
@@ -50,16 +70,22 @@ def test_examples_run(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
     matplotlib.use("agg")
-    names = readers_data()
+    script = ModuleType("example")  # In a module, pickle can find an example's functions.
+    monkeypatch.setitem(sys.modules, script.__name__, script)
+    vars(script).update(readers_data())
     with sklearn.config_context():
-        for example in re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL):
-            exec(compile(example, path.name, "exec"), names)
+        for example in examples(path):
+            exec(compile(example, path.name, "exec"), vars(script))
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
-def test_links_lead_to_files(path):
-    targets = re.findall(r"\]\((?!https:|#)([^)#]+)", path.read_text())
-    assert [target for target in targets if not (path.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(path):
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text()):
+        target = path.parent / name if name else path
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
 def test_the_parameters_page_is_current():

@@ -19,13 +19,17 @@ SCENARIOS = [
 
 
 def run_job(*scenarios):
+    return run_ranks("-m", "tests.cluster.mpi_job", *scenarios, folder=Path(__file__).parents[2])
+
+
+def run_ranks(*arguments, folder):
     # Unlike the default launcher, this one opens no port.
     launcher = Path(sys.executable).with_name("mpiexec.gforker")
-    job = [sys.executable, "-m", "mpi4py", "-m", "tests.cluster.mpi_job", *scenarios]
+    job = [sys.executable, "-m", "mpi4py", *arguments]
     environment = os.environ | {"MPIR_CVAR_CH4_NETMOD": "ucx", "UCX_TLS": "self,sm"}
     return subprocess.run(
         [launcher, "-n", "3", "-maxtime", "100", *job],
-        cwd=Path(__file__).parents[2],
+        cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,
         capture_output=True,
