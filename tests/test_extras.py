@@ -32,8 +32,8 @@ print(*{name.partition(".")[0] for name in sys.modules.keys() - before} - sys.st
 """
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "gbdt_hist" in loaded
-    own = {"gbdt_hist", "_runtime"}  # Cython also lists its shared module under the short name.
-    assert set(loaded) - own <= {"joblib", "narwhals", "numpy", "scipy", "sklearn"}
+    packages = {name for name in loaded if not name.startswith("_")}  # Cython adds some of those.
+    assert packages <= {"gbdt_hist", "joblib", "narwhals", "numpy", "scipy", "sklearn"}
 
 
 @pytest.mark.parametrize("extra", USES)

@@ -98,7 +98,7 @@ def _shaped(X: Any) -> Any:
     if isinstance(X, np.ndarray) and X.dtype.names:
         raise TypeError("X is a structured array. Make a frame of it and pass that.")
     if isinstance(X, Mapping) and not sparse.issparse(X):
-        raise TypeError("X is a mapping. Pass one row as [row], or a list of rows, or a frame.")
+        raise TypeError("X is a mapping. Pass a list of mappings, such as [row], or a frame.")
     shape = getattr(X, "shape", None)
     is_known = isinstance(shape, tuple) and all(isinstance(n, int | np.integer) for n in shape)
     return X if is_known else np.asarray(X)
