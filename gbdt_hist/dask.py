@@ -14,9 +14,9 @@ from ._cluster.worker import TOP_K, TREE_LEARNER
 from ._data.reading import check_features
 from ._estimators.base import BaseHistGB
 from ._estimators.classifier import HistGBClassifier
-from ._estimators.fitted import Finish
 from ._estimators.fitting import Given, check_pairs
 from ._estimators.parameters import NONE, check_parameters, estimator, instances, parameter
+from ._estimators.parts import Finish
 from ._estimators.ranker import HistGBRanker
 from ._estimators.regressor import HistGBRegressor
 from ._extras import import_extra

@@ -5,12 +5,16 @@ Each function takes rows by outputs, and returns a new array.
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+
 from .maths cimport exp
 from .platform cimport doubles_out, hot_void
 
 ctypedef void (*Kernel)(
     const double* scores, Py_ssize_t n_rows, Py_ssize_t n_outputs, doubles_out out
 ) noexcept nogil
+
+cdef object contiguous = np.ascontiguousarray, empty = np.empty, FLOAT64 = np.dtype(np.float64)
 
 
 def exponential(scores):
@@ -31,14 +35,25 @@ def softmax(scores):
 
 
 cdef object transform(Kernel kernel, scores, Py_ssize_t columns_per_output):
-    cdef const double[:, ::1] source = np.ascontiguousarray(scores)
-    result = np.empty((source.shape[0], source.shape[1] * columns_per_output))
-    cdef double[:, ::1] out = result
-    if source.shape[0]:
+    cdef Py_ssize_t n_rows, n_outputs
+    scores = contiguous(scores, FLOAT64)
+    n_rows, n_outputs = scores.shape
+    result = empty((n_rows, n_outputs * columns_per_output))
+    cdef const double* source = address_of(scores)
+    cdef double* out = address_of(result)
+    if n_outputs:  # A worker may have no rows, which training lays along this axis.
         with nogil:
-            if source.shape[0] and source.shape[1]:  # a worker may have no rows
-                kernel(&source[0, 0], source.shape[0], source.shape[1], &out[0, 0])
+            kernel(source, n_rows, n_outputs, out)
     return result
+
+
+cdef double* address_of(array) except? NULL:
+    """Typed memoryviews would take as long as the walk of one row."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef double* address = <double*>view.buf
+    PyBuffer_Release(&view)
+    return address
 
 
 cdef hot_void exponential_rows(

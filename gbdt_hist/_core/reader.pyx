@@ -8,6 +8,7 @@ from libc.string cimport memset
 
 from .platform cimport doubles_out, hot_void
 
+cdef object ndarray = np.ndarray
 cdef dict KINDS = {
     np.dtype(np.float32): FLOAT32,
     np.dtype(np.float64): FLOAT64,
@@ -44,7 +45,7 @@ cdef class Reader:
             raise MemoryError
 
         matrix = table.matrix
-        if isinstance(matrix, np.ndarray):
+        if isinstance(matrix, ndarray):
             first = first_column(matrix, &feature_stride)
         elif matrix is not None:
             self.has_sparse = True

@@ -4,6 +4,7 @@ import numpy as np
 
 from .ladders import Ladders
 from .predict import Trees
+from .tails import Tails
 from .threads import Team
 
 STEP: np.dtype
@@ -13,6 +14,7 @@ class Plan:
     def __init__(
         self,
         trees: Trees,
+        tails: Tails | None,
         steps: np.ndarray,
         codings: np.ndarray,
         ladders: Ladders,
@@ -21,5 +23,4 @@ class Plan:
         rankings: np.ndarray,
         n_columns: int,
     ) -> None: ...
-
-def replay(plan: Plan, table: Any, out: np.ndarray, team: Team) -> None: ...
+    def predict(self, table: Any, out: np.ndarray, team: Team) -> None: ...

@@ -3,6 +3,7 @@
 Each row holds the number of its leaf in a byte, and each feature is first turned into columns of
 bytes. Split `k` then is one test for all kinds of feature: a row in the divided leaf moves to leaf
 `k + 1` if its masked byte reaches a limit. That takes a few vector instructions for 64 rows.
+The splits of a tree for which a byte has no room are left to tails.pyx.
 """
 
 import numpy as np
@@ -12,13 +13,14 @@ from libc.string cimport memset
 
 from .ladders cimport Ladder, Ladders, find_bin
 from .platform cimport bytes_out, doubles_out, hot_void
-from .predict cimport Prediction, Trees
+from .predict cimport Prediction, Trees, leaf_at, score_at
 from .reader cimport Column, first_entry, position_of, value_at
+from .tails cimport MAX_BLOCK_ROWS, MAX_REPLAYED, Tails
 from .threads cimport Team
 
 cdef enum:
     # Rows in a block: as many as have their leaves in registers, or one vector for a small batch.
-    WIDE = 256
+    WIDE = MAX_BLOCK_ROWS
     NARROW = 64
     # Trees that are replayed together, and whose values are added in one pass over the scores.
     GROUP = 4
@@ -57,6 +59,7 @@ cdef struct Entry:
 
 
 cdef struct Group:
+    Py_ssize_t[GROUP] trees
     (const Step*)[GROUP] steps
     (const double*)[GROUP] values
     uint8_t[GROUP][WIDE] leaves
@@ -75,6 +78,7 @@ cdef class Plan:
     """
 
     cdef Trees trees
+    cdef Tails tails  # None if every tree is replayed whole
     cdef Ladders ladders
     cdef const Step[::1] steps
     cdef const Coding[::1] codings
@@ -84,23 +88,24 @@ cdef class Plan:
     cdef Py_ssize_t n_columns
 
     def __cinit__(
-        self, Trees trees, steps, codings, Ladders ladders, records, words, rankings, n_columns
+        self, Trees trees, Tails tails, steps, codings, Ladders ladders, records, words, rankings,
+        n_columns,
     ):
-        self.trees, self.ladders, self.n_columns = trees, ladders, n_columns
+        self.trees, self.tails, self.ladders, self.n_columns = trees, tails, ladders, n_columns
         # A blank step ends each tree. After the last comes a blank tree, whose -0.0 changes no sum.
-        ends = np.append(trees.split_offsets[1:], len(steps))
+        offsets = np.append(trees.split_offsets, len(steps))
+        ends = np.minimum(offsets[1:], offsets[:trees.n_trees + 1] + MAX_REPLAYED)
         self.steps = np.insert(steps, ends, np.zeros((), STEP))
         self.values = np.append(np.asarray(trees.leaves)["value"], -0.0)
         self.codings, self.records, self.words, self.rankings = codings, records, words, rankings
 
-
-def replay(Plan plan, table, out, Team team):
-    """As `walk`, and to the same bits."""
-    cdef Replay job = Replay.__new__(Replay)
-    job.start(plan.trees, table, out)
-    job.plan = plan
-    cdef Py_ssize_t block_rows = WIDE if job.reader.n_rows > 2 * NARROW else NARROW
-    job.finish(block_rows, plan.n_columns * block_rows, team)
+    def predict(self, table, out, Team team):
+        """As the walk, and to the same bits."""
+        cdef Replay job = Replay.__new__(Replay)
+        job.start(self.trees, table, out)
+        job.plan = self
+        cdef Py_ssize_t block_rows = WIDE if job.reader.n_rows > 2 * NARROW else NARROW
+        job.run_all(block_rows, self.n_columns * block_rows, team)
 
 
 cdef class Replay(Prediction):
@@ -195,6 +200,7 @@ cdef class Replay(Prediction):
         cdef Py_ssize_t member, first
         for member in range(GROUP):
             first = self.trees.split_offsets[tree] + tree
+            group.trees[member] = tree
             group.steps[member] = &self.plan.steps[first]
             group.values[member] = &self.plan.values[first]
             tree = min(tree + gap, self.trees.n_trees)
@@ -207,12 +213,20 @@ cdef class Replay(Prediction):
         self, Py_ssize_t start, Py_ssize_t n_rows, const uint8_t* columns
     ) noexcept nogil:
         cdef Group group
+        cdef int32_t[WIDE] ends
+        cdef const uint8_t* replayed
         cdef Py_ssize_t tree, i
         for tree in range(self.trees.n_trees):
             if tree % GROUP == 0:
                 self.find_leaves(tree, 1, columns, &group)
-            for i in range(n_rows):
-                self.leaves[start + i, tree] = group.leaves[tree % GROUP][i]
+            replayed = group.leaves[tree % GROUP]
+            if self.plan.tails is None:
+                for i in range(n_rows):
+                    leaf_at(self, start + i, tree)[0] = replayed[i]
+            else:
+                self.plan.tails.walk(tree, replayed, n_rows, columns, self.block_rows, ends)
+                for i in range(n_rows):
+                    leaf_at(self, start + i, tree)[0] = ~ends[i]
 
     cdef void add_output(
         self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows, const uint8_t* columns
@@ -221,13 +235,30 @@ cdef class Replay(Prediction):
         cdef Group group
         cdef Py_ssize_t i, tree = output
         for i in range(n_rows):
-            sums[i] = self.scores[start + i, output]
+            sums[i] = score_at(self, start + i, output)[0]
         while tree < self.trees.n_trees:
             self.find_leaves(tree, self.trees.n_outputs, columns, &group)
-            add_values(&group, n_rows, sums)
+            if self.plan.tails is None:
+                add_values(&group, n_rows, sums)
+            else:
+                self.add_tails(&group, n_rows, columns, sums)
             tree += GROUP * self.trees.n_outputs
         for i in range(n_rows):
-            self.scores[start + i, output] = sums[i]
+            score_at(self, start + i, output)[0] = sums[i]
+
+    cdef void add_tails(
+        self, const Group* group, Py_ssize_t n_rows, const uint8_t* columns, double* sums
+    ) noexcept nogil:
+        cdef int32_t[WIDE] ends
+        cdef Py_ssize_t i, member
+        for member in range(GROUP):
+            if group.trees[member] == self.trees.n_trees:
+                break
+            self.plan.tails.walk(
+                group.trees[member], group.leaves[member], n_rows, columns, self.block_rows, ends
+            )
+            for i in range(n_rows):
+                sums[i] += group.values[member][~ends[i]]
 
 
 cdef inline void add_values(const Group* group, Py_ssize_t n_rows, doubles_out sums) noexcept nogil:

@@ -15,8 +15,7 @@ from scipy.special import roots_sh_legendre
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from .platform cimport hot_void
-from .predict cimport Prediction, Trees
-from .reader cimport Reader
+from .predict cimport Blocks, Trees
 from .threads cimport Team
 from .tree cimport Leaf, Split, goes_left
 
@@ -56,6 +55,7 @@ cdef class Explainer:
     """What the explanation of any row needs to know of a forest."""
 
     cdef Trees trees
+    cdef const int32_t[::1] features
     cdef Fork[::1] forks
     #: Per tree, its range of `points` and `weights`, in groups of POINTS.
     cdef int64_t[:, ::1] rules
@@ -69,7 +69,7 @@ cdef class Explainer:
         cdef Fork[::1] template = <Fork[:1]>&fork
         forks = np.zeros(len(trees.slots), np.asarray(template).dtype)
         forks["position"] = trees.slots
-        self.trees, self.forks = trees, forks
+        self.trees, self.features, self.forks = trees, trees.features, forks
         self.most_splits = np.diff(trees.split_offsets).max(initial=0)
         self.choose_rules([self.trace_paths(tree) for tree in range(trees.n_trees)])
         self.means = np.array([self.mean(tree) for tree in range(trees.n_trees)])
@@ -143,9 +143,9 @@ cdef class Explainer:
         cdef Py_ssize_t block_rows = max(1, min(most, share))
         cdef Py_ssize_t value_bytes = len(self.trees.features) * block_rows * sizeof(double)
         job.trees, job.explainer, job.out, job.pairs = self.trees, self, out, pairs
-        job.reader = Reader(table, self.trees.feature_view)
+        job.reader = self.trees.reader_of(table)
         job.n_nodes = 2 * self.most_splits + 1
-        job.finish(block_rows, job.n_nodes * sizeof(Node) + value_bytes, team)
+        job.run_all(block_rows, job.n_nodes * sizeof(Node) + value_bytes, team)
 
 
 cdef inline double count_of(int32_t node, const Split* splits, const Leaf* leaves) noexcept:
@@ -172,9 +172,7 @@ cdef struct Rows:
     Py_ssize_t row_step, feature_step, partner_step  # in `out`; the last is 0 without pairs
 
 
-cdef class Explanation(Prediction):
-    """A task takes a block of rows through all trees in order, so threads change no sum."""
-
+cdef class Explanation(Blocks):
     cdef Explainer explainer
     cdef double[:, :, :, ::1] out
     #: A thread's scratch holds so many nodes, and then a block's values.
@@ -213,9 +211,9 @@ cdef class Explanation(Prediction):
         """Give each of two features half of their interaction, out of their own values."""
         cdef Py_ssize_t i, j, one, other, output
         cdef double half
-        for i in range(self.trees.feature_view.shape[0]):
+        for i in range(self.reader.n_features):
             for j in range(i):
-                one, other = self.trees.feature_view[i], self.trees.feature_view[j]
+                one, other = self.explainer.features[i], self.explainer.features[j]
                 for output in range(self.out.shape[3]):
                     half = self.out[row, one, other, output] + self.out[row, other, one, output]
                     half /= 2

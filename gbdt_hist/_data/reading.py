@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from .._core.plain import is_plain_csr, plain_rows
+from .._core.threads import Team
 from . import names
 from .one_row import read_one_row
 from .schema import Schema
@@ -13,19 +16,12 @@ from .source import MAX_ROWS, Source, open_source
 from .table import Table
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_CSR = (sparse.csr_array, sparse.csr_matrix)
 
 
-def read_table(schema: Schema, X: Any, estimator: str = "HistGB") -> Table:
+def read_table(schema: Schema, X: Any, estimator: str = "HistGB", warns: bool = True) -> Table:
     """X as a table of the schema's features. Messages call the model `estimator`."""
-    if type(X) is np.ndarray:
-        if (
-            X.shape[1:] == schema.plain_shape
-            and X.dtype in _FLOATS
-            and 0 < len(X) <= MAX_ROWS
-            and X.flags.aligned
-        ):
-            return Table(len(X), schema.n_levels, X, {})
-    elif table := read_one_row(schema, X):
+    if table := read_plain(schema, X) or read_one_row(schema, X):
         return table
     source = open_source(X)
     if schema.is_imported and source.labels:
@@ -37,7 +33,8 @@ def read_table(schema: Schema, X: Any, estimator: str = "HistGB") -> Table:
             source = _match_keys(schema, source, estimator)
     if source.labels != schema.names:
         check_features(schema, source.labels, source.shape[1], estimator)
-        _warn_of_names(schema, source, estimator)
+        if warns:
+            _warn_of_names(schema, source, estimator)
     return schema.table(source)
 
 
@@ -50,6 +47,21 @@ def read_validation(schema: Schema, X_val: Any, estimator: str) -> Table:
             "This is about X_val. A Pipeline transforms it only with transform_input=['X_val']."
         )
         raise
+
+
+def read_plain(schema: Schema, X: Any, team: Team | None = None) -> Table | None:
+    """X as a table, if it plainly holds the numbers that an unnamed, numeric schema expects."""
+    kind, shape = type(X), schema.plain_shape
+    if kind is np.ndarray:
+        is_plain = X.shape[1:] == shape and X.dtype in _FLOATS and X.flags.aligned
+    elif kind is list and shape:
+        X = plain_rows(X, *shape)
+        is_plain = X is not None
+    else:
+        is_plain = kind in _CSR and X.shape[1:] == shape and is_plain_csr(X, team or Team(1))
+    if is_plain and 0 < (n_rows := X.shape[0]) <= MAX_ROWS:
+        return Table(n_rows, schema.n_levels, X, {})
+    return None
 
 
 def _match_keys(schema: Schema, source: Source, estimator: str) -> Source:

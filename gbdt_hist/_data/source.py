@@ -10,6 +10,7 @@ import numpy as np
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 from scipy import sparse
 
+from .._core.plain import plain_rows
 from .cells import UnreadableValueError, from_array, from_cells, plain_floats
 from .column import Column, Dtype, plain_numbers
 from .names import check_unique, unreadable
@@ -165,7 +166,9 @@ def _open_rows(rows: Sequence[Any], name: str) -> Source:
             raise ValueError(f"Row {position} of {name} is not a sequence of {shape[1]} values.")
     if all(type(row) is np.ndarray and row.dtype == rows[0].dtype for row in rows):
         return _open_array(np.array(rows), name)
-    floats = plain_floats(list(chain.from_iterable(rows)))
+    floats = plain_rows(rows, shape[1])
+    if floats is None:
+        floats = plain_floats(list(chain.from_iterable(rows)))
     if floats is not None:
         return Source(shape, floats.reshape(shape), labels=labels)
     return _open_columns(shape, enumerate(zip(*rows, strict=True)), from_cells, labels, name)

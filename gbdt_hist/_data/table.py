@@ -19,7 +19,7 @@ class Table:
     #: Per feature, the number of levels, or -1 for a numeric feature.
     n_levels: np.ndarray
     #: A sparse matrix is CSR with sorted indices and no duplicates; it may store zeros.
-    matrix: np.ndarray | sparse.csr_array | None = None
+    matrix: np.ndarray | sparse.csr_array | sparse.csr_matrix | None = None
     columns: dict[int, np.ndarray] = field(default_factory=dict)
     #: The stored rows that make up the table (`intp`, `n_rows` of them), or None for all.
     rows: np.ndarray | None = None

@@ -1,23 +1,20 @@
-"""What all estimators do alike: fit a forest, and read raw scores from it round by round."""
+"""What all estimators do alike: fit a forest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from .._core.threads import Team
 from .._data.shard import Shard
-from .._data.targets import read_offset, read_targets
+from .._data.targets import read_targets
 from .explain import ExplainMixin
 from .fitted import FittedMixin
 from .fitting import ONE_MACHINE, Fit, Given, Placement, Task
 from .parameters import check_parameters
 from .progress import CallbackMixin, tears_down_callbacks
 from .settings import SharedParameters
-from .threads import count_threads
 
 #: Under metadata routing, these reach `fit` with no `set_fit_request`.
 VALIDATION_REQUESTS = dict.fromkeys(["X_val", "y_val", "sample_weight_val"], True)
@@ -44,21 +41,6 @@ class BaseHistGB(SharedParameters, ExplainMixin, FittedMixin, CallbackMixin, Bas
 
     def _resumes(self) -> bool:
         return self.warm_start and self.__sklearn_is_fitted__()
-
-    def _staged_raw_scores(self, X: Any, offset: Any = None) -> Iterator[np.ndarray]:
-        slices, forest = self._read(X), self._model.forest
-        offset = read_offset(offset, slices.n_rows, forest.n_outputs)
-        n_threads = count_threads(self.n_jobs, slices.n_rows * forest.n_outputs)
-        scores = np.tile(forest.base_score, (slices.n_rows, 1))
-        if offset is not None:
-            scores += offset
-        for round_ in range(forest.n_rounds):
-            # No thread may wait on a generator that its caller has dropped.
-            with Team(n_threads) as team:
-                trees = forest.rounds(round_, round_ + 1)
-                for part, table in slices:
-                    trees.add_scores(table, scores[part], team)
-            yield scores.copy()
 
     @abstractmethod
     def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None, shard: Shard) -> Task: ...

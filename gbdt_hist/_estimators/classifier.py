@@ -48,15 +48,15 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
 
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """`decision_function` after each round."""
-        yield from map(self._decisions, self._staged_raw_scores(X, offset))
+        yield from self._predict_stages(X, offset, self._decisions)
 
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """`predict_proba` after each round."""
-        yield from map(self._probabilities, self._staged_raw_scores(X, offset))
+        yield from self._predict_stages(X, offset, self._probabilities)
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """`predict` after each round."""
-        yield from map(self._labels, self._staged_raw_scores(X, offset))
+        yield from self._predict_stages(X, offset, self._labels)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The accuracy. With several labels, a row counts only if all are right."""

@@ -58,8 +58,8 @@ class ExplainMixin(FittedMixin):
         useful = min(slices.n_rows, slices.n_rows * len(forest.splits) // _STEPS_PER_THREAD)
         values = blank_values(forest, slices.n_rows, self.n_features_in_, pairs=pairs)
         with Team(limit_threads(self.n_jobs, useful)) as team:
-            for part, table in slices:
-                forest.explainer().explain(table, values[part], pairs, team)
+            for part, table in slices.tables(team):
+                forest.explainer.explain(table, values[part], pairs, team)
         values = values if pairs else values[:, :, 0]
         return values[..., 0] if forest.n_outputs == 1 else values
 

@@ -1,29 +1,23 @@
 """What every fitted estimator offers."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
-from .._data.slices import Slices, cut_rows
+from .._data.slices import Slices
 from .._data.targets import read_offset
 from .._model.forest import Forest
 from .._model.model import Model
+from .parts import SCORES_AT_ONCE, Finish, predict_in_parts, predict_stages
 from .saving import SavingMixin
 from .threads import limit_threads
 
-#: From raw scores, which are rows by outputs, to what a method returns.
-Finish = Callable[[np.ndarray], np.ndarray]
-
-# A step is one split replayed for one row. These make a thread worth its start.
-_STEPS_PER_THREAD = 8_000_000
-# Adding a leaf's value takes about as long as so many steps.
-_STEPS_PER_TREE = 16
-# Raw scores that a thread works on before they are turned into results.
-_SCORES_AT_ONCE = 2**16
-_MIN_ROWS_PER_THREAD = 256
+# Nanoseconds of work that make a thread worth its start.
+_COST_PER_THREAD = 150_000
 
 
 class FittedMixin(SavingMixin):
@@ -61,21 +55,34 @@ class FittedMixin(SavingMixin):
         """
         slices, forest = self._read(X), self._model.forest
         leaves = np.empty((slices.n_rows, forest.n_trees), np.int32)
-        with Team(self._count_threads(slices.n_rows)) as team:
-            for part, table in slices:
-                forest.find_leaves(table, leaves[part], team)
+        with Team(self._count_threads(slices.n_rows, forest)) as team:
+            for rows, table in slices.tables(team):
+                forest.find_leaves(table, leaves[rows], team)
         return leaves
 
     def _predict(self, X: Any, offset: Any, finish: Finish) -> np.ndarray:
-        """What `finish`, which treats each row by itself, makes of the raw scores of X."""
+        """What `finish` makes of the raw scores of X."""
+        shortcut = self._fitted_model().shortcut
+        if shortcut and offset is None and (scores := shortcut.raw_scores(X)) is not None:
+            return finish(scores)
         slices, forest = self._read(X), self._model.forest
+        n_rows, table = slices.n_rows, slices.whole
         if offset is not None:
-            offset = read_offset(offset, slices.n_rows, forest.n_outputs)
-        n_threads, table = self._count_threads(slices.n_rows), slices.whole
-        if table and n_threads == 1 and table.n_rows * len(forest.base_score) <= _SCORES_AT_ONCE:
+            offset = read_offset(offset, n_rows, forest.n_outputs)
+        n_threads = self._count_threads(n_rows, forest)
+        if table is None or n_rows * forest.n_outputs > SCORES_AT_ONCE:
+            return predict_in_parts(forest, slices, offset, finish, n_threads)
+        if n_threads == 1:
             return finish(forest.raw_scores(table, Team(1), offset))
         with Team(n_threads) as team:
-            return _predict_in_parts(forest, slices, offset, finish, team)
+            return finish(forest.raw_scores(table, team, offset))
+
+    def _predict_stages(self, X: Any, offset: Any, finish: Finish) -> Iterator[np.ndarray]:
+        """What `_predict` would give after each round."""
+        slices, forest = self._read(X), self._model.forest
+        offset = read_offset(offset, slices.n_rows, forest.n_outputs)
+        count_threads = partial(self._count_threads, slices.n_rows)
+        return predict_stages(forest, slices, offset, finish, count_threads)
 
     def _read(self, X: Any) -> Slices:
         return Slices(X, self._fitted_model().schema, type(self).__name__)
@@ -86,25 +93,5 @@ class FittedMixin(SavingMixin):
             check_is_fitted(self)
         return self._model
 
-    def _count_threads(self, n_rows: int) -> int:
-        forest = self._model.forest
-        steps_per_row = len(forest.splits) + _STEPS_PER_TREE * len(forest.split_offsets)
-        return limit_threads(self.n_jobs, n_rows * steps_per_row // _STEPS_PER_THREAD)
-
-
-def _predict_in_parts(
-    forest: Forest, slices: Slices, offset: np.ndarray | None, finish: Finish, team: Team
-) -> np.ndarray:
-    """Only one part's raw scores are in memory at a time."""
-    part_rows = max(_SCORES_AT_ONCE // forest.n_outputs, _MIN_ROWS_PER_THREAD) * team.size
-    if slices.whole and slices.n_rows <= part_rows:
-        return finish(forest.raw_scores(slices.whole, team, offset))
-    one_row = finish(np.zeros((1, forest.n_outputs)))
-    result = np.empty((slices.n_rows, *one_row.shape[1:]), one_row.dtype)
-    for place, table in slices:
-        for part in cut_rows(table.n_rows, part_rows):
-            rows = table.take(np.arange(part.start, part.stop))
-            scores = forest.raw_scores(rows, team, None if offset is None else offset[place][part])
-            shares = (np.array_split(each, team.size) for each in (result[place][part], scores))
-            team.map(lambda pair: np.copyto(pair[0], finish(pair[1])), zip(*shares, strict=True))
-    return result
+    def _count_threads(self, n_rows: int, forest: Forest) -> int:
+        return limit_threads(self.n_jobs, int(n_rows * forest.row_cost / _COST_PER_THREAD))

@@ -71,7 +71,7 @@ class HistGBRanker(BaseHistGB):
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """`predict` after each round."""
-        yield from (scores[:, 0] for scores in self._staged_raw_scores(X))
+        yield from self._predict_stages(X, None, np.ravel)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None) -> float:
         """The mean NDCG at rank 10. A query with no relevant row scores 1."""

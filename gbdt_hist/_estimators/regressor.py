@@ -66,7 +66,7 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """`predict` after each round."""
-        yield from map(self._values, self._staged_raw_scores(X, offset))
+        yield from self._predict_stages(X, offset, self._values)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R², or for a sequence of quantiles the mean share of the pinball loss explained."""

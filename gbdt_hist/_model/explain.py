@@ -16,7 +16,7 @@ def gain_shares(forest: Forest, n_features: int) -> np.ndarray:
 
 def expected_scores(forest: Forest) -> np.ndarray:
     """Per output, the raw score of a row of which nothing is known."""
-    return forest.base_score + forest.explainer().means.reshape(-1, forest.n_outputs).sum(axis=0)
+    return forest.base_score + forest.explainer.means.reshape(-1, forest.n_outputs).sum(axis=0)
 
 
 def blank_values(forest: Forest, n_rows: int, n_features: int, *, pairs: bool) -> np.ndarray:

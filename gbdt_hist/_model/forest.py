@@ -1,23 +1,25 @@
 """The fitted model: trees in flat arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from .._core.predict import Trees, walk
-from .._core.replay import replay
+from .._core.predict import Trees
+from .._core.replay import Plan
 from .._core.shap import Explainer
 from .._core.threads import Team
 from .._core.tree import LEAF, NO_RANKS, SPLIT, Tree
+from .._core.walk import Nodes, Shortcut
+from .._data.lazy import lazy
 from .._data.table import Table
+from .costs import Costs, estimate_costs
 from .plan import make_plan
 
 #: A split finds its ranking by an int32.
 MAX_RANKS = 2**31 - 1
-#: One row walks down a tree in the time that a vector of rows replays so many splits.
-_SPLITS_PER_WALK = 24
 #: Rows times trees that repay making a plan for one call.
 _MIN_PAIRS_FOR_PLAN = 2**14
 
@@ -35,9 +37,6 @@ class Forest:
     split_offsets: np.ndarray
     level_offsets: np.ndarray
     ranks: np.ndarray
-    # Layouts for the kernels, made on first use. Threads that race make equal ones, so there is
-    # no lock that a fork could leave held.
-    _layouts: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_trees(
@@ -64,6 +63,11 @@ class Forest:
     @property
     def n_rounds(self) -> int:
         return self.n_trees // self.n_outputs
+
+    @lazy
+    def row_cost(self) -> float:
+        """Roughly the nanoseconds that a row of a batch takes."""
+        return self._costs.row
 
     def tree(self, index: int) -> Tree:
         start, stop = self.split_offsets[index : index + 2]
@@ -100,13 +104,21 @@ class Forest:
             ranks=self.ranks,
         )
 
-    def raw_scores(self, table: Table, team: Team, offset: np.ndarray | None = None) -> np.ndarray:
-        """Rows by outputs: the base score, plus the offset, plus each tree's value in turn."""
-        scores = np.empty((table.n_rows, len(self.base_score)))
-        scores[...] = self.base_score
+    def trees_apart(self) -> "Forest":
+        """The same trees as a single round, so that each has an output of its own."""
+        return replace(self, base_score=np.zeros(self.n_trees))
+
+    def first_scores(self, n_rows: int, offset: np.ndarray | None) -> np.ndarray:
+        """Rows by outputs: the base score plus the offset."""
+        scores = self._base_row.repeat(n_rows, 0)
         if offset is not None:
             scores += offset
-        self._predict(table, scores, team)
+        return scores
+
+    def raw_scores(self, table: Table, team: Team, offset: np.ndarray | None = None) -> np.ndarray:
+        """The first scores, plus each tree's value in turn."""
+        scores = self.first_scores(table.n_rows, offset)
+        self._layout(table).predict(table, scores, team)
         return scores
 
     def add_scores(self, table: Table, scores: np.ndarray, team: Team) -> None:
@@ -114,33 +126,51 @@ class Forest:
 
         It suits the few trees of a round, which are used once.
         """
-        self._predict(table, scores, team, table.n_rows * self.n_trees >= _MIN_PAIRS_FOR_PLAN)
+        is_small = table.n_rows * self.n_trees < _MIN_PAIRS_FOR_PLAN
+        (self._nodes if is_small else self._layout(table)).predict(table, scores, team)
 
     def find_leaves(self, table: Table, leaves: np.ndarray, team: Team) -> None:
         """Fill `leaves`, which is int32 rows by trees, with the leaf that each row reaches."""
-        self._predict(table, leaves, team)
+        self._layout(table).predict(table, leaves, team)
 
-    def explainer(self) -> Explainer:
-        if "explainer" not in self._layouts:
-            self._layouts["explainer"] = Explainer(self._trees())
-        return self._layouts["explainer"]
+    def shortcut(self, n_features: int) -> Shortcut:
+        return Shortcut(self._nodes, self.base_score, n_features, self._costs.most_walked)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Forest, tuple(value for name, value in vars(self).items() if name != "_layouts")
+        return Forest, tuple(getattr(self, each.name) for each in fields(self))
 
+    # Layouts for the kernels are made on first use, and never saved.
+
+    @lazy
+    def explainer(self) -> Explainer:
+        return Explainer(self._trees)
+
+    @lazy
     def _trees(self) -> Trees:
-        if "trees" not in self._layouts:
-            self._layouts["trees"] = Trees(self)
-        return self._layouts["trees"]
+        return Trees(self)
 
-    def _predict(self, table: Table, out: np.ndarray, team: Team, may_plan: bool = True) -> None:
-        layouts, trees = self._layouts, self._trees()
-        if may_plan and (table.n_rows - 1) * trees.n_trees * _SPLITS_PER_WALK > len(self.splits):
-            if "plan" not in layouts:
-                layouts["plan"] = make_plan(self, trees)
-            if layouts["plan"] is not None:
-                return replay(layouts["plan"], table, out, team)
-        return walk(trees, table, out, team)
+    @lazy
+    def _nodes(self) -> Nodes:
+        return Nodes(self._trees)
+
+    @lazy
+    def _plan(self) -> Plan | None:
+        return make_plan(self, self._trees)
+
+    @lazy
+    def _costs(self) -> Costs:
+        return estimate_costs(self.splits, self.split_offsets, len(self._trees.features))
+
+    @lazy
+    def _base_row(self) -> np.ndarray:
+        return self.base_score[None]
+
+    def _layout(self, table: Table) -> Plan | Nodes:
+        costs = self._costs
+        is_walked = table.n_rows <= costs.most_walked and (
+            table.n_rows <= costs.most_sparse_walked or not sparse.issparse(table.matrix)
+        )
+        return self._nodes if is_walked else self._plan or self._nodes
 
 
 def _join(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:

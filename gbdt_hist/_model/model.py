@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from .._core import links
+from .._core.walk import Shortcut
+from .._data.lazy import lazy
 from .._data.schema import Schema
 from .forest import Forest
 
@@ -28,6 +30,15 @@ class Model:
     forest: Forest
     #: How raw scores relate to predictions.
     link: Link
+
+    @lazy
+    def shortcut(self) -> Shortcut | None:
+        """For a few rows, if plain numbers need neither converting nor a warning."""
+        shape = self.schema.plain_shape
+        return None if shape is None else self.forest.shortcut(*shape)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.schema, self.forest, self.link)
 
     def predictions(self, raw_scores: np.ndarray) -> np.ndarray:
         """Values or probabilities from raw scores, which are rows by outputs and stay unchanged."""

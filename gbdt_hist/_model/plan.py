@@ -7,13 +7,12 @@ import numpy as np
 from .._core.ladders import MAX_EDGES, Ladders
 from .._core.predict import Trees
 from .._core.replay import CODING, STEP, Plan
+from .._core.tails import MAX_REPLAYED, Tails
 from .._core.tree import RANKED, divided_leaves
 
 if TYPE_CHECKING:
     from .forest import Forest
 
-#: A leaf's number has to fit a byte.
-_MAX_SPLITS = 255
 #: The level tables grow as splits times levels in use. Past 64 MB the walk serves instead.
 _MAX_WORDS = 2**24
 # The first two records of a feature, before those of the levels that its splits name.
@@ -23,10 +22,8 @@ _MISSING, _UNNAMED = 0, 1
 def make_plan(forest: "Forest", trees: Trees) -> Plan | None:
     """None if the forest is beyond what a replay can hold."""
     splits = forest.splits
-    if np.diff(forest.split_offsets).max(initial=0) > _MAX_SPLITS:
-        return None
     steps, codings = np.zeros(len(splits), STEP), np.zeros(len(trees.features), CODING)
-    steps["leaf"] = divided_leaves(splits, forest.split_offsets)
+    steps["leaf"] = divided = divided_leaves(splits, forest.split_offsets)
     steps["new_leaf"] = np.arange(len(splits)) - forest.split_offsets[forest.split_trees()] + 1
     ladders = _plan_numbers(splits, trees.slots, steps, codings)
     tables = _plan_levels(forest, trees.slots, steps, codings)
@@ -34,7 +31,9 @@ def make_plan(forest: "Forest", trees: Trees) -> Plan | None:
         return None
     n_columns = 2 * codings["n_ladders"].sum() + 4 * codings["n_words"].sum()
     rankings = _plan_ranks(splits, trees.slots, steps, codings, n_columns)
-    return Plan(trees, steps, codings, ladders, *tables, rankings, n_columns + len(rankings))
+    has_tails = np.diff(forest.split_offsets).max(initial=0) > MAX_REPLAYED
+    tails = Tails(trees, steps, divided) if has_tails else None
+    return Plan(trees, tails, steps, codings, ladders, *tables, rankings, n_columns + len(rankings))
 
 
 def _plan_numbers(

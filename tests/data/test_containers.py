@@ -48,7 +48,7 @@ def frame_of(column):
 def assert_fit_for_kernels(table):
     arrays = list(table.columns.values())
     if sparse.issparse(table.matrix):
-        assert type(table.matrix) is sparse.csr_array
+        assert table.matrix.format == "csr"
         assert table.matrix.copy().has_canonical_format
         arrays.append(table.matrix.data)
     elif table.matrix is not None:

@@ -1,8 +1,10 @@
 """Prediction in a service: threads, forks, Ctrl-C and memory."""
 
+import gc
 import multiprocessing
 import pickle
 import signal
+import sys
 import threading
 import tracemalloc
 from collections import namedtuple
@@ -18,7 +20,7 @@ from sklearn.exceptions import NotFittedError
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
 from gbdt_hist._data import slices
-from gbdt_hist._estimators import fitted
+from gbdt_hist._estimators import fitted, parts
 from tests.golden import frame, numbers, rows_for
 from tests.golden.__main__ import cases
 from tests.reference.walk import walk_forest
@@ -39,8 +41,13 @@ def test_a_row_gets_the_same_bits_in_any_batch(name, monkeypatch):
     model.set_params(max_iter=5, n_jobs=3).fit(rows, y, **arguments)
     methods = [getattr(model, key) for key in ("predict", "predict_proba") if hasattr(model, key)]
     expected = [method(rows) for method in methods]
-    for constant in "_SCORES_AT_ONCE", "_MIN_ROWS_PER_THREAD", "_STEPS_PER_THREAD":
+    stages = list(model.staged_predict(rows))
+    np.testing.assert_array_equal(stages[-1], expected[0], strict=True)
+    for constant in "SCORES_AT_ONCE", "_COST_PER_THREAD":
         monkeypatch.setattr(fitted, constant, 17)
+    for constant in "SCORES_AT_ONCE", "_MIN_PART_ROWS", "_STAGED_TREES", "_STAGED_SCORES":
+        monkeypatch.setattr(parts, constant, 3)
+    np.testing.assert_array_equal(list(model.staged_predict(rows)), stages)
     for method, whole in zip(methods, expected, strict=True):
         for size in 1, 2, 10, 52, len(rows):
             np.testing.assert_array_equal(method(rows[-size:]), whole[-size:], strict=True)
@@ -177,13 +184,14 @@ def test_long_input_is_converted_in_slices(container, method, monkeypatch):
     offset = np.arange(100_000.0)
     expected = METHODS[method](model, long, offset)
     monkeypatch.setattr(slices, "SLICE_ROWS", 3001)
+    monkeypatch.setattr(slices, "_MOST_CSC_SLICES", 100)
     tracemalloc.start()
     result = METHODS[method](model, long, offset)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_array_equal(result, expected)
-    # Stages keep the running scores beside the result.
-    assert peak - result.nbytes * (2 if method == "staged" else 1) < 500_000
+    # Stages keep the running scores and the other round beside the result.
+    assert peak - result.nbytes * (3 if method == "staged" else 1) < 500_000
 
 
 def test_a_long_sparse_matrix_is_checked_before_it_is_sliced(model, monkeypatch):
@@ -192,3 +200,50 @@ def test_a_long_sparse_matrix_is_checked_before_it_is_sliced(model, monkeypatch)
     rows.indices[3] = 2**30
     with pytest.raises(ValueError, match="not a valid sparse matrix"):
         model.predict(rows)
+
+
+FEW_ROWS = {
+    "float32": np.float32,
+    "Fortran order": np.asfortranarray,
+    "reversed strides": lambda rows: rows[::-1, ::-1].copy()[::-1, ::-1],
+    "other byte order": lambda rows: rows.astype(rows.dtype.newbyteorder()),
+    "unaligned": lambda rows: np.ndarray(rows.shape, float, b"." + rows.tobytes(), 1),
+    "lists": lambda rows: rows.tolist(),
+    "sparse": sparse.csr_matrix,
+}
+
+
+@pytest.mark.parametrize("form", FEW_ROWS)
+def test_a_few_rows_in_any_form_get_the_bits_of_a_batch(model, form):
+    rows = X.astype(np.float32).astype(float)
+    expected = model.decision_function(rows)
+    for size in 1, 2, 3:
+        given = FEW_ROWS[form](rows[:size])
+        np.testing.assert_array_equal(model.decision_function(given), expected[:size])
+    with pytest.raises(ValueError, match="X has 3 features"):
+        model.predict(FEW_ROWS[form](rows[:1, :3]))
+
+
+@pytest.mark.parametrize("form", ["array", "list", "sparse", "mapping", "frame"])
+def test_requests_pile_up_neither_memory_nor_threads(form):
+    rows = frame() if form in ("mapping", "frame") else X
+    model = HistGBClassifier(max_iter=5, n_jobs=3).fit(rows, np.arange(len(X)) % 2)
+    row = {
+        "list": X[:1].tolist(),
+        "sparse": sparse.csr_array(X[:1]),
+        "mapping": frame()[:1].to_dict("records"),
+    }.get(form, rows[:1])
+    watched = [row.data, row.indices, row.indptr] if form == "sparse" else [row]
+
+    def footprint():
+        for _ in range(1000):
+            model.predict_proba(row)
+        gc.collect()
+        counts = threading.active_count(), *map(sys.getrefcount, watched)
+        return tracemalloc.get_traced_memory()[0], counts
+
+    tracemalloc.start()
+    (memory, counts), (later_memory, later_counts) = footprint(), footprint()
+    tracemalloc.stop()
+    assert later_memory - memory < 8000  # less than a pointer for each request
+    assert later_counts == counts

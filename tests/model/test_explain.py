@@ -54,7 +54,7 @@ def explain(forest, X, pairs=False, n_levels=-1):
     columns = {0: X[:, 0].astype(np.int32)} if n_levels > 0 else {}
     with Team(1) as team:
         values = blank_values(forest, len(X), len(levels), pairs=pairs)
-        forest.explainer().explain(Table(len(X), levels, X, columns), values, pairs, team)
+        forest.explainer.explain(Table(len(X), levels, X, columns), values, pairs, team)
     return values if pairs else values[:, :, 0]
 
 

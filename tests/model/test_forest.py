@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gbdt_hist._core.predict import Trees, walk
-from gbdt_hist._core.replay import replay
+from gbdt_hist._core.predict import Trees
 from gbdt_hist._core.threads import Team
+from gbdt_hist._core.walk import Nodes
 from gbdt_hist._data.table import Table
 from gbdt_hist._model import plan
 from tests.reference.walk import random_forest, walk_forest
@@ -48,13 +48,13 @@ def long_indices(X):
 
 def assert_all_ways_give(forest, table, leaves, scores):
     trees = Trees(forest)
-    for kernel, layout in (walk, trees), (replay, plan.make_plan(forest, trees)):
+    for layout in Nodes(trees), plan.make_plan(forest, trees):
         for n_threads in 1, 3:
             found, sums = np.empty_like(leaves, np.int32), np.empty_like(scores, order="F")
             sums[:] = forest.base_score
             with Team(n_threads) as team:
-                kernel(layout, table, found, team)
-                kernel(layout, table, sums, team)
+                layout.predict(table, found, team)
+                layout.predict(table, sums, team)
             np.testing.assert_array_equal(found, leaves)
             assert sums.tobytes() == scores.tobytes()
 
@@ -98,12 +98,22 @@ def test_a_forest_without_splits():
     assert_all_ways_give(forest, as_table(X, n_levels), *walk_forest(forest, X))
 
 
-@pytest.mark.parametrize(("n_splits", "most_words"), [(256, 2**24), (100, 50)])
-def test_forests_beyond_a_plan_are_walked(n_splits, most_words, monkeypatch):
-    monkeypatch.setattr(plan, "_MAX_WORDS", most_words)
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_trees_of_more_leaves_than_a_byte_holds(n_outputs):
+    rng = np.random.default_rng(n_outputs)
+    X, n_levels = mixed_rows(rng, 600)
+    forest = random_forest(rng, X, n_levels, [256, 0, 3000, 255, 30, 257], n_outputs)
+    leaves, scores = walk_forest(forest, X)
+    for n_rows in 1, 65, 600:
+        table = as_table(X[:n_rows], n_levels)
+        assert_all_ways_give(forest, table, leaves[:n_rows], scores[:n_rows])
+
+
+def test_a_forest_whose_level_tables_are_too_large_is_walked(monkeypatch):
+    monkeypatch.setattr(plan, "_MAX_WORDS", 50)
     rng = np.random.default_rng(0)
     X, n_levels = mixed_rows(rng, 300)
-    forest = random_forest(rng, X, n_levels, [n_splits, 5])
+    forest = random_forest(rng, X, n_levels, [100, 5])
     assert plan.make_plan(forest, Trees(forest)) is None
     scores = forest.raw_scores(as_table(X, n_levels), Team(1))
     np.testing.assert_array_equal(scores, walk_forest(forest, X)[1])

@@ -1,0 +1,9 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .threads import Team
+
+def plain_rows(rows: Sequence[Any], width: int) -> np.ndarray | None: ...
+def is_plain_csr(matrix: Any, team: Team) -> bool: ...

@@ -1,0 +1,131 @@
+"""Quick ways into lists and CSR matrices that are as they usually are.
+
+Neither raises an error: whatever is not plain is left to the general way, which names the fault.
+"""
+
+import numpy as np
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t
+
+from .platform cimport hot_void, shared_store
+from .threads cimport ROWS_PER_TASK, Job, Team
+
+ctypedef fused Index:
+    int32_t
+    int64_t
+
+cdef object empty = np.empty, ndarray = np.ndarray, float64 = np.float64
+cdef set INDEX_TYPES = {np.dtype(np.int32), np.dtype(np.int64)}
+cdef set VALUE_TYPES = {np.dtype(code) for code in "?bhilqBHILQfd"}
+
+
+def plain_rows(rows, Py_ssize_t width):
+    """Lists of `width` Python numbers or None as float64, if none is rounded. Otherwise None."""
+    cdef Py_buffer out
+    cdef Py_ssize_t i
+    if type(rows) is not list or not rows or not has_width(rows[0], width):
+        return None
+    matrix = empty((len(rows), width))
+    PyObject_GetBuffer(matrix, &out, PyBUF_WRITABLE)
+    try:
+        for i in range(len(matrix)):
+            row = rows[i]
+            if not has_width(row, width) or not read_row(row, <double*>out.buf + i * width):
+                return None
+    finally:
+        PyBuffer_Release(&out)
+    return matrix
+
+
+cdef inline bint has_width(row, Py_ssize_t width) noexcept:
+    return (type(row) is list or type(row) is tuple) and PySequence_Fast_GET_SIZE(row) == width
+
+
+cdef bint read_row(row, double* out) except -1:
+    cdef PyObject** cells = PySequence_Fast_ITEMS(row)
+    cdef Py_ssize_t j
+    cdef long long whole
+    cdef int overflow
+    for j in range(PySequence_Fast_GET_SIZE(row)):
+        cell = <object>cells[j]
+        if type(cell) is float or type(cell) is float64:
+            out[j] = PyFloat_AS_DOUBLE(cell)
+        elif type(cell) is int or cell is True or cell is False:
+            out[j] = whole = PyLong_AsLongLongAndOverflow(cell, &overflow)
+            if overflow or not -(1LL << 53) < whole < 1LL << 53:
+                return False
+        elif cell is None:
+            out[j] = NAN
+        else:
+            return False
+    return True
+
+
+def is_plain_csr(matrix, Team team):
+    """Whether kernels can read it as it is: sound, with sorted indices and no duplicates."""
+    cdef CsrCheck job = CsrCheck.__new__(CsrCheck)
+    cdef Py_ssize_t n_rows
+    n_rows, job.width = matrix.shape
+    if not (
+        borrow(matrix.indptr, INDEX_TYPES, &job.offsets)
+        and borrow(matrix.indices, INDEX_TYPES, &job.indices)
+        and borrow(matrix.data, VALUE_TYPES, &job.values)
+        and job.offsets.itemsize == job.indices.itemsize
+        and job.offsets.shape[0] == n_rows + 1
+        and job.indices.shape[0] == job.values.shape[0]
+    ):
+        return False
+    with nogil:
+        team.run(job, n_rows, ROWS_PER_TASK)
+    return not job.has_fault
+
+
+cdef bint borrow(array, set dtypes, Py_buffer* view) except -1:
+    """Whether it is a contiguous and aligned vector of one of the dtypes."""
+    if type(array) is not ndarray or array.dtype not in dtypes:
+        return False
+    PyObject_GetBuffer(array, view, PyBUF_STRIDES)
+    return (
+        view.ndim == 1 and view.strides[0] == view.itemsize
+        and <size_t>view.buf % <size_t>view.itemsize == 0
+    )
+
+
+cdef class CsrCheck(Job):
+    cdef Py_buffer offsets, indices, values
+    cdef Py_ssize_t width
+    cdef int64_t has_fault
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        if self.offsets.itemsize == sizeof(int32_t):
+            check_rows(self, <int32_t*>self.offsets.buf, <int32_t*>self.indices.buf, start, stop)
+        else:
+            check_rows(self, <int64_t*>self.offsets.buf, <int64_t*>self.indices.buf, start, stop)
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.offsets)
+        PyBuffer_Release(&self.indices)
+        PyBuffer_Release(&self.values)
+
+
+cdef hot_void check_rows(
+    CsrCheck job, const Index* offsets, const Index* indices, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef Py_ssize_t row, entry, first, last
+    cdef Index has_fault = offsets[0] != 0
+    for row in range(start, stop):
+        first, last = offsets[row], offsets[row + 1]
+        if not 0 <= first <= last <= job.indices.shape[0]:
+            has_fault = True
+        elif first < last:
+            has_fault |= indices[first] < 0 or indices[last - 1] >= job.width
+            for entry in range(first + 1, last):
+                has_fault |= indices[entry] <= indices[entry - 1]
+    if has_fault:
+        shared_store(&job.has_fault, True)

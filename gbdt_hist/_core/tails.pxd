@@ -1,0 +1,27 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t
+
+cpdef enum:
+    # A replay holds a leaf's number in a byte, and so takes only this many splits of a tree.
+    MAX_REPLAYED = 255
+
+cdef enum:
+    MAX_BLOCK_ROWS = 256
+
+
+cdef struct Turn:
+    # A row takes the second child if its masked byte reaches the limit.
+    int32_t column
+    uint8_t mask
+    uint8_t limit
+    int32_t[2] children
+
+
+cdef class Tails:
+    cdef const int64_t[::1] split_offsets
+    cdef Turn[::1] turns
+    cdef int32_t[::1] resumes
+
+    cdef void walk(
+        self, Py_ssize_t tree, const uint8_t* replayed, Py_ssize_t n_rows, const uint8_t* columns,
+        Py_ssize_t width, int32_t* leaves,
+    ) noexcept nogil
