@@ -223,7 +223,8 @@ ANY_INPUT = NUMBERS | {"sparse input", "categories", "over 255 levels", "qid"}
 QUANTIZED = {"use_quantized_grad": True}
 
 TRAINERS = {
-    OURS: Library(build_ours),
+    # The peers' least hessian. Our default would end trees sooner.
+    OURS: Library(build_ours, variant={"min_hessian_leaf": 1e-3}),
     LIGHTGBM: Library(build_lightgbm, LIGHTGBM_SPELLINGS, ANY_INPUT),
     "lightgbm-quantized": Library(build_lightgbm, LIGHTGBM_SPELLINGS, ANY_INPUT, QUANTIZED),
     "xgboost": Library(build_xgboost, XGBOOST_SPELLINGS, ANY_INPUT),

@@ -62,7 +62,10 @@ class SharedParameters:
         doc="The fewest rows in a leaf, whatever their weights. With row sampling, sampled rows.",
     )
     min_hessian_leaf: float = parameter(
-        1e-3, floats("[0, inf)"), doc="The least sum of hessians in a leaf."
+        0.02,
+        floats("[0, inf)"),
+        doc="The least sum of hessians in a leaf. It keeps trees from splitting rows whose class "
+        "is already certain.",
     )
     l2_regularization: float | str = parameter(
         "auto",

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_iris, load_wine
+from sklearn.datasets import load_iris, load_wine, make_blobs
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
@@ -27,6 +27,15 @@ def test_the_penalty_lets_a_rare_class_be_learnt():
     X = np.random.default_rng(0).normal(size=(4000, 3))
     y = X[:, 0] > 2.4
     assert log_loss(y, HistGBClassifier().fit(X, y).predict_proba(X)) < 0.002
+
+
+def test_separable_classes_are_not_split_beyond_certainty():
+    X, y = make_blobs(2000, 8, centers=6, cluster_std=3.5, random_state=0)
+    default, unbounded = (
+        log_loss(y[600:], HistGBClassifier(**given).fit(X[:600], y[:600]).predict_proba(X[600:]))
+        for given in ({}, {"min_hessian_leaf": 1e-3})
+    )
+    assert default < 0.95 * unbounded
 
 
 @pytest.mark.parametrize("load", [load_iris, load_wine])
