@@ -17,5 +17,10 @@ class Pinball(Derivatives):
 
 class Tweedie(Derivatives):
     def __init__(
-        self, y: np.ndarray, scores: np.ndarray, power: float, means: np.ndarray
+        self,
+        y: np.ndarray,
+        scores: np.ndarray,
+        power: float,
+        means: np.ndarray,
+        largest: np.ndarray,
     ) -> None: ...

@@ -134,26 +134,30 @@ cdef class Tweedie(Regression):
     """Half the deviance under a log link, less its terms in y alone. Poisson is power 1, gamma 2.
 
     The derivatives are those for y in units of `means`, so that penalties are free of y's unit.
+    A target above `largest` takes the expected hessian: its own would keep Newton's steps under
+    1 / (power - 1), however far off the score is.
     """
 
-    cdef const double[::1] means
+    cdef const double[::1] means, largest
     cdef double power
 
-    def __init__(self, y, scores, double power, means):
+    def __init__(self, y, scores, double power, means, largest):
         super().__init__(y, scores)
-        self.power, self.means = power, means
+        self.power, self.means, self.largest = power, means, largest
 
     cdef void derive(
         self, Py_ssize_t output, Rows rows, double* gradient, double* hessian
     ) noexcept nogil:
-        tweedie_derivatives(rows, self.power, self.means[output], gradient, hessian)
+        tweedie_derivatives(
+            rows, self.power, self.means[output], self.largest[output], gradient, hessian
+        )
 
     cdef void measure(self, Py_ssize_t output, Rows rows, double* losses) noexcept nogil:
         tweedie_losses(rows, self.power, losses)
 
 
 cdef hot_void tweedie_derivatives(
-    Rows rows, double power, double mean, doubles_out gradient, doubles_out hessian
+    Rows rows, double power, double mean, double largest, doubles_out gradient, doubles_out hessian
 ) noexcept nogil:
     cdef double shift = log(mean), scale = 1 / mean, expected, seen
     cdef Py_ssize_t i
@@ -164,13 +168,15 @@ cdef hot_void tweedie_derivatives(
             gradient[i] = hessian[i] - rows.y[i] * scale
     elif power == 2:
         for i in range(rows.size):
-            hessian[i] = rows.y[i] * scale * exp(shift - rows.scores[i])
-            gradient[i] = 1 - hessian[i]
+            seen = rows.y[i] * scale * exp(shift - rows.scores[i])
+            gradient[i] = 1 - seen
+            hessian[i] = seen if rows.y[i] <= largest else 1.0
     else:
         for i in range(rows.size):
             expected = exp((2 - power) * (rows.scores[i] - shift))
             seen = rows.y[i] * scale * exp((1 - power) * (rows.scores[i] - shift))
             gradient[i] = expected - seen
+            seen = seen if rows.y[i] <= largest else expected
             hessian[i] = (2 - power) * expected + (power - 1) * seen
 
 

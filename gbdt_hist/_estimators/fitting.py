@@ -17,9 +17,11 @@ from .._data.targets import read_offset, read_queries, read_weights
 from .._model.model import Model
 from .._training import budget
 from .._training.boosting import Booster
+from .._training.extremes import check_weights
+from .._training.holding import hold_out
 from .._training.losses import Loss
 from .._training.regression import CallableLoss
-from .._training.rows import Rows, hold_out, weighted_rows
+from .._training.rows import Rows, weighted_rows
 from .._training.sharing import UNSHARED, Sharing
 from .._training.stopping import EarlyStopping, History, MakeScorer
 from .progress import Callbacks, progress_bar
@@ -194,6 +196,7 @@ class Fit:
             table=table, y=task.y, weights=weights, offset=offset, queries=queries, shard=shard
         ).tidy()
         task.loss.check_targets(rows.y, "y")
+        check_weights(rows)
         self._task = replace(task, y=task.y[:, :0].copy())  # Only the rows keep their targets.
         return rows
 

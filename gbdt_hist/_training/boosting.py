@@ -53,8 +53,9 @@ class Booster:
     ) -> None:
         self.rows, self.loss, self._settings, self.team = rows, loss, settings, team
         self.step = settings.learning_rate
-        loss.adapt(rows)
-        self._base_score = loss.base_score(rows, team) if start is None else start.base_score
+        tame = loss.tame(rows)
+        loss.adapt(tame)
+        self._base_score = loss.base_score(tame, team) if start is None else start.base_score
         self._trees = [] if start is None else [*map(start.tree, range(start.n_trees))]
         #: The raw scores of the rows, as outputs by rows.
         self.scores = rows.initial_scores(self._base_score)
@@ -62,7 +63,7 @@ class Booster:
         self._gradients = self._new_gradients(sampled=False)
         # A line search knows no penalty, which would then only keep leaves from being split.
         self._l2_fades = settings.fading_l2 and not isinstance(loss, SearchedLoss)
-        self._statistics = statistics = self._learn_statistics(held)
+        self._statistics = statistics = self._learn_statistics(tame, held)
         fades = self._l2_fades or bool(statistics.level_noise)
         self._first_sums = [bound_sums(each, team) for each in self._outputs(fades)]
         if start is not None:
@@ -147,11 +148,10 @@ class Booster:
                 self._gradients.compute(output)
                 yield self._gradients
 
-    def _learn_statistics(self, last: np.ndarray | None) -> Statistics:
-        columns = columns_of_many_levels(self.rows, len(self._base_score))
-        columns = columns if self._settings.target_statistics else []
-        slopes = (each.arrays() for each in self._outputs(bool(columns)))
-        return Statistics(self.rows, columns, slopes, self.team, last)
+    def _learn_statistics(self, rows: Rows, last: np.ndarray | None) -> Statistics:
+        columns = columns_of_many_levels(rows) if self._settings.target_statistics else []
+        slopes = self.loss.slopes(rows, self._base_score, self.team)
+        return Statistics(rows, columns, slopes, len(self._base_score), self.team, last)
 
     def _regularise(self, output: int) -> None:
         """Penalties fade with the gradients, so they stay on noisy data and leave clean data."""

@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from .boosting import Booster
-from .rows import Rows, TooFewRowsError, hold_out
+from .holding import TooFewRowsError, hold_out
+from .rows import Rows
 from .stopping import MakeScorer
 
 MAX_ROUNDS = 2000

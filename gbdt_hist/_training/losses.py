@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +16,7 @@ from .._core.quantiles import LineSearch
 from .._core.sums import exact_sum
 from .._core.threads import Team
 from .._model.model import Link
+from .extremes import with_tame_weights
 from .rows import Rows, class_totals
 
 # A base score is sought up to 2 to this power.
@@ -37,6 +38,10 @@ class Loss(ABC):
     def check_targets(self, y: np.ndarray, name: str) -> None:  # noqa: B027
         """Refuse targets for which the loss is not defined."""
 
+    def tame(self, rows: Rows) -> Rows:
+        """The rows that a fit takes its scales, base score and statistics from."""
+        return with_tame_weights(rows)
+
     def adapt(self, rows: Rows) -> None:  # noqa: B027
         """Take from the training rows the scales that the loss works in."""
 
@@ -44,8 +49,7 @@ class Loss(ABC):
         """Per output, the best constant. In general, that is where the gradients sum to zero."""
         base_score = np.zeros(self.n_outputs(rows.y))
         scores = rows.initial_scores(base_score)
-        derivatives = self.derivatives(rows, scores)
-        gradients = Gradients(derivatives, len(rows), rows.weights, self.unit_hessian, team)
+        derivatives, gradients = self._gradients(rows, scores, team)
 
         def slope(output: int, origin: np.ndarray, value: float) -> float:
             scores[output] = origin + value
@@ -61,16 +65,36 @@ class Loss(ABC):
     @abstractmethod
     def derivatives(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives: ...
 
+    def slopes(
+        self, rows: Rows, base_score: np.ndarray, team: Team
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each output's weighted gradients and hessians at the base score."""
+        derivatives, gradients = self._gradients(rows, rows.initial_scores(base_score), team)
+        derivatives.start_round(team)
+        for output in range(len(base_score)):
+            gradients.compute(output)
+            yield gradients.arrays()
+
     def scorer(self, rows: Rows, scores: np.ndarray, team: Team) -> Callable[[], float]:
         """Gives minus the mean loss at the scores as they then stand."""
         kernel, total_weight = self.derivatives(rows, scores), rows.total_weight * len(rows.y)
         return lambda: -total_loss(kernel, len(rows), rows.weights, team) / total_weight
+
+    def _gradients(
+        self, rows: Rows, scores: np.ndarray, team: Team
+    ) -> tuple[kernels.Derivatives, Gradients]:
+        derivatives = self.derivatives(rows, scores)
+        return derivatives, Gradients(derivatives, len(rows), rows.weights, self.unit_hessian, team)
 
 
 class SearchedLoss(Loss):
     """A loss whose hessian says nothing, so that each leaf's value comes from a line search."""
 
     unit_hessian = True
+
+    def tame(self, rows: Rows) -> Rows:
+        """A heavy row pulls with its whole weight until it is hit, which the base score does."""
+        return rows
 
     @abstractmethod
     def search(

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from .._core import regression as kernels
+from .._core.cluster import Cluster
 from .._core.links import exponential
 from .._core.losses import Derivatives, Stored, logarithm
 from .._core.quantiles import LineSearch, weighted_quantile
+from .._core.sums import exact_sums
 from .._core.threads import Team
 from .._model.model import Link
+from .extremes import with_tame_targets
 from .losses import Loss, SearchedLoss
 from .rows import Rows
 
@@ -22,7 +25,14 @@ _HUBER_DEVIATIONS = 2.0
 LossFunction = Callable[[np.ndarray, np.ndarray], tuple[Any, Any]]
 
 
-class SquaredError(Loss):
+class MeanLoss(Loss):
+    """A loss that estimates the mean, and so follows extreme targets."""
+
+    def tame(self, rows: Rows) -> Rows:
+        return with_tame_targets(super().tame(rows))
+
+
+class SquaredError(MeanLoss):
     unit_hessian = True
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
@@ -86,7 +96,7 @@ class Pinball(SearchedLoss):
 
 
 @dataclass
-class Tweedie(Loss):
+class Tweedie(MeanLoss):
     link = "log"
     growth = 1.0
     #: What the user called it.
@@ -103,6 +113,7 @@ class Tweedie(Loss):
         self._means = np.array([rows.mean(target) for target in rows.y])
         if not self._means.all():
             raise self._needs_counts("y")
+        self._largest = np.array([rows.greatest(target) for target in rows.y])
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
         if rows.offset is None:
@@ -111,7 +122,7 @@ class Tweedie(Loss):
         return np.array([self._log_rate(rows, *pair) for pair in zip(rows.y, offsets, strict=True)])
 
     def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
-        return kernels.Tweedie(rows.y, scores, self.power, self._means)
+        return kernels.Tweedie(rows.y, scores, self.power, self._means, self._largest)
 
     def _log_rate(self, rows: Rows, y: np.ndarray, offset: np.ndarray) -> float:
         seen = rows.total(y * exponential((1 - self.power) * offset[None])[0])
@@ -137,7 +148,7 @@ class CallableLoss(Loss):
         return Loss.base_score(slopes, rows, team)
 
     def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
-        return _Called(self.function, rows.y, scores)
+        return _Called(self.function, rows, scores)
 
     def scorer(self, rows: Rows, scores: np.ndarray, team: Team) -> Callable[[], float]:
         raise ValueError(
@@ -147,21 +158,29 @@ class CallableLoss(Loss):
 
 
 class _Called(Stored):
-    """The user's function sees read-only arrays in the shape of the user's y."""
+    """The user's function sees read-only arrays in the shape of the user's y.
 
-    def __init__(self, function: LossFunction, y: np.ndarray, scores: np.ndarray) -> None:
+    Its results are divided by the first mean hessian, so that no penalty depends on their unit.
+    """
+
+    def __init__(self, function: LossFunction, rows: Rows, scores: np.ndarray) -> None:
         self._function = function
-        self._y, self._scores = (each[0] if len(each) == 1 else each.T for each in (y, scores))
+        self._y, self._scores = (each[0] if len(each) == 1 else each.T for each in (rows.y, scores))
         self._y.flags.writeable = self._scores.flags.writeable = False
+        means = exact_sums([*self._call(rows.cluster)[1]], rows.cluster) / rows.n_all
+        self._units = np.where(means > 0, means, 1.0)[:, None]
 
     def start_round(self, team: Team) -> None:
+        self.store(*(each / self._units for each in self._call(team.cluster)))
+
+    def _call(self, cluster: Cluster) -> tuple[np.ndarray, np.ndarray]:
         gradient, hessian = map(self._by_output, _pair(self._function(self._y, self._scores)))
-        if (hessian < 0).any() or not team.cluster.max(hessian.any()):
+        if (hessian < 0).any() or not cluster.max(hessian.any()):
             raise ValueError(
                 "The hessian of a callable loss must be positive, or zero on some rows only. "
                 "Return a positive stand-in, such as 1, where the loss is not convex."
             )
-        self.store(gradient, hessian)
+        return gradient, hessian
 
     def _by_output(self, values: Any) -> np.ndarray:
         if np.shape(values) not in ((), self._y.shape):

@@ -4,6 +4,9 @@ Rows are dealt into blocks by a hash. A training row's statistic is the Newton s
 the earlier blocks alone, so it knows nothing of the row's own target (Prokhorenkova et al., 2018).
 The model keeps each level's step on all blocks. Both are cut into the same ranks, so a split of the
 derived column is a threshold on a ranking of the levels, as tree.pxd describes.
+
+Trees cannot mend the difference between the two, as they never see it. So the rows of a settled
+level, whose step one row hardly moves, train on the model's step.
 """
 
 import math
@@ -25,12 +28,15 @@ from .._data.table import Table
 from .._model.forest import MAX_RANKS, Forest
 from .rows import Rows
 
-# Each output has its own statistics, which every tree scans, so the time grows with their square.
+# Every tree scans all statistics, so beyond this many outputs they are those of groups of outputs.
 _MAX_OUTPUTS = 32
 # With this many rows a level, Fisher splits hardly overfit, and statistics would only cost time.
 _AMPLE_ROWS = 1000
 # A column keeps its Fisher splits if this share of its values is in levels of this many rows.
 _FISHER_SHARE, _FISHER_ROWS = 0.25, 10
+# A level is settled once the variance of the levels' effects is this many times that of its error,
+# and it has this many rows.
+_SETTLED_SIGNAL, _SETTLED_ROWS = 8, 3
 # Every level starts with this many rows of median weight at the base score.
 _PRIOR_ROWS = 10
 _N_RANKS = 32
@@ -63,10 +69,11 @@ class Statistics:
         rows: Rows,
         columns: list[int],
         slopes: Slopes,
+        n_outputs: int,
         team: Team,
         last: np.ndarray | None = None,
     ) -> None:
-        derived, noises, replaced = _derive(rows, columns, slopes, team, last)
+        derived, noises, replaced = _derive(rows, columns, slopes, n_outputs, team, last)
         self.table = _extended(rows.table, derived, replaced)
         #: Per output, the root of what a Fisher split gains from each level by chance alone.
         #: Empty if none of the columns has such splits.
@@ -125,14 +132,17 @@ class Statistics:
             )
 
 
-def columns_of_many_levels(rows: Rows, n_outputs: int) -> list[int]:
-    n_levels = rows.table.n_levels
-    has_many = (n_levels > max(FEW_LEVELS, rows.n_all / _AMPLE_ROWS)) & (n_outputs <= _MAX_OUTPUTS)
-    return np.flatnonzero(has_many).tolist()
+def columns_of_many_levels(rows: Rows) -> list[int]:
+    return np.flatnonzero(rows.table.n_levels > max(FEW_LEVELS, rows.n_all / _AMPLE_ROWS)).tolist()
 
 
 def _derive(
-    rows: Rows, columns: list[int], slopes: Slopes, team: Team, last: np.ndarray | None
+    rows: Rows,
+    columns: list[int],
+    slopes: Slopes,
+    n_outputs: int,
+    team: Team,
+    last: np.ndarray | None,
 ) -> tuple[list[Derived], list[float], list[int]]:
     """Each column's counts and then its statistics for each output, and each output's noise.
 
@@ -140,7 +150,7 @@ def _derive(
     """
     if not columns:
         return [], [], []
-    all_levels = team.map(partial(_Levels, rows.table, _places(rows, last)), columns)
+    all_levels = team.map(partial(_Levels, rows.table, *_places(rows, last)), columns)
 
     def sums(values: np.ndarray | None) -> list[np.ndarray]:
         """These whole numbers are all that the statistics read from the rows."""
@@ -153,20 +163,41 @@ def _derive(
     derived, noises = each_column(_Levels.by_count, sums(None)), []
     # Unit weights have a median of 1, so one huge weight does not swell the prior.
     by_target = partial(_Levels.by_target, prior=_PRIOR_ROWS * _GRID_STEPS / rows.total_weight)
-    for gradient, hessian in slopes:
-        noises.append(_level_noise(gradient, hessian, rows.cluster))
-        totals = (sums(_on_grid(each, rows.cluster)) for each in (gradient, hessian))
-        derived += each_column(by_target, *totals)
+
+    def noted() -> Slopes:
+        for gradient, hessian in slopes:
+            noises.append(_level_noise(gradient, hessian, rows.cluster))
+            yield gradient, hessian
+
+    for pair in noted() if n_outputs <= _MAX_OUTPUTS else _grouped(noted(), n_outputs, rows):
+        gradient, hessian = (_on_grid(each, rows.cluster) for each in pair)
+        variance = exact_sum(np.square(gradient / _GRID_STEPS), rows.cluster) * rows.n_all
+        derived += each_column(partial(by_target, variance=variance), sums(gradient), sums(hessian))
     return derived, noises, [levels.column for levels in all_levels if levels.are_rare]
+
+
+def _grouped(slopes: Slopes, n_outputs: int, rows: Rows) -> Slopes:
+    """The outputs stand in a square. Its rows and columns are the groups, so two name an output."""
+    width = math.ceil(math.sqrt(n_outputs))
+    groups = np.zeros((width + math.ceil(n_outputs / width), 2, len(rows)))
+    for output, (gradient, hessian) in enumerate(slopes):
+        # Targets may have any units.
+        unit = exact_sum(np.abs(gradient), rows.cluster) or 1.0
+        for group in output % width, width + output // width:
+            groups[group, 0] += gradient / unit
+            groups[group, 1] += hessian
+    return map(tuple, groups)
 
 
 class _Levels:
     """The levels of one column. Missing values are one more."""
 
-    def __init__(self, table: Table, places: np.ndarray, column: int) -> None:
+    def __init__(self, table: Table, places: np.ndarray, first_last: int, column: int) -> None:
         self.column, self._stored, self._codes = column, table.rows, table.columns[column]
         n_levels = int(table.n_levels[column]) + 1
         self._shape = min(max(_MAX_CELLS // n_levels, _MIN_BLOCKS), _MAX_BLOCKS), n_levels
+        # The blocks before any `last` row.
+        self._n_open_blocks = max(first_last * self._shape[0] >> 16, 1)
         cells = (places * self._shape[0] >> 16).astype(np.int64) * n_levels + 1
         cells += self._codes if table.rows is None else self._codes[table.rows]
         self._cells = cells.astype(np.int32) if math.prod(self._shape) < 2**31 else cells
@@ -180,13 +211,22 @@ class _Levels:
         """This comes first: all ranks are quantiles by these counts."""
         filled, by_level = np.flatnonzero(counts), counts.sum(axis=0)
         self._sample = filled[:: len(filled) // _SAMPLED_CELLS + 1]
+        self._counts = by_level
         self._sample_counts, present = counts.take(self._sample), by_level[1:]
         self.are_rare = present[present >= _FISHER_ROWS].sum() < _FISHER_SHARE * present.sum()
         return self._ranked(np.broadcast_to(by_level, self._shape), by_level)
 
-    def by_target(self, gradients: np.ndarray, hessians: np.ndarray, prior: float) -> Derived:
+    def by_target(
+        self, gradients: np.ndarray, hessians: np.ndarray, prior: float, variance: float
+    ) -> Derived:
+        """`variance` is that of one row's step."""
+        gradients, hessians = gradients.cumsum(axis=0), hessians.cumsum(axis=0)
         steps = np.zeros((self._shape[0] + 1, self._shape[1]), np.float32)
-        steps[1:] = -gradients.cumsum(axis=0) / (hessians.cumsum(axis=0) + prior)
+        steps[1:] = -gradients / (hessians + prior)
+        signal = _effect_variance(gradients[: self._n_open_blocks], hessians[: self._n_open_blocks])
+        settled = self._counts * signal > _SETTLED_SIGNAL * max(variance - signal, 0)
+        settled &= self._counts >= _SETTLED_ROWS
+        steps[:, settled] = steps[self._n_open_blocks, settled]
         return self._ranked(steps[:-1], steps[-1])
 
     def _ranked(self, by_cell: np.ndarray, by_level: np.ndarray) -> Derived:
@@ -202,6 +242,16 @@ class _Levels:
         return Derived(self.column, row_ranks, _ranks(by_level.astype(np.float32), edges))
 
 
+def _effect_variance(gradients: np.ndarray, hessians: np.ndarray) -> float:
+    """From running sums by block: the covariance of two halves' steps, which share no noise."""
+    middle = (len(gradients) - 1) // 2
+    of_gradients, of_hessians = (
+        np.sum(sums[middle] * (sums[-1] - sums[middle]) / hessians[-1].clip(1))
+        for sums in (gradients, hessians)
+    )
+    return of_gradients / (of_hessians or math.inf)
+
+
 def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """From 1, since binning treats zeros apart. With so few edges, this beats a search."""
     ranks = np.ones(len(values), np.uint8)
@@ -210,17 +260,20 @@ def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def _places(rows: Rows, last: np.ndarray | None) -> np.ndarray:
-    """Each row's place in the order, below 2**16. The rows of a query share their targets."""
+def _places(rows: Rows, last: np.ndarray | None) -> tuple[np.ndarray, int]:
+    """Each row's place in the order, below 2**16, and where those of the `last` rows begin.
+
+    The rows of a query share their targets, and so their place.
+    """
     places = rows.shard.numbered(len(rows)) if rows.queries is None else rows.queries
     places = places.astype(np.uint32)
     for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35):
         places = (places ^ places >> shift) * np.uint32(factor)
     places >>= 16
     if last is None:
-        return places
+        return places, 2**16
     cut = 2**16 - 2**16 * rows.cluster.sum(int(last.sum())) // rows.n_all - 1
-    return np.where(last, cut + (places * (2**16 - cut) >> 16), places * cut >> 16)
+    return np.where(last, cut + (places * (2**16 - cut) >> 16), places * cut >> 16), cut
 
 
 def _on_grid(values: np.ndarray, cluster: Cluster) -> np.ndarray:

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.inspection import partial_dependence
 
 from gbdt_hist import HistGBRegressor
-from tests.problems import REGRESSIONS, problem, signal
+from tests.problems import REGRESSIONS, problem, pseudo_huber, signal
 
 
 @pytest.mark.parametrize("task", REGRESSIONS)
@@ -84,6 +84,13 @@ def test_callable_equals_the_built_in_loss(task):
     data, weights = problem(task), np.random.default_rng(0).uniform(size=1000)
     called = data.fit(weights, loss=lambda y, raw: (raw - y, np.ones_like(y)))
     assert_allclose(called.predict(data.X), data.fit(weights).predict(data.X), atol=1e-8)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e-30, 1e9])
+def test_the_unit_of_a_callable_does_not_matter(scale):
+    data = problem("callable")
+    scaled = data.fit(loss=lambda y, raw: [scale * each for each in pseudo_huber(y, raw)])
+    assert_allclose(scaled.predict(data.X), data.fit().predict(data.X), atol=1e-8)
 
 
 @pytest.mark.parametrize(

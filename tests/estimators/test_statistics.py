@@ -81,7 +81,7 @@ def test_warm_start_on_other_rows_keeps_the_earlier_trees(target_statistics):
 def row_ranks(codes, gradient, last=None):
     table = Table(len(codes), np.array([50], np.int32), None, {0: codes})
     slopes = [(gradient, np.ones(len(codes)))]
-    statistics = Statistics(Rows(table=table, y=gradient[None]), [0], slopes, Team(1), last)
+    statistics = Statistics(Rows(table=table, y=gradient[None]), [0], slopes, 1, Team(1), last)
     return statistics.table.columns[2]
 
 
@@ -179,9 +179,20 @@ def test_one_huge_weight_does_not_hide_the_levels(shape, bound):
 def test_a_few_huge_targets_do_not_hide_the_levels():
     X, effects, noise = level_effects(100, 40)
     X[:, 1] = is_huge = np.arange(len(X)) < 25
-    model = HistGBRegressor(categorical_features=[0], max_iter=300)
-    model.fit(X, np.where(is_huge, 1e9, effects + noise))
-    assert error(model, X[~is_huge], effects[~is_huge]) < 0.3
+    model = HistGBRegressor(categorical_features=[0]).fit(
+        X, np.where(is_huge, 1e9, effects + noise)
+    )
+    assert error(model, X[~is_huge], effects[~is_huge]) < 0.06
+
+
+@pytest.mark.parametrize("shape", [(100, 40), (200, 15), (60, 100)])
+def test_statistics_cost_nothing_on_nearly_clean_levels(shape):
+    X, effects, noise = level_effects(*shape)
+    with_them, without = (
+        HistGBRegressor(categorical_features=[0], target_statistics=on).fit(X, effects + noise)
+        for on in (True, False)
+    )
+    assert error(with_them, X, effects) < 1.05 * error(without, X, effects)
 
 
 def test_the_offset_is_not_put_down_to_the_levels():
@@ -227,11 +238,21 @@ def test_sparse_input_gives_the_same_model():
     assert_same_model(data._replace(X=sparse.csr_array(data.X)).fit(), data.fit())
 
 
-def test_many_classes_keep_to_fisher_splits():
-    levels = np.arange(2000) % 40
-    model = HistGBClassifier(categorical_features=[0], max_iter=5).fit(levels[:, None], levels)
-    assert model.score(levels[:, None], levels) == 1
-    assert len(model._model.forest.ranks) == 0
+def test_many_classes_learn_rare_levels_from_the_statistics_of_groups():
+    levels = np.random.default_rng(0).permutation(np.arange(3000) % 600)[:, None]
+    model = HistGBClassifier(categorical_features=[0], max_iter=10).fit(levels, levels[:, 0] % 50)
+    assert model.score(levels, levels[:, 0] % 50) > 0.99
+    assert len(model._model.forest.ranks) == 601 * (1 + 8 + 7)
+    shared = fit_on_threads(model.set_params(max_iter=1), levels, levels[:, 0] % 50)
+    assert_same_model(shared, model.fit(levels, levels[:, 0] % 50))
+
+
+def test_many_targets_of_any_units_learn_rare_levels():
+    X, effects, noise = level_effects(500, 5)
+    y = np.random.default_rng(1).normal(size=(len(X), 33)) * 1e6
+    y[:, 0] = effects + noise
+    model = HistGBRegressor(categorical_features=[0], max_iter=30, max_leaf_nodes=4).fit(X, y)
+    assert np.corrcoef(model.predict(X)[:, 0], effects)[0, 1] > 0.7
 
 
 def test_a_level_costs_the_model_two_bytes():

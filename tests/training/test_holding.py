@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from gbdt_hist._data.table import Table
-from gbdt_hist._training.rows import Rows, hold_out
+from gbdt_hist._training.holding import hold_out
+from gbdt_hist._training.rows import Rows
 
 
 def rows_of(labels, queries=None):
