@@ -43,8 +43,9 @@ def _pandas_row(schema: Schema, frame: Any) -> list[Any] | None:
         row = frame.iloc[0]
     except (ValueError, TypeError):
         return None  # A value does not fit the one type that pandas chose for the row.
-    # That type may also have rounded a level, unless it is `object`.
-    is_exact = row.dtype == object or (not schema.special and isinstance(row.dtype, np.dtype))
+    # That type may have rounded a level, or in pandas 2 turned a missing flag into True.
+    is_numbers = isinstance(row.dtype, np.dtype) and row.dtype != bool
+    is_exact = row.dtype == object or (is_numbers and not schema.special)
     return list(row.to_numpy()) if is_exact else None
 
 

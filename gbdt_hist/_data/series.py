@@ -15,6 +15,8 @@ from .column import EXACT_LIMIT, Column, Kind, masked_column, seconds
 #: Up to here, strings are hashed sooner by Python than by a call to their library.
 _FEW_POLARS_ROWS = 1000
 _FEW_ARROW_ROWS = 200
+#: By name, because earlier releases of polars lack them.
+_WIDE_POLARS_TYPES = ("Int128", "UInt128")
 
 
 def series_reader(values: Any) -> Callable[[Any], Column] | None:
@@ -55,7 +57,7 @@ def from_polars(series: Any) -> Column:
     polars, dtype = get_polars(), series.dtype
     if dtype.is_float():
         return from_array(series.to_numpy())
-    if dtype.is_decimal() or dtype == polars.Int128 or dtype == polars.UInt128:
+    if dtype.is_decimal() or type(dtype).__name__ in _WIDE_POLARS_TYPES:
         floats = series.cast(polars.String).cast(polars.Float64).to_numpy()
         return _from_digits(floats, series.to_list)
     if dtype.is_integer() or dtype == polars.Boolean:

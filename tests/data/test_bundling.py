@@ -96,7 +96,7 @@ def test_one_conflict_in_any_row_keeps_features_apart():
 
 
 def test_higher_rates_give_fewer_bundles_within_their_budget():
-    X = sparse.random_array((5000, 150), density=0.03, rng=0, format="csr")
+    X = sparse.random_array((5000, 150), density=0.03, random_state=0, format="csr")
     _, table = learn_schema(X)
     counts = []
     for rate in (0.0, 0.003, 0.02, 0.1):

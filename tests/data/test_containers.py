@@ -193,12 +193,10 @@ COLUMNS = {
     "text_cells": ([NAN, "red", pd.NA, Colour.RED, np.str_("a"), None], [-1, 1, -1, 1, 0, -1]),
     "bytes": ([b"\xff", None, b"a"], [1, -1, 0]),
     "decimal": (DECIMALS, [0.3, NAN, 123456.789012]),
-    "decimal_polars": (pl.Series(DECIMALS), [0.3, NAN, 123456.789012]),
+    "decimal_polars": (pl.Series(DECIMALS, dtype=pl.Decimal(scale=6)), [0.3, NAN, 123456.789012]),
     "decimal_arrow": (pa.array(DECIMALS), [0.3, NAN, 123456.789012]),
-    "int128": (pl.Series([2**100, None, 1], dtype=pl.Int128), [2.0**100, NAN, 1]),
     "nan_and_null": (pl.Series([NAN, None, 1.0]), [NAN, NAN, 1]),
-    "half_polars": (pl.Series([0.5, None], dtype=pl.Float16), [0.5, NAN]),
-    "half_arrow": (pa.array([0.5, None], pa.float16()), [0.5, NAN]),
+    "half_arrow": (pa.array([np.float16(0.5), None], pa.float16()), [0.5, NAN]),
     "time": (CLOCK, [3600.000001, NAN]),
     "time_polars": (pl.Series(CLOCK), [3600.000001, NAN]),
     "time_arrow": (pa.array(CLOCK), [3600.000001, NAN]),
@@ -218,6 +216,9 @@ COLUMNS = {
     "nan_in_dictionary": (pa.array([2.5, NAN, 0.5]).dictionary_encode(), [1, -1, 0]),
     "sparse_around_one": (pd.arrays.SparseArray([1, 1, 4], fill_value=1), [1, 1, 4]),
 }
+for name, value in {"Int128": 2**100, "UInt128": 2**127, "Float16": 0.5}.items():
+    if dtype := getattr(pl, name, None):  # The lowest polars that is tested lacks these.
+        COLUMNS[name] = pl.Series([value, None, 1], dtype=dtype), [float(value), NAN, 1]
 
 
 @pytest.mark.parametrize("case", COLUMNS)

@@ -51,7 +51,7 @@ def test_threads_batches_and_pickling_change_no_bit(data, method):
 
 
 def test_sparse_rows_are_explained_as_dense_ones():
-    X = sparse.random_array((500, 12), density=0.3, rng=0).tocsr()
+    X = sparse.random_array((500, 12), density=0.3, random_state=0).tocsr()
     model = HistGBRegressor(max_iter=5).fit(X, X @ np.arange(12))
     assert_array_equal(model.shap_values(X), model.shap_values(X.toarray()))
 
