@@ -9,7 +9,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(wildcard $(addprefix gbdt_hist/_core/*.,pyx pxd pxi h))
 BUILT := $(VENV)/.built
 
-.PHONY: demo test lint bench test-checked test-sanitized test-install clean
+.PHONY: demo test lint bench test-checked test-sanitized test-install test-lowest clean
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -51,17 +51,24 @@ test-checked test-sanitized: $(VENV)/.extra-test
 	$(RUN) -m pytest --import-mode=append --capture=sys -m "not builds" $(ARGS)
 
 # Installs the sdist, a wheel built from it, and the last commit, each in a new environment.
-test-install: NEW = $(abspath build/$@)
+# Those lie outside the checkout, whose files could hide one that a distribution lacks.
+NEW = $(eval NEW := $(shell mktemp -d))$(NEW)
+TRY = cd "$(NEW)" && $(PYTHON) -m venv --clear user && user/bin/pip install --quiet $(1) \
+	&& user/bin/python -I "$(CURDIR)/tests/smoke.py"
 test-install:
-	rm -rf "$(NEW)"
-	$(PYTHON) -m venv "$(NEW)/tools"
-	"$(NEW)/tools/bin/pip" install --quiet build
-	"$(NEW)/tools/bin/python" -m build --outdir "$(NEW)/dist" > "$(NEW)/build.log"
-	set -e; for source in "$(NEW)"/dist/* "git+file://$(CURDIR)"; do \
-		$(PYTHON) -m venv --clear "$(NEW)/user"; \
-		"$(NEW)/user/bin/pip" install --quiet "$$source"; \
-		"$(NEW)/user/bin/python" -I tests/smoke.py; \
-	done
+	$(PYTHON) -m venv "$(NEW)/tools" && "$(NEW)/tools/bin/pip" install --quiet build
+	"$(NEW)/tools/bin/python" -m build --outdir "$(NEW)" > "$(NEW)/build.log"
+	$(call TRY,*.whl)
+	$(call TRY,*.tar.gz)
+	$(call TRY,"git+file://$(CURDIR)")
+	rm -r "$(NEW)"
+
+# Tests the last commit with every lower bound of pyproject.toml turned into a pin.
+test-lowest:
+	rm -rf build/$@
+	git clone --quiet . build/$@
+	sed -E 's/([^"])>=/\1==/g' pyproject.toml > build/$@/pyproject.toml
+	$(MAKE) -C build/$@ test VENV=.venv ARGS='-m "not builds" $(ARGS)'
 
 clean:
 	rm -rf build *.egg-info gbdt_hist/_core/*.so gbdt_hist/_core/*.c $(BUILT)
@@ -72,11 +79,12 @@ $(VENV)/pyvenv.cfg:
 # Installing `.[extra]` would compile the package again for each extra, so list its needs instead.
 REQUIREMENTS = import sys, tomllib; \
 	config = tomllib.load(open("pyproject.toml", "rb")); project = config["project"]; \
-	extra = project["optional-dependencies"][sys.argv[1]]; \
+	extra = [each for name in sys.argv[1:] for each in project["optional-dependencies"][name]]; \
 	print(*config["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
 
+$(VENV)/.extra-test: WITH = dask mpi onnx plot
 $(VENV)/.extra-%: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -c '$(REQUIREMENTS)' $* > $@
+	$(BIN)/python -c '$(REQUIREMENTS)' $* $(WITH) > $@
 	$(PIP) --requirement $@
 
 $(BUILT): $(KERNELS) setup.py pyproject.toml
