@@ -21,7 +21,7 @@ from .._training.sharing import Sharing
 from .._version import __version__
 from .containers import concatenate, cut, length
 from .dask_link import DaskLink, install_handler
-from .worker import Parts, no_rows, take_part
+from .worker import Parts, check_length, no_rows, take_part
 
 _SECONDS_BETWEEN_CHECKS = 1
 
@@ -93,40 +93,45 @@ def _partitions(client: Client, given: Given, suffix: str) -> list[Partition]:
             f"X{suffix} must be a Dask array or frame, not {type(given.X).__name__}. Wrap it with "
             "dask.array.from_array or dask.dataframe.from_pandas, or use the plain estimator."
         )
-    # One graph, so that columns of one frame come from one reading of it.
+    blocks, ends = _compute_blocks(client, given)
+    n_rows, spans = int(ends["X"][-1]), list(pairwise(ends["X"].tolist()))
+    if not n_rows:
+        raise no_rows(f"X{suffix}")
+    arguments: list[list[Any]] = []
+    for name, values in given._asdict().items():
+        if isinstance(values, Real):
+            values = np.broadcast_to(float(values), n_rows)
+        if values is None:
+            arguments.append([None] * len(spans))
+        elif name in blocks:
+            check_length(name, suffix, ends[name][-1], n_rows)
+            arguments.append([_slices(blocks[name], ends[name], *span) for span in spans])
+        else:
+            check_length(name, suffix, length(values), n_rows)
+            arguments.append([[(cut(values, a, b), 0, b - a)] for a, b in spans])
+    return [
+        Partition(X, stop - start, own)
+        for X, (start, stop), *own in zip(blocks["X"], spans, *arguments, strict=True)
+        if start < stop
+    ]
+
+
+def _compute_blocks(
+    client: Client, given: Given
+) -> tuple[dict[str, list[Future]], dict[str, np.ndarray]]:
+    """By name, the blocks of each lazy argument, and the rows at which they start and end."""
     lazy = {
         name: blocks_of(each)
         for name, each in given._asdict().items()
         if dask.is_dask_collection(each)
     }
+    # One graph, so that columns of one frame come from one reading of it.
     futures = iter(client.compute([block for blocks in lazy.values() for block in blocks]))
     blocks = {name: [next(futures) for _ in each] for name, each in lazy.items()}
     lengths = client.gather(
         {name: client.map(length, each, pure=False) for name, each in blocks.items()}
     )
-    ends = np.cumsum([0, *lengths["X"]]).tolist()
-    if not ends[-1]:
-        raise no_rows(f"X{suffix}")
-    arguments: list[list[Any]] = []
-    for name, values in given._asdict().items():
-        if isinstance(values, Real):
-            values = np.broadcast_to(float(values), ends[-1])
-        if values is None:
-            arguments.append([None] * len(blocks["X"]))
-            continue
-        own_ends = np.cumsum([0, *lengths.get(name, [])] if name in blocks else [0, length(values)])
-        if own_ends[-1] != ends[-1]:
-            raise ValueError(
-                f"Found input variables with inconsistent numbers of samples: {name}{suffix} has "
-                f"{own_ends[-1]} rows where X{suffix} has {ends[-1]}."
-            )
-        spans = pairwise(ends)
-        if name in blocks:
-            arguments.append([_slices(blocks[name], own_ends, *span) for span in spans])
-        else:
-            arguments.append([[(cut(values, a, b), 0, b - a)] for a, b in spans])
-    rows = zip(blocks["X"], lengths["X"], map(list, zip(*arguments, strict=True)), strict=True)
-    return [partition for partition in map(Partition._make, rows) if partition.n_rows]
+    return blocks, {name: np.cumsum([0, *each]) for name, each in lengths.items()}
 
 
 def _slices(blocks: list[Future], ends: np.ndarray, start: int, stop: int) -> list[Slice]:

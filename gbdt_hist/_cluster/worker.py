@@ -54,6 +54,14 @@ def no_rows(name: str) -> ValueError:
     return ValueError(f"{name} has no rows on any worker, while a minimum of 1 is required.")
 
 
+def check_length(name: str, suffix: str, n_values: int, n_rows: int) -> None:
+    if n_values != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {name}{suffix} has "
+            f"{n_values} rows where X{suffix} has {n_rows}."
+        )
+
+
 def _check_agreement(estimator: BaseHistGB, sharing: Sharing) -> None:
     for name, allowed, value in (
         ("tree_learner", TREE_LEARNER, sharing.mode),
@@ -94,10 +102,8 @@ def _assemble(parts: Parts, sharing: Sharing, suffix: str) -> tuple[Given, Shard
     sizes = dict(sorted(item for each in by_worker for item in each.items()))
     if not sizes:
         return Given(None, None), WHOLE
-    if sum(sizes.values()) > MAX_ROWS:
-        raise ValueError(
-            f"X{suffix} has {sum(sizes.values()):,} rows, but the limit is {MAX_ROWS:,}."
-        )
+    if (n_rows := sum(sizes.values())) > MAX_ROWS:
+        raise ValueError(f"X{suffix} has {n_rows:,} rows, but the limit is {MAX_ROWS:,}.")
     own = [parts[place] for place in sorted(parts)]
     if not all(by_worker):
         own = _borrow_a_row(own, lender=list(map(bool, by_worker)).index(True), cluster=cluster)
@@ -115,11 +121,8 @@ def _checked(part: Given, suffix: str) -> Given:
     if isinstance(part.sample_weight, Real):
         part = part._replace(sample_weight=np.full(n_rows, part.sample_weight))
     for name, values in part._asdict().items():
-        if values is not None and length(values) != n_rows:
-            raise ValueError(
-                f"Found input variables with inconsistent numbers of samples: {name}{suffix} has "
-                f"{length(values)} rows where X{suffix} has {n_rows}."
-            )
+        if values is not None:
+            check_length(name, suffix, length(values), n_rows)
     return part
 
 

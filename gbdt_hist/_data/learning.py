@@ -24,16 +24,10 @@ def learn_schema(
     """The schema of X, with levels from `rows` alone if given, and all of X as a table."""
     source = open_source(X)
     feature_names = names.feature_names(source.labels)
-    kinds = np.zeros(source.shape[1], dtype=np.uint8)
     categorical = declared_features(categorical_features, source, feature_names)
-    for feature, column in source.columns.items():
-        if column.is_blank():
-            kinds[feature] = Kind.NOTHING
-            continue
-        kinds[feature] = column.kind
-        if column.kind.is_text:
-            categorical.add(feature)
-    own_kinds, dtypes = kinds, source.dtypes()
+    own_kinds = kinds = _find_kinds(source)
+    categorical.update(np.flatnonzero(kinds >= Kind.TEXT).tolist())
+    dtypes = source.dtypes()
     if cluster.size > 1:
         kinds = _pool_kinds(kinds, source, cluster)
         dtypes = np.max(cluster.gather(dtypes), axis=0)
@@ -50,6 +44,13 @@ def learn_schema(
     levels = dict(sorted(levels.items()))
     schema = Schema(kinds, dtypes, name_array(feature_names), levels, other_labels)
     return schema, schema.table(source)
+
+
+def _find_kinds(source: Source) -> np.ndarray:
+    kinds = np.full(source.shape[1], Kind.NUMBERS, dtype=np.uint8)
+    for feature, column in source.columns.items():
+        kinds[feature] = Kind.NOTHING if column.is_blank() else column.kind
+    return kinds
 
 
 def _pool_kinds(kinds: np.ndarray, source: Source, cluster: Cluster) -> np.ndarray:

@@ -70,7 +70,7 @@ def open_source(X: Any, name: str = "X") -> Source:
     """Open X, without a copy of the numbers that it holds in plain arrays."""
     if isinstance(X, list | tuple):
         return _open_rows(X, name)
-    X = _shaped(X)
+    X = _shaped(X, name)
     shape = _check_shape(X.shape, name)
     pandas, polars, arrow = get_pandas(), get_polars(), get_pyarrow()
     if sparse.issparse(X):
@@ -88,18 +88,18 @@ def open_source(X: Any, name: str = "X") -> Source:
     return _open_array(X if np.ma.is_masked(X) else np.asarray(X), name)
 
 
-def _shaped(X: Any) -> Any:
+def _shaped(X: Any, name: str = "X") -> Any:
     """X as something that knows its shape."""
     if isinstance(X, nw.DataFrame | nw.LazyFrame):
         X = X.to_native()
     if nw.dependencies.is_polars_lazyframe(X):
-        raise TypeError("X is a polars LazyFrame. Call its collect() and pass the result.")
+        raise TypeError(f"{name} is a polars LazyFrame. Call its collect() and pass the result.")
     if nw.dependencies.is_dask_dataframe(X):
-        raise TypeError("X is a Dask frame. Call its compute() and pass the result.")
+        raise TypeError(f"{name} is a Dask frame. Call its compute() and pass the result.")
     if isinstance(X, np.ndarray) and X.dtype.names:
-        raise TypeError("X is a structured array. Make a frame of it and pass that.")
+        raise TypeError(f"{name} is a structured array. Make a frame of it and pass that.")
     if isinstance(X, Mapping) and not sparse.issparse(X):
-        raise TypeError("X is a mapping. Pass a list of mappings, such as [row], or a frame.")
+        raise TypeError(f"{name} is a mapping. Pass a list of mappings, such as [row], or a frame.")
     shape = getattr(X, "shape", None)
     is_known = isinstance(shape, tuple) and all(isinstance(n, int | np.integer) for n in shape)
     return X if is_known else np.asarray(X)
