@@ -139,10 +139,8 @@ class Fit:
 
     def _boost(self, total: int) -> None:
         estimator, booster, stopping = self._estimator, self._booster, self._stopping
-        X, y, sample_weight, offset, qid = self._given
-        metadata = {"sample_weight": sample_weight, "offset": offset, "qid": qid}
-        done = booster.n_rounds
-        callbacks = Callbacks(estimator, total - done, X, y, metadata, self._state)
+        done, given = booster.n_rounds, (self._given._asdict(), self._given_validation._asdict())
+        callbacks = Callbacks(estimator, total - done, *given, self._state)
         name = "training score" if self._validation is None else "validation score"
         workers = self._sharing.workers
         with progress_bar(estimator.verbose > 0 and workers.rank == 0, done, total) as advance:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from sklearn import get_config
 from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.utils.metadata_routing import MetadataRouter
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -24,30 +26,47 @@ class Callbacks:
         self,
         estimator: Any,
         n_rounds: int,
-        X: Any,
-        y: Any,
-        metadata: dict[str, Any],
+        training: dict[str, Any],
+        validation: dict[str, Any],
         state: Callable[[], dict[str, Any]],
     ) -> None:
         self._fit = estimator._init_callback_context(max_subtasks=n_rounds)
-        self._arguments = {
+        shared = {
             "estimator": estimator,
-            "X": X,
-            "y": y,
-            "metadata": {name: value for name, value in metadata.items() if value is not None},
+            "X": training["X"],
+            "y": training["y"],
             "reconstruction_attributes": state,
         }
-        self._fit.call_on_fit_task_begin(**self._arguments)
+        self._at_begin, self._at_end = (
+            {**shared, "metadata": each} for each in _metadata(estimator, training, validation)
+        )
+        self._fit.call_on_fit_task_begin(**self._at_begin)
 
     def begin_round(self) -> None:
-        self._round = self._fit.subcontext("round").call_on_fit_task_begin(**self._arguments)
+        self._round = self._fit.subcontext("round").call_on_fit_task_begin(**self._at_begin)
 
     def end_round(self) -> bool:
         """Whether a callback asks to stop."""
-        return self._round.call_on_fit_task_end(**self._arguments)
+        return self._round.call_on_fit_task_end(**self._at_end)
 
     def end_fit(self) -> None:
-        self._fit.call_on_fit_task_end(**self._arguments)
+        self._fit.call_on_fit_task_end(**self._at_end)
+
+
+def _metadata(estimator: Any, training: dict, validation: dict) -> tuple[dict, dict]:
+    """The further arguments of `fit` that the hooks get, at a task's beginning and at its end."""
+    given = {
+        name: value
+        for name, value in training.items()
+        if value is not None and name not in ("X", "y")
+    }
+    routing = get_config()["enable_metadata_routing"] and estimator.get_metadata_routing()
+    if not isinstance(routing, MetadataRouter):
+        return given, given
+    # From scikit-learn 1.10, an estimator routes to its callbacks just what they request.
+    given |= {f"{name}_val": value for name, value in validation.items() if value is not None}
+    routed = routing.route_params(caller="fit", params=given).callback
+    return routed.on_fit_task_begin, routed.on_fit_task_end
 
 
 @contextmanager

@@ -205,7 +205,7 @@ COLUMNS = {
     "date_polars": (pl.Series([date(1970, 1, 3), None]), [172800, NAN]),
     "date_arrow": (pa.array([date(1970, 1, 3), None]), [172800, NAN]),
     "period": (pd.PeriodIndex(["1970-02", None], freq="M"), [31 * 86400, NAN]),
-    "month": ([np.datetime64("1970-02"), np.datetime64("NaT")], [31 * 86400, NAN]),
+    "month": ([np.datetime64("1970-02"), np.datetime64("NaT", "M")], [31 * 86400, NAN]),
     "cut": (pd.cut([5, 0.5, 99, 5], [0, 1, 10]), [1, 0, -1, 1]),
     "null_in_dictionary": (
         pa.chunked_array(
