@@ -5,6 +5,8 @@ from itertools import combinations
 import matplotlib
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
@@ -35,6 +37,33 @@ def boxes(ax):
 def stump(column, y, name="c"):
     model = HistGBRegressor(max_iter=1, max_leaf_nodes=2, learning_rate=1, l2_regularization=0)
     return model.fit(pd.DataFrame({name: column}), y)
+
+
+FLAGS = [True, False, None, False] * 50
+NULLABLE_BOOLEANS = {
+    "pandas": pd.DataFrame({"x0": pd.array(FLAGS, "boolean")}),
+    "objects": pd.DataFrame({"x0": FLAGS}),
+    "objects with NA": pd.DataFrame({"x0": pd.array(FLAGS, "boolean").astype(object)}),
+    "polars": pl.DataFrame({"x0": FLAGS}),
+    "arrow": pa.table({"x0": FLAGS}),
+    "masked": np.ma.masked_array(STEPS == 0, STEPS == 2)[:, None],
+}
+
+
+@pytest.mark.parametrize("container", NULLABLE_BOOLEANS)
+@pytest.mark.parametrize(
+    ("yes", "declared", "test"),
+    [
+        (STEPS == 0, None, "is true"),
+        (STEPS % 2 == 0, None, "is true or missing"),
+        (STEPS == 2, None, "is missing"),
+        (STEPS % 2 == 1, [0], "is false"),
+    ],
+)
+def test_a_boolean_with_missing_values_reads_as_one(container, yes, declared, test):
+    model = HistGBRegressor(max_iter=1, max_leaf_nodes=2, categorical_features=declared)
+    model.fit(NULLABLE_BOOLEANS[container], yes * 1.0)
+    assert boxes(plot_tree(model))[0].get_text() == f"x0\n{test}"
 
 
 def test_importances_are_drawn_largest_first():

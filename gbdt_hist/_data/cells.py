@@ -50,10 +50,14 @@ def from_cells(cells: Sequence[Any]) -> Column:
         if array.dtype.kind in "biu":
             return Column(Kind.NUMBERS, array)
     floats = None if isinstance(first, np.integer) else plain_floats(cells)
-    if floats is not None:
-        return Column(Kind.NUMBERS, floats)
-    kind, values = _read_cells(cells)
-    return _exact(values, kind)
+    if floats is None:
+        kind, values = _read_cells(cells)
+        column = _exact(values, kind)
+    else:
+        column = Column(Kind.NUMBERS, floats)
+    if isinstance(first, bool | np.bool_):
+        column.was_boolean = bool(np.isin(column.present(None), (0, 1)).all())
+    return column
 
 
 def plain_floats(cells: Sequence[Any]) -> np.ndarray | None:

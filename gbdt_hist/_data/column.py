@@ -52,6 +52,8 @@ class Column:
     codes: np.ndarray | None = None
     #: Whether the container's own type for the column is a categorical one.
     is_category: bool = False
+    #: Whether the values are booleans that became floats, since some are missing.
+    was_boolean: bool = False
 
     def __len__(self) -> int:
         return len(self.values if self.codes is None else self.codes)
@@ -112,7 +114,7 @@ def masked_column(values: np.ndarray, missing: np.ndarray, kind: Kind = Kind.NUM
     # The narrowest float that is exact.
     floats = values.astype(np.promote_types(values.dtype, np.float32))
     np.putmask(floats, missing, np.nan)
-    return Column(kind, floats)
+    return Column(kind, floats, was_boolean=values.dtype == bool)
 
 
 def _is_too_long_for_floats(values: np.ndarray) -> bool:

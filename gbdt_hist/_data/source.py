@@ -38,7 +38,8 @@ class Source:
         is_boolean = self.matrix is not None and self.matrix.dtype == bool
         dtypes = np.full(self.shape[1], Dtype.BOOLEAN if is_boolean else Dtype.PLAIN, np.uint8)
         for feature, column in self.columns.items():
-            other = Dtype.BOOLEAN if column.values.dtype == bool else Dtype.PLAIN
+            is_boolean = column.values.dtype == bool or column.was_boolean
+            other = Dtype.BOOLEAN if is_boolean else Dtype.PLAIN
             dtypes[feature] = Dtype.CATEGORY if column.is_category else other
         return dtypes
 

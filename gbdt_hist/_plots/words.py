@@ -39,12 +39,17 @@ def question(tree: Tree, index: int, schema: Schema, all_splits: np.ndarray) -> 
     split = tree.splits[index]
     feature, missing_left = split["feature"], bool(split["missing_left"])
     name, kind = wrapped_name(feature_labels(schema)[feature]), Kind(schema.kinds[feature])
+    is_boolean = schema.dtypes[feature] == Dtype.BOOLEAN
+    test: str | None
     if split["categorical"]:
         left, right = sent_left(tree, index, schema), sent_right(tree, index, schema)
         yes_left = len(left) <= len(right)
         levels = schema.levels[feature][left if yes_left else right]
-        test = _membership(levels, kind, schema.levels[feature]) if len(levels) else None
-    elif schema.dtypes[feature] == Dtype.BOOLEAN and 0 <= split["threshold"] < 1:
+        if is_boolean and len(levels) == 1:
+            test = "is true" if levels[0] else "is false"
+        else:
+            test = _membership(levels, kind, schema.levels[feature]) if len(levels) else None
+    elif is_boolean and 0 <= split["threshold"] < 1:
         yes_left, test = False, "is true"
     else:
         yes_left = bool(split["threshold"] < np.inf)
