@@ -215,6 +215,8 @@ cdef class Explanation(Blocks):
             for j in range(i):
                 one, other = self.explainer.features[i], self.explainer.features[j]
                 for output in range(self.out.shape[3]):
+                    if self.out[row, one, other, output] == self.out[row, other, one, output] == 0:
+                        continue  # Most pairs of a wide model meet on no path.
                     half = self.out[row, one, other, output] + self.out[row, other, one, output]
                     half /= 2
                     self.out[row, one, other, output] = self.out[row, other, one, output] = half

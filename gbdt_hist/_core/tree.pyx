@@ -27,3 +27,18 @@ def divided_leaves(const Split[::1] splits, const int64_t[::1] split_offsets):
         for k in reversed(range(first, split_offsets[tree + 1])):
             out[k] = ~splits[k].left if splits[k].left < 0 else out[first + splits[k].left]
     return divided
+
+
+def sums_below(const Split[::1] splits, const int64_t[::1] split_offsets, per_leaf):
+    """Per split, the sum of `per_leaf` over the leaves under it, as float64."""
+    sums = np.zeros(splits.shape[0])
+    cdef const double[:] values = np.asarray(per_leaf, np.float64)
+    cdef double[::1] out = sums
+    cdef Py_ssize_t tree, first, k
+    cdef int32_t child
+    for tree in range(split_offsets.shape[0] - 1):
+        first = split_offsets[tree]
+        for k in reversed(range(first, split_offsets[tree + 1])):
+            for child in [splits[k].left, splits[k].right]:
+                out[k] += values[first + tree + ~child] if child < 0 else out[first + child]
+    return sums

@@ -13,9 +13,13 @@ _LEVEL_TYPES = ("int64", "uint64", "float64")
 def field(state: Mapping[str, np.ndarray], key: str, *dtypes: str) -> np.ndarray:
     """A native copy of the one-dimensional array under `key`, which has one of the dtypes."""
     array = state.get(key)
-    if not isinstance(array, np.ndarray) or array.ndim != 1 or array.dtype.name not in dtypes:
+    if not isinstance(array, np.ndarray) or array.ndim != 1 or _native(array) not in dtypes:
         raise ValueError(f"The model lacks {key!r} as a 1-D array of {' or '.join(dtypes)}.")
-    return np.array(array, dtype=array.dtype.name)
+    return np.array(array, dtype=_native(array))
+
+
+def _native(array: np.ndarray) -> np.dtype:
+    return array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
 
 
 def pack_text(key: str, strings: Sequence[str]) -> dict[str, np.ndarray]:

@@ -50,7 +50,7 @@ def read_archive(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
             raise ValueError("It is not a model file of gbdt_hist, or it has been cut short.")
         file.seek(0)
         content = file.read(size)
-    if seal(content[:-_DIGEST_BYTES]) != content:
+    if _digest(memoryview(content)[:-_DIGEST_BYTES]) != content[-_DIGEST_BYTES:]:
         raise ValueError("It does not match its checksum, so it has been damaged or changed.")
     try:
         return _unpack(content)
@@ -68,11 +68,15 @@ def pack(arrays: Mapping[str, np.ndarray]) -> bytes:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 npy.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
-    return seal(buffer.getvalue()[:-_DIGEST_BYTES])
+    return seal(buffer.getbuffer()[:-_DIGEST_BYTES])
 
 
-def seal(content: bytes) -> bytes:
-    return content + hashlib.sha256(content).hexdigest().encode()
+def seal(content: bytes | memoryview) -> bytes:
+    return b"".join([content, _digest(content)])
+
+
+def _digest(content: bytes | memoryview) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
 
 
 def _unpack(content: bytes) -> dict[str, np.ndarray]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .._core.tree import RANKED, Tree
+from .._core.tree import RANKED, Tree, sums_below
 from .._data.schema import Schema
+from .forest import Forest
 
 
 def feature_labels(schema: Schema) -> list[str]:
@@ -28,17 +29,11 @@ def sent_right(tree: Tree, index: int, schema: Schema) -> np.ndarray:
     return np.delete(np.arange(n_levels), sent_left(tree, index, schema))
 
 
-def sum_below(tree: Tree, per_leaf: np.ndarray) -> np.ndarray:
+def sum_below(forest: Forest, per_leaf: np.ndarray) -> np.ndarray:
     """Per split, the sum of `per_leaf` over the leaves under it."""
-    n_splits = len(tree.splits)
-    # With the leaves reversed at the end, ~leaf indexes the list as it is.
-    sums = [0] * n_splits + per_leaf[::-1].tolist()
-    left, right = tree.splits["left"].tolist(), tree.splits["right"].tolist()
-    for k in reversed(range(n_splits)):
-        sums[k] = sums[left[k]] + sums[right[k]]
-    return np.array(sums[:n_splits], dtype=per_leaf.dtype)
+    return sums_below(forest.splits, forest.split_offsets, per_leaf)
 
 
-def mean_below(tree: Tree, per_leaf: np.ndarray) -> np.ndarray:
+def mean_below(forest: Forest, per_leaf: np.ndarray) -> np.ndarray:
     """Per split, the mean of `per_leaf` over its training rows."""
-    return sum_below(tree, per_leaf * tree.leaves["count"]) / tree.splits["count"].clip(1)
+    return sum_below(forest, per_leaf * forest.leaves["count"]) / forest.splits["count"].clip(1)

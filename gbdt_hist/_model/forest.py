@@ -82,8 +82,14 @@ class Forest:
         """Per split, its tree."""
         return np.repeat(np.arange(self.n_trees), np.diff(self.split_offsets))
 
+    def leaf_trees(self) -> np.ndarray:
+        """Per leaf, its tree."""
+        return np.repeat(np.arange(self.n_trees), np.diff(self.split_offsets) + 1)
+
     def listed_levels(self, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The level codes that the chosen splits list, split after split."""
+        if len(self.levels) == 0:
+            return self.levels
         trees = self.split_offsets.searchsorted(np.arange(len(self.splits))[chosen], "right") - 1
         starts = self.level_offsets[trees] + self.splits["first_level"][chosen]
         counts = self.splits["n_levels"][chosen]
@@ -171,6 +177,20 @@ class Forest:
             table.n_rows <= costs.most_sparse_walked or not sparse.issparse(table.matrix)
         )
         return self._nodes if is_walked else self._plan or self._nodes
+
+
+def place_levels(splits: np.ndarray, split_offsets: np.ndarray) -> np.ndarray:
+    """Set `first_level` for lists that stand split after split, and return the level offsets.
+
+    Split offsets that are wrong give numbers that mean nothing, and `check_forest` says so.
+    """
+    starts = np.append(0, splits["n_levels"].cumsum(dtype=np.int64))
+    inside = split_offsets.clip(0, len(splits))
+    if starts[-1]:
+        tree_starts = np.zeros(len(starts), np.int64)
+        tree_starts[inside] = starts[inside]
+        splits["first_level"] = (starts - np.maximum.accumulate(tree_starts))[:-1]
+    return starts[inside]
 
 
 def _join(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:

@@ -9,7 +9,7 @@ from .._core.tree import LEAF, RANKED, SPLIT
 from .._data.schema import Schema
 from .._data.state import field
 from .checks import check_forest, require
-from .forest import Forest
+from .forest import Forest, place_levels
 from .model import Link, Model
 
 State = dict[str, np.ndarray]
@@ -57,12 +57,7 @@ def model_from_state(state: Mapping[str, np.ndarray]) -> Model:
 def _read_forest(state: Mapping[str, np.ndarray]) -> Forest:
     splits = _read_records(state, "split", _SPLIT_FIELDS, SPLIT)
     offsets = field(state, "split_offsets", "int64")
-    # Offsets that are wrong give level offsets that mean nothing, and `check_forest` says so.
-    level_starts = np.append(0, splits["n_levels"].cumsum(dtype=np.int64))
-    tree_starts = np.zeros(len(level_starts), np.int64)
-    inside = offsets.clip(0, len(splits))
-    tree_starts[inside] = level_starts[inside]
-    splits["first_level"] = (level_starts - np.maximum.accumulate(tree_starts))[:-1]
+    level_offsets = place_levels(splits, offsets)
     is_ranked, rankings = splits["categorical"] == RANKED, field(state, "rankings", "int32")
     require(is_ranked.sum() == len(rankings), "its splits do not account for its rankings")
     splits["first_level"][is_ranked] = rankings
@@ -72,7 +67,7 @@ def _read_forest(state: Mapping[str, np.ndarray]) -> Forest:
         leaves=_read_records(state, "leaf", _LEAF_FIELDS, LEAF),
         levels=field(state, "left_levels", "int32"),
         split_offsets=offsets,
-        level_offsets=level_starts[inside],
+        level_offsets=level_offsets,
         ranks=field(state, "ranks", "uint8"),
     )
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._model.describe import mean_below, sum_below
+from .._model.forest import Forest
 from .._model.model import Model
 from .words import VERBATIM, question
 
@@ -63,8 +64,8 @@ def _make_boxes(model: Model, tree_index: int, n_splits: int) -> list[Box]:
     """The first `n_splits` splits and the nodes under them, parents first, from top to bottom."""
     tree = model.forest.tree(tree_index)
     values, counts = tree.leaves["value"], tree.leaves["count"]
-    n_leaves = sum_below(tree, np.ones(len(values), np.int64))
-    means = mean_below(tree, values)
+    alone = Forest.from_trees(np.zeros(1), [tree])
+    n_leaves, means = sum_below(alone, np.ones(len(values))), mean_below(alone, values)
     scale = np.abs(values).max() or 1.0
     boxes: list[Box] = []
     stack: list[tuple[int, Box | None]] = [(0 if len(tree.splits) else ~0, None)]
@@ -79,7 +80,7 @@ def _make_boxes(model: Model, tree_index: int, n_splits: int) -> list[Box]:
             value = values[~node] if node < 0 else means[node]
             count = counts[~node] if node < 0 else tree.splits["count"][node]
             box.text = f"{value:+.4g}  ({count:,} rows)"
-            box.text += f"\nmean of {n_leaves[node]:,} leaves" if node >= 0 else ""
+            box.text += f"\nmean of {n_leaves[node]:,.0f} leaves" if node >= 0 else ""
             box.colour = 1 - abs(value) / scale * (1 - (_ORANGE if value > 0 else _BLUE))
         if parent:
             parent.children.append(box)

@@ -89,9 +89,8 @@ def _infos(document: Document) -> list[_Info]:
     infos = [_info(word) for word in document.header.words("feature_infos", document.n_features)]
     # After continued training, the header tells of the last data alone.
     in_sets = defaultdict(list)
-    for tree in document.trees:
-        for k, members in tree.sets.items():
-            in_sets[tree.features[k]].append(members)
+    for k, members in document.trees.sets.items():
+        in_sets[document.trees.features[k]].append(members)
     for feature, sets in in_sets.items():
         recorded = infos[feature].categories
         infos[feature] = _Info(

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from . import _lightgbm_format as lightgbm
 
 _PANDAS_KEY = "pandas_categorical:"
+_INT32_MAX = 2**31 - 1
 
 
 def damaged(reason: str) -> ValueError:
@@ -29,54 +32,86 @@ class Block:
         if not holds:
             raise damaged(f"{self.title} has {fault}")
 
-    def words(self, name: str, size: int | None = None) -> list[str]:
-        self.require(name in self.fields, f"no {name}")
-        words = list(filter(None, self.fields[name].split(" ")))
-        self.require(size in (None, len(words)), f"{len(words)} values of {name} for {size}")
+    def words(self, name: str, size: int) -> list[str]:
+        if name not in self.fields:
+            raise damaged(f"{self.title} has no {name}")
+        words = self.fields[name].split(" ")
+        words = list(filter(None, words)) if "" in words else words
+        if len(words) != size:
+            raise damaged(f"{self.title} has {len(words)} values of {name} for {size}")
         return words
 
-    def floats(self, name: str, size: int) -> np.ndarray:
-        return self._numbers(name, size, np.float64)
-
-    def integers(self, name: str, size: int, low: int = 0, high: int = 2**31 - 1) -> np.ndarray:
-        values = self._numbers(name, size, np.int64)
-        self.require(((low <= values) & (values <= high)).all(), f"{name} out of range")
-        return values
+    def integers(self, name: str, size: int, low: int = 0, high: int = _INT32_MAX) -> np.ndarray:
+        return read_integers([self], name, [size], low, high)
 
     def integer(self, name: str, low: int = 0) -> int:
         return self.integers(name, 1, low).item()
 
-    def _numbers(self, name: str, size: int, dtype: type) -> np.ndarray:
-        words = self.words(name, size)
-        try:
-            values: np.ndarray = np.array(words, dtype=dtype)
-        except (ValueError, OverflowError):
-            raise damaged(f"{self.title} has an unreadable {name}") from None
-        self.require(not np.isnan(values).any(), f"NaN in {name}")
-        return values
+
+def read_floats(blocks: Sequence[Block], name: str, sizes: Sequence[int]) -> np.ndarray:
+    """A line of each block, end to end. One call for all trees is far faster than one for each."""
+    for block, size in zip(blocks, sizes, strict=True):
+        block.words(name, size)
+    line = " ".join(block.fields[name] for block in blocks)
+    try:
+        values = np.loadtxt([line], comments=None, ndmin=1) if line.strip() else np.empty(0)
+    except ValueError:
+        values = np.empty(0)
+    if len(values) != sum(sizes):
+        if len(blocks) > 1:
+            for block, size in zip(blocks, sizes, strict=True):
+                read_floats([block], name, [size])
+        raise damaged(f"{blocks[0].title} has an unreadable {name}")
+    require_each(blocks, sizes, ~np.isnan(values), f"NaN in {name}")
+    return values
 
 
-class TreeBlock(Block):
-    """A tree, with what each of its splits decides by."""
+def read_integers(
+    blocks: Sequence[Block], name: str, sizes: Sequence[int], low: int = 0, high: int = _INT32_MAX
+) -> np.ndarray:
+    values = read_floats(blocks, name, sizes)
+    require_each(blocks, sizes, (low <= values) & (values <= high), f"{name} out of range")
+    integers = values.astype(np.int64)
+    require_each(blocks, sizes, integers == values, f"an unreadable {name}")
+    return integers
 
-    def __init__(self, title: str, text: str, n_features: int) -> None:
-        super().__init__(title, text)
-        self.n_splits = self.integer("num_leaves", low=1) - 1
-        self.features = self.integers("split_feature", self.n_splits, 0, n_features - 1)
-        self.decisions = self.integers("decision_type", self.n_splits, 0, 11)
-        self.thresholds = self.floats("threshold", self.n_splits)
+
+def require_each(
+    blocks: Sequence[Block], sizes: Sequence[int], holds: np.ndarray, fault: str
+) -> None:
+    """`holds` has `sizes[i]` flags for block `i`. The first block with a false one is named."""
+    if not holds.all():
+        block = blocks[int(np.cumsum(sizes).searchsorted(holds.argmin(), "right"))]
+        raise damaged(f"{block.title} has {fault}")
+
+
+class TreeBlocks:
+    """All trees, with what each split decides by. Splits are numbered through the forest."""
+
+    def __init__(self, blocks: list[Block], n_features: int) -> None:
+        self.blocks = blocks
+        n_leaves = read_integers(blocks, "num_leaves", [1] * len(blocks), low=1)
+        self.n_leaves, self.n_splits = n_leaves.tolist(), (n_leaves - 1).tolist()
+        self.offsets = np.cumsum([0, *self.n_splits], dtype=np.int64)
+        self.features = read_integers(blocks, "split_feature", self.n_splits, 0, n_features - 1)
+        self.decisions = read_integers(blocks, "decision_type", self.n_splits, 0, 11)
+        self.thresholds = read_floats(blocks, "threshold", self.n_splits)
         #: Per categorical split, the categories that go left.
-        self.sets = self._sets(np.flatnonzero(self.decisions & lightgbm.CATEGORICAL))
+        self.sets: dict[int, np.ndarray] = {}
+        categorical = np.flatnonzero(self.decisions & lightgbm.CATEGORICAL)
+        bounds = categorical.searchsorted(self.offsets).tolist()
+        for block, (start, stop) in zip(blocks, pairwise(bounds), strict=True):
+            if start < stop:
+                self.sets |= self._read_sets(block, categorical[start:stop])
 
-    def _sets(self, splits: np.ndarray) -> dict[int, np.ndarray]:
-        if len(splits) == 0:
-            return {}
+    def _read_sets(self, block: Block, splits: np.ndarray) -> dict[int, np.ndarray]:
         splits = splits[self.thresholds[splits].argsort()]
         is_each_once = np.array_equal(self.thresholds[splits], np.arange(len(splits)))
-        self.require(is_each_once, "a categorical threshold that is no set of its own")
-        bounds = self.integers("cat_boundaries", len(splits) + 1)
-        self.require(bounds[0] == 0 and (np.diff(bounds) >= 0).all(), "cat_boundaries out of order")
-        words = np.split(self.integers("cat_threshold", bounds[-1], 0, 2**32 - 1), bounds[1:-1])
+        block.require(is_each_once, "a categorical threshold that is no set of its own")
+        bounds = block.integers("cat_boundaries", len(splits) + 1)
+        is_in_order = bounds[0] == 0 and (np.diff(bounds) >= 0).all()
+        block.require(is_in_order, "cat_boundaries out of order")
+        words = np.split(block.integers("cat_threshold", bounds[-1], 0, 2**32 - 1), bounds[1:-1])
         return dict(zip(splits.tolist(), map(lightgbm.unpack_set, words), strict=True))
 
 
@@ -84,7 +119,7 @@ class TreeBlock(Block):
 class Document:
     n_features: int
     header: Block
-    trees: list[TreeBlock]
+    trees: TreeBlocks
     #: The settings of the training, which no prediction depends on.
     parameters: dict[str, str]
     #: The levels of each category column of the training frame, in the order of their codes.
@@ -107,10 +142,10 @@ def parse(text: str) -> Document:
     first, *others = re.split(r"\nTree=\d+(?=\n)", body)
     header = Block("the header", first)
     n_features = header.integer("max_feature_idx") + 1
-    trees = [TreeBlock(f"tree {index}", each, n_features) for index, each in enumerate(others)]
-    header.require(trees, "no trees after it")
+    header.require(others, "no trees after it")
+    trees = TreeBlocks([Block(f"tree {i}", each) for i, each in enumerate(others)], n_features)
     if "tree_sizes" in header.fields:
-        header.words("tree_sizes", len(trees))
+        header.words("tree_sizes", len(others))
     parameters = dict(re.findall(r"^\[(\w+): (.*)\]$", tail, re.MULTILINE))
     return Document(n_features, header, trees, parameters, _pandas_categories(tail))
 

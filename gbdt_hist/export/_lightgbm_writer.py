@@ -2,7 +2,10 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +21,8 @@ from . import _lightgbm_format as lightgbm
 
 # A split takes a bit for every category up to its largest, so larger levels are numbered afresh.
 _CATEGORY_LIMIT = 2**17
+# For numbers that no prediction or SHAP value reads. All digits take three times as long.
+_BRIEF = "%.9g"
 
 
 def to_lightgbm(model: Any) -> str:
@@ -31,10 +36,7 @@ def to_lightgbm(model: Any) -> str:
     _check_thresholds(forest, schema)
     listed = _listed_features(schema)
     categories = {j: _categories(schema, j, j in listed) for j in sorted(schema.levels)}
-    trees = [
-        _lines({"Tree": index, **_tree(forest, index, schema, categories)}) + "\n\n"
-        for index in range(forest.n_trees)
-    ]
+    trees = _trees(forest, schema, categories)
     header = {
         "version": "v4",
         "num_class": forest.n_outputs,
@@ -184,42 +186,61 @@ def _feature_infos(forest: Forest, schema: Schema, categories: dict[int, np.ndar
     return infos
 
 
-def _tree(
-    forest: Forest, index: int, schema: Schema, categories: dict[int, np.ndarray]
-) -> dict[str, Any]:
-    tree = forest.tree(index)
-    splits, leaves = tree.splits, tree.leaves
+def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) -> list[str]:
+    """The block of each tree."""
+    splits, leaves, trees = forest.splits, forest.leaves, forest.leaf_trees()
     # LightGBM has no base score, so the first round carries it.
-    values = leaves["value"] + (forest.base_score[index] if index < forest.n_outputs else 0)
+    values = leaves["value"] + np.pad(forest.base_score, (0, forest.n_trees))[trees]
     is_categorical, missing_left = splits["categorical"] != 0, splits["missing_left"] != 0
     # Its missing and unseen levels always go right. Where ours go left, the children trade places.
     is_swapped = is_categorical & missing_left
-    thresholds, sets = splits["threshold"].tolist(), list[np.ndarray]()
-    for k in np.flatnonzero(is_categorical).tolist():
-        codes = (sent_right if is_swapped[k] else sent_left)(tree, k, schema)
-        thresholds[k] = len(sets)
-        sets.append(lightgbm.pack_set(categories[splits["feature"][k]][codes]))
     decisions = np.where(is_categorical, lightgbm.CATEGORICAL, missing_left * lightgbm.DEFAULT_LEFT)
-    fields = {
-        "num_leaves": len(leaves),
-        "num_cat": len(sets),
-        "split_feature": splits["feature"],
-        "split_gain": splits["gain"],
-        "threshold": thresholds,
-        "decision_type": decisions | lightgbm.NAN_IS_MISSING,
-        "left_child": np.where(is_swapped, splits["right"], splits["left"]),
-        "right_child": np.where(is_swapped, splits["left"], splits["right"]),
-        "leaf_value": values,
-        "leaf_weight": leaves["weight"],
-        "leaf_count": leaves["count"],
-        "internal_value": mean_below(tree, values),
-        "internal_weight": splits["weight"],
-        "internal_count": splits["count"],
-    }
-    if sets:
-        fields["cat_boundaries"] = np.cumsum([0, *map(len, sets)])
-        fields["cat_threshold"] = np.concatenate(sets)
-    return {**fields, "is_linear": 0, "shrinkage": 1}
+    thresholds, sets = splits["threshold"].astype(object), defaultdict[int, list](list)
+    for k, index in zip(
+        np.flatnonzero(is_categorical), forest.split_trees()[is_categorical], strict=True
+    ):
+        send = sent_right if is_swapped[k] else sent_left
+        codes = send(forest.tree(index), k - forest.split_offsets[index], schema)
+        thresholds[k] = len(sets[index])
+        sets[index].append(lightgbm.pack_set(categories[splits["feature"][k]][codes]))
+    by_split = partial(_tree_lines, forest.split_offsets)
+    by_leaf = partial(_tree_lines, forest.split_offsets + np.arange(forest.n_trees + 1))
+    lines = [
+        [
+            f"Tree={index}\nnum_leaves={size + 1}\nnum_cat={len(sets[index])}\n"
+            for index, size in enumerate(np.diff(forest.split_offsets).tolist())
+        ],
+        by_split("split_feature", splits["feature"]),
+        by_split("split_gain", splits["gain"]),
+        by_split("threshold", thresholds),
+        by_split("decision_type", decisions | lightgbm.NAN_IS_MISSING),
+        by_split("left_child", np.where(is_swapped, splits["right"], splits["left"])),
+        by_split("right_child", np.where(is_swapped, splits["left"], splits["right"])),
+        by_leaf("leaf_value", values),
+        by_leaf("leaf_weight", leaves["weight"], _BRIEF),
+        by_leaf("leaf_count", leaves["count"]),
+        by_split("internal_value", mean_below(forest, values), _BRIEF),
+        by_split("internal_weight", splits["weight"], _BRIEF),
+        by_split("internal_count", splits["count"]),
+        [_set_lines(sets[index]) for index in range(forest.n_trees)],
+    ]
+    return ["".join(each) + "is_linear=0\nshrinkage=1\n\n\n" for each in zip(*lines, strict=True)]
+
+
+def _tree_lines(offsets: np.ndarray, name: str, values: np.ndarray, form: str = "%r") -> list[str]:
+    """One line for each tree, whose values start at its offset."""
+    items = tuple(values.tolist())
+    return [
+        f"{name}={' '.join([form] * (stop - start))}\n" % items[start:stop]
+        for start, stop in pairwise(offsets.tolist())
+    ]
+
+
+def _set_lines(sets: list[np.ndarray]) -> str:
+    if not sets:
+        return ""
+    bounds = np.cumsum([0, *map(len, sets)])
+    return _lines({"cat_boundaries": bounds, "cat_threshold": np.concatenate(sets)})
 
 
 def _lines(fields: Mapping[str, Any]) -> str:

@@ -53,10 +53,10 @@ def assert_refused_or_usable(read, content):
     assert np.isfinite(model.feature_importances_).all()
 
 
-def changed(name, position, value):
-    array = STATE[name].copy()
+def changed(name, position, value, state=STATE):
+    array = state[name].copy()
     array[position] = value
-    return pack(STATE | {name: array})
+    return pack(state | {name: array})
 
 
 def with_header(**parts):
@@ -131,6 +131,8 @@ def test_a_missing_or_misshapen_array_is_refused(read, name):
 
 NUMERIC = STATE["split_categorical"].argmin()
 CATEGORICAL = STATE["split_categorical"].argmax()
+WITH_RANKS = read_archive(FOLDER / "version1" / "many-levels.gbdt")
+RANKED = WITH_RANKS["split_categorical"].argmax()
 LAST = STATE["split_offsets"][1] - 1
 
 
@@ -174,6 +176,13 @@ FAULTS = {
     "do not add up": changed("split_offsets", 1, 2**62),
     "level that does not exist": changed("left_levels", 0, 2**31 - 1),
     "sizes of its trees": changed("split_n_levels", CATEGORICAL, 2**31 - 1),
+    "levels are not sorted": pack(STATE | {"left_levels": STATE["left_levels"] * 0}),
+    "ranking is out of range": changed("rankings", 0, len(WITH_RANKS["ranks"]) - 1, WITH_RANKS),
+    "levels are out of range": changed("rankings", 0, -1, WITH_RANKS),
+    "not a rank": changed("split_threshold", RANKED, 0.5, WITH_RANKS),
+    "disagree on missing": changed(
+        "split_missing_left", RANKED, 1 - WITH_RANKS["split_missing_left"][RANKED], WITH_RANKS
+    ),
     "link": pack(STATE | {"link": np.frombuffer(b"log", np.uint8)}),
     "classes do not match": with_values(classes_={"objects": ["a", "b"]}),
     "'predict' is unknown": with_values(predict=1),

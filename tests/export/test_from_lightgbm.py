@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 from gbdt_hist import load
-from gbdt_hist.export import _lightgbm_reader, from_lightgbm, to_lightgbm
+from gbdt_hist.export import _lightgbm_forest, from_lightgbm, to_lightgbm
 from tests.export import cases
 from tests.export.cases import as_lightgbm_answers, assert_same
 from tests.export.test_onnx import assert_runs_alike
@@ -243,6 +243,9 @@ def text():
         (r"left_child=\S+", "left_child=0", "do not form a tree"),
         (r"split_feature=\d+", "split_feature=6", "out of range"),
         (r"leaf_value=\S+", "leaf_value=nan", "NaN"),
+        (r"(?s)(Tree=1.*?leaf_value=)\S+", r"\1nan", "tree 1 has NaN"),
+        (r"(?s)(Tree=1.*?leaf_count=)\S+", r"\1x", "tree 1 has an unreadable leaf_count"),
+        (r"split_feature=\d+", "split_feature=0.5", "tree 0 has an unreadable"),
         (r"leaf_value=\S+", "leaf_value=1e999", "infinite"),
         (r"cat_threshold=\d+", "cat_threshold=4294967296", "out of range"),
         (r"cat_boundaries=0", "cat_boundaries=9", "out of order"),
@@ -268,7 +271,7 @@ def test_a_text_cut_short_is_refused(text):
 
 
 def test_the_size_of_the_sets_is_limited(text, monkeypatch):
-    monkeypatch.setattr(_lightgbm_reader, "_MOST_LEVELS_IN_SETS", 3)
+    monkeypatch.setattr(_lightgbm_forest, "_MOST_LEVELS_IN_SETS", 3)
     with pytest.raises(ValueError, match="over 3 levels"):
         from_lightgbm(text)
 
