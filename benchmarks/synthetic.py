@@ -80,7 +80,7 @@ def draw_signal(rng: Generator, latent: np.ndarray) -> np.ndarray:
     )
     signal = np.zeros(latent.shape[1], dtype=np.float32)
     for term in range(SIGNAL_TERMS):
-        first, second = rng.choice(len(latent), size=2, replace=False)
+        first, second = rng.choice(len(latent), size=2, replace=len(latent) < 2)
         weight = rng.choice([-1, 1]) / np.sqrt(term + 1)
         signal += np.float32(weight) * shapes[term % len(shapes)](latent[first], latent[second])
     return standardize(signal)
