@@ -1,9 +1,11 @@
 """The best threshold of each numeric feature, and the side that its missing values take."""
 
+from libc.stdint cimport int64_t
+
 from .cells cimport MAX_PLANES, Format, Sums, bits_of, sums_at, value_of
 from .dataset cimport BYTE_BINS, LANES
 from .gain cimport size_margin, split_gain, with_tie_break
-from .platform cimport as_bits, doubles_out, hot_void
+from .platform cimport as_bits, as_double, doubles_out, hot_void
 
 cdef enum:
     # A candidate's rank is this less its bin, and less BYTE_BINS if missing values go left.
@@ -46,6 +48,7 @@ cdef inline void scan_bins(
 ) noexcept nogil:
     cdef const Format* format = &cells.format
     cdef uint64_t[LANES] gradient, hessian, count
+    cdef int64_t[LANES] top
     cdef Py_ssize_t bin, lane
     cdef uint64_t rank, too_small
     cdef Words left
@@ -53,6 +56,7 @@ cdef inline void scan_bins(
     for lane in range(LANES):
         left = words_at(cells, lane) if missing_left else Words(0, 0, 0)
         gradient[lane], hessian[lane], count[lane] = left.gradient, left.hessian, left.count
+        top[lane] = as_bits(best[lane])
     for bin in range(1, n_bins):
         rank = TOP_RANK - bin - BYTE_BINS * missing_left
         for lane in range(LANES):
@@ -69,7 +73,10 @@ cdef inline void scan_bins(
                 criterion, bits_of(format.hessian, hessian[lane]),
                 bits_of(format.count, count[lane]),
             )
-            best[lane] = max(best[lane], with_tie_break(gain, rank | too_small))
+            # Gains above 0 are ordered as their bits, and a maximum of integers is the quicker.
+            top[lane] = max(top[lane], <int64_t>as_bits(with_tie_break(gain, rank | too_small)))
+    for lane in range(LANES):
+        best[lane] = as_double(top[lane])
 
 
 cdef inline Words words_at(const Cells* cells, Py_ssize_t slot) noexcept nogil:
