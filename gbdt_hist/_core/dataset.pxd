@@ -55,6 +55,7 @@ cdef struct Block:
     double codes_per_row
     Py_ssize_t first_slot, n_slots
     const Panel* panels
+    Py_ssize_t n_panels
 
 
 cdef class Dataset:

@@ -51,6 +51,7 @@ cdef class Dataset:
             block.first_slot = place.first_slot
             block.n_slots = place.n_slots
             block.panels = &self.panels[<Py_ssize_t>place.first_panel]
+            block.n_panels = place.n_panels
             memory = codes.reshape(-1).view(np.uint8)
             block.codes = &memory[0] if memory.shape[0] else NULL
             block.code_size = codes.itemsize

@@ -1,12 +1,16 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
+from .histogram cimport HistogramBuilder
 from .search cimport SplitFinder
 
 
 cdef class Exchange:
+    cdef HistogramBuilder builder
     cdef SplitFinder finder
+    cdef Py_ssize_t min_kept_rows  # a leaf with fewer keeps no histogram
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil
+    cdef int build(self, int n_new) except -1 nogil
 
 
 cdef class SharedSearch(Exchange):

@@ -9,17 +9,42 @@ from libc.string cimport memcpy
 
 from .dataset cimport BYTES
 from .gain cimport Candidate
-from .histogram cimport HistogramBuilder
+from .search cimport Search
+from .sweep cimport Sweep
 
 
 cdef class Exchange:
-    """As it stands, that of one machine: every histogram is whole, and every panel its own."""
-
-    def attach(self, HistogramBuilder builder, SplitFinder finder):
-        self.finder = finder
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        self.builder, self.finder = builder, finder
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        """Do the finder's searches, with the same result on every worker."""
+        """Build the histograms of the finder's searches and do them, alike on every worker.
+
+        With `subtract`, the second histogram comes in as the parent's.
+        """
+
+    cdef int build(self, int n_new) except -1 nogil:
+        cdef const Search* searches = self.finder.searches
+        cdef int side
+        for side in range(n_new):
+            self.builder.build(searches[side].leaf, searches[side].histogram)
+        return 0
+
+
+cdef class Local(Exchange):
+    """One machine: every histogram is whole, and every panel its own."""
+
+    cdef Sweep sweep
+
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        Exchange.attach(self, builder, finder, pool_bytes)
+        self.sweep = Sweep(builder, finder, pool_bytes)
+        self.min_kept_rows = self.sweep.min_kept_rows
+
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        if self.sweep.is_quicker():
+            return self.sweep.find(n_searches, subtract)
+        self.build(n_searches - subtract)
         return self.finder.find(n_searches, subtract)
 
 
@@ -29,8 +54,8 @@ cdef class SharedSearch(Exchange):
     def __init__(self, cluster):
         self.cluster = cluster
 
-    def attach(self, HistogramBuilder builder, SplitFinder finder):
-        self.finder = finder
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        Exchange.attach(self, builder, finder, pool_bytes)
         self.message = np.empty(2 * (sizeof(Candidate) + 4 * finder.max_left_bins), np.uint8)
 
     cdef merge(self, uint64_t** histograms, list shares):
@@ -113,8 +138,8 @@ cdef class ByRows(SharedSearch):
 
     cdef dict shares  # by the number of new histograms
 
-    def attach(self, HistogramBuilder builder, SplitFinder finder):
-        SharedSearch.attach(self, builder, finder)
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        SharedSearch.attach(self, builder, finder, pool_bytes)
         layout = finder.dataset.layout
         owners = layout.deal_panels(self.cluster.size)
         finder.is_own = (owners == self.cluster.rank).view(np.uint8)
@@ -125,6 +150,7 @@ cdef class ByRows(SharedSearch):
         cdef (uint64_t*)[2] built = [
             self.finder.searches[0].histogram, self.finder.searches[1].histogram
         ]
+        self.build(n_searches - subtract)
         with gil:
             self.merge(built, self.shares[n_searches - subtract])
         self.finder.find(n_searches, subtract)
@@ -136,15 +162,13 @@ cdef class ByRows(SharedSearch):
 cdef class ByFeatures(SharedSearch):
     """Feature-parallel: every worker has all rows, and sums only the blocks that it scans."""
 
-    def attach(self, HistogramBuilder builder, SplitFinder finder):
-        SharedSearch.attach(self, builder, finder)
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        SharedSearch.attach(self, builder, finder, pool_bytes)
         layout, cluster = finder.dataset.layout, self.cluster
         owners = layout.deal_panels(cluster.size)
-        panel_slots = layout.panels["first_slot"]
         for index, block in enumerate(layout.blocks):
             if block.storage == BYTES:
-                stop = panel_slots.searchsorted(block.first_slot + block.n_slots)
-                owners[block.first_panel:stop] = index % cluster.size
+                owners[block.first_panel:][:block.n_panels] = index % cluster.size
         owners[layout.panels["n_features"] == 0] = -1
         finder.is_own = (owners == cluster.rank).view(np.uint8)
         slots = layout.summed_slots(owners == cluster.rank)
@@ -152,6 +176,7 @@ cdef class ByFeatures(SharedSearch):
         builder.keep_to(np.unique(np.searchsorted(ends, slots, "right")))
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        self.build(n_searches - subtract)
         self.finder.find(n_searches, subtract)
         with gil:
             self.agree(n_searches)

@@ -98,7 +98,7 @@ cdef class Grower:
         )
         self.finder = SplitFinder(dataset, trends, settings.max_cat_threshold, team)
         self.exchange = exchange
-        exchange.attach(self.builder, self.finder)
+        exchange.attach(self.builder, self.finder, self.pool.words.nbytes)
         self.filter = FeatureFilter(
             n_columns, settings.derived_from, features["source"], settings.interaction_groups,
             settings.max_features,
@@ -128,7 +128,8 @@ cdef class Grower:
         self.start(quantizer, seed)
         with nogil:
             self.partition.reset(&gradients.factors[0] if gradients.sampled else NULL)
-            self.search_root()
+            if self.can_split(0):
+                self.search(0, -1, False)
             while self.queue.size and self.n_leaves < self.max_leaves:
                 self.split(pop(&self.queue).index)
             self.partition.label(self.n_leaves)
@@ -173,35 +174,28 @@ cdef class Grower:
             upper=INFINITY,
         )
 
-    cdef int search_root(self) except -1 nogil:
-        if self.can_split(0):
-            self.builder.build(0, self.pool.acquire(0))
-            self.search(0, -1, False)
-        return 0
-
     cdef int split(self, Py_ssize_t left) except -1 nogil:
         """Divide a leaf by its best split, and find the best splits of the two parts."""
         cdef Py_ssize_t right = self.n_leaves, smaller = left, larger = right
         cdef const Feature* feature = &self.dataset.features[self.leaves[left].best.feature]
         self.mark_left_bins(feature, &self.leaves[left].best)
-        self.router.open(feature, &self.goes_left[0])
-        self.partition.divide(left, right, &self.router.route)
-        self.router.close(feature)
         self.record(left, feature)
         self.open_children(left, right)
-        if not (self.can_split(left) or self.can_split(right)):
-            self.pool.release(left)
-            return 0
-
         if self.leaves[right].sums.count < self.leaves[left].sums.count:
             smaller, larger = right, left
-        cdef bint subtract = self.pool.find(left) != NULL
+        cdef bint goes_on = self.can_split(left) or self.can_split(right)
+        cdef bint subtract = goes_on and self.pool.find(left) != NULL
+        cdef Py_ssize_t[2] summed = [
+            smaller if goes_on else -1, larger if goes_on and not subtract else -1
+        ]
+        self.router.open(feature, &self.goes_left[0])
+        self.partition.divide(left, right, &self.router.route, summed)
+        self.router.close(feature)
         if subtract:
             self.pool.hand_over(left, larger)
         else:
-            self.builder.build(larger, self.pool.acquire(larger))
-        self.builder.build(smaller, self.pool.acquire(smaller))
-        return self.search(smaller, larger, subtract)
+            self.pool.release(left)
+        return self.search(smaller, larger, subtract) if goes_on else 0
 
     cdef void mark_left_bins(self, const Feature* feature, const Candidate* best) noexcept nogil:
         cdef Py_ssize_t i
@@ -265,20 +259,30 @@ cdef class Grower:
         )
 
     cdef int search(self, Py_ssize_t first, Py_ssize_t second, bint subtract) except -1 nogil:
-        """Find the best splits of one or two leaves, and queue those that have one."""
+        """Find the best splits of one or two leaves, and queue those that have one.
+
+        The second, if any, is the larger. With `subtract`, it holds its parent's histogram.
+        """
         cdef Py_ssize_t[2] pair = [first, second]
         cdef Py_ssize_t side, leaf, n_searches = 1 + (second >= 0)
+        if subtract or self.is_worth_keeping(pair[n_searches - 1]):
+            for side in range(n_searches - subtract):
+                self.pool.acquire(pair[side])
         for side in range(n_searches):
             self.prepare_search(side, pair[side])
         self.exchange.find(n_searches, subtract)
         for side in range(n_searches):
             leaf = pair[side]
-            if self.leaves[leaf].best.feature < 0:
-                self.pool.release(leaf)
-            else:
-                self.pool.keep(leaf, self.leaves[leaf].best.gain)
+            if self.leaves[leaf].best.feature >= 0:
                 push(&self.queue, Entry(self.leaves[leaf].best.gain, leaf))
+            if self.leaves[leaf].best.feature >= 0 and self.is_worth_keeping(leaf):
+                self.pool.keep(leaf, self.leaves[leaf].best.gain)
+            else:
+                self.pool.release(leaf)
         return 0
+
+    cdef bint is_worth_keeping(self, Py_ssize_t leaf) noexcept nogil:
+        return self.leaves[leaf].sums.count >= self.exchange.min_kept_rows
 
     cdef double rounding_gain(self, Sums sums) noexcept nogil:
         """What an error of one step in each row's gradient and hessian would seem to gain."""

@@ -7,6 +7,12 @@ from .quantize cimport Quantizer
 from .threads cimport Job, Team
 
 
+cdef struct Share:
+    # One block of features, on a leaf's rows in some of the stripes.
+    const Block* block
+    Py_ssize_t leaf, first_stripe, stop
+
+
 cdef class Merge(Job):
     cdef uint64_t* histogram
     cdef uint64_t[:, ::1] partials
@@ -25,9 +31,11 @@ cdef class HistogramBuilder(Job):
     cdef const Py_ssize_t[::1] blocks  # those that are summed
     cdef bint flushes
 
+    cdef bint divides_by_blocks(self) noexcept nogil
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil
-    cdef Sums sum_rows(self) noexcept nogil
-    cdef void add_in_pieces(
-        self, const Block* block, Py_ssize_t first_stripe, Py_ssize_t stop, uint64_t* cells,
-        uint64_t* scratch,
+    cdef void sum_block(
+        self, const Block* block, Py_ssize_t leaf, uint64_t* histogram, int thread
     ) noexcept nogil
+    cdef void sum_at_once(self, Share share, uint64_t* cells, Py_ssize_t plane_size) noexcept nogil
+    cdef void sum_in_pieces(self, Share share, uint64_t* cells, uint64_t* scratch) noexcept nogil
+    cdef Sums sum_rows(self, Py_ssize_t leaf) noexcept nogil

@@ -29,88 +29,110 @@ cdef class HistogramBuilder(Job):
         self.merge.partials = aligned_zeros(
             (partition.n_stripes - 1, max_planes * dataset.n_slots), np.uint64
         )
-        largest_block = max([block.n_slots for block in dataset.layout.blocks], default=0)
-        self.scratch = aligned_zeros((team.size, largest_block), np.uint64)
+        self.scratch = aligned_zeros((team.size, dataset.layout.largest_block), np.uint64)
         self.blocks = np.arange(dataset.n_blocks)
 
     def keep_to(self, blocks):
         """Sum only these blocks from now on."""
         self.blocks = blocks
 
+    cdef bint divides_by_blocks(self) noexcept nogil:
+        """With blocks enough to go round, threads divide the features and nothing needs merging."""
+        return self.dataset.blocks_divide_evenly and self.blocks.shape[0] >= self.team.size
+
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil:
         cdef const Packing* packing = &self.quantizer.packing
         cdef Py_ssize_t n_slots = self.dataset.n_summed_slots, n_blocks = self.blocks.shape[0]
-        self.partition.gather(leaf)
         cdef Py_ssize_t n_rows = self.partition.count_rows(leaf)
-        self.leaf = leaf
-        self.flushes = 0 < packing.rows_per_flush < n_rows
+        self.leaf, self.flushes = leaf, 0 < packing.rows_per_flush < n_rows
         self.n_parts = 1
-        # With blocks enough to go round, threads divide the features and nothing needs merging.
-        if not self.dataset.blocks_divide_evenly or n_blocks < self.team.size:
+        if not self.divides_by_blocks():
             self.n_parts += <Py_ssize_t>min(
                 self.partition.n_stripes - 1,
                 n_rows * self.dataset.codes_per_row / (ADDS_PER_PARTIAL_SLOT * n_slots),
             )
         self.merge.histogram = histogram
-        self.merge.n_planes = packing.sums.n_planes if self.flushes else packing.rows.n_planes
-        self.merge.n_partials = self.n_parts - 1
-        self.merge.narrow = packing if packing.rows_per_flush and not self.flushes else NULL
         self.team.run(self, self.n_parts * n_blocks, 1)
         if self.n_parts > 1:
+            self.merge.n_planes = packing.sums.n_planes if self.flushes else packing.rows.n_planes
+            self.merge.n_partials = self.n_parts - 1
+            self.merge.narrow = packing if packing.rows_per_flush and not self.flushes else NULL
             self.team.run(self.merge, n_slots // LANES, (n_slots // LANES - 1) // self.n_parts + 1)
         return 0
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Py_ssize_t part = task // self.blocks.shape[0], n_slots = self.dataset.n_slots
-        cdef Py_ssize_t first = part * self.partition.n_stripes // self.n_parts, stripe, plane
         cdef const Block* block = &self.dataset.blocks[self.blocks[task % self.blocks.shape[0]]]
+        cdef Py_ssize_t part = task // self.blocks.shape[0], n_stripes = self.partition.n_stripes
         cdef uint64_t* cells = &self.merge.partials[part - 1, 0] if part else self.merge.histogram
-        cells += block.first_slot
-        stop = (part + 1) * self.partition.n_stripes // self.n_parts
-        for plane in range(self.merge.n_planes):
-            memset(cells + plane * n_slots, 0, block.n_slots * sizeof(uint64_t))
-            for stripe in range(first, first if self.flushes else stop):
-                add_rows(
-                    block, self.partition.span(stripe, self.leaf), &self.quantizer.words[plane, 0],
-                    cells + plane * n_slots,
-                )
-        if self.flushes:
-            self.add_in_pieces(block, first, stop, cells, &self.scratch[thread, 0])
-        elif self.merge.narrow and self.n_parts == 1:
-            widen(self.merge.narrow[0], cells, block.n_slots, n_slots)
+        cdef Share share = Share(
+            block, self.leaf, part * n_stripes // self.n_parts,
+            (part + 1) * n_stripes // self.n_parts,
+        )
+        if self.n_parts == 1:
+            self.sum_block(block, self.leaf, cells, thread)
+        elif self.flushes:
+            self.sum_in_pieces(share, cells + block.first_slot, &self.scratch[thread, 0])
+        else:
+            self.sum_at_once(share, cells + block.first_slot, self.dataset.n_slots)
 
-    cdef Sums sum_rows(self) noexcept nogil:
-        """The sums of this worker's rows in the leaf that was built last."""
+    cdef void sum_block(
+        self, const Block* block, Py_ssize_t leaf, uint64_t* histogram, int thread
+    ) noexcept nogil:
+        """Fill one block's part of a histogram from all of the leaf's rows."""
+        cdef const Packing* packing = &self.quantizer.packing
+        cdef Share share = Share(block, leaf, 0, self.partition.n_stripes)
+        cdef uint64_t* cells = histogram + block.first_slot
+        if 0 < packing.rows_per_flush < self.partition.count_rows(leaf):
+            self.sum_in_pieces(share, cells, &self.scratch[thread, 0])
+            return
+        self.sum_at_once(share, cells, self.dataset.n_slots)
+        if packing.rows_per_flush:
+            widen(packing[0], cells, block.n_slots, self.dataset.n_slots)
+
+    cdef void sum_at_once(self, Share share, uint64_t* cells, Py_ssize_t plane_size) noexcept nogil:
+        """The sums stay in the packing's format for rows, which must hold them."""
+        cdef Py_ssize_t plane, stripe
+        for plane in range(self.quantizer.packing.rows.n_planes):
+            memset(cells, 0, share.block.n_slots * sizeof(uint64_t))
+            for stripe in range(share.first_stripe, share.stop):
+                add_rows(
+                    share.block, self.partition.span(stripe, share.leaf),
+                    &self.quantizer.words[plane, 0], cells,
+                )
+            cells += plane_size
+
+    cdef void sum_in_pieces(self, Share share, uint64_t* cells, uint64_t* scratch) noexcept nogil:
+        """Sum as many rows as narrow cells can hold, move the sums to `cells`, and repeat."""
+        cdef const Packing* packing = &self.quantizer.packing
+        cdef Py_ssize_t plane, stripe, room = packing.rows_per_flush
+        cdef Py_ssize_t n_slots = share.block.n_slots, plane_size = self.dataset.n_slots
+        cdef Span span, piece
+        for plane in range(packing.sums.n_planes):
+            memset(cells + plane * plane_size, 0, n_slots * sizeof(uint64_t))
+        for stripe in range(share.first_stripe, share.stop):
+            span = self.partition.span(stripe, share.leaf)
+            while span.n_rows:
+                if room == 0:
+                    flush(packing[0], scratch, n_slots, cells, plane_size)
+                    room = packing.rows_per_flush
+                piece = Span(span.rows, min(span.n_rows, room))
+                add_rows(share.block, piece, &self.quantizer.words[0, 0], scratch)
+                span = Span(span.rows + piece.n_rows, span.n_rows - piece.n_rows)
+                room -= piece.n_rows
+        flush(packing[0], scratch, n_slots, cells, plane_size)
+
+    cdef Sums sum_rows(self, Py_ssize_t leaf) noexcept nogil:
+        """The sums of this worker's rows in a leaf."""
         cdef Format format = self.quantizer.packing.rows
         cdef Py_ssize_t stripe, i, plane_size = self.quantizer.words.shape[1]
         cdef const uint64_t* words = &self.quantizer.words[0, 0]
         cdef Sums total = Sums(0, 0, 0)
         cdef Span span
         for stripe in range(self.partition.n_stripes):
-            span = self.partition.span(stripe, self.leaf)
+            span = self.partition.span(stripe, leaf)
             for i in range(span.n_rows):
                 total = plus(total, sums_at(&format, words + span.rows[i], plane_size))
         return total
-
-    cdef void add_in_pieces(
-        self, const Block* block, Py_ssize_t first_stripe, Py_ssize_t stop, uint64_t* cells,
-        uint64_t* scratch,
-    ) noexcept nogil:
-        """Sum as many rows as narrow cells can hold, move the sums to `cells`, and repeat."""
-        cdef const Packing* packing = &self.quantizer.packing
-        cdef Py_ssize_t stripe, room = packing.rows_per_flush
-        cdef Span span, piece
-        for stripe in range(first_stripe, stop):
-            span = self.partition.span(stripe, self.leaf)
-            while span.n_rows:
-                if room == 0:
-                    flush(packing[0], scratch, block.n_slots, cells, self.dataset.n_slots)
-                    room = packing.rows_per_flush
-                piece = Span(span.rows, min(span.n_rows, room))
-                add_rows(block, piece, &self.quantizer.words[0, 0], scratch)
-                span = Span(span.rows + piece.n_rows, span.n_rows - piece.n_rows)
-                room -= piece.n_rows
-        flush(packing[0], scratch, block.n_slots, cells, self.dataset.n_slots)
 
 
 cdef void add_rows(

@@ -14,7 +14,7 @@ cdef struct Span:
 
 
 cdef enum Step:
-    RESET, DIVIDE, GATHER, LABEL
+    RESET, DIVIDE, LABEL
 
 
 cdef class Partition(Job):
@@ -26,10 +26,12 @@ cdef class Partition(Job):
     cdef const float* factors
     cdef const Route* route
     cdef Py_ssize_t leaf, new_leaf, n_leaves
+    cdef Py_ssize_t[2] listed  # the leaves whose spans are valid, or -1
 
     cdef int reset(self, const float* factors) except -1 nogil
-    cdef int divide(self, Py_ssize_t leaf, Py_ssize_t new_leaf, const Route* route) except -1 nogil
-    cdef int gather(self, Py_ssize_t leaf) except -1 nogil
+    cdef int divide(
+        self, Py_ssize_t leaf, Py_ssize_t new_leaf, const Route* route, const Py_ssize_t* listed
+    ) except -1 nogil
     cdef int label(self, Py_ssize_t n_leaves) except -1 nogil
     cdef int take_step(self, Step step) except -1 nogil
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil

@@ -24,17 +24,19 @@ cdef class Partition(Job):
     cdef int reset(self, const float* factors) except -1 nogil:
         """Put all rows in leaf 0. Those of factor 0 follow the splits but appear in no span."""
         self.factors = factors
+        self.listed[0], self.listed[1] = 0, -1
         return self.take_step(RESET)
 
-    cdef int divide(self, Py_ssize_t leaf, Py_ssize_t new_leaf, const Route* route) except -1 nogil:
-        """Move the rows of `leaf` that go right to `new_leaf`."""
-        self.leaf, self.new_leaf, self.route = leaf, new_leaf, route
-        return self.take_step(DIVIDE)
+    cdef int divide(
+        self, Py_ssize_t leaf, Py_ssize_t new_leaf, const Route* route, const Py_ssize_t* listed
+    ) except -1 nogil:
+        """Move the rows of `leaf` that go right to `new_leaf`.
 
-    cdef int gather(self, Py_ssize_t leaf) except -1 nogil:
-        """Make a leaf's spans valid until the next step."""
-        self.leaf = leaf
-        return self.take_step(GATHER)
+        `listed` has two leaves, or -1 for none, whose spans are valid until the next step.
+        """
+        self.leaf, self.new_leaf, self.route = leaf, new_leaf, route
+        self.listed[0], self.listed[1] = listed[0], listed[1]
+        return self.take_step(DIVIDE)
 
     cdef int label(self, Py_ssize_t n_leaves) except -1 nogil:
         """Write each row's leaf to `leaf_of_row`."""

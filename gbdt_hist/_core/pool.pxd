@@ -9,7 +9,7 @@ cdef class HistogramPool:
 
     cdef void reset(self, Py_ssize_t size) noexcept nogil
     cdef uint64_t* find(self, Py_ssize_t leaf) noexcept nogil
-    cdef uint64_t* acquire(self, Py_ssize_t leaf) noexcept nogil
+    cdef void acquire(self, Py_ssize_t leaf) noexcept nogil
     cdef void hand_over(self, Py_ssize_t leaf, Py_ssize_t heir) noexcept nogil
     cdef void keep(self, Py_ssize_t leaf, double priority) noexcept nogil
     cdef void release(self, Py_ssize_t leaf) noexcept nogil

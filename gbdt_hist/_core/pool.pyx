@@ -31,8 +31,8 @@ cdef class HistogramPool:
     cdef uint64_t* find(self, Py_ssize_t leaf) noexcept nogil:
         return NULL if self.held[leaf] < 0 else &self.words[self.held[leaf] * self.size]
 
-    cdef uint64_t* acquire(self, Py_ssize_t leaf) noexcept nogil:
-        """A histogram of any content, which is safe from eviction until `keep` ranks it."""
+    cdef void acquire(self, Py_ssize_t leaf) noexcept nogil:
+        """Give the leaf a histogram of any content, safe from eviction until `keep` ranks it."""
         cdef Py_ssize_t i, lowest = 0
         if self.n_free == 0:
             for i in range(self.capacity):
@@ -42,7 +42,6 @@ cdef class HistogramPool:
         self.n_free -= 1
         self.held[leaf] = self.free[self.n_free]
         self.hand_over(leaf, leaf)
-        return self.find(leaf)
 
     cdef void hand_over(self, Py_ssize_t leaf, Py_ssize_t heir) noexcept nogil:
         cdef int32_t index = self.held[leaf]

@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from .dataset cimport code_t
-from .partition cimport DIVIDE, GATHER, LABEL, LOOK_AHEAD, RESET, Partition, Span
+from .partition cimport DIVIDE, LABEL, LOOK_AHEAD, RESET, Partition, Span
 from .platform cimport hot_void, ints_out, prefetch
 
 cdef enum:
@@ -43,9 +43,7 @@ cdef class RowLists(Partition):
         self.lists[stripe, leaf, kind, 1] = length
 
     cdef Py_ssize_t cost(self) noexcept nogil:
-        if self.step == DIVIDE:
-            return self.count_rows(self.leaf)
-        return 0 if self.step == GATHER else self.n_rows
+        return self.count_rows(self.leaf) if self.step == DIVIDE else self.n_rows
 
     cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:
         cdef int kind

@@ -9,9 +9,10 @@ import numpy as np
 from .dataset import aligned_zeros
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from .dataset cimport code_t
-from .partition cimport DIVIDE, GATHER, RESET, Partition, Span
+from .partition cimport LABEL, RESET, Partition, Span
 from .platform cimport bytes_out, count_ones, equal_bytes, hot_void, ints_out, lowest_one
 from .route cimport Route
 from .threads cimport THREAD_WORDS
@@ -21,52 +22,61 @@ cdef enum:
     UNSAMPLED = 128
     # Words of 64 rows that tell how dense a leaf is in a run.
     PROBED_WORDS = 8
+    BY_TABLE = 0
 
 #: Trees with more leaves are divided faster by lists.
 MAX_TAGGED_LEAVES = 64
 
+# For each byte, the places of its ones and then those of its zeros.
+cdef int32_t[256][8] PLACES_OF_ONES
+PLACES_OF_ONES = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable")
+
 
 cdef class RowTags(Partition):
     cdef uint8_t[::1] tags
-    cdef int32_t[:, ::1] gathered  # by stripe
-    cdef int64_t[:, ::1] n_gathered
+    cdef int32_t[:, :, ::1] gathered  # by listed leaf and stripe
+    cdef int64_t[:, ::1] n_gathered  # by stripe and listed leaf
 
     def __init__(self, Py_ssize_t n_rows, team):
         Partition.__init__(self, n_rows, team)
         # Whole words of 64 rows. The spare ones are in no leaf.
         self.tags = aligned_zeros((self.n_rows + 63) // 64 * 64, np.uint8)
         self.tags.base[self.n_rows:] = UNSAMPLED
-        self.gathered = np.zeros((self.n_stripes, self.room), np.int32)
+        self.gathered = np.zeros((2, self.n_stripes, self.room), np.int32)
         # No rows are gathered any more by the time that they are labelled.
         self.leaf_of_row = self.gathered.base.reshape(-1)[:n_rows]
         self.n_gathered = np.zeros((self.n_stripes, THREAD_WORDS), np.int64)
 
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
-        return Span(&self.gathered[stripe, 0], self.n_gathered[stripe, 0])
+        cdef int side = leaf == self.listed[1]
+        return Span(&self.gathered[side, stripe, 0], self.n_gathered[stripe, side])
 
     cdef Py_ssize_t cost(self) noexcept nogil:
         return self.n_rows // 32
 
     cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:
         cdef Py_ssize_t start = stripe * self.run_length
-        self.n_gathered[stripe, 0] = 0
+        self.n_gathered[stripe, 0] = self.n_gathered[stripe, 1] = 0
         while start < self.n_rows:
             self.step_run(stripe, start, min(self.run_length, self.n_rows - start))
             start += self.n_stripes * self.run_length
 
     cdef void step_run(self, Py_ssize_t stripe, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
         cdef uint8_t* tags = &self.tags[start]
+        cdef int side
+        if self.step == LABEL:
+            widen(tags, n_rows, &self.leaf_of_row[start])
+            return
         if self.step == RESET:
             tag_sample(self.factors + start if self.factors else NULL, n_rows, tags)
-        elif self.step == DIVIDE:
-            self.move_run(start, n_rows, tags)
-        elif self.step == GATHER:
-            gather_rows(
-                tags, start, n_rows, self.leaf, &self.gathered[stripe, 0],
-                &self.n_gathered[stripe, 0],
-            )
         else:
-            widen(tags, n_rows, &self.leaf_of_row[start])
+            self.move_run(start, n_rows, tags)
+        for side in range(2):
+            if self.listed[side] >= 0:
+                gather_rows(
+                    tags, start, n_rows, self.listed[side], &self.gathered[side, stripe, 0],
+                    &self.n_gathered[stripe, side],
+                )
 
     cdef void move_run(self, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* tags) noexcept nogil:
         cdef Route route = self.route[0]
@@ -128,7 +138,7 @@ cdef hot_void gather_rows(
     const uint8_t* tags, int32_t first_row, Py_ssize_t n_rows, uint8_t leaf, ints_out rows,
     int64_t* n_gathered,
 ) noexcept nogil:
-    """Append the rows whose tag is `leaf`. Up to 16 entries past them are overwritten."""
+    """Append the rows whose tag is `leaf`. Up to 8 entries past them are overwritten."""
     cdef Py_ssize_t word, n_words = (n_rows + 63) // 64, n_found = 0
     for word in range(PROBED_WORDS):
         n_found += count_ones(equal_bytes(tags + word * n_words // PROBED_WORDS * 64, leaf))
@@ -137,33 +147,28 @@ cdef hot_void gather_rows(
         gather_words(tags, first_row, n_words, leaf, 2, rows, n_gathered)
     elif n_found < PROBED_WORDS * 2:
         gather_words(tags, first_row, n_words, leaf, 4, rows, n_gathered)
-    elif n_found < PROBED_WORDS * 6:
-        gather_words(tags, first_row, n_words, leaf, 8, rows, n_gathered)
     else:
-        gather_words(tags, first_row, n_words, leaf, 16, rows, n_gathered)
+        gather_words(tags, first_row, n_words, leaf, BY_TABLE, rows, n_gathered)
 
 
 cdef inline void gather_words(
     const uint8_t* tags, int32_t first_row, Py_ssize_t n_words, uint8_t leaf, Py_ssize_t at_once,
     int32_t* rows, int64_t* n_gathered,
 ) noexcept nogil:
-    cdef Py_ssize_t word, i, count = n_gathered[0]
+    cdef Py_ssize_t word, count = n_gathered[0]
     cdef uint64_t matches
-    cdef int32_t* out
     for word in range(n_words):
         matches = equal_bytes(tags + 64 * word, leaf)
-        out = rows + count
-        count += count_ones(matches)
-        if at_once == 16 and ~matches == 0:
-            for i in range(64):
-                out[i] = first_row + <int32_t>i
+        if at_once == BY_TABLE:
+            list_many_ones(matches, first_row, rows + count)
         else:
-            list_ones(matches, first_row, at_once, out)
+            list_few_ones(matches, first_row, at_once, rows + count)
+        count += count_ones(matches)
         first_row += 64
     n_gathered[0] = count
 
 
-cdef inline void list_ones(
+cdef inline void list_few_ones(
     uint64_t bits, int32_t first, Py_ssize_t at_once, int32_t* out
 ) noexcept nogil:
     cdef Py_ssize_t i
@@ -174,6 +179,17 @@ cdef inline void list_ones(
         if bits == 0:
             return
         out += at_once
+
+
+cdef inline void list_many_ones(uint64_t bits, int32_t first, ints_out out) noexcept nogil:
+    cdef Py_ssize_t byte, i
+    cdef int32_t[8] rows
+    for byte in range(8):
+        for i in range(8):
+            rows[i] = first + PLACES_OF_ONES[bits & 255][i]
+        memcpy(out, rows, sizeof(rows))
+        out += count_ones(bits & 255)
+        bits, first = bits >> 8, first + 8
 
 
 cdef hot_void widen(const uint8_t* tags, Py_ssize_t n_rows, ints_out leaves) noexcept nogil:

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 from .categorical cimport Guards
 from .cells cimport Format
 from .dataset cimport Dataset, Panel
-from .gain cimport Candidate, Criterion
+from .gain cimport Candidate, Cells, Criterion
 from .heap cimport Entry
 from .threads cimport Job, Team
 
@@ -11,7 +11,7 @@ from .threads cimport Job, Team
 cdef struct Search:
     # One of the two leaves that a split has made.
     Py_ssize_t leaf
-    uint64_t* histogram
+    uint64_t* histogram  # NULL if the leaf is too small to keep one
     bint wanted  # false if the leaf cannot be split, and serves only to subtract
     Criterion numeric, categorical, guarded
     const uint8_t* allowed  # by the user's column; NULL allows all
@@ -37,8 +37,10 @@ cdef class SplitFinder(Job):
     cdef uint64_t[:, ::1] scratch
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil
+    cdef void collect(self) noexcept nogil
     cdef void offer(self, const Candidate* found, int side) noexcept nogil
+    cdef void search_histograms(self, const Panel* panel, int thread) noexcept nogil
     cdef void search_panel(
-        self, const Panel* panel, const Search* search, Candidate* best, int thread
+        self, const Panel* panel, Cells cells, int side, int thread
     ) noexcept nogil
     cdef bint beats(self, double gain, Py_ssize_t feature, const Candidate* best) noexcept nogil

@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 
 from .categorical cimport Levels, split_levels
 from .dataset cimport LANES, Feature
-from .gain cimport Cells, with_tie_break
+from .gain cimport with_tie_break
 from .split cimport describe_split, scan_panel
 from .subtraction cimport complete_panel, subtract_panel
 from .threads cimport THREAD_WORDS
@@ -60,51 +60,59 @@ cdef class SplitFinder(Job):
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil:
         """Do the `searches`. With `subtract`, the second histogram is still the parent's."""
-        cdef Candidate* found
-        cdef int thread, side
         self.n_searches, self.subtract = n_searches, subtract
         self.team.run(self, self.task_starts.shape[0] - 1, 1)
+        self.collect()
+        return 0
+
+    cdef void collect(self) noexcept nogil:
+        """Give each search the best of what the threads have found."""
+        cdef Candidate* found
+        cdef int thread, side
         for thread in range(self.team.size):
             for side in range(2):
                 found = &self.candidates[thread * CANDIDATES + side]
                 if found.gain > 0:
                     self.offer(found, side)
                     found.gain = 0
-        return 0
 
     cdef void offer(self, const Candidate* found, int side) noexcept nogil:
         if self.beats(found.gain, found.feature, self.searches[side].best):
             copy_candidate(found, self.searches[side].best)
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef const Panel* panel
-        cdef const Search* search
-        cdef Py_ssize_t index, side
+        cdef Py_ssize_t index
         for index in range(self.task_starts[task], self.task_starts[task + 1]):
-            panel = &self.dataset.panels[index]
-            for side in range(self.n_searches if self.is_own[index] else 0):
-                search = &self.searches[side]
-                if side and self.subtract:
-                    subtract_panel(
-                        self.dataset, panel, self.format.n_planes, self.searches[0].histogram,
-                        search.histogram,
-                    )
-                elif not self.complete:
-                    complete_panel(
-                        self.dataset, panel, &self.format, search.numeric.total, search.histogram
-                    )
-                if search.wanted:
-                    self.search_panel(
-                        panel, search, &self.candidates[thread * CANDIDATES + side], thread
-                    )
+            if self.is_own[index]:
+                self.search_histograms(&self.dataset.panels[index], thread)
+
+    cdef void search_histograms(self, const Panel* panel, int thread) noexcept nogil:
+        cdef const Search* search
+        cdef Cells cells
+        cdef int side
+        cells.plane_size, cells.format = self.dataset.n_slots, self.format
+        for side in range(self.n_searches):
+            search = &self.searches[side]
+            if side and self.subtract:
+                subtract_panel(
+                    self.dataset, panel, self.format.n_planes, self.searches[0].histogram,
+                    search.histogram,
+                )
+            elif not self.complete:
+                complete_panel(
+                    self.dataset, panel, &self.format, search.numeric.total, search.histogram
+                )
+            if search.wanted:
+                cells.words = search.histogram + panel.first_slot
+                self.search_panel(panel, cells, side, thread)
 
     cdef void search_panel(
-        self, const Panel* panel, const Search* search, Candidate* best, int thread
+        self, const Panel* panel, Cells cells, int side, int thread
     ) noexcept nogil:
+        cdef const Search* search = &self.searches[side]
+        cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
         cdef Candidate* trial = &self.candidates[thread * CANDIDATES + TRIAL]
         cdef const Feature* features = &self.dataset.features[panel.first_feature]
-        cdef const uint64_t* words = search.histogram + panel.first_slot
-        cdef Cells cells = Cells(words, self.dataset.n_slots, self.format)
         cdef Py_ssize_t lane, winner = -1
         cdef bint scanned = False
         cdef double[LANES] gains

@@ -18,7 +18,6 @@ cdef enum:
 cdef class ByVote(SharedSearch):
     """The pool's histograms stay local. The elected features are merged in scratch space."""
 
-    cdef HistogramBuilder builder
     cdef Py_ssize_t top_k
     cdef object layout, sources
     cdef dict own_sums  # by leaf
@@ -30,9 +29,9 @@ cdef class ByVote(SharedSearch):
     def __init__(self, cluster, Py_ssize_t top_k):
         self.cluster, self.top_k, self.own_sums = cluster, top_k, {}
 
-    def attach(self, HistogramBuilder builder, SplitFinder finder):
-        SharedSearch.attach(self, builder, finder)
-        self.builder, self.layout = builder, finder.dataset.layout
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        SharedSearch.attach(self, builder, finder, pool_bytes)
+        self.layout = finder.dataset.layout
         self.sources = self.layout.features["source"]
         self.merged = np.zeros((2, builder.merge.partials.shape[1]), np.uint64)
         self.gains = np.zeros((2, len(self.sources)))
@@ -43,6 +42,7 @@ cdef class ByVote(SharedSearch):
         cdef Search[2] searches = self.finder.searches
         cdef Candidate[2] unused
         cdef int side
+        self.build(n_searches - subtract)
         with gil:
             self.count_own_rows(n_searches)
             for side in range(n_searches):
@@ -64,9 +64,8 @@ cdef class ByVote(SharedSearch):
         self.merge_elected([self.elect(ballots[:, side], side) for side in range(n_searches)])
 
     cdef count_own_rows(self, int n_searches):
-        # The first leaf's histogram was built last, so its rows are still at hand.
-        cdef Sums first = self.builder.sum_rows()
         cdef Py_ssize_t leaf = self.finder.searches[0].leaf, other = self.finder.searches[1].leaf
+        cdef Sums first = self.builder.sum_rows(leaf)
         if n_searches == 2:
             # The left child has its parent's number, which is the lower.
             self.own_sums[other] = minus(self.own_sums[min(leaf, other)], first)

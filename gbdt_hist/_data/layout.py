@@ -26,6 +26,7 @@ class Block(NamedTuple):
     storage: Storage
     n_columns: int
     first_panel: int
+    n_panels: int
     first_slot: int
     n_slots: int
 
@@ -44,6 +45,11 @@ class Layout:
     n_summed_slots: int
     #: Whether threads can share the work by blocks alone.
     blocks_divide_evenly: bool
+
+    @property
+    def largest_block(self) -> int:
+        """Its slots."""
+        return max((block.n_slots for block in self.blocks), default=0)
 
     def count_columns(self, storage: Storage) -> int:
         return sum(block.n_columns for block in self.blocks if block.storage == storage)
@@ -194,6 +200,6 @@ def _fill_panels(lanes: np.ndarray, byte_width: int) -> tuple[np.ndarray, list[B
         first, stop = np.searchsorted(block, [number, number + 1]).tolist()
         first_panel, panel_stop = np.searchsorted(firsts, [first, stop]).tolist()
         n_slots = int(panels["n_slots"][first_panel:panel_stop].sum())
-        slot = int(lanes["slot"][first])
-        blocks.append(Block(Storage(region[first]), stop - first, first_panel, slot, n_slots))
+        place = first_panel, panel_stop - first_panel, int(lanes["slot"][first]), n_slots
+        blocks.append(Block(Storage(region[first]), stop - first, *place))
     return panels, blocks

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .._core.cluster import ALONE, Cluster
-from .._core.exchange import ByFeatures, ByRows, Exchange
+from .._core.exchange import ByFeatures, ByRows, Exchange, Local
 from .._core.voting import ByVote
 
 MODES = ("data", "feature", "voting")
@@ -28,7 +28,7 @@ class Sharing:
 
     def exchange(self, n_features: int) -> Exchange:
         if self.workers.size == 1:
-            return Exchange()
+            return Local()
         if self.mode == "feature":
             return ByFeatures(self.workers)
         # A vote merges 2 * top_k features for each of two leaves, and the data mode all for one.

@@ -121,3 +121,29 @@ def test_a_pure_leaf_is_not_split():
     X, weights = rng.normal(size=(20_000, 3)).round(1), rng.uniform(0.5, 2, 20_000)
     tree, _ = grow_tree(X, np.where(X[:, 0] > 0, 0.3, -0.7) * weights, weights)
     assert len(tree.splits) == 1
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("n_rows", "n_features", "max_leaves"), [(600, 90, 31), (3000, 90, 31), (30_000, 12, 400)]
+)
+def test_small_leaves_without_histograms_get_the_same_splits(
+    n_rows, n_features, max_leaves, threads
+):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_features))
+    X[:, 0] = rng.integers(300, size=n_rows)
+    X[rng.random(n_rows) < 0.1, 1] = np.nan
+    gradient = np.sin(np.nan_to_num(X[:, :5])).sum(axis=1) + rng.normal(size=n_rows)
+    hessian = rng.uniform(0.5, 1, n_rows)
+    # A bundle, even one that is never split on, makes every leaf keep its histogram.
+    bundle = np.eye(2)[np.arange(n_rows) % 2] * (np.arange(n_rows) < 60)[:, None]
+    groups = [range(n_features)]
+    swept, kept = (
+        grow_tree(
+            np.hstack(parts), gradient, hessian, [0], threads, max_leaves=max_leaves, **limits
+        )[0]
+        for parts, limits in [([X], {}), ([X, bundle], {"interaction_groups": groups})]
+    )
+    assert len(swept.splits) >= 20
+    assert swept.splits.tobytes() == kept.splits.tobytes()
