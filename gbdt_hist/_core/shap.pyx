@@ -10,7 +10,6 @@ one up. Only probabilities are multiplied, so depth costs no accuracy.
 """
 
 import numpy as np
-from scipy.special import roots_sh_legendre
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
@@ -18,6 +17,8 @@ from .platform cimport hot_void
 from .predict cimport Blocks, Trees
 from .threads cimport Team
 from .tree cimport Leaf, Split, goes_left
+
+from .quadrature import legendre_rule
 
 cdef enum:
     # Points of the quadrature that one pass takes side by side.
@@ -112,7 +113,7 @@ cdef class Explainer:
         # A rule of n points is exact below the degree 2n.
         n_passes = -(-np.array(n_distinct, np.int64) // (2 * POINTS))
         sizes, rule = np.unique(n_passes * POINTS, return_inverse=True)
-        rules = [roots_sh_legendre(size) for size in sizes if size]
+        rules = [legendre_rule(size) for size in sizes if size]
         self.points, self.weights = np.hstack([np.empty((2, 0)), *rules])
         ends = np.cumsum(sizes)
         self.rules = np.column_stack([ends - sizes, ends])[rule] // POINTS
