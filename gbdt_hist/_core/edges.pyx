@@ -3,6 +3,7 @@
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memmove
 
 from .maths cimport random_bits, random_share
 
@@ -10,6 +11,8 @@ cdef enum:
     # A feature that is non-zero in less than one row of this many is rare.
     RARE = 100
     MIN_RARE_BINS = 4
+    # With fewer bins than this, none is spared for an edge at zero.
+    MIN_BINS_FOR_ZERO = 16
 
 
 cdef struct Points:
@@ -36,14 +39,14 @@ def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] mass
     """Edges from each feature's values, which are sorted in place. Rows left out are zeros.
 
     `masses` may be None for 1 each. Returns the largest value of every bin, and per feature the
-    number of bins, of values other than zero, and of NaN among those. The last two may be `known`,
-    if equal values come merged.
+    number of bins, of values other than zero, of NaN among those, and whether every value has a bin
+    of its own. The middle two may be `known`, if equal values come merged.
     """
     cdef Py_ssize_t feature, n_edges = 0, n_features = offsets.shape[0] - 1
     sizes = np.diff(offsets)
     cdef double[::1] edges = np.empty(np.minimum(sizes + 1, max_bins).sum() + sizes.max() + 1)
     cdef int64_t[::1] point_masses = np.empty(sizes.max() + 1, np.int64)
-    cdef int32_t[:, ::1] counts = np.zeros((3, n_features), np.int32)
+    cdef int32_t[:, ::1] counts = np.zeros((4, n_features), np.int32)
     cdef Points found, given = Points(NULL, NULL, 0)
     cdef int bins
     with nogil:
@@ -63,7 +66,8 @@ def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] mass
             bins = max_bins
             if rows_per_rare_bin and <int64_t>counts[1, feature] * RARE < n_rows:
                 bins = <int>min(max_bins, MIN_RARE_BINS + counts[1, feature] / rows_per_rare_bin)
-            counts[0, feature] = keep_quantiles(found, bins)
+            counts[3, feature] = found.size <= bins and bins == max_bins
+            counts[0, feature] = choose_edges(found, bins)
             n_edges += counts[0, feature]
     return edges.base[:n_edges].copy(), counts.base
 
@@ -94,8 +98,42 @@ cdef void merge_equal(
     merged.size, n_nonzero[0], n_missing[0] = size, nonzero, missing
 
 
-cdef Py_ssize_t keep_quantiles(Points points, int max_bins) noexcept nogil:
+cdef Py_ssize_t choose_edges(Points points, int max_bins) noexcept nogil:
     """Move the values that end a bin to the front, and count them.
+
+    A sign often matters, so negative values, zeros and positive values share no bin. If there are
+    no zeros, the edge between the other two is -0.0.
+    """
+    cdef Py_ssize_t n_edges, n_negative = 0
+    if points.size <= max_bins:
+        return points.size
+    if max_bins < MIN_BINS_FOR_ZERO or points.values[0] > 0 or points.values[points.size - 1] < 0:
+        return keep_quantiles(points, max_bins)
+    while points.values[n_negative] < 0:
+        n_negative += 1
+    cdef bint has_zero = points.values[n_negative] == 0
+    cdef double last_negative = points.values[max(n_negative - 1, 0)]
+    n_edges = keep_quantiles(points, max_bins - has_zero - (n_negative > 0))
+    if has_zero:
+        put_edge(points.values, &n_edges, 0.0, 0.0)
+    if n_negative:
+        put_edge(points.values, &n_edges, last_negative, last_negative if has_zero else -0.0)
+    return n_edges
+
+
+cdef void put_edge(double* edges, Py_ssize_t* n_edges, double last, double edge) noexcept nogil:
+    """End a bin after the value `last`, which is not above the last edge."""
+    cdef Py_ssize_t place = 0
+    while edges[place] < last:
+        place += 1
+    if edges[place] != last:
+        memmove(edges + place + 1, edges + place, (n_edges[0] - place) * sizeof(double))
+        n_edges[0] += 1
+    edges[place] = edge
+
+
+cdef Py_ssize_t keep_quantiles(Points points, int max_bins) noexcept nogil:
+    """As `choose_edges`, for more points than bins and with no regard to signs.
 
     A heavy value, which fills a bin by itself, gets one. The others share the remaining bins
     evenly, so that a column of mostly one value keeps its detail elsewhere.
@@ -103,8 +141,6 @@ cdef Py_ssize_t keep_quantiles(Points points, int max_bins) noexcept nogil:
     cdef const int64_t* masses = points.masses
     cdef int64_t light_mass = 0, light_bins = max_bins, filled = 0, heavy
     cdef Py_ssize_t i, n_edges = 0
-    if points.size <= max_bins:
-        return points.size
     for i in range(points.size):
         light_mass += masses[i]
     heavy = (light_mass + max_bins - 1) // max_bins

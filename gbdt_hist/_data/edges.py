@@ -10,6 +10,7 @@ from .._core.edges import find_edges
 from .._core.entries import by_feature
 from .._core.reader import Reader
 from .._core.threads import Team
+from .._core.unseen import find_unseen
 from . import ragged
 from .pooling import Rules, Tally, pool_edges, tally
 from .shard import WHOLE, Shard
@@ -39,6 +40,29 @@ class Edges(NamedTuple):
     lengths: np.ndarray
     values: np.ndarray
 
+    def owners(self) -> np.ndarray:
+        """Each value's feature."""
+        return np.arange(len(self.lengths), dtype=np.int32).repeat(self.lengths)
+
+    def has_zero(self) -> np.ndarray:
+        return np.bincount(self.owners()[self.values == 0], minlength=len(self.lengths)) > 0
+
+    def take(self, mask: np.ndarray) -> "Edges":
+        return Edges(self.lengths[mask], self.values[mask.repeat(self.lengths)])
+
+    def replace(self, mask: np.ndarray, others: "Edges") -> "Edges":
+        firsts, lengths = ragged.starts(self.lengths), self.lengths.copy()
+        firsts[mask] = len(self.values) + ragged.starts(others.lengths)
+        lengths[mask] = others.lengths
+        return Edges(lengths, np.append(self.values, others.values)[ragged.ranges(firsts, lengths)])
+
+
+class _Found(NamedTuple):
+    edges: Edges
+    #: By feature: its values that are neither zero nor missing, and whether each has its own bin.
+    n_numbers: np.ndarray
+    has_few_values: np.ndarray
+
 
 @dataclass(frozen=True)
 class EdgeFinder:
@@ -51,24 +75,36 @@ class EdgeFinder:
     def learn(self, table: Table, features: np.ndarray) -> Edges:
         """The features are all in the table's sparse matrix, or none is."""
         if table.n_rows + self.shard.n_others <= SAMPLE_ROWS:
-            return self._on_rows(table, features, None)[0]
+            return self._on_rows(table, features, None).edges
         rows = self.shard.sample(table.n_rows, SAMPLE_ROWS)
-        sampled, n_numbers = self._on_rows(table, features, rows)
+        sampled, n_numbers, has_few_values = self._on_rows(table, features, rows)
         wanted = np.minimum(_MIN_SAMPLED, _MIN_SAMPLED_PER_BIN * sampled.lengths)
         poor = (n_numbers < wanted) | (sampled.lengths == 0)
-        whole, _ = self._on_rows(table, features[poor], None)
-        firsts, lengths = ragged.starts(sampled.lengths), sampled.lengths
-        firsts[poor] = len(sampled.values) + ragged.starts(whole.lengths)
-        lengths[poor] = whole.lengths
-        values = np.concatenate([sampled.values, whole.values])
-        return Edges(lengths, values[ragged.ranges(firsts, lengths)])
+        edges = sampled.replace(poor, self._on_rows(table, features[poor], None).edges)
+        few = has_few_values & ~poor
+        # Absent entries are zeros, so they need no look where zero is known.
+        by_entries = few & _are_sparse(table, features) & sampled.has_zero()
+        for chosen, entries_only in (by_entries, True), (few & ~by_entries, False):
+            if chosen.any():
+                reader = Reader(table, features[chosen])
+                whole = self._completed(sampled.take(chosen), reader, entries_only)
+                edges = edges.replace(chosen, whole)
+        return edges
 
-    def _on_rows(
-        self, table: Table, features: np.ndarray, rows: np.ndarray | None
-    ) -> tuple[Edges, np.ndarray]:
-        """The edges, and how many of each feature's values are neither zero nor missing."""
+    def _completed(self, sampled: Edges, reader: Reader, by_entries: bool) -> Edges:
+        """With a bin for each value that the sample missed, where all values then have one."""
+        owners = sampled.owners()
+        own = find_unseen(reader, owners, sampled.values, by_entries, self.team)
+        unseen = np.reshape(list(set().union(*self.shard.cluster.gather(own))), (-1, 2))
+        owners = np.append(owners, unseen[:, 0].astype(np.int32))
+        values = np.append(sampled.values, unseen[:, 1])
+        whole = Edges(np.bincount(owners), values[np.lexsort((values, owners))])
+        too_many = whole.lengths > self.max_bins
+        return whole.replace(too_many, sampled.take(too_many))
+
+    def _on_rows(self, table: Table, features: np.ndarray, rows: np.ndarray | None) -> _Found:
         if len(features) == 0:
-            return Edges(np.zeros(0, np.int32), np.zeros(0)), np.zeros(0)
+            return _Found(Edges(np.zeros(0, np.int32), np.zeros(0)), np.zeros(0), np.zeros(0, bool))
         cluster, weights, masses = self.shard.cluster, self.weights, None
         n_all_rows = table.n_rows + self.shard.n_others
         if rows is not None:
@@ -82,7 +118,7 @@ class EdgeFinder:
         is_wide = table.n_features > _MAX_FINE_FEATURES
         rows_per_rare_bin = n_rows / n_all_rows * self.min_samples_leaf / 2 if is_wide else 0
         rules = Rules(n_rows, total_mass, self.max_bins, rows_per_rare_bin)
-        is_sparse = sparse.issparse(table.matrix) and features[0] not in table.columns
+        is_sparse = _are_sparse(table, features)
         if cluster.size == 1:
             find = self._sparse if is_sparse else self._dense
         else:
@@ -90,12 +126,13 @@ class EdgeFinder:
         found = find(table, features, masses, rules)
 
         values = np.concatenate([values for values, _ in found])
-        lengths, n_nonzero, n_missing = np.hstack([counts for _, counts in found])
+        lengths, n_nonzero, n_missing, has_few = np.hstack([counts for _, counts in found])
         usable = lengths + (n_missing > 0) > 1
         if rows is None:
             # The zeros stay together, and the other rows could not fill a leaf.
             usable &= n_nonzero >= self.min_samples_leaf
-        return Edges(lengths * usable, values[usable.repeat(lengths)]), n_nonzero - n_missing
+        edges = Edges(lengths * usable, values[usable.repeat(lengths)])
+        return _Found(edges, n_nonzero - n_missing, has_few > 0)
 
     def _dense(
         self, table: Table, features: np.ndarray, masses: np.ndarray | None, rules: Rules
@@ -153,9 +190,18 @@ class EdgeFinder:
         return ragged.cut(n_features, -(-n_values // (_VALUES_PER_TASK * size)) * size)
 
 
+def _are_sparse(table: Table, features: np.ndarray) -> bool:
+    return sparse.issparse(table.matrix) and table.columns.keys().isdisjoint(features[:1].tolist())
+
+
 def midway(below: np.ndarray, above: np.ndarray) -> np.ndarray:
-    """Thresholds that `below` does not exceed and `above` does, infinities included."""
+    """Thresholds that `below` does not exceed and `above` does, infinities included.
+
+    The edge -0.0 stands between values of opposite signs, which are then parted at zero.
+    """
     with np.errstate(invalid="ignore"):
         middle = np.fmax(below, np.minimum(below / 2 + above / 2, np.nextafter(above, -np.inf)))
     # LightGBM reads tiny values as zero. A threshold of zero would hide them from the export.
-    return np.where((middle == 0) & (above <= np.float32(1e-35)), below / 2, middle)
+    is_tiny = above <= np.float32(1e-35)
+    middle = np.where((middle == 0) & is_tiny, below / 2, middle)
+    return np.where((below == 0) & np.signbit(below) & ~is_tiny, 0.0, middle)

@@ -60,7 +60,7 @@ def pool_edges(
 def _edges(by_worker: list[Tally], rules: Rules) -> tuple[np.ndarray, np.ndarray]:
     counts = np.sum([each.counts for each in by_worker], axis=0)
     if counts.shape[1] == 0:
-        return np.zeros(0), counts.astype(np.int32)
+        return np.zeros(0), np.zeros((4, 0), np.int32)
     lengths = np.array([each.counts[0] for each in by_worker])
     firsts = ragged.starts(lengths.ravel()).reshape(lengths.shape)
     order = ragged.ranges(firsts.T.ravel(), lengths.T.ravel())
