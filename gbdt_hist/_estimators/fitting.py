@@ -25,6 +25,7 @@ from .._training.rows import Rows, weighted_rows
 from .._training.sharing import UNSHARED, Sharing
 from .._training.stopping import EarlyStopping, History, MakeScorer
 from .progress import Callbacks, progress_bar
+from .resuming import check_resumable
 from .scoring import UserScorer, scored_part
 from .threads import count_threads
 
@@ -186,7 +187,7 @@ class Fit:
             kept = weighted_rows(weights)
             self._schema, table = learn_schema(X, estimator.categorical_features, kept, cluster)
         else:
-            _check_resumable(self._start, task.loss.link, n_outputs, estimator.max_iter)
+            check_resumable(self._start, estimator, task.loss.link, n_outputs)
             self._schema = self._start.schema
             table = read_table(self._schema, X, type(estimator).__name__)
         offset, queries = read_offset(offset, n_rows, n_outputs), read_queries(qid, n_rows, cluster)
@@ -290,21 +291,3 @@ def check_pairs(given: Given, validation: Given) -> None:
     for name in ("offset", "qid"):
         if (getattr(given, name) is None) != (getattr(validation, name) is None):
             raise ValueError(f"With X_val, pass both {name} and {name}_val, or neither.")
-
-
-def _check_resumable(model: Model, link: str, n_outputs: int, max_iter: int | str) -> None:
-    if isinstance(max_iter, str):
-        raise ValueError(
-            "warm_start cannot carry on a model with max_iter='auto', which starts afresh. "
-            "Give max_iter a number, or set warm_start=False."
-        )
-    if max_iter < model.forest.n_rounds:
-        raise ValueError(
-            f"max_iter={max_iter} must be larger than or equal to "
-            f"n_iter_={model.forest.n_rounds} when warm_start==True"
-        )
-    if (link, n_outputs) != (model.link, model.forest.n_outputs):
-        raise ValueError(
-            f"warm_start cannot carry on a model of {model.forest.n_outputs} outputs and the "
-            f"{model.link} link with a loss and y that need {n_outputs} and the {link} link."
-        )

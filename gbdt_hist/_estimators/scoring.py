@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from sklearn.metrics import check_scoring
@@ -15,6 +15,18 @@ from .._training.rows import Rows
 
 #: A scorer is slow, so it sees no more training rows than about this.
 MAX_SCORED_ROWS = 10_000
+# The raw score and the weight of a row that stands in for an absent class.
+_CERTAIN, _NO_WEIGHT = 100.0, 1e-12
+
+
+class _Scored(NamedTuple):
+    """What a scorer is given, for the rows of all workers."""
+
+    #: Of X, or None for all.
+    rows: np.ndarray | None
+    y: np.ndarray
+    raw: np.ndarray
+    keywords: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -27,31 +39,72 @@ class UserScorer:
     workers: Cluster
 
     def __call__(self, rows: Rows, own_raw: np.ndarray) -> Callable[[], float]:
-        scoring, everyones = self.estimator.scoring, rows.shard.joiner()
-        scorer = check_scoring(self.estimator, scoring)
-        # scikit-learn's own scorers only hand X back, so they need neither its rows nor the trees.
-        X: Any = _NoRows()
-        if callable(scoring) and rows.cluster.size == 1:
-            X = _take(self.X, rows.table.rows)
-        y, raw = everyones(rows.y), everyones(own_raw)
-        first = self._knowing(X, raw.T)
-        keywords = {} if rows.weights is None else {"sample_weight": everyones(rows.weights)}
-        if rows.queries is not None and (
-            scoring is None or "qid" in inspect.signature(scorer).parameters
-        ):
-            keywords["qid"] = everyones(rows.queries)
+        everyones = rows.shard.joiner()
+        given = _Scored(rows.table.rows, everyones(rows.y), everyones(own_raw), {})
+        if rows.weights is not None:
+            given.keywords["sample_weight"] = everyones(rows.weights)
+        if rows.queries is not None and (self.estimator.scoring is None or self._takes("qid")):
+            given.keywords["qid"] = everyones(rows.queries)
+        absent = self._absent_classes(given.y)
+        evaluate = self._evaluator(given, rows.cluster)
+        if len(absent) and not _works(evaluate):
+            given = self._with_stand_ins(given, absent)
+            evaluate = self._evaluator(given, rows.cluster)
 
         def score() -> float:
-            raw[:] = everyones(own_raw)
-            fitted = self._knowing(X, raw.T) if callable(scoring) else first
-            value = float(scorer(fitted, X, fitted._decode_targets(y), **keywords))
+            given.raw[:, : rows.n_all] = everyones(own_raw)
             # Machines may round differently, and all must stop in the same round.
-            value = self.workers.gather(value)[0]
+            value = self.workers.gather(evaluate())[0]
             if np.isnan(value):
-                raise ValueError(f"scoring={scoring!r} gave NaN, so early stopping cannot use it.")
+                raise self._undefined(absent)
             return value
 
         return score
+
+    def _evaluator(self, given: _Scored, cluster: Cluster) -> Callable[[], float]:
+        is_function = callable(self.estimator.scoring)
+        scorer = check_scoring(self.estimator, self.estimator.scoring)
+        # scikit-learn's own scorers only hand X back, so they need neither its rows nor the trees.
+        X = _take(self.X, given.rows) if is_function and cluster.size == 1 else _NoRows()
+        first = self._knowing(X, given.raw.T)
+
+        def evaluate() -> float:
+            fitted = self._knowing(X, given.raw.T) if is_function else first
+            return float(scorer(fitted, X, fitted._decode_targets(given.y), **given.keywords))
+
+        return evaluate
+
+    def _takes(self, keyword: str) -> bool:
+        scorer = check_scoring(self.estimator, self.estimator.scoring)
+        return keyword in inspect.signature(scorer).parameters
+
+    def _absent_classes(self, y: np.ndarray) -> np.ndarray:
+        classes = self.state().get("classes_", ()) if len(y) == 1 else ()
+        return np.setdiff1d(np.arange(len(classes)), y) if len(classes) else np.zeros(0, int)
+
+    def _with_stand_ins(self, given: _Scored, absent: np.ndarray) -> _Scored:
+        """One more row for each absent class, which is predicted right and counts for nothing."""
+        n_outputs, n_rows = given.raw.shape
+        labels = np.arange(n_outputs)[:, None] if n_outputs > 1 else np.ones((1, 1), int)
+        rows = np.arange(n_rows) if given.rows is None else given.rows
+        keywords = dict(given.keywords)
+        # The AUC of pairs of classes takes weights only to refuse them.
+        if self._takes("sample_weight") and "_ovo" not in str(self.estimator.scoring):
+            weights = keywords.get("sample_weight", np.ones(n_rows))
+            keywords["sample_weight"] = np.append(weights, np.full(len(absent), _NO_WEIGHT))
+        return _Scored(
+            np.pad(rows, (0, len(absent))),
+            np.hstack([given.y, absent[None]]),
+            np.hstack([given.raw, np.where(labels == absent, _CERTAIN, -_CERTAIN)]),
+            keywords,
+        )
+
+    def _undefined(self, absent: np.ndarray) -> ValueError:
+        message = f"scoring={self.estimator.scoring!r} gave NaN, so early stopping cannot use it."
+        if len(absent):
+            classes = self.state()["classes_"][absent].tolist()
+            message += f" No validation row has the classes {classes!r:.200}. Use scoring='loss'."
+        return ValueError(message)
 
     def _knowing(self, X: Any, raw: np.ndarray) -> Any:
         """The estimator as fitted so far, with its raw scores for `X` at hand."""
@@ -98,6 +151,15 @@ def scored_part(rows: Rows) -> Rows:
         firsts[classes] = numbers[places]
         chosen |= numbers == rows.cluster.min(firsts)[labels]
     return rows.take(np.flatnonzero(chosen))
+
+
+def _works(evaluate: Callable[[], float]) -> bool:
+    """Only a trial tells whether a scorer needs every class."""
+    try:
+        evaluate()
+    except ValueError:
+        return False
+    return True
 
 
 def _take(X: Any, rows: np.ndarray | None) -> Any:

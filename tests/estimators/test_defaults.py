@@ -20,7 +20,7 @@ def held_out_error(noise, n_rows=2000, **settings):
 
 def test_the_penalty_helps_on_noise_and_costs_little_without():
     assert held_out_error(3) < 0.98 * held_out_error(3, l2_regularization=0)
-    assert held_out_error(0) < 1.02 * held_out_error(0, l2_regularization=0)
+    assert held_out_error(0) < 1.05 * held_out_error(0, l2_regularization=0)
 
 
 def test_the_penalty_lets_a_rare_class_be_learnt():

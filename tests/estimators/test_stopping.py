@@ -5,7 +5,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.callback import FitCallback
-from sklearn.metrics import get_scorer, mean_squared_error
+from sklearn.metrics import get_scorer, log_loss, mean_squared_error
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -204,6 +204,42 @@ def test_a_rare_class_is_among_the_held_out_rows(scoring):
     X, y = np.arange(2000.0)[:, None], np.arange(2000) >= 1998
     model = HistGBClassifier(early_stopping=True, scoring=scoring, max_iter=3).fit(X, y)
     assert np.isfinite(model.validation_score_).all()
+
+
+def own_log_loss(model, rows, y):
+    return -log_loss(y, model.predict_proba(rows))
+
+
+@pytest.mark.parametrize("max_iter", [300, "auto"])
+@pytest.mark.parametrize(
+    "scoring", ["neg_log_loss", "roc_auc_ovr", "roc_auc_ovo", "top_k_accuracy", own_log_loss]
+)
+def test_a_class_of_one_row_suits_scorers_of_probabilities(scoring, max_iter):
+    y = np.r_[4, np.digitize(Y[1:], [-1, 0, 1])]
+    model = HistGBClassifier(max_iter=max_iter, early_stopping=True, scoring=scoring)
+    model.set_params(learning_rate=0.3, random_state=0).fit(X, y)
+    assert model.n_iter_ < 300
+    assert model.score(X, y) > 0.7
+
+
+@pytest.mark.parametrize("cuts", [[0], [-1, 1]])
+@pytest.mark.parametrize("weights", [None, 1 + np.arange(100) % 3])
+def test_the_log_loss_of_rows_that_lack_a_class_is_exact(cuts, weights):
+    y, y_val = np.digitize(Y, cuts), np.digitize(Y_VAL, cuts)
+    X_val, y_val = X_VAL[y_val != 1][:100], y_val[y_val != 1][:100]
+    named, plain = (
+        HistGBClassifier(scoring=scoring, max_iter=5)
+        .fit(X, y, X_val=X_val, y_val=y_val, sample_weight_val=weights)
+        .validation_score_
+        for scoring in ("neg_log_loss", "loss")
+    )
+    assert_allclose(named, plain)
+
+
+@pytest.mark.filterwarnings("ignore:Only one class")
+def test_an_undefined_score_names_the_absent_class():
+    with pytest.raises(ValueError, match=r"No validation row has the classes \[True\]"):
+        HistGBClassifier(early_stopping=True, scoring="roc_auc").fit(X, np.arange(1000) == 0)
 
 
 def test_a_fit_with_no_seed_repeats():
