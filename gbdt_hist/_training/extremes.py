@@ -33,11 +33,12 @@ def check_weights(rows: Rows) -> None:
 
 
 def with_tame_weights(rows: Rows) -> Rows:
-    """From unit weights. No row then outweighs all rows of median weight together."""
+    """From unit weights. A tamed row weighs no more than all rows would at the median."""
     if rows.weights is None or rows.greatest(rows.weights) <= (limit := _weight_limit(rows)):
         return rows
     _, usual = _usual_range(rows, rows.weights)
-    return replace(rows, weights=np.where(rows.weights > limit, min(usual, limit), rows.weights))
+    tame = min(usual, rows.n_all)
+    return replace(rows, weights=np.where(rows.weights > limit, tame, rows.weights))
 
 
 def with_tame_targets(rows: Rows) -> Rows:

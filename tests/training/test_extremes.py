@@ -52,6 +52,13 @@ def test_what_would_drown_the_other_rows_is_refused():
         HistGBClassifier().fit(X, y > 1, np.where(huge, 1e13, 1))
 
 
+@pytest.mark.parametrize("weight", [1e2, 1e4, 1e6, 1e10])
+def test_a_light_class_is_learnt_beside_many_heavy_rows(weight):
+    X = signal(300)[0]
+    y = X[:, 0] > np.quantile(X[:, 0], 0.51)
+    assert HistGBClassifier(class_weight={True: weight}).fit(X, y).score(X, y) > 0.97
+
+
 def test_weights_may_decay_steeply():
     X, y = signal(6000)
     model = HistGBClassifier().fit(X, y > 0, 0.5 ** (np.arange(6000) / 50))
