@@ -21,6 +21,7 @@ from .gradients cimport Gradients
 from .heap cimport Entry, Heap, pop, push
 from .histogram cimport HistogramBuilder
 from .maths cimport random_bits
+from .monotone cimport part_at
 from .partition cimport Partition
 from .pool cimport HistogramPool
 from .quantize cimport Quantizer
@@ -241,13 +242,11 @@ cdef class Grower:
         right[0] = left[0]
         right.sums, left.sums = minus(left.sums, left.best.left), left.best.left
         if trend:
-            # No value below one child may pass any value below the other.
             middle = 0.5 * (
                 leaf_value(&left.rules, left.sums.gradient, left.sums.hessian)
                 + leaf_value(&right.rules, right.sums.gradient, right.sums.hessian)
             )
-            (left if trend > 0 else right).rules.upper = middle
-            (right if trend > 0 else left).rules.lower = middle
+            part_at(middle, trend, &left.rules, &right.rules)
 
     cdef bint can_split(self, Py_ssize_t index) noexcept nogil:
         cdef const OpenLeaf* leaf = &self.leaves[index]

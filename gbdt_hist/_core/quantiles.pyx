@@ -60,7 +60,7 @@ cdef double select(Sample sample, double quantile) noexcept nogil:
     # The answer is midway between the first values that bring the mass to `low` and past `high`.
     cdef double low = (quantile - TIE) * total, high = (quantile + TIE) * total
     cdef int64_t passed = 0
-    cdef Py_ssize_t n_front
+    cdef Py_ssize_t i, n_front
     cdef Masses found
     while True:
         pivot = choose_pivot(sample)
@@ -75,8 +75,8 @@ cdef double select(Sample sample, double quantile) noexcept nogil:
         move_to_front(sample, nextafter(pivot, INFINITY), &n_front)
         sample = part(sample, n_front, sample.size - n_front)
         if passed >= low or sample.size == 0:
-            for n_front in range(sample.size):
-                above = min(above, sample.values[n_front])
+            for i in range(sample.size):
+                above = min(above, sample.values[i])
             return pivot if above == INFINITY else 0.5 * pivot + 0.5 * above
 
 

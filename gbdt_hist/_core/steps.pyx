@@ -3,9 +3,11 @@
 import numpy as np
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport uint8_t
 
+from .gain cimport Rules
 from .maths cimport clip, log
+from .monotone cimport part_at
 from .tree cimport Leaf, Split
 
 
@@ -23,46 +25,45 @@ def shrink(Leaf[::1] leaves, double rate, double growth):
         leaves[leaf].value = clip(rate * value, -cap, cap)
 
 
+cdef struct Node:
+    double value, count
+    Rules rules  # only its bounds
+
+
 def make_monotone(const Split[::1] splits, Leaf[::1] leaves, const double[::1] trends):
     """Clip leaf values so that the tree rises or falls with each column as `trends` says.
 
     The grower's own bounds are in units of the gradient, which a line search has left behind.
     """
-    cdef Py_ssize_t index, n_splits = splits.shape[0]
-    # A split's row is its index, and a leaf's is counted from the end.
-    cdef Node[::1] nodes = np.empty(2 * n_splits + 1, "f8, f8, f8, f8")
+    cdef Py_ssize_t index, n_splits = splits.shape[0], n_leaves = leaves.shape[0]
+    cdef uint8_t[::1] memory = np.zeros((n_leaves + n_splits) * sizeof(Node), np.uint8)
+    # The leaves come first and backwards, so that a split's children are indices as they stand.
+    cdef Node* nodes = <Node*>&memory[0] + n_leaves
     cdef Node* node
-    cdef Node* left
-    cdef Node* right
-    cdef double middle, trend
-    for index in range(n_splits + 1):
-        node_of(nodes, ~index)[0] = Node(
-            leaves[index].value, leaves[index].count, -INFINITY, INFINITY
-        )
+    for index in range(n_leaves):
+        nodes[~index].value, nodes[~index].count = leaves[index].value, leaves[index].count
     for index in range(n_splits - 1, -1, -1):
-        left, right = node_of(nodes, splits[index].left), node_of(nodes, splits[index].right)
-        middle = (left.value * left.count + right.value * right.count) / splits[index].count
-        nodes[index] = Node(middle, splits[index].count, -INFINITY, INFINITY)
+        take_mean(&nodes[index], &nodes[splits[index].left], &nodes[splits[index].right])
+    node = &nodes[0 if n_splits else ~0]
+    node.rules.lower, node.rules.upper = -INFINITY, INFINITY
     for index in range(n_splits):
-        node, trend = &nodes[index], trends[splits[index].feature]
-        left, right = node_of(nodes, splits[index].left), node_of(nodes, splits[index].right)
-        left.lower = right.lower = node.lower
-        left.upper = right.upper = node.upper
-        if trend:
-            middle = node.value
-            if trend * (right.value - left.value) > 0:
-                middle = 0.5 * (left.value + right.value)
-            middle = clip(middle, node.lower, node.upper)
-            (left if trend > 0 else right).upper = middle
-            (right if trend > 0 else left).lower = middle
-    for index in range(n_splits + 1):
-        node = node_of(nodes, ~index)
-        leaves[index].value = clip(node.value, node.lower, node.upper)
+        pass_bounds(
+            &nodes[index], &nodes[splits[index].left], &nodes[splits[index].right],
+            trends[splits[index].feature],
+        )
+    for index in range(n_leaves):
+        node = &nodes[~index]
+        leaves[index].value = clip(node.value, node.rules.lower, node.rules.upper)
 
 
-cdef struct Node:
-    double value, count, lower, upper
+cdef void take_mean(Node* node, const Node* left, const Node* right) noexcept:
+    node.count = left.count + right.count
+    node.value = (left.value * left.count + right.value * right.count) / node.count
 
 
-cdef inline Node* node_of(Node[::1] nodes, int32_t child) noexcept:
-    return &nodes[child if child >= 0 else nodes.shape[0] + child]
+cdef void pass_bounds(const Node* node, Node* left, Node* right, double trend) noexcept:
+    cdef bint in_order = trend * (right.value - left.value) > 0
+    cdef double middle = 0.5 * (left.value + right.value) if in_order else node.value
+    left.rules = right.rules = node.rules
+    if trend:
+        part_at(clip(middle, node.rules.lower, node.rules.upper), trend, &left.rules, &right.rules)

@@ -23,13 +23,13 @@ _ROWS_PER_TASK = 2**15
 
 @dataclass(frozen=True, kw_only=True)
 class BinSettings:
-    max_bins: int = 255
+    max_bins: int
     #: Features that could never fill a leaf are left out.
-    min_samples_leaf: int = 20
+    min_samples_leaf: int
     #: None bundles nothing.
-    conflict_rate: float | None = 0.0
+    conflict_rate: float | None
     #: On a cluster, how many workers divide the blocks of features.
-    n_sharers: int | None = None
+    n_sharers: int | None
 
 
 def bin_table(

@@ -15,7 +15,7 @@ from .._core.threads import Team
 from .._core.tree import Tree
 from .packing import MAX_ALWAYS_WIDE_ROWS, Packing, narrow_packing, wide_packing
 from .sampling import Sampling
-from .sharing import UNSHARED, Sharing
+from .sharing import Sharing
 
 # 2**32 over the golden ratio: the trees of neighbouring seeds then share no random numbers.
 _SEED_STRIDE = 0x9E3779B9
@@ -25,26 +25,26 @@ _ROW_SEED = 0x5BD1E995
 
 @dataclass(frozen=True, kw_only=True)
 class TreeSettings:
-    max_leaves: int | None = 31
-    max_depth: int | None = None
-    min_samples_leaf: int = 20
-    min_hessian: float = 1e-3
-    min_gain: float = 0.0
-    l1: float = 0.0
-    l2: float = 0.0
-    cat_smooth: float = 10.0
-    cat_l2: float = 10.0
-    max_cat_threshold: int = 32
-    max_cat_to_onehot: int = 4
-    max_features: float = 1.0
+    max_leaves: int | None
+    max_depth: int | None
+    min_samples_leaf: int
+    min_hessian: float
+    min_gain: float
+    l1: float
+    l2: float
+    cat_smooth: float
+    cat_l2: float
+    max_cat_threshold: int
+    max_cat_to_onehot: int
+    max_features: float
     #: Per column, 1.0 or -1.0 where the model must rise or fall with it, else 0.0.
-    trends: np.ndarray | None = None
+    trends: np.ndarray | None
     #: Sets of columns. All splits of a branch are on columns of one set. A number is any so many.
-    interaction_groups: Sequence[Collection[int]] | int | None = None
+    interaction_groups: Sequence[Collection[int]] | int | None
     #: For each of the table's last columns, the user's column that it is derived from.
     derived_from: Sequence[int] = ()
-    sampling: Sampling | None = None
-    sharing: Sharing = UNSHARED
+    sampling: Sampling | None
+    sharing: Sharing
     #: Beyond this, histograms are dropped and built again.
     histogram_bytes: int = 2**29
 

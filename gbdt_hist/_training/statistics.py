@@ -1,61 +1,21 @@
-"""Ordered target statistics and counts: numeric stand-ins for a column of many levels.
+"""Numeric stand-ins for columns of many levels: in the table that trees are grown on, and back."""
 
-Rows are dealt into blocks by a hash. A training row's statistic is the Newton step of its level on
-the earlier blocks alone, so it knows nothing of the row's own target (Prokhorenkova et al., 2018).
-The model keeps each level's step on all blocks. Both are cut into the same ranks, so a split of the
-derived column is a threshold on a ranking of the levels, as tree.pxd describes.
-
-Trees cannot mend the difference between the two, as they never see it. So the rows of a settled
-level, whose step one row hardly moves, train on the model's step.
-"""
-
-import math
-from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from .._core.categorical import FEW_LEVELS
-from .._core.cluster import Cluster
-from .._core.sums import exact_sum
 from .._core.threads import Team
 from .._core.tree import NO_RANKS, RANKED
 from .._data import ragged
 from .._data.layout import Layout
 from .._data.table import Table
 from .._model.forest import MAX_RANKS, Forest
+from .level_ranks import Derived, Slopes, derive
 from .rows import Rows
 
-# Every tree scans all statistics, so beyond this many outputs they are those of groups of outputs.
-_MAX_OUTPUTS = 32
 # With this many rows a level, Fisher splits hardly overfit, and statistics would only cost time.
 _AMPLE_ROWS = 1000
-# A column keeps its Fisher splits if this share of its values is in levels of this many rows.
-_FISHER_SHARE, _FISHER_ROWS = 0.25, 10
-# A level is settled once the variance of the levels' effects is this many times that of its error,
-# and it has this many rows.
-_SETTLED_SIGNAL, _SETTLED_ROWS = 8, 3
-# Every level starts with this many rows of median weight at the base score.
-_PRIOR_ROWS = 10
-_N_RANKS = 32
-# The ranks are quantiles of up to this many cells.
-_SAMPLED_CELLS = 20_000
-# A cell is one level in one block. Very many levels get fewer blocks.
-_MIN_BLOCKS, _MAX_BLOCKS, _MAX_CELLS = 4, 32, 2**22
-# Whole numbers add exactly in doubles, in any order, while they stay well below 2**53.
-_GRID_STEPS = 2.0**51
-
-#: Each output's gradients and hessians at the base score.
-Slopes = Iterable[tuple[np.ndarray, np.ndarray]]
-
-
-class Derived(NamedTuple):
-    column: int
-    #: By stored row of the table, and by code from -1.
-    row_ranks: np.ndarray
-    level_ranks: np.ndarray
 
 
 class Statistics:
@@ -73,7 +33,7 @@ class Statistics:
         team: Team,
         last: np.ndarray | None = None,
     ) -> None:
-        derived, noises, replaced = _derive(rows, columns, slopes, n_outputs, team, last)
+        derived, noises, replaced = derive(rows, columns, slopes, n_outputs, team, last)
         self.table = _extended(rows.table, derived, replaced)
         #: Per output, the root of what a Fisher split gains from each level by chance alone.
         #: Empty if none of the columns has such splits.
@@ -134,157 +94,6 @@ class Statistics:
 
 def columns_of_many_levels(rows: Rows) -> list[int]:
     return np.flatnonzero(rows.table.n_levels > max(FEW_LEVELS, rows.n_all / _AMPLE_ROWS)).tolist()
-
-
-def _derive(
-    rows: Rows,
-    columns: list[int],
-    slopes: Slopes,
-    n_outputs: int,
-    team: Team,
-    last: np.ndarray | None,
-) -> tuple[list[Derived], list[float], list[int]]:
-    """Each column's counts and then its statistics for each output, and each output's noise.
-
-    Last come the columns whose levels are too rare for Fisher splits.
-    """
-    if not columns:
-        return [], [], []
-    all_levels = team.map(partial(_Levels, rows.table, *_places(rows, last)), columns)
-
-    def sums(values: np.ndarray | None) -> list[np.ndarray]:
-        """These whole numbers are all that the statistics read from the rows."""
-        own = team.map(lambda levels: levels.sums(values), all_levels)
-        return [rows.cluster.sum(each) for each in own]
-
-    def each_column(method: Callable[..., Derived], *totals: list[np.ndarray]) -> list[Derived]:
-        return team.map(lambda given: method(*given), zip(all_levels, *totals, strict=True))
-
-    derived, noises = each_column(_Levels.by_count, sums(None)), []
-    # Unit weights have a median of 1, so one huge weight does not swell the prior.
-    by_target = partial(_Levels.by_target, prior=_PRIOR_ROWS * _GRID_STEPS / rows.total_weight)
-
-    def noted() -> Slopes:
-        for gradient, hessian in slopes:
-            noises.append(_level_noise(gradient, hessian, rows.cluster))
-            yield gradient, hessian
-
-    for pair in noted() if n_outputs <= _MAX_OUTPUTS else _grouped(noted(), n_outputs, rows):
-        gradient, hessian = (_on_grid(each, rows.cluster) for each in pair)
-        variance = exact_sum(np.square(gradient / _GRID_STEPS), rows.cluster) * rows.n_all
-        derived += each_column(partial(by_target, variance=variance), sums(gradient), sums(hessian))
-    return derived, noises, [levels.column for levels in all_levels if levels.are_rare]
-
-
-def _grouped(slopes: Slopes, n_outputs: int, rows: Rows) -> Slopes:
-    """The outputs stand in a square. Its rows and columns are the groups, so two name an output."""
-    width = math.ceil(math.sqrt(n_outputs))
-    groups = np.zeros((width + math.ceil(n_outputs / width), 2, len(rows)))
-    for output, (gradient, hessian) in enumerate(slopes):
-        # Targets may have any units.
-        unit = exact_sum(np.abs(gradient), rows.cluster) or 1.0
-        for group in output % width, width + output // width:
-            groups[group, 0] += gradient / unit
-            groups[group, 1] += hessian
-    return map(tuple, groups)
-
-
-class _Levels:
-    """The levels of one column. Missing values are one more."""
-
-    def __init__(self, table: Table, places: np.ndarray, first_last: int, column: int) -> None:
-        self.column, self._stored, self._codes = column, table.rows, table.columns[column]
-        n_levels = int(table.n_levels[column]) + 1
-        self._shape = min(max(_MAX_CELLS // n_levels, _MIN_BLOCKS), _MAX_BLOCKS), n_levels
-        # The blocks before any `last` row.
-        self._n_open_blocks = max(first_last * self._shape[0] >> 16, 1)
-        cells = (places * self._shape[0] >> 16).astype(np.int64) * n_levels + 1
-        cells += self._codes if table.rows is None else self._codes[table.rows]
-        self._cells = cells.astype(np.int32) if math.prod(self._shape) < 2**31 else cells
-
-    def sums(self, values: np.ndarray | None) -> np.ndarray:
-        """Blocks by levels."""
-        sums = np.bincount(self._cells, values, math.prod(self._shape))
-        return sums.astype(np.float64, copy=False).reshape(self._shape)
-
-    def by_count(self, counts: np.ndarray) -> Derived:
-        """This comes first: all ranks are quantiles by these counts."""
-        filled, by_level = np.flatnonzero(counts), counts.sum(axis=0)
-        self._sample = filled[:: len(filled) // _SAMPLED_CELLS + 1]
-        self._counts = by_level
-        self._sample_counts, present = counts.take(self._sample), by_level[1:]
-        self.are_rare = present[present >= _FISHER_ROWS].sum() < _FISHER_SHARE * present.sum()
-        return self._ranked(np.broadcast_to(by_level, self._shape), by_level)
-
-    def by_target(
-        self, gradients: np.ndarray, hessians: np.ndarray, prior: float, variance: float
-    ) -> Derived:
-        """`variance` is that of one row's step."""
-        gradients, hessians = gradients.cumsum(axis=0), hessians.cumsum(axis=0)
-        steps = np.zeros((self._shape[0] + 1, self._shape[1]), np.float32)
-        steps[1:] = -gradients / (hessians + prior)
-        signal = _effect_variance(gradients[: self._n_open_blocks], hessians[: self._n_open_blocks])
-        settled = self._counts * signal > _SETTLED_SIGNAL * max(variance - signal, 0)
-        settled &= self._counts >= _SETTLED_ROWS
-        steps[:, settled] = steps[self._n_open_blocks, settled]
-        return self._ranked(steps[:-1], steps[-1])
-
-    def _ranked(self, by_cell: np.ndarray, by_level: np.ndarray) -> Derived:
-        shares = np.arange(1, _N_RANKS) / _N_RANKS
-        by_cell = np.ascontiguousarray(by_cell, np.float32)
-        sample = by_cell.take(self._sample)
-        edges = np.quantile(sample, shares, weights=self._sample_counts, method="inverted_cdf")
-        # Values that equal an edge but for rounding stay below it, whatever the scale of y.
-        edges = np.unique(edges + 1e-5 * np.abs(edges).mean())
-        row_ranks = np.zeros(len(self._codes), np.uint8)
-        stored = slice(None) if self._stored is None else self._stored
-        row_ranks[stored] = _ranks(by_cell.take(self._cells), edges)
-        return Derived(self.column, row_ranks, _ranks(by_level.astype(np.float32), edges))
-
-
-def _effect_variance(gradients: np.ndarray, hessians: np.ndarray) -> float:
-    """From running sums by block: the covariance of two halves' steps, which share no noise."""
-    middle = (len(gradients) - 1) // 2
-    of_gradients, of_hessians = (
-        np.sum(sums[middle] * (sums[-1] - sums[middle]) / hessians[-1].clip(1))
-        for sums in (gradients, hessians)
-    )
-    return of_gradients / (of_hessians or math.inf)
-
-
-def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """From 1, since binning treats zeros apart. With so few edges, this beats a search."""
-    ranks = np.ones(len(values), np.uint8)
-    for edge in edges:
-        ranks += (values > edge).view(np.uint8)
-    return ranks
-
-
-def _places(rows: Rows, last: np.ndarray | None) -> tuple[np.ndarray, int]:
-    """Each row's place in the order, below 2**16, and where those of the `last` rows begin.
-
-    The rows of a query share their targets, and so their place.
-    """
-    places = rows.shard.numbered(len(rows)) if rows.queries is None else rows.queries
-    places = places.astype(np.uint32)
-    for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35):
-        places = (places ^ places >> shift) * np.uint32(factor)
-    places >>= 16
-    if last is None:
-        return places, 2**16
-    cut = 2**16 - 2**16 * rows.cluster.sum(int(last.sum())) // rows.n_all - 1
-    return np.where(last, cut + (places * (2**16 - cut) >> 16), places * cut >> 16), cut
-
-
-def _on_grid(values: np.ndarray, cluster: Cluster) -> np.ndarray:
-    return np.rint(values / (exact_sum(np.abs(values), cluster) or 1.0) * _GRID_STEPS)
-
-
-def _level_noise(gradient: np.ndarray, hessian: np.ndarray, cluster: Cluster) -> float:
-    """Parting normal errors by their sign explains 2 / pi of their variance."""
-    size = exact_sum(np.abs(gradient), cluster) or 1.0
-    variance = exact_sum(np.square(gradient / size), cluster) / (exact_sum(hessian, cluster) or 1.0)
-    return size * math.sqrt(2 / math.pi * variance)
 
 
 def _extended(table: Table, derived: list[Derived], replaced: list[int]) -> Table:

@@ -1,14 +1,22 @@
 """Runs the tree engine by itself, on given gradients."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from gbdt_hist import HistGBRegressor
 from gbdt_hist._core.gradients import Gradients
 from gbdt_hist._core.losses import Stored
 from gbdt_hist._core.threads import Team
-from gbdt_hist._data.binning import BinSettings, bin_table
+from gbdt_hist._data.binning import bin_table
 from gbdt_hist._data.learning import learn_schema
 from gbdt_hist._model.forest import Forest
-from gbdt_hist._training.learner import TreeLearner, TreeSettings
+from gbdt_hist._training.learner import TreeLearner
+from gbdt_hist._training.sharing import UNSHARED
+
+
+def default_settings(schema, table):
+    return HistGBRegressor()._settings(schema, 0, UNSHARED, table.n_rows)
 
 
 def given_gradients(gradient, hessian, team, sampled=False):
@@ -21,10 +29,11 @@ def given_gradients(gradient, hessian, team, sampled=False):
 
 def grow_tree(X, gradient, hessian, categorical=None, threads=1, **settings):
     """The tree, and each row's value. Training and prediction must agree on the latter."""
-    _, table = learn_schema(X, categorical)
-    settings = TreeSettings(**settings)
+    schema, table = learn_schema(X, categorical)
+    defaults = default_settings(schema, table)
+    settings = replace(defaults.tree, **settings)
     with Team(threads) as team:
-        bins = BinSettings(min_samples_leaf=settings.min_samples_leaf)
+        bins = replace(defaults.bins, min_samples_leaf=settings.min_samples_leaf)
         gradients = given_gradients(gradient, hessian, team, settings.sampling is not None)
         learner = TreeLearner(bin_table(table, None, bins, team), gradients, settings, team)
         tree = learner.grow(0, None, 0)

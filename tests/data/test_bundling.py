@@ -12,11 +12,11 @@ from gbdt_hist import HistGBClassifier, HistGBRegressor
 from gbdt_hist._core.dataset import Storage
 from gbdt_hist._core.threads import Team
 from gbdt_hist._data import edges
-from gbdt_hist._data.binning import BinSettings, bin_table
+from gbdt_hist._data.binning import bin_table
 from gbdt_hist._data.bundling import bundle
 from gbdt_hist._data.learning import learn_schema
 from tests.containers import SPARSE
-from tests.core.engine import assert_same_forest, mixed_problem
+from tests.core.engine import assert_same_forest, default_settings, mixed_problem
 
 
 def fit(X, y, weights=None, **parameters):
@@ -31,9 +31,11 @@ def one_hot(n_rows, sizes, seed=0):
 
 
 def test_the_mixed_problem_uses_every_storage():
-    _, table = learn_schema(mixed_problem(5000)[0], [0, 1, 2])
+    schema, table = learn_schema(mixed_problem(5000)[0], [0, 1, 2])
     with Team(1) as team:
-        features = bin_table(table, None, BinSettings(), team).layout.features
+        features = bin_table(
+            table, None, default_settings(schema, table).bins, team
+        ).layout.features
     kinds = set(zip(features["storage"].tolist(), (features["zero_bin"] > 0).tolist(), strict=True))
     alone = {(Storage.BYTES, False), (Storage.WIDE, False)}
     assert kinds == alone | {(storage, True) for storage in Storage}
