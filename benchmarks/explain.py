@@ -1,4 +1,4 @@
-"""Time `shap_values` beside LightGBM's `pred_contrib`, each on its own model of the same size."""
+"""Time `shap_values` beside LightGBM's and hessboost's, each on its own model of the same size."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,8 +9,10 @@ from benchmarks.libraries import LIGHTGBM, OURS
 from benchmarks.measure import Workload
 from benchmarks.real import TASKS
 from benchmarks.report import compare
-from benchmarks.results import OVER_LIGHTGBM, on_each
+from benchmarks.results import OVER_FASTEST, OVER_LIGHTGBM, on_each
 from benchmarks.synthetic import dense
+
+PEERS = (OURS, LIGHTGBM, "hessboost")
 
 
 def explaining(rows: int, model: Any, data: Dataset) -> Callable[[], object]:
@@ -18,11 +20,14 @@ def explaining(rows: int, model: Any, data: Dataset) -> Callable[[], object]:
     if hasattr(model, "booster_"):
         keywords = {"pred_contrib": True, "num_threads": model.n_jobs}
         return partial(model.booster_.predict, data.X_test[:rows], **keywords)
+    if hasattr(model, "get_booster"):
+        return partial(model.get_booster().predict, data.X_test[:rows], pred_contribs=True)
     return partial(model.shap_values, data.X_test[:rows])
 
 
 def workload(name: str, data: Callable[[], Dataset], rows: int, **settings: Any) -> Workload:
-    return Workload(name, data, settings, (OURS, LIGHTGBM), prepare=partial(explaining, rows))
+    prepare = partial(explaining, rows)
+    return Workload(name, data, settings, PEERS, prepare=prepare, needs_accuracy=False)
 
 
 DENSE = partial(dense, 100_000, 28, test_rows=10_000)
@@ -34,5 +39,7 @@ BATCHES = [
 ]
 ONE_ROW = workload("1row-31leaves", DENSE, 1, n_jobs=1)
 
+TARGETS = [*on_each(OVER_FASTEST, 2, BATCHES), *on_each(OVER_LIGHTGBM, 5, BATCHES)]
+
 if __name__ == "__main__":
-    compare(__doc__, [*BATCHES, ONE_ROW], on_each(OVER_LIGHTGBM, 5, BATCHES))
+    compare(__doc__, [*BATCHES, ONE_ROW], TARGETS)

@@ -21,10 +21,12 @@ ROWS = 100_000
 CALLS = 200
 # The quantized variants predict as the plain libraries do.
 PEERS = (OURS, LIGHTGBM, "xgboost", "scikit-learn", "bonsai", "hessboost", *ENGINES)
+# For shapes on which the others take long to fit or to compile, or cannot read the input.
+FEW_PEERS = (OURS, LIGHTGBM, "xgboost", "bonsai", "hessboost")
 
 
 def predicting(
-    rows: int, model: Any, data: Dataset, as_mappings: bool = False
+    rows: int, model: Any, data: Dataset, as_mappings: bool = False, as_lists: bool = False
 ) -> Callable[[], object]:
     model.fit(data.X, data.y)
     predict = getattr(model, "answer", model.predict_proba)
@@ -34,6 +36,8 @@ def predicting(
     batches = [data.X_test[start : start + rows] for start in range(0, stop, rows)]
     if as_mappings and hasattr(model, "save"):
         batches = [batch.to_dict("records") for batch in batches]
+    if as_lists:
+        batches = [batch.tolist() for batch in batches]
     predict(batches[0])  # Several libraries lay their model out on first use.
     return lambda: [predict(batch) for batch in batches]
 
@@ -51,7 +55,8 @@ def workload(
     libraries: Any = PEERS,
     **settings: Any,
 ) -> Workload:
-    prepare = partial(predicting, rows, as_mappings=settings.pop("as_mappings", False))
+    form = {name: settings.pop(name, False) for name in ("as_mappings", "as_lists")}
+    prepare = partial(predicting, rows, **form)
     return Workload(name, data, settings, libraries, prepare=prepare, needs_accuracy=False)
 
 
@@ -66,6 +71,24 @@ LARGE = [
 OTHERS = [
     workload("20kx1000", partial(dense, 5_000, 1_000, test_rows=20_000)),
     workload("50kx50k-words", partial(word_counts, 5_000, 50_000)),
+    workload(
+        "100kx28-2000leaves",
+        partial(dense, 60_000, 28, test_rows=ROWS),
+        ROWS,
+        FEW_PEERS,
+        max_iter=20,
+        max_leaf_nodes=2000,
+        min_samples_leaf=5,
+    ),
+    workload(
+        "10kx20-100classes",
+        partial(dense, 3_000, 20, "multiclass", 100, 10_000),
+        ROWS,
+        FEW_PEERS,
+        max_iter=5,
+    ),
+    workload("10kx28-lists", partial(DENSE, test_rows=10_000), ROWS, FEW_PEERS, as_lists=True),
+    workload("1row-sparse", partial(word_counts, 3_000, 5_000), 1, FEW_PEERS, n_jobs=1),
     workload("10rows", DENSE, 10, n_jobs=1),
     workload("100rows", DENSE, 100, n_jobs=1),
     workload("1000rows", partial(DENSE, test_rows=1000 * CALLS), 1000),
@@ -75,7 +98,7 @@ ONE_MAPPING = workload("1row-mapping", flights, 1, (OURS, LIGHTGBM), n_jobs=1, a
 ONE_FRAME = workload("1row-frame", flights, 1, (OURS, LIGHTGBM), n_jobs=1)
 
 TARGETS = [
-    *on_each(OVER_FASTEST, 2, [*LARGE, *OTHERS]),
+    *on_each(OVER_FASTEST, 2, [*LARGE, *OTHERS, ONE_ROW]),
     *on_each(OVER_LIGHTGBM, 15, LARGE),
     Target(OVER_LIGHTGBM, 2, [ONE_ROW]),
     Target(OVER_LIGHTGBM, 10, [ONE_MAPPING]),
