@@ -41,13 +41,14 @@ cdef class TreeChecks:
 
     cpdef check_children(self, Py_ssize_t tree):
         """Raise a ValueError unless its splits form a tree, however the leaves are numbered."""
-        cdef Py_ssize_t k, first = self.split_offsets[tree]
+        cdef Py_ssize_t k, side, first = self.split_offsets[tree]
         cdef Py_ssize_t size = self.split_offsets[tree + 1] - first
         cdef uint8_t* has_parent = &self.has_parent[size + 1]  # Leaves lie before the root.
         cdef int32_t child
         memset(&self.has_parent[0], False, 2 * size + 1)
         for k in range(size):
-            for child in [self.splits[first + k].left, self.splits[first + k].right]:
+            for side in range(2):
+                child = self.splits[first + k].right if side else self.splits[first + k].left
                 # That a child comes later than its parent rules out cycles.
                 require(
                     (~size <= child) & (child < size) & ((child < 0) | (child > k)),

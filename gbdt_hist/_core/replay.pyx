@@ -8,14 +8,12 @@ The splits of a tree for which a byte has no room are left to tails.pyx.
 
 import numpy as np
 
-from libc.stdint cimport int32_t, uint8_t, uint32_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, uint8_t
 
-from .ladders cimport Ladder, Ladders, find_bin
+from .coding cimport MAX_BLOCK_ROWS, Block, Coder
 from .platform cimport bytes_out, doubles_out, hot_void
 from .predict cimport Prediction, Trees, leaf_at, score_at
-from .reader cimport Column, first_entry, position_of, value_at
-from .tails cimport MAX_BLOCK_ROWS, MAX_REPLAYED, Tails
+from .tails cimport MAX_REPLAYED, Tails
 from .threads cimport Team
 
 cdef enum:
@@ -24,7 +22,6 @@ cdef enum:
     NARROW = 64
     # Trees that are replayed together, and whose values are added in one pass over the scores.
     GROUP = 4
-    ENTRIES_AT_ONCE = 512
 
 
 cdef struct Step:
@@ -35,29 +32,6 @@ cdef struct Step:
     uint8_t new_leaf
 
 
-cdef struct Coding:
-    # How a feature becomes columns. Ladder `j` fills column `2 * j` with its bins, where NaN is the
-    # lowest, and the next column with the bins less one, where NaN wraps round to the highest.
-    int32_t first_ladder
-    int32_t n_ladders
-    # Or else its levels are looked up. `records[first_record + 1 + code]`, or the feature's last
-    # record for a code past it, tells where `n_words` words start. They hold a bit per split, set
-    # to go right, and each fills four columns.
-    int32_t first_record
-    int32_t n_records
-    int32_t n_words
-    int32_t first_column
-    # Each ranking of its levels fills a column with the rows' ranks.
-    int32_t first_ranking
-    int32_t n_rankings
-
-
-cdef struct Entry:
-    Py_ssize_t position
-    int32_t slot
-    int32_t row
-
-
 cdef struct Group:
     Py_ssize_t[GROUP] trees
     (const Step*)[GROUP] steps
@@ -66,38 +40,25 @@ cdef struct Group:
 
 
 cdef Step step_
-cdef Coding coding_
 STEP = np.asarray(<Step[:1]>&step_).dtype
-CODING = np.asarray(<Coding[:1]>&coding_).dtype
 
 
 cdef class Plan:
-    """A forest laid out for replay. `steps` has one entry per split, `codings` one per feature.
-
-    `rankings` tells where those in use start. They fill the last columns.
-    """
+    """A forest laid out for replay. `steps` has one entry per split."""
 
     cdef Trees trees
+    cdef Coder coder
     cdef Tails tails  # None if every tree is replayed whole
-    cdef Ladders ladders
     cdef const Step[::1] steps
-    cdef const Coding[::1] codings
-    cdef const int32_t[::1] records, rankings
-    cdef const uint32_t[::1] words
     cdef const double[::1] values
-    cdef Py_ssize_t n_columns
 
-    def __cinit__(
-        self, Trees trees, Tails tails, steps, codings, Ladders ladders, records, words, rankings,
-        n_columns,
-    ):
-        self.trees, self.tails, self.ladders, self.n_columns = trees, tails, ladders, n_columns
+    def __cinit__(self, Trees trees, Coder coder, steps, Tails tails):
+        self.trees, self.coder, self.tails = trees, coder, tails
         # A blank step ends each tree. After the last comes a blank tree, whose -0.0 changes no sum.
-        offsets = np.append(trees.split_offsets, len(steps))
-        ends = np.minimum(offsets[1:], offsets[:trees.n_trees + 1] + MAX_REPLAYED)
+        starts = np.asarray(trees.split_offsets)
+        ends = np.minimum(np.append(starts[1:], len(steps)), starts + MAX_REPLAYED)
         self.steps = np.insert(steps, ends, np.zeros((), STEP))
         self.values = np.append(np.asarray(trees.leaves)["value"], -0.0)
-        self.codings, self.records, self.words, self.rankings = codings, records, words, rankings
 
     def predict(self, table, out, Team team):
         """As the walk, and to the same bits."""
@@ -105,96 +66,26 @@ cdef class Plan:
         job.start(self.trees, table, out)
         job.plan = self
         cdef Py_ssize_t block_rows = WIDE if job.reader.n_rows > 2 * NARROW else NARROW
-        job.run_all(block_rows, self.n_columns * block_rows, team)
+        job.run_all(block_rows, self.coder.n_columns * block_rows, team)
 
 
 cdef class Replay(Prediction):
     cdef Plan plan
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef uint8_t* columns = <uint8_t*>self.scratch(thread)
-        cdef Py_ssize_t slot, output
-        for slot in range(self.reader.n_features):
-            if self.reader.columns[slot].data:
-                self.code_dense(slot, start, stop - start, columns)
-            else:
-                self.code_zeros(slot, columns)
-        if self.reader.has_sparse:
-            self.code_stored(start, stop - start, columns)
+        cdef Block block = Block(
+            start, stop - start, <uint8_t*>self.scratch(thread), self.block_rows
+        )
+        cdef Py_ssize_t output
+        self.plan.coder.code(self.reader, block)
         if self.wants_leaves:
-            self.record_leaves(start, stop - start, columns)
+            self.record_leaves(block)
         else:
             for output in range(self.trees.n_outputs):
-                self.add_output(output, start, stop - start, columns)
-
-    cdef void code_dense(
-        self, Py_ssize_t slot, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* columns
-    ) noexcept nogil:
-        cdef double[WIDE] values
-        cdef const Coding* coding = &self.plan.codings[slot]
-        cdef Py_ssize_t ladder, ranking, width = self.block_rows
-        cdef uint8_t* bins
-        self.reader.load_dense(slot, start, n_rows, values)
-        for ladder in range(coding.first_ladder, coding.first_ladder + coding.n_ladders):
-            bins = columns + 2 * ladder * width
-            self.plan.ladders.find_bins(ladder, values, n_rows, bins)
-            less_one(bins, width, bins + width)
-        if coding.n_words:
-            look_up(
-                coding[0], &self.plan.records[coding.first_record], &self.plan.words[0], values,
-                n_rows, width, columns + coding.first_column * width,
-            )
-        columns += (self.plan.n_columns - self.plan.rankings.shape[0]) * width
-        for ranking in range(coding.first_ranking, coding.first_ranking + coding.n_rankings):
-            look_up_ranks(
-                &self.trees.ranks[self.plan.rankings[ranking]], values, n_rows,
-                columns + ranking * width,
-            )
-
-    cdef void code_zeros(self, Py_ssize_t slot, uint8_t* columns) noexcept nogil:
-        cdef const Coding* coding = &self.plan.codings[slot]
-        cdef Py_ssize_t ladder, width = self.block_rows
-        cdef uint8_t bin
-        for ladder in range(coding.first_ladder, coding.first_ladder + coding.n_ladders):
-            bin = find_bin(&self.plan.ladders.ladders[ladder], 0.0)
-            memset(columns + 2 * ladder * width, bin, width)
-            memset(columns + (2 * ladder + 1) * width, bin - 1, width)
-
-    cdef void code_stored(
-        self, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* columns
-    ) noexcept nogil:
-        """Overwrite the bins of zero with those of the sparse matrix's entries."""
-        cdef Entry[ENTRIES_AT_ONCE] entries
-        cdef Py_ssize_t i, row, entry, n_entries = 0
-        for i in range(n_rows):
-            row = self.reader.rows[start + i] if self.reader.has_rows else start + i
-            for entry in range(first_entry(self.reader, row), first_entry(self.reader, row + 1)):
-                # Whether the model uses a column is too random for a branch.
-                entries[n_entries] = Entry(entry, position_of(self.reader, entry), i)
-                n_entries += entries[n_entries].slot >= 0
-                if n_entries == ENTRIES_AT_ONCE:
-                    self.code_entries(entries, n_entries, columns)
-                    n_entries = 0
-        self.code_entries(entries, n_entries, columns)
-
-    cdef void code_entries(
-        self, const Entry* entries, Py_ssize_t n_entries, uint8_t* columns
-    ) noexcept nogil:
-        cdef const Coding* codings = &self.plan.codings[0] if n_entries else NULL
-        cdef const Ladder* ladders = self.plan.ladders.ladders
-        cdef Column stored = self.reader.stored
-        cdef Py_ssize_t ladder, first, width = self.block_rows
-        cdef Entry entry
-        cdef uint8_t bin
-        for entry in entries[:n_entries]:
-            first = codings[entry.slot].first_ladder
-            for ladder in range(first, first + codings[entry.slot].n_ladders):
-                bin = find_bin(ladders + ladder, value_at(stored, entry.position))
-                columns[2 * ladder * width + entry.row] = bin
-                columns[(2 * ladder + 1) * width + entry.row] = bin - 1
+                self.add_output(output, block)
 
     cdef void find_leaves(
-        self, Py_ssize_t tree, Py_ssize_t gap, const uint8_t* columns, Group* group
+        self, Py_ssize_t tree, Py_ssize_t gap, Block block, Group* group
     ) noexcept nogil:
         """Replay a group of trees, `gap` apart. Past the last tree, a blank one fills in."""
         cdef Py_ssize_t member, first
@@ -204,61 +95,50 @@ cdef class Replay(Prediction):
             group.steps[member] = &self.plan.steps[first]
             group.values[member] = &self.plan.values[first]
             tree = min(tree + gap, self.trees.n_trees)
-        if self.block_rows == WIDE:
-            replay_wide(group.steps, columns, &group.leaves[0][0])
+        if block.width == WIDE:
+            replay_wide(group.steps, block.columns, &group.leaves[0][0])
         else:
-            replay_narrow(group.steps, columns, &group.leaves[0][0])
+            replay_narrow(group.steps, block.columns, &group.leaves[0][0])
 
-    cdef void record_leaves(
-        self, Py_ssize_t start, Py_ssize_t n_rows, const uint8_t* columns
-    ) noexcept nogil:
+    cdef void record_leaves(self, Block block) noexcept nogil:
         cdef Group group
         cdef int32_t[WIDE] ends
-        cdef const uint8_t* replayed
         cdef Py_ssize_t tree, i
         for tree in range(self.trees.n_trees):
             if tree % GROUP == 0:
-                self.find_leaves(tree, 1, columns, &group)
-            replayed = group.leaves[tree % GROUP]
+                self.find_leaves(tree, 1, block, &group)
             if self.plan.tails is None:
-                for i in range(n_rows):
-                    leaf_at(self, start + i, tree)[0] = replayed[i]
+                for i in range(block.n_rows):
+                    leaf_at(self, block.start + i, tree)[0] = group.leaves[tree % GROUP][i]
             else:
-                self.plan.tails.walk(tree, replayed, n_rows, columns, self.block_rows, ends)
-                for i in range(n_rows):
-                    leaf_at(self, start + i, tree)[0] = ~ends[i]
+                self.plan.tails.walk(tree, group.leaves[tree % GROUP], block, ends)
+                for i in range(block.n_rows):
+                    leaf_at(self, block.start + i, tree)[0] = ~ends[i]
 
-    cdef void add_output(
-        self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows, const uint8_t* columns
-    ) noexcept nogil:
+    cdef void add_output(self, Py_ssize_t output, Block block) noexcept nogil:
         cdef double[WIDE] sums
         cdef Group group
         cdef Py_ssize_t i, tree = output
-        for i in range(n_rows):
-            sums[i] = score_at(self, start + i, output)[0]
+        for i in range(block.n_rows):
+            sums[i] = score_at(self, block.start + i, output)[0]
         while tree < self.trees.n_trees:
-            self.find_leaves(tree, self.trees.n_outputs, columns, &group)
+            self.find_leaves(tree, self.trees.n_outputs, block, &group)
             if self.plan.tails is None:
-                add_values(&group, n_rows, sums)
+                add_values(&group, block.n_rows, sums)
             else:
-                self.add_tails(&group, n_rows, columns, sums)
+                self.add_tails(&group, block, sums)
             tree += GROUP * self.trees.n_outputs
-        for i in range(n_rows):
-            score_at(self, start + i, output)[0] = sums[i]
+        for i in range(block.n_rows):
+            score_at(self, block.start + i, output)[0] = sums[i]
 
-    cdef void add_tails(
-        self, const Group* group, Py_ssize_t n_rows, const uint8_t* columns, double* sums
-    ) noexcept nogil:
+    cdef void add_tails(self, const Group* group, Block block, double* sums) noexcept nogil:
         cdef int32_t[WIDE] ends
         cdef Py_ssize_t i, member
         for member in range(GROUP):
-            if group.trees[member] == self.trees.n_trees:
-                break
-            self.plan.tails.walk(
-                group.trees[member], group.leaves[member], n_rows, columns, self.block_rows, ends
-            )
-            for i in range(n_rows):
-                sums[i] += group.values[member][~ends[i]]
+            if group.trees[member] < self.trees.n_trees:
+                self.plan.tails.walk(group.trees[member], group.leaves[member], block, ends)
+                for i in range(block.n_rows):
+                    sums[i] += group.values[member][~ends[i]]
 
 
 cdef inline void add_values(const Group* group, Py_ssize_t n_rows, doubles_out sums) noexcept nogil:
@@ -266,39 +146,6 @@ cdef inline void add_values(const Group* group, Py_ssize_t n_rows, doubles_out s
     for i in range(n_rows):
         for member in range(GROUP):
             sums[i] += group.values[member][group.leaves[member][i]]
-
-
-cdef hot_void less_one(const uint8_t* bins, Py_ssize_t width, bytes_out out) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(width):
-        out[i] = bins[i] - 1
-
-
-cdef hot_void look_up(
-    Coding coding, const int32_t* records, const uint32_t* words, const double* codes,
-    Py_ssize_t n_rows, Py_ssize_t width, bytes_out columns,
-) noexcept nogil:
-    cdef int32_t[WIDE] starts
-    cdef uint32_t[WIDE] found
-    cdef Py_ssize_t i, word, byte
-    for i in range(n_rows):
-        starts[i] = records[min(<int32_t>codes[i] + 1, coding.n_records - 1)]
-    for i in range(n_rows, width):
-        found[i] = 0
-    for word in range(coding.n_words):
-        for i in range(n_rows):
-            found[i] = words[starts[i] + word]
-        for byte in range(4):
-            for i in range(width):
-                columns[(4 * word + byte) * width + i] = found[i] >> <int>(8 * byte)
-
-
-cdef inline void look_up_ranks(
-    const uint8_t* ranking, const double* codes, Py_ssize_t n_rows, bytes_out column
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n_rows):
-        column[i] = ranking[<int32_t>codes[i] + 1]
 
 
 cdef hot_void replay_wide(

@@ -216,10 +216,9 @@ cdef class Explanation(Blocks):
             for j in range(i):
                 one, other = self.explainer.features[i], self.explainer.features[j]
                 for output in range(self.out.shape[3]):
-                    if self.out[row, one, other, output] == self.out[row, other, one, output] == 0:
-                        continue  # Most pairs of a wide model meet on no path.
-                    half = self.out[row, one, other, output] + self.out[row, other, one, output]
-                    half /= 2
+                    half = self.out[row, one, other, output] / 2
+                    if half == 0:  # Most pairs of a wide model meet on no path.
+                        continue
                     self.out[row, one, other, output] = self.out[row, other, one, output] = half
                     self.out[row, one, one, output] -= half
                     self.out[row, other, other, output] -= half
@@ -303,8 +302,11 @@ cdef inline void ascend(const Pass* tree, double* out, Py_ssize_t step) noexcept
 cdef inline void add_pairs(
     const Pass* tree, double* out, Py_ssize_t feature_step, Py_ssize_t partner_step
 ) noexcept nogil:
-    """A split's effect depends on the features above it through its reach alone."""
-    cdef Py_ssize_t k, p, node, parent, feature, partner
+    """Add interactions below the diagonal.
+
+    A split's effect depends on the features above it through its reach alone.
+    """
+    cdef Py_ssize_t k, p, node, parent, feature, partner, cell
     cdef double[POINTS] growth, mixed
     cdef double is_right, chance
     for k in range(1, tree.n_splits):
@@ -322,7 +324,8 @@ cdef inline void add_pairs(
             if partner != feature:
                 for p in range(POINTS):
                     mixed[p] = tree.nodes[k].effect[p] * tree.nodes[node].growth[p]
-                out[feature * feature_step + partner * partner_step] += total(mixed)
+                cell = max(feature, partner) * feature_step + min(feature, partner) * partner_step
+                out[cell] += total(mixed)
             node = parent
 
 

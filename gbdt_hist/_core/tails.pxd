@@ -1,11 +1,10 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from .coding cimport Block
+
 cpdef enum:
     # A replay holds a leaf's number in a byte, and so takes only this many splits of a tree.
     MAX_REPLAYED = 255
-
-cdef enum:
-    MAX_BLOCK_ROWS = 256
 
 
 cdef struct Turn:
@@ -22,6 +21,5 @@ cdef class Tails:
     cdef int32_t[::1] resumes
 
     cdef void walk(
-        self, Py_ssize_t tree, const uint8_t* replayed, Py_ssize_t n_rows, const uint8_t* columns,
-        Py_ssize_t width, int32_t* leaves,
+        self, Py_ssize_t tree, const uint8_t* replayed, Block block, int32_t* ends
     ) noexcept nogil

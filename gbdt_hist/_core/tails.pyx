@@ -6,6 +6,7 @@ replay's columns of bytes.
 
 import numpy as np
 
+from .coding cimport MAX_BLOCK_ROWS
 from .predict cimport Trees
 
 
@@ -35,27 +36,26 @@ cdef class Tails:
                 self.turns[first + k].children[1] = trees.splits[first + k].right
 
     cdef void walk(
-        self, Py_ssize_t tree, const uint8_t* replayed, Py_ssize_t n_rows, const uint8_t* columns,
-        Py_ssize_t width, int32_t* leaves,
+        self, Py_ssize_t tree, const uint8_t* replayed, Block block, int32_t* ends
     ) noexcept nogil:
-        """Fill `leaves` with ~leaf for each row. Rows step in turns, so no step is mispredicted."""
+        """Fill `ends` with ~leaf for each row. Rows step in turns, so no step is mispredicted."""
         cdef const Turn* turns = &self.turns[0] + self.split_offsets[tree]
         cdef const int32_t* resumes = &self.resumes[self.split_offsets[tree] + tree]
         cdef const Turn* turn
         cdef int32_t[MAX_BLOCK_ROWS] going
-        cdef Py_ssize_t i, row, n_going = 0
+        cdef Py_ssize_t i, row, n_rows = block.n_rows, n_going = 0
         cdef int32_t node
         cdef uint8_t byte
         for row in range(n_rows):
-            leaves[row] = node = resumes[replayed[row]]
+            ends[row] = node = resumes[replayed[row]]
             going[n_going] = row
             n_going += node >= 0
         while n_going:
             n_rows, n_going = n_going, 0
             for i in range(n_rows):
                 row = going[i]
-                turn = turns + leaves[row]
-                byte = columns[turn.column * width + row] & turn.mask
+                turn = turns + ends[row]
+                byte = block.columns[turn.column * block.width + row] & turn.mask
                 node = turn.children[byte >= turn.limit]
-                leaves[row], going[n_going] = node, row
+                ends[row], going[n_going] = node, row
                 n_going += node >= 0

@@ -34,11 +34,12 @@ def sums_below(const Split[::1] splits, const int64_t[::1] split_offsets, per_le
     sums = np.zeros(splits.shape[0])
     cdef const double[:] values = np.asarray(per_leaf, np.float64)
     cdef double[::1] out = sums
-    cdef Py_ssize_t tree, first, k
+    cdef Py_ssize_t tree, first, k, side
     cdef int32_t child
     for tree in range(split_offsets.shape[0] - 1):
         first = split_offsets[tree]
         for k in reversed(range(first, split_offsets[tree + 1])):
-            for child in [splits[k].left, splits[k].right]:
+            for side in range(2):
+                child = splits[k].right if side else splits[k].left
                 out[k] += values[first + tree + ~child] if child < 0 else out[first + child]
     return sums

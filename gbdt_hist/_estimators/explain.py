@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
 from .._model.explain import blank_values, expected_scores, gain_shares
@@ -19,14 +18,12 @@ class ExplainMixin(FittedMixin):
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the gain of all splits."""
-        check_is_fitted(self)
-        return gain_shares(self._model.forest, self._model.schema.n_features)
+        return gain_shares(self._fitted_model().forest, self.n_features_in_)
 
     @property
     def expected_value_(self) -> float | np.ndarray:
         """The raw score from which `shap_values` start: one number, or one for each output."""
-        check_is_fitted(self)
-        scores = expected_scores(self._model.forest)
+        scores = expected_scores(self._fitted_model().forest)
         return scores.item() if len(scores) == 1 else scores
 
     def shap_values(self, X: Any) -> np.ndarray:
@@ -71,5 +68,4 @@ def fitted_model(estimator: Any) -> Model:
             f"Expected a gbdt_hist estimator, got {type(estimator).__name__}. Of a pipeline, pass "
             "the last step, and of a search its best_estimator_."
         )
-    check_is_fitted(estimator)
-    return estimator._model
+    return estimator._fitted_model()

@@ -100,14 +100,13 @@ class Forest:
         """The trees of some rounds, with the same base score and without a copy."""
         first, last = start * self.n_outputs, stop * self.n_outputs
         splits, levels = self.split_offsets[first : last + 1], self.level_offsets[first : last + 1]
-        return Forest(
-            base_score=self.base_score,
+        return replace(
+            self,
             splits=self.splits[splits[0] : splits[-1]],
             leaves=self.leaves[splits[0] + first : splits[-1] + last],
             levels=self.levels[levels[0] : levels[-1]],
             split_offsets=splits - splits[0],
             level_offsets=levels - levels[0],
-            ranks=self.ranks,
         )
 
     def trees_apart(self) -> "Forest":

@@ -1,12 +1,13 @@
-"""Lays a forest out for replay. The structs are described in replay.pyx."""
+"""Lays a forest out for replay. The structs are described in replay.pyx and coding.pxd."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._core.coding import CODING, Coder
 from .._core.ladders import MAX_EDGES, Ladders
 from .._core.predict import Trees
-from .._core.replay import CODING, STEP, Plan
+from .._core.replay import STEP, Plan
 from .._core.tails import MAX_REPLAYED, Tails
 from .._core.tree import RANKED, divided_leaves
 
@@ -20,7 +21,7 @@ _MISSING, _UNNAMED = 0, 1
 
 
 def make_plan(forest: "Forest", trees: Trees) -> Plan | None:
-    """None if the forest is beyond what a replay can hold."""
+    """None if its level tables would be too large."""
     splits = forest.splits
     steps, codings = np.zeros(len(splits), STEP), np.zeros(len(trees.features), CODING)
     steps["leaf"] = divided = divided_leaves(splits, forest.split_offsets)
@@ -31,9 +32,10 @@ def make_plan(forest: "Forest", trees: Trees) -> Plan | None:
         return None
     n_columns = 2 * codings["n_ladders"].sum() + 4 * codings["n_words"].sum()
     rankings = _plan_ranks(splits, trees.slots, steps, codings, n_columns)
+    coder = Coder(codings, ladders, *tables, forest.ranks, rankings, n_columns + len(rankings))
     has_tails = np.diff(forest.split_offsets).max(initial=0) > MAX_REPLAYED
     tails = Tails(trees, steps, divided) if has_tails else None
-    return Plan(trees, tails, steps, codings, ladders, *tables, rankings, n_columns + len(rankings))
+    return Plan(trees, coder, steps, tails)
 
 
 def _plan_numbers(

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 from itertools import pairwise
@@ -49,17 +48,7 @@ def to_lightgbm(model: Any) -> str:
         lightgbm.CATEGORY_COLUMNS: listed,
         "tree_sizes": [len(tree) for tree in trees],
     }
-    parameters = {
-        "boosting": "gbdt",
-        "objective": objective.partition(" ")[0] or "custom",
-        "num_class": forest.n_outputs,
-        "num_iterations": forest.n_rounds,
-        "categorical_feature": ",".join(map(str, categories)),
-    }
-    if objective == "quantile":
-        parameters["alpha"] = np.ravel(model.quantile)[0]
-    elif objective == "tweedie":
-        parameters["tweedie_variance_power"] = model.tweedie_power
+    parameters = _parameters(model, forest, objective, list(categories))
     lists = [_pandas_levels(schema.levels[feature]) for feature in listed]
     return "".join(
         [
@@ -71,6 +60,23 @@ def to_lightgbm(model: Any) -> str:
             f"pandas_categorical:{json.dumps(lists)}\n",
         ]
     )
+
+
+def _parameters(
+    estimator: Any, forest: Forest, objective: str, categorical: list[int]
+) -> dict[str, Any]:
+    parameters = {
+        "boosting": "gbdt",
+        "objective": objective.partition(" ")[0] or "custom",
+        "num_class": forest.n_outputs,
+        "num_iterations": forest.n_rounds,
+        "categorical_feature": ",".join(map(str, categorical)),
+    }
+    if objective == "quantile":
+        parameters["alpha"] = np.ravel(estimator.quantile)[0]
+    elif objective == "tweedie":
+        parameters["tweedie_variance_power"] = estimator.tweedie_power
+    return parameters
 
 
 def _objective(estimator: Any, model: Model) -> str:
@@ -195,21 +201,13 @@ def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) ->
     # Its missing and unseen levels always go right. Where ours go left, the children trade places.
     is_swapped = is_categorical & missing_left
     decisions = np.where(is_categorical, lightgbm.CATEGORICAL, missing_left * lightgbm.DEFAULT_LEFT)
-    thresholds, sets = splits["threshold"].astype(object), defaultdict[int, list](list)
-    for k, index in zip(
-        np.flatnonzero(is_categorical), forest.split_trees()[is_categorical], strict=True
-    ):
-        send = sent_right if is_swapped[k] else sent_left
-        codes = send(forest.tree(index), k - forest.split_offsets[index], schema)
-        thresholds[k] = len(sets[index])
-        sets[index].append(lightgbm.pack_set(categories[splits["feature"][k]][codes]))
+    thresholds, sets = _thresholds_and_sets(forest, schema, categories, is_swapped)
     by_split = partial(_tree_lines, forest.split_offsets)
     by_leaf = partial(_tree_lines, forest.split_offsets + np.arange(forest.n_trees + 1))
     lines = [
-        [
-            f"Tree={index}\nnum_leaves={size + 1}\nnum_cat={len(sets[index])}\n"
-            for index, size in enumerate(np.diff(forest.split_offsets).tolist())
-        ],
+        [f"Tree={index}\n" for index in range(forest.n_trees)],
+        [f"num_leaves={size + 1}\n" for size in np.diff(forest.split_offsets).tolist()],
+        [f"num_cat={len(own)}\n" for own in sets],
         by_split("split_feature", splits["feature"]),
         by_split("split_gain", splits["gain"]),
         by_split("threshold", thresholds),
@@ -222,9 +220,24 @@ def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) ->
         by_split("internal_value", mean_below(forest, values), _BRIEF),
         by_split("internal_weight", splits["weight"], _BRIEF),
         by_split("internal_count", splits["count"]),
-        [_set_lines(sets[index]) for index in range(forest.n_trees)],
+        [_set_lines(own) for own in sets],
     ]
     return ["".join(each) + "is_linear=0\nshrinkage=1\n\n\n" for each in zip(*lines, strict=True)]
+
+
+def _thresholds_and_sets(
+    forest: Forest, schema: Schema, categories: dict[int, np.ndarray], is_swapped: np.ndarray
+) -> tuple[np.ndarray, list[list[np.ndarray]]]:
+    """A categorical split's threshold is the place of its set among those of its tree."""
+    splits, trees = forest.splits, forest.split_trees()
+    thresholds = splits["threshold"].astype(object)
+    sets: list[list[np.ndarray]] = [[] for _ in range(forest.n_trees)]
+    for k in np.flatnonzero(splits["categorical"]).tolist():
+        index, sent = trees[k], sent_right if is_swapped[k] else sent_left
+        codes = sent(forest.tree(index), k - forest.split_offsets[index], schema)
+        thresholds[k] = len(sets[index])
+        sets[index].append(lightgbm.pack_set(categories[splits["feature"][k]][codes]))
+    return thresholds, sets
 
 
 def _tree_lines(offsets: np.ndarray, name: str, values: np.ndarray, form: str = "%r") -> list[str]:

@@ -1,0 +1,17 @@
+import numpy as np
+
+from .ladders import Ladders
+
+CODING: np.dtype
+
+class Coder:
+    def __init__(
+        self,
+        codings: np.ndarray,
+        ladders: Ladders,
+        records: np.ndarray,
+        words: np.ndarray,
+        ranks: np.ndarray,
+        rankings: np.ndarray,
+        n_columns: int,
+    ) -> None: ...
