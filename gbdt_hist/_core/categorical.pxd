@@ -1,5 +1,6 @@
+from libc.stdint cimport int64_t
+
 from .gain cimport Candidate, Cells, Criterion
-from .heap cimport Entry
 
 cpdef enum:
     # A column with more levels than this has many.
@@ -21,5 +22,5 @@ cdef struct Levels:
 
 cdef void split_levels(
     const Levels* levels, const Criterion* criterion, const Criterion* guarded, Guards guards,
-    Entry* scratch, Candidate* best,
+    double to_beat, int64_t* scratch, Candidate* best,
 ) noexcept nogil

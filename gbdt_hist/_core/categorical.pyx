@@ -4,42 +4,45 @@ Ranked by their mean gradient, the best of all subsets is a run from one end (Fi
 many small levels that overfits, so guards smooth the ranking and limit the run.
 """
 
-from libc.stdint cimport int32_t, int64_t
+from libc.math cimport fabs
+from libc.stdint cimport int32_t
 
-from .cells cimport Sums, plus, sums_at
+from .cells cimport Sums, minus, plus, sums_at
+from .ends cimport sort_ends
 from .gain cimport size_margin, split_gain, with_tie_break
-from .heap cimport Heap, pop, push, replace_top
+from .platform cimport as_bits
+
+# A level's key has its mean gradient above these bits, and its bin in them.
+cdef int64_t BIN_BITS = 0xFFFFFFFFLL
 
 
 cdef void split_levels(
     const Levels* levels, const Criterion* criterion, const Criterion* guarded, Guards guards,
-    Entry* scratch, Candidate* best,
+    double to_beat, int64_t* scratch, Candidate* best,
 ) noexcept nogil:
-    """Put the best split in `best`, whose gain is 0 if there is none.
+    """Put the best split in `best`. Its gain is 0 if there is none that reaches `to_beat`.
 
-    `scratch` has room for `n_bins + max_left_levels` entries.
+    `scratch` has room for a key for each bin.
     """
-    cdef Py_ssize_t n_ranked, longest, end
-    cdef Entry* run = scratch + levels.n_bins
     cdef bint has_missing = level_sums(levels, 0).count > 0
-    cdef Criterion charged = guarded[0]
+    cdef Py_ssize_t i
     best.gain = 0
     if levels.n_bins - 1 + has_missing <= guards.max_one_against_rest:
         try_each_alone(levels, criterion, best)
     else:
-        n_ranked = list_levels(levels, guards, scratch)
-        if levels.n_bins - 1 > FEW_LEVELS:
-            charged.offset -= guards.level_cost * n_ranked
-        longest = min(guards.max_left_levels, (n_ranked + 1) // 2)
-        for end in range(2 if longest else 0):
-            take_end(scratch, n_ranked, 1 - 2 * end, longest, run)
-            try_run(levels, &charged, run, longest, best)
-    if best.gain > 0:
-        sort_bins(best.left_bins, best.n_left_bins, run)
-        if has_missing:
-            best.missing_left = best.left_bins[0] == 0
-        else:
-            best.missing_left = 2 * best.left.count > criterion.total.count
+        try_both_ends(levels[0], guarded[0], guards, to_beat, scratch, best)
+    if best.gain == 0 or best.gain < to_beat:
+        best.gain = 0
+        return
+    for i in range(best.n_left_bins):
+        scratch[i] = best.left_bins[i]
+    sort_ends(scratch, best.n_left_bins, best.n_left_bins, 0)
+    for i in range(best.n_left_bins):
+        best.left_bins[i] = <int32_t>scratch[i]
+    if has_missing:
+        best.missing_left = best.left_bins[0] == 0
+    else:
+        best.missing_left = 2 * best.left.count > criterion.total.count
 
 
 cdef inline Sums level_sums(const Levels* levels, Py_ssize_t bin) noexcept nogil:
@@ -69,57 +72,63 @@ cdef void try_each_alone(
             best.left_bins[0] = bin
 
 
-cdef Py_ssize_t list_levels(const Levels* shared, Guards guards, Entry* ranked) noexcept nogil:
-    """The levels with enough rows, each with its smoothed mean gradient."""
-    cdef Levels levels = shared[0]
-    cdef Py_ssize_t bin, i, n_ranked = 0
-    cdef Sums sums
-    for bin in range(levels.n_bins):
-        ranked[n_ranked].index = bin
-        n_ranked += level_sums(&levels, bin).count >= guards.min_level_count
-    for i in range(n_ranked):
-        sums = level_sums(&levels, ranked[i].index)
-        ranked[i].key = with_tie_break(sums.gradient / max(sums.hessian + guards.smoothing, 0.5), 0)
-    return n_ranked
-
-
-cdef void take_end(
-    const Entry* ranked, Py_ssize_t n_ranked, double sign, Py_ssize_t length, Entry* run
-) noexcept nogil:
-    """The `length` levels with the lowest `sign * key`, in rising order, without a full sort."""
-    # Indices are negated so that, of equal levels, the heap gives up the later one.
-    cdef Heap kept = Heap(run, 0)
-    cdef Py_ssize_t i
-    cdef Entry last
-    for i in range(length):
-        push(&kept, Entry(sign * ranked[i].key, -ranked[i].index))
-    for i in range(length, n_ranked):
-        if sign * ranked[i].key < run[0].key:
-            replace_top(&kept, Entry(sign * ranked[i].key, -ranked[i].index))
-    while kept.size:
-        last = pop(&kept)
-        run[kept.size] = Entry(last.key, -last.index)
-
-
-cdef void try_run(
-    const Levels* levels, const Criterion* criterion, const Entry* run, Py_ssize_t length,
+cdef void try_both_ends(
+    Levels levels, Criterion criterion, Guards guards, double to_beat, int64_t* keys,
     Candidate* best,
+) noexcept nogil:
+    cdef Py_ssize_t bin, i, n_ranked = 0
+    for bin in range(levels.n_bins):
+        keys[n_ranked] = bin
+        n_ranked += level_sums(&levels, bin).count >= guards.min_level_count
+    if levels.n_bins - 1 > FEW_LEVELS:
+        criterion.offset -= guards.level_cost * n_ranked
+    if n_ranked == 0 or gain_of_all_apart(&levels, &criterion, keys, n_ranked) < to_beat:
+        return
+    for i in range(n_ranked):
+        keys[i] += rank_key(level_sums(&levels, keys[i]), guards.smoothing)
+    cdef Py_ssize_t longest = min(guards.max_left_levels, (n_ranked + 1) // 2)
+    sort_ends(keys, n_ranked, longest, longest)
+    try_run(&levels, &criterion, keys, 1, longest, best)
+    try_run(&levels, &criterion, keys + n_ranked - 1, -1, longest, best)
+
+
+cdef inline double gain_of_all_apart(
+    const Levels* levels, const Criterion* criterion, const int64_t* bins, Py_ssize_t n_bins
+) noexcept nogil:
+    """No split gains more than giving each of these levels, and the rest, an unpenalised leaf."""
+    cdef Sums sums, rest = criterion.total
+    cdef double scores = 0
+    cdef Py_ssize_t i
+    for i in range(n_bins):
+        sums = level_sums(levels, bins[i])
+        scores += free_score(sums)
+        rest = minus(rest, sums)
+    # The margin covers rounding, here and in `split_gain`.
+    scores = (scores + free_score(rest)) * (1 + 1e-6)
+    if criterion.plain:
+        scores -= criterion.total.gradient * criterion.total.gradient * criterion.scale
+    return scores + criterion.offset
+
+
+cdef inline double free_score(Sums sums) noexcept nogil:
+    return sums.gradient * sums.gradient / max(sums.hessian, 1e-30)
+
+
+cdef inline int64_t rank_key(Sums sums, double smoothing) noexcept nogil:
+    cdef double mean = sums.gradient / max(sums.hessian + smoothing, 0.5)
+    cdef int64_t size = <int64_t>as_bits(fabs(mean)) & ~BIN_BITS
+    return -size if mean < 0 else size
+
+
+cdef inline void try_run(
+    const Levels* levels, const Criterion* criterion, const int64_t* keys, Py_ssize_t step,
+    Py_ssize_t length, Candidate* best,
 ) noexcept nogil:
     cdef Sums left = Sums(0, 0, 0)
     cdef Py_ssize_t i, best_length = 0
     for i in range(length):
-        left = plus(left, level_sums(levels, run[i].index))
+        left = plus(left, level_sums(levels, keys[i * step] & BIN_BITS))
         if improves(best, criterion, left):
             best.n_left_bins = best_length = i + 1
     for i in range(best_length):
-        best.left_bins[i] = run[i].index
-
-
-cdef void sort_bins(int32_t* bins, Py_ssize_t n_bins, Entry* scratch) noexcept nogil:
-    """A heap of equal keys gives its indices in rising order."""
-    cdef Heap heap = Heap(scratch, 0)
-    cdef Py_ssize_t i
-    for i in range(n_bins):
-        push(&heap, Entry(0, bins[i]))
-    for i in range(n_bins):
-        bins[i] = pop(&heap).index
+        best.left_bins[i] = <int32_t>(keys[i * step] & BIN_BITS)

@@ -26,7 +26,9 @@ cdef inline void push(Heap* heap, Entry entry) noexcept nogil:
     heap.entries[place] = entry
 
 
-cdef inline void replace_top(Heap* heap, Entry entry) noexcept nogil:
+cdef inline Entry pop(Heap* heap) noexcept nogil:
+    heap.size -= 1
+    cdef Entry top = heap.entries[0], entry = heap.entries[heap.size]
     cdef Py_ssize_t place = 0, child = 1
     while child < heap.size:
         if child + 1 < heap.size:
@@ -36,10 +38,4 @@ cdef inline void replace_top(Heap* heap, Entry entry) noexcept nogil:
         heap.entries[place] = heap.entries[child]
         place, child = child, 2 * child + 1
     heap.entries[place] = entry
-
-
-cdef inline Entry pop(Heap* heap) noexcept nogil:
-    cdef Entry top = heap.entries[0]
-    heap.size -= 1
-    replace_top(heap, heap.entries[heap.size])
     return top

@@ -1,10 +1,9 @@
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from .categorical cimport Guards
 from .cells cimport Format
 from .dataset cimport Dataset, Panel
 from .gain cimport Candidate, Cells, Criterion
-from .heap cimport Entry
 from .threads cimport Job, Team
 
 
@@ -34,7 +33,7 @@ cdef class SplitFinder(Job):
     cdef const Py_ssize_t[::1] task_starts
     cdef Candidate* candidates
     cdef int32_t[:, ::1] left_bins
-    cdef uint64_t[:, ::1] scratch
+    cdef int64_t[:, ::1] scratch
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil
     cdef void collect(self) noexcept nogil
@@ -42,5 +41,11 @@ cdef class SplitFinder(Job):
     cdef void search_histograms(self, const Panel* panel, int thread) noexcept nogil
     cdef void search_panel(
         self, const Panel* panel, Cells cells, int side, int thread
+    ) noexcept nogil
+    cdef void search_thresholds(
+        self, const Panel* panel, Cells cells, int side, int thread
+    ) noexcept nogil
+    cdef void search_levels(
+        self, Py_ssize_t index, Cells cells, int side, int thread
     ) noexcept nogil
     cdef bint beats(self, double gain, Py_ssize_t feature, const Candidate* best) noexcept nogil

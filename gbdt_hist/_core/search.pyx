@@ -37,8 +37,7 @@ cdef class SplitFinder(Job):
         self.is_own = (panels["n_features"] > 0).view(np.uint8)
         self.max_left_bins = min(max_left_levels, most_bins)
         self.trends = np.concatenate([trends[features["source"]], np.zeros(LANES)])
-        scratch_words = 2 * (most_bins + self.max_left_bins)
-        self.scratch = np.empty((team.size, scratch_words + THREAD_WORDS), np.uint64)
+        self.scratch = np.empty((team.size, most_bins + THREAD_WORDS), np.int64)
         self.left_bins = np.empty(
             (team.size * CANDIDATES, self.max_left_bins + THREAD_WORDS), np.int32
         )
@@ -109,39 +108,33 @@ cdef class SplitFinder(Job):
     cdef void search_panel(
         self, const Panel* panel, Cells cells, int side, int thread
     ) noexcept nogil:
+        cdef const Feature* features = &self.dataset.features[panel.first_feature]
+        cdef Py_ssize_t lane
+        # Thresholds go first, as a good gain spares most features the ranking of their levels.
+        self.search_thresholds(panel, cells, side, thread)
+        for lane in range(panel.n_features):
+            if features[lane].categorical and is_allowed(&self.searches[side], &features[lane]):
+                self.search_levels(panel.first_feature + lane, cells, side, thread)
+            cells.words += 1
+
+    cdef void search_thresholds(
+        self, const Panel* panel, Cells cells, int side, int thread
+    ) noexcept nogil:
         cdef const Search* search = &self.searches[side]
         cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
-        cdef Candidate* trial = &self.candidates[thread * CANDIDATES + TRIAL]
         cdef const Feature* features = &self.dataset.features[panel.first_feature]
-        cdef Py_ssize_t lane, winner = -1
-        cdef bint scanned = False
+        cdef Py_ssize_t lane, winner = -1, n_bins = 0
+        cdef bint[LANES] is_open
         cdef double[LANES] gains
         cdef double gain
-        cdef Levels levels
         for lane in range(panel.n_features):
-            if search.allowed and not search.allowed[features[lane].source]:
-                continue
-            if features[lane].categorical:
-                levels = Levels(cells, features[lane].step, features[lane].n_bins)
-                levels.cells.words += lane
-                split_levels(
-                    &levels, &search.categorical, &search.guarded, self.guards,
-                    <Entry*>&self.scratch[thread, 0], trial,
-                )
-                trial.feature = panel.first_feature + lane
-                if search.gains:
-                    search.gains[trial.feature] = trial.gain
-                if self.beats(trial.gain, trial.feature, best):
-                    copy_candidate(trial, best)
-                    winner = -1
-                continue
-            if not scanned:
-                scan_panel(
-                    &cells, panel.n_slots // LANES, &search.numeric,
-                    &self.trends[panel.first_feature], gains,
-                )
-                scanned = True
-            gain = with_tie_break(gains[lane], 0)
+            is_open[lane] = not features[lane].categorical and is_allowed(search, &features[lane])
+            n_bins = max(n_bins, features[lane].n_bins if is_open[lane] else 0)
+        if n_bins == 0:
+            return
+        scan_panel(&cells, n_bins, &search.numeric, &self.trends[panel.first_feature], gains)
+        for lane in range(panel.n_features):
+            gain = with_tie_break(gains[lane], 0) if is_open[lane] else 0
             if search.gains:
                 search.gains[panel.first_feature + lane] = gain
             if self.beats(gain, panel.first_feature + lane, best):
@@ -150,11 +143,34 @@ cdef class SplitFinder(Job):
             cells.words += winner
             describe_split(&cells, features[winner].n_bins, &search.numeric, gains[winner], best)
 
+    cdef void search_levels(
+        self, Py_ssize_t index, Cells cells, int side, int thread
+    ) noexcept nogil:
+        cdef const Search* search = &self.searches[side]
+        cdef const Feature* feature = &self.dataset.features[index]
+        cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
+        cdef Candidate* trial = &self.candidates[thread * CANDIDATES + TRIAL]
+        cdef Levels levels
+        levels.cells, levels.step, levels.n_bins = cells, feature.step, feature.n_bins
+        split_levels(
+            &levels, &search.categorical, &search.guarded, self.guards,
+            0 if search.gains else best.gain, &self.scratch[thread, 0], trial,
+        )
+        trial.feature = index
+        if search.gains:
+            search.gains[index] = trial.gain
+        if self.beats(trial.gain, index, best):
+            copy_candidate(trial, best)
+
     cdef bint beats(self, double gain, Py_ssize_t feature, const Candidate* best) noexcept nogil:
         """Of equal gains, the one on the user's earlier column wins."""
         if gain != best.gain or gain == 0 or best.feature < 0:
             return gain > best.gain
         return self.dataset.features[feature].source < self.dataset.features[best.feature].source
+
+
+cdef inline bint is_allowed(const Search* search, const Feature* feature) noexcept nogil:
+    return search.allowed == NULL or search.allowed[feature.source]
 
 
 cdef inline void copy_candidate(const Candidate* source, Candidate* target) noexcept nogil:

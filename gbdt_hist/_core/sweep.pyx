@@ -15,8 +15,8 @@ from .histogram cimport Share
 from .search cimport Search
 
 cdef enum:
-    # A pool of this size stays in a core's cache, where subtraction costs next to nothing.
-    CACHED_BYTES = 1 << 20
+    # A pool of this size stays in the cache, where subtraction costs next to nothing.
+    CACHED_BYTES = 8 << 20
     # Beyond the cache, keeping a histogram costs as much as this many adds for each slot.
     ADDS_PER_KEPT_SLOT = 3
     # Every packing's format for rows holds the sums of this many.
@@ -29,7 +29,7 @@ cdef class Sweep(Job):
         self.builder, self.finder = builder, finder
         # A bin that is left out is worked out from other blocks' cells, or from the leaf's total.
         self.is_possible = not dataset.layout.features["zero_bin"].any()
-        if self.is_possible and pool_bytes > CACHED_BYTES * builder.team.size:
+        if self.is_possible and pool_bytes > CACHED_BYTES:
             rows = ADDS_PER_KEPT_SLOT * dataset.n_slots / dataset.codes_per_row
             self.min_kept_rows = min(MAX_SCRATCH_ROWS, int(rows))
             shape = builder.team.size, MAX_PLANES, dataset.layout.largest_block

@@ -125,7 +125,7 @@ def test_a_pure_leaf_is_not_split():
 
 @pytest.mark.parametrize("threads", [1, 2, 3])
 @pytest.mark.parametrize(
-    ("n_rows", "n_features", "max_leaves"), [(600, 90, 31), (3000, 90, 31), (30_000, 12, 400)]
+    ("n_rows", "n_features", "max_leaves"), [(600, 130, 31), (3000, 130, 31), (30_000, 12, 400)]
 )
 def test_small_leaves_without_histograms_get_the_same_splits(
     n_rows, n_features, max_leaves, threads
