@@ -5,5 +5,7 @@ import numpy as np
 
 from .threads import Team
 
+VALUE_TYPES: frozenset[np.dtype]
+
 def plain_rows(rows: Sequence[Any], width: int) -> np.ndarray | None: ...
 def is_plain_csr(matrix: Any, team: Team) -> bool: ...

@@ -22,7 +22,8 @@ ctypedef fused Index:
 
 cdef object empty = np.empty, ndarray = np.ndarray, float64 = np.float64
 cdef set INDEX_TYPES = {np.dtype(np.int32), np.dtype(np.int64)}
-cdef set VALUE_TYPES = {np.dtype(code) for code in "?bhilqBHILQfd"}
+#: What kernels read with no conversion.
+VALUE_TYPES = frozenset(map(np.dtype, "?bhilqBHILQfd"))
 
 
 def plain_rows(rows, Py_ssize_t width):
@@ -86,7 +87,7 @@ def is_plain_csr(matrix, Team team):
     return not job.has_fault
 
 
-cdef bint borrow(array, set dtypes, Py_buffer* view) except -1:
+cdef bint borrow(array, dtypes, Py_buffer* view) except -1:
     """Whether it is a contiguous and aligned vector of one of the dtypes."""
     if type(array) is not ndarray or array.dtype not in dtypes:
         return False

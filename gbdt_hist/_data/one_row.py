@@ -1,13 +1,17 @@
-"""A short way for one row, as a server gets it. What is not plain is left to the general way."""
+"""Short ways for the one row, or few, that a server gets. The general way takes all else."""
 
 from typing import Any
 
 import numpy as np
 from narwhals.dependencies import get_pandas, get_polars
 
+from .._core.plain import VALUE_TYPES
 from .cells import PLAIN_TYPES, UnreadableValueError, from_cells
 from .schema import Schema
 from .table import Table
+
+# Up to so many rows, finding levels one by one is quicker than NumPy's calls for each column.
+_FEW_ROWS = 16
 
 
 def read_one_row(schema: Schema, X: Any) -> Table | None:
@@ -17,6 +21,20 @@ def read_one_row(schema: Schema, X: Any) -> Table | None:
         return None if cells is None else _read_row(schema, cells)
     except (UnreadableValueError, OverflowError):
         return None  # The general way copes, or names the column.
+
+
+def read_short_array(schema: Schema, X: Any) -> Table | None:
+    """X as a table, if it is a few rows of plain numbers whose levels need no more than a look."""
+    if type(X) is not np.ndarray or X.shape[1:] != (schema.n_features,) or schema.names:
+        return None
+    encoders, is_plain = schema.encoders, X.dtype in VALUE_TYPES and X.flags.aligned
+    if not (is_plain and 0 < len(X) <= _FEW_ROWS and len(encoders) == len(schema.special)):
+        return None
+    codes = [encoder.find(cell) for j, encoder in encoders.items() for cell in X[:, j].tolist()]
+    if None in codes:
+        return None
+    columns = np.array(codes, np.int32).reshape(-1, len(X))
+    return Table(len(X), schema.n_levels, X, dict(zip(encoders, columns, strict=True)))
 
 
 def _only_row(schema: Schema, X: Any) -> list[Any] | None:

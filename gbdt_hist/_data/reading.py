@@ -7,21 +7,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.plain import is_plain_csr, plain_rows
+from .._core.plain import VALUE_TYPES, is_plain_csr, plain_rows
 from .._core.threads import Team
 from . import names
-from .one_row import read_one_row
+from .one_row import read_one_row, read_short_array
 from .schema import Schema
 from .source import MAX_ROWS, Source, open_source
 from .table import Table
 
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _CSR = (sparse.csr_array, sparse.csr_matrix)
 
 
 def read_table(schema: Schema, X: Any, estimator: str = "HistGB", warns: bool = True) -> Table:
     """X as a table of the schema's features. Messages call the model `estimator`."""
-    if table := read_plain(schema, X) or read_one_row(schema, X):
+    if table := read_plain(schema, X) or read_one_row(schema, X) or read_short_array(schema, X):
         return table
     source = open_source(X)
     if schema.is_imported and source.labels:
@@ -53,7 +52,7 @@ def read_plain(schema: Schema, X: Any, team: Team | None = None) -> Table | None
     """X as a table, if it plainly holds the numbers that an unnamed, numeric schema expects."""
     kind, shape = type(X), schema.plain_shape
     if kind is np.ndarray:
-        is_plain = X.shape[1:] == shape and X.dtype in _FLOATS and X.flags.aligned
+        is_plain = X.shape[1:] == shape and X.dtype in VALUE_TYPES and X.flags.aligned
     elif kind is list and shape:
         X = plain_rows(X, *shape)
         is_plain = X is not None

@@ -224,6 +224,20 @@ def test_a_few_rows_in_any_form_get_the_bits_of_a_batch(model, form):
         model.predict(FEW_ROWS[form](rows[:1, :3]))
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.uint8])
+@pytest.mark.parametrize("scale", [1, 0.5])
+def test_a_few_rows_of_levels_in_an_array(dtype, scale):
+    rng = np.random.default_rng(0)
+    seen, given = rng.integers(1, 7, (300, 3)) * scale, rng.integers(16, size=(60, 3)) / 2
+    model = HistGBRegressor(max_iter=5, categorical_features=[2, 0]).fit(seen, np.sin(seen).sum(1))
+    if np.dtype(dtype).kind == "f":
+        given[::7] = np.nan, np.inf, -np.inf
+    given = given.astype(dtype)
+    for size in 1, 5:
+        few = [model.predict(rows) for rows in np.split(given, len(given) // size)]
+        np.testing.assert_array_equal(np.concatenate(few), model.predict(given))
+
+
 @pytest.mark.parametrize("form", ["array", "list", "sparse", "mapping", "frame"])
 def test_requests_pile_up_neither_memory_nor_threads(form):
     rows = frame() if form in ("mapping", "frame") else X
