@@ -1,6 +1,6 @@
 """A long batch is predicted in parts, each of which one thread takes from input to result.
 
-So only a few parts' raw scores are in memory at a time, and no step is left to one thread alone.
+So only a few parts' raw scores are in memory at a time, and links run on all threads too.
 """
 
 from collections.abc import Callable, Iterator

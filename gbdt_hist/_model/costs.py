@@ -11,11 +11,11 @@ import numpy as np
 from .._core.tails import MAX_REPLAYED
 
 # A row's step down a tree, and its start and end.
-_WALK_STEP, _WALK_TREE = 1.9, 1.5
+_WALK_STEP, _WALK_TREE = 2.2, 2.5
 # What a replay takes for any few rows.
 _BLOCK, _BLOCK_SPLIT, _BLOCK_TREE, _BLOCK_FEATURE = 1500, 0.6, 6, 25
 # And for each further row, with the steps that it walks in the tails of large trees.
-_ROW_SPLIT, _ROW_TREE, _ROW_FEATURE, _TAIL_STEP = 0.008, 0.4, 1.5, 1.2
+_ROW_SPLIT, _ROW_TREE, _ROW_FEATURE, _TAIL_STEP = 0.008, 0.4, 0.8, 1.5
 
 
 @dataclass(frozen=True)
