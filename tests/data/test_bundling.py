@@ -32,10 +32,9 @@ def one_hot(n_rows, sizes, seed=0):
 
 def test_the_mixed_problem_uses_every_storage():
     schema, table = learn_schema(mixed_problem(5000)[0], [0, 1, 2])
+    bins = default_settings(schema, table).bins
     with Team(1) as team:
-        features = bin_table(
-            table, None, default_settings(schema, table).bins, team
-        ).layout.features
+        features = bin_table(table, None, bins, team).layout.features
     kinds = set(zip(features["storage"].tolist(), (features["zero_bin"] > 0).tolist(), strict=True))
     alone = {(Storage.BYTES, False), (Storage.WIDE, False)}
     assert kinds == alone | {(storage, True) for storage in Storage}
