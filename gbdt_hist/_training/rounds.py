@@ -76,7 +76,10 @@ class Rounds:
         self._recipe, self._team = recipe, team
         self._shared: _TreeMaker | None = None
         self._own = threading.local()
-        if not _is_quicker_side_by_side(len(recipe.objective.scores), recipe.dataset, team):
+        # Workers exchange the sums of one tree at a time, also where each has all rows.
+        is_shared = recipe.settings.sharing.workers.size > 1
+        n_outputs = len(recipe.objective.scores)
+        if is_shared or not _is_quicker_side_by_side(n_outputs, recipe.dataset, team):
             self._shared = _TreeMaker(recipe, team)
 
     def after(self, trees: Sequence[Tree], step: float) -> list[Tree]:
@@ -133,7 +136,7 @@ class _TreeMaker:
 
 def _is_quicker_side_by_side(n_outputs: int, dataset: Dataset, team: Team) -> bool:
     """Threads wait for each other at every split of a shared tree, or else once a round."""
-    if min(n_outputs, team.size) == 1 or team.cluster.size > 1:
+    if min(n_outputs, team.size) == 1:
         return False
     codes = dataset.n_rows * dataset.codes_per_row
     shared_speed = max(1, team.size * codes / (codes + _HALF_BUSY_CODES * team.size))
