@@ -138,8 +138,13 @@ cdef class HistogramBuilder(Job):
 cdef void add_rows(
     const Block* block, Span span, const uint64_t* words, uint64_t* cells
 ) noexcept nogil:
+    cdef (uint64_t*)[BLOCK_PANELS] panels
+    cdef Py_ssize_t i
     if block.storage == BYTES:
-        add_byte_rows(block[0], span, words, cells)
+        # Where the row loop can see that these share a base, gcc adds it again for every cell.
+        for i in range(block.n_panels):
+            panels[i] = cells + (block.panels[i].first_slot - block.first_slot)
+        add_byte_rows(block[0], span, words, panels)
     elif block.storage == SPARSE and block.code_size == 2:
         add_sparse_rows(block.offsets, <const uint16_t*>block.codes, span, words, cells)
     elif block.storage == SPARSE:
@@ -151,21 +156,21 @@ cdef void add_rows(
 
 
 cdef hot_void add_byte_rows(
-    Block block, Span span, const uint64_t* words, words_out cells
+    Block block, Span span, const uint64_t* words, uint64_t** panels
 ) noexcept nogil:
     # Each number of panels gets a loop of its own, unrolled in full.
     if block.stride == LANES:
-        add_panels(&block, 1, span, words, cells)
+        add_panels(&block, 1, span, words, panels)
     elif block.stride == 2 * LANES:
-        add_panels(&block, 2, span, words, cells)
+        add_panels(&block, 2, span, words, panels)
     elif block.stride == 3 * LANES:
-        add_panels(&block, 3, span, words, cells)
+        add_panels(&block, 3, span, words, panels)
     else:
-        add_panels(&block, BLOCK_PANELS, span, words, cells)
+        add_panels(&block, BLOCK_PANELS, span, words, panels)
 
 
 cdef inline void add_panels(
-    const Block* block, Py_ssize_t n_panels, Span span, const uint64_t* words, uint64_t* cells
+    const Block* block, Py_ssize_t n_panels, Span span, const uint64_t* words, uint64_t** cells
 ) noexcept nogil:
     cdef Py_ssize_t i, panel, stride = n_panels * LANES, last = n_panels - 1
     cdef Py_ssize_t n_last = block.width - last * LANES
@@ -174,7 +179,7 @@ cdef inline void add_panels(
     cdef const uint8_t* bins
     cdef uint64_t word
     for panel in range(n_panels):
-        panels[panel] = cells + (block.panels[panel].first_slot - block.first_slot)
+        panels[panel] = cells[panel]
     for i in range(min(LOOK_AHEAD, span.n_rows)):
         fetch_row(codes, stride, words, span.rows[i])
     for i in range(span.n_rows):

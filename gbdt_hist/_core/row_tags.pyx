@@ -182,9 +182,9 @@ cdef inline void list_few_ones(
 
 
 cdef inline void list_many_ones(uint64_t bits, int32_t first, ints_out out) noexcept nogil:
-    cdef Py_ssize_t byte, i
+    cdef Py_ssize_t _, i
     cdef int32_t[8] rows
-    for byte in range(8):
+    for _ in range(8):
         for i in range(8):
             rows[i] = first + PLACES_OF_ONES[bits & 255][i]
         memcpy(out, rows, sizeof(rows))
