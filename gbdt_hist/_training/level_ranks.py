@@ -152,6 +152,8 @@ class _Levels:
         row_ranks = np.zeros(len(self._codes), np.uint8)
         stored = slice(None) if self._stored is None else self._stored
         row_ranks[stored] = _ranks(by_cell.take(self._cells), edges)
+        # A level without rows is at 0, which on clean data lies in a gap. It joins the nearer side.
+        by_level = np.where(self._counts, by_level, sample[np.abs(sample).argmin()])
         return Derived(self.column, row_ranks, _ranks(by_level.astype(np.float32), edges))
 
 

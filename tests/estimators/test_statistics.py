@@ -124,6 +124,13 @@ def test_a_thousand_levels_of_four_rows_learn():
     assert HistGBClassifier().fit(X, y).score(X, y) > 0.99
 
 
+@pytest.mark.parametrize(("n_high", "expected"), [(5, 0), (45, 1)])
+def test_an_unseen_level_joins_the_common_outcome_on_clean_data(n_high, expected):
+    levels = np.arange(2000) % 50
+    model = HistGBRegressor().fit(levels.astype(str)[:, None], levels < n_high)
+    assert model.predict([["unseen"], [None]]) == pytest.approx(expected, abs=0.01)
+
+
 def test_counts_tell_common_levels_from_rare_and_unseen_ones():
     levels = np.concatenate([np.arange(2000), np.repeat(np.arange(2000, 2500), 4)])
     model = HistGBClassifier(categorical_features=[0]).fit(levels[:, None], levels < 2000)
