@@ -1,0 +1,56 @@
+# cython: language_level=3
+"""A team of any size on one core, which works out how long real threads would take."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+from gbdt_hist._core.threads cimport Job, Team
+
+
+cdef class Stopwatch(Team):
+    """Runs each task by itself, on behalf of the thread that would be free first."""
+
+    #: Seconds in jobs of several tasks: from start to end, and on each one's busiest thread.
+    cdef readonly double shared, longest
+    cdef readonly int64_t n_barriers
+    cdef double[::1] loads
+
+    def __enter__(self):
+        self.loads = np.zeros(self.size)
+        return self
+
+    cdef int run(self, Job job, Py_ssize_t n_items, Py_ssize_t per_task) except -1 nogil:
+        cdef Py_ssize_t task, n_tasks = (n_items + per_task - 1) // per_task
+        cdef int thread
+        cdef double start, first_start = seconds()
+        self.loads[:] = 0
+        for task in range(n_tasks):
+            thread, start = self.least_loaded(), seconds()
+            job.run(task * per_task, min((task + 1) * per_task, n_items), thread)
+            self.loads[thread] += seconds() - start
+        if n_tasks > 1:
+            self.shared += seconds() - first_start
+            self.longest += self.largest_load()
+            self.n_barriers += 1
+        return 0
+
+    cdef int least_loaded(self) noexcept nogil:
+        cdef int thread, least = 0
+        for thread in range(self.size):
+            least = thread if self.loads[thread] < self.loads[least] else least
+        return least
+
+    cdef double largest_load(self) noexcept nogil:
+        cdef double largest = 0
+        cdef int thread
+        for thread in range(self.size):
+            largest = max(largest, self.loads[thread])
+        return largest
+
+
+cdef inline double seconds() noexcept nogil:
+    cdef timespec now
+    clock_gettime(CLOCK_MONOTONIC, &now)
+    return now.tv_sec + 1e-9 * now.tv_nsec
