@@ -1,4 +1,4 @@
-# cython: language_level=3
+# cython: language_level=3, boundscheck=False
 """A team of any size on one core, which works out how long real threads would take."""
 
 import numpy as np

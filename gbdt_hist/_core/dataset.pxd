@@ -43,6 +43,8 @@ cdef struct Panel:
     int64_t n_slots
     int32_t first_feature
     int32_t n_features
+    int32_t n_numeric_bins  # of its longest numeric feature
+    int32_t has_levels
 
 
 cdef struct Block:

@@ -24,3 +24,7 @@ class Encoder:
     def encode(
         self, start: int, stop: int, smallest: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]: ...
+
+def keep_range(
+    offsets: np.ndarray, bins: np.ndarray, slots: np.ndarray, first_slot: int, n_slots: int
+) -> tuple[np.ndarray, np.ndarray]: ...

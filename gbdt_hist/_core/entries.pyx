@@ -208,6 +208,21 @@ cdef class Encoder:
         return n_kept
 
 
+def keep_range(const int64_t[::1] offsets, const int32_t[::1] bins, const int64_t[::1] slots,
+               int64_t first_slot, uint32_t n_slots):
+    """The entries whose bins have their slots in a range: offsets by row, and places in it."""
+    cdef int64_t[::1] kept_offsets = np.zeros(offsets.shape[0], np.int64)
+    cdef uint32_t[::1] kept = np.empty(bins.shape[0] + 1, np.uint32)
+    cdef Py_ssize_t row, entry, n_kept = 0
+    with nogil:
+        for row in range(offsets.shape[0] - 1):
+            for entry in range(offsets[row], offsets[row + 1]):
+                kept[n_kept] = <uint32_t>(slots[bins[entry]] - first_slot)
+                n_kept += kept[n_kept] < n_slots
+            kept_offsets[row + 1] = n_kept
+    return kept_offsets.base, kept.base[:n_kept]
+
+
 cdef inline Py_ssize_t bin_of(double value, const double* edges, Py_ssize_t n_bins) noexcept nogil:
     cdef Py_ssize_t half, bin = 1, n_left = n_bins - 1
     while n_left > 1:

@@ -8,6 +8,8 @@ cdef enum:
     # Stripes take turns at runs of rows, so that sorted data loads them evenly. Short runs would
     # have each core prefetch the others' data.
     RUNS_PER_STRIPE = 8
+    MIN_RUN_ROWS = 4096
+    MIN_STRIPE_ROWS = 1024
     # Less work than this many rows' is done sooner than other threads hear of it.
     MIN_SHARED_ROWS = 1024
 
@@ -16,7 +18,9 @@ cdef class Partition(Job):
     def __init__(self, Py_ssize_t n_rows, Team team):
         self.n_rows = n_rows
         self.team = team
-        self.run_length = ((self.n_rows - 1) // (team.size * RUNS_PER_STRIPE * 64) + 1) * 64
+        cdef Py_ssize_t n_wanted = min(team.size, max(1, n_rows // MIN_STRIPE_ROWS))
+        n_wanted *= min(RUNS_PER_STRIPE, max(1, n_rows // (n_wanted * MIN_RUN_ROWS)))
+        self.run_length = ((self.n_rows - 1) // (n_wanted * 64) + 1) * 64
         cdef Py_ssize_t n_runs = (self.n_rows - 1) // self.run_length + 1
         self.n_stripes = min(team.size, n_runs)
         self.room = ((n_runs - 1) // self.n_stripes + 1) * self.run_length + LOOK_AHEAD

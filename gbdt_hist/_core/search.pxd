@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from .categorical cimport Guards
@@ -18,6 +19,7 @@ cdef struct Search:
     double* gains  # if not NULL, takes each feature's best gain
 
 
+@cython.final
 cdef class SplitFinder(Job):
     cdef Dataset dataset
     cdef Team team
@@ -40,12 +42,12 @@ cdef class SplitFinder(Job):
     cdef void offer(self, const Candidate* found, int side) noexcept nogil
     cdef void search_histograms(self, const Panel* panel, int thread) noexcept nogil
     cdef void search_panel(
-        self, const Panel* panel, Cells cells, int side, int thread
+        self, const Panel* panel, const Cells* cells, int side, int thread
     ) noexcept nogil
     cdef void search_thresholds(
-        self, const Panel* panel, Cells cells, int side, int thread
+        self, const Panel* panel, const Cells* cells, int side, int thread
     ) noexcept nogil
     cdef void search_levels(
-        self, Py_ssize_t index, Cells cells, int side, int thread
+        self, Py_ssize_t index, Cells cells, Py_ssize_t lane, int side, int thread
     ) noexcept nogil
     cdef bint beats(self, double gain, Py_ssize_t feature, const Candidate* best) noexcept nogil

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.string cimport memcpy
 
@@ -25,6 +26,7 @@ cdef enum:
     PANEL_COST = 128
 
 
+@cython.final
 cdef class SplitFinder(Job):
     """`trends` has a monotone constraint (1, -1 or 0) for each of the user's columns."""
 
@@ -47,8 +49,8 @@ cdef class SplitFinder(Job):
         for i in range(team.size * CANDIDATES):
             self.candidates[i].left_bins = &self.left_bins[i, 0]
 
-        has_levels = np.append(features["step"] == 1, False)[panels["first_feature"]]
-        costs = panels["n_slots"] * np.where(has_levels, LEVEL_COST, 1) + PANEL_COST
+        is_wide = np.append(features["step"] == 1, False)[panels["first_feature"]]
+        costs = panels["n_slots"] * np.where(is_wide, LEVEL_COST, 1) + PANEL_COST
         costs[panels["n_features"] == 0] = 1
         per_thread = np.clip(costs.sum() // (team.size * MIN_TASK_COST), 1, MAX_TASKS_PER_THREAD)
         task = (np.cumsum(costs) - costs / 2) * (team.size * per_thread) // costs.sum()
@@ -103,54 +105,58 @@ cdef class SplitFinder(Job):
                 )
             if search.wanted:
                 cells.words = search.histogram + panel.first_slot
-                self.search_panel(panel, cells, side, thread)
+                self.search_panel(panel, &cells, side, thread)
 
     cdef void search_panel(
-        self, const Panel* panel, Cells cells, int side, int thread
+        self, const Panel* panel, const Cells* cells, int side, int thread
     ) noexcept nogil:
         cdef const Feature* features = &self.dataset.features[panel.first_feature]
         cdef Py_ssize_t lane
         # Thresholds go first, as a good gain spares most features the ranking of their levels.
-        self.search_thresholds(panel, cells, side, thread)
-        for lane in range(panel.n_features):
+        if panel.n_numeric_bins:
+            self.search_thresholds(panel, cells, side, thread)
+        for lane in range(panel.n_features if panel.has_levels else 0):
             if features[lane].categorical and is_allowed(&self.searches[side], &features[lane]):
-                self.search_levels(panel.first_feature + lane, cells, side, thread)
-            cells.words += 1
+                self.search_levels(panel.first_feature + lane, cells[0], lane, side, thread)
 
     cdef void search_thresholds(
-        self, const Panel* panel, Cells cells, int side, int thread
+        self, const Panel* panel, const Cells* cells, int side, int thread
     ) noexcept nogil:
         cdef const Search* search = &self.searches[side]
         cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
         cdef const Feature* features = &self.dataset.features[panel.first_feature]
-        cdef Py_ssize_t lane, winner = -1, n_bins = 0
-        cdef bint[LANES] is_open
+        cdef Py_ssize_t lane, winner = -1
         cdef double[LANES] gains
         cdef double gain
-        for lane in range(panel.n_features):
-            is_open[lane] = not features[lane].categorical and is_allowed(search, &features[lane])
-            n_bins = max(n_bins, features[lane].n_bins if is_open[lane] else 0)
-        if n_bins == 0:
+        if search.allowed and not is_any_allowed(search, features, panel.n_features):
             return
-        scan_panel(&cells, n_bins, &search.numeric, &self.trends[panel.first_feature], gains)
+        scan_panel(
+            cells, panel.n_numeric_bins, &search.numeric, &self.trends[panel.first_feature], gains
+        )
         for lane in range(panel.n_features):
-            gain = with_tie_break(gains[lane], 0) if is_open[lane] else 0
+            if gains[lane] < best.gain and not search.gains:
+                continue
+            if features[lane].categorical or not is_allowed(search, &features[lane]):
+                continue
+            gain = with_tie_break(gains[lane], 0)
             if search.gains:
                 search.gains[panel.first_feature + lane] = gain
             if self.beats(gain, panel.first_feature + lane, best):
                 best.gain, best.feature, winner = gain, panel.first_feature + lane, lane
         if winner >= 0:
-            cells.words += winner
-            describe_split(&cells, features[winner].n_bins, &search.numeric, gains[winner], best)
+            describe_split(
+                cells[0], winner, features[winner].n_bins, &search.numeric, gains[winner], best
+            )
 
     cdef void search_levels(
-        self, Py_ssize_t index, Cells cells, int side, int thread
+        self, Py_ssize_t index, Cells cells, Py_ssize_t lane, int side, int thread
     ) noexcept nogil:
         cdef const Search* search = &self.searches[side]
         cdef const Feature* feature = &self.dataset.features[index]
         cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
         cdef Candidate* trial = &self.candidates[thread * CANDIDATES + TRIAL]
         cdef Levels levels
+        cells.words += lane
         levels.cells, levels.step, levels.n_bins = cells, feature.step, feature.n_bins
         split_levels(
             &levels, &search.categorical, &search.guarded, self.guards,
@@ -171,6 +177,16 @@ cdef class SplitFinder(Job):
 
 cdef inline bint is_allowed(const Search* search, const Feature* feature) noexcept nogil:
     return search.allowed == NULL or search.allowed[feature.source]
+
+
+cdef inline bint is_any_allowed(
+    const Search* search, const Feature* features, Py_ssize_t n_features
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_features):
+        if is_allowed(search, &features[i]):
+            return True
+    return False
 
 
 cdef inline void copy_candidate(const Candidate* source, Candidate* target) noexcept nogil:

@@ -8,6 +8,6 @@ cdef void scan_panel(
     double* best,
 ) noexcept nogil
 cdef void describe_split(
-    const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion, double best,
+    Cells cells, Py_ssize_t lane, Py_ssize_t n_bins, const Criterion* criterion, double best,
     Candidate* candidate,
 ) noexcept nogil

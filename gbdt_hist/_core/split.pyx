@@ -22,24 +22,24 @@ cdef void scan_panel(
     double* best,
 ) noexcept nogil:
     """Per lane, the best gain with its tie-break, for `describe_split` to read."""
-    cdef bint has_missing = False
-    cdef Py_ssize_t lane
-    for lane in range(LANES):
-        best[lane] = 0
-        has_missing |= sums_at(&cells.format, cells.words + lane, cells.plane_size).count > 0
-    scan(cells[0], n_bins, criterion[0], trends, False, best)
-    if has_missing:
-        scan(cells[0], n_bins, criterion[0], trends, True, best)
+    scan_both_sides(cells, n_bins, criterion, trends, best)
 
 
-cdef hot_void scan(
-    Cells cells, Py_ssize_t n_bins, Criterion criterion, const double* trends, bint missing_left,
+cdef hot_void scan_both_sides(
+    const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion, const double* trends,
     doubles_out best,
 ) noexcept nogil:
-    if criterion.plain:
-        scan_bins(&cells, n_bins, &criterion, trends, missing_left, best, True)
-    else:
-        scan_bins(&cells, n_bins, &criterion, trends, missing_left, best, False)
+    cdef uint64_t missing = 0
+    cdef Py_ssize_t lane
+    cdef int missing_left
+    for lane in range(LANES):
+        best[lane] = 0
+        missing |= words_at(cells, lane).count
+    for missing_left in range(2 if bits_of(cells.format.count, missing) else 1):
+        if criterion.plain:
+            scan_bins(cells, n_bins, criterion, trends, missing_left, best, True)
+        else:
+            scan_bins(cells, n_bins, criterion, trends, missing_left, best, False)
 
 
 cdef inline void scan_bins(
@@ -88,10 +88,11 @@ cdef inline Words words_at(const Cells* cells, Py_ssize_t slot) noexcept nogil:
 
 
 cdef void describe_split(
-    const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion, double best,
+    Cells cells, Py_ssize_t lane, Py_ssize_t n_bins, const Criterion* criterion, double best,
     Candidate* candidate,
 ) noexcept nogil:
-    """Fill in the split that `scan_panel` found for the feature whose cells these are."""
+    """Fill in the split that `scan_panel` found in one lane."""
+    cells.words += lane
     cdef Py_ssize_t bin, choice = TOP_RANK - (as_bits(best) & TOP_RANK)
     cdef Sums missing = sums_at(&cells.format, cells.words, cells.plane_size)
     candidate.missing_left = choice >= BYTE_BINS

@@ -79,4 +79,4 @@ cdef class Sweep(Job):
         )
         for index in range(block.n_panels):
             cells.words = words + (block.panels[index].first_slot - block.first_slot)
-            self.finder.search_panel(&block.panels[index], cells, side, thread)
+            self.finder.search_panel(&block.panels[index], &cells, side, thread)

@@ -142,3 +142,15 @@ def test_sparse_arrays_at_odd_addresses_are_copied():
     X.indices = np.frombuffer(b"\0" + X.indices.tobytes(), X.indices.dtype, offset=1)
     assert not X.indices.flags.aligned
     assert learn_schema(X)[1].matrix.indices.flags.aligned
+
+
+@pytest.mark.parametrize("threads", [2, 5])
+def test_sparse_features_in_several_blocks_give_the_same_model(threads):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((4000, 900), density=0.03, format="csr", rng=rng)
+    y = X @ rng.normal(size=900)
+    with Team(threads) as team:
+        schema, table = learn_schema(X, None)
+        layout = bin_table(table, None, default_settings(schema, table).bins, team).layout
+    assert len(layout.blocks_of(Storage.SPARSE)) == threads
+    assert_same_forest(*(HistGBRegressor(max_iter=5, n_jobs=n).fit(X, y) for n in (1, threads)))
