@@ -4,6 +4,9 @@ import numpy as np
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
+cdef enum:
+    CACHED_BYTES = 1 << 20
+
 cdef Feature feature
 cdef Panel panel
 
@@ -45,12 +48,14 @@ cdef class Dataset:
         self.blocks = <Block*>PyMem_Calloc(self.n_blocks + 1, sizeof(Block))
         if self.blocks == NULL:
             raise MemoryError
+        is_cached = sum([codes.nbytes for codes, _ in rows]) + 8 * n_rows <= CACHED_BYTES
         for index, (place, (codes, row_offsets)) in enumerate(zip(layout.blocks, rows)):
             block = &self.blocks[<Py_ssize_t>index]
             block.storage = place.storage
             block.first_slot = place.first_slot
             block.n_slots = place.n_slots
             block.panels = &self.panels[<Py_ssize_t>place.first_panel]
+            block.is_cached = is_cached
             block.n_panels = place.n_panels
             memory = codes.reshape(-1).view(np.uint8)
             block.codes = &memory[0] if memory.shape[0] else NULL

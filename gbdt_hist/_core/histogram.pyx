@@ -10,11 +10,13 @@ from libc.string cimport memset
 from .cells cimport Format, integer_of, only_plane, plus, sums_at, word_of
 from .dataset cimport BLOCK_PANELS, BYTES, LANES, SPARSE, code_t
 from .partition cimport LOOK_AHEAD, Span
-from .platform cimport hot_void, prefetch, words_out
+from .platform cimport hot_void, prefetch, prefetch_early, words_out
 
 cdef enum:
     # A further partial histogram pays once it takes this many adds per slot to clear and merge.
     ADDS_PER_PARTIAL_SLOT = 2
+    # Rows come into the first-level cache only so shortly before use, or they would evict cells.
+    LAST_LOOK = 8
 
 
 cdef class HistogramBuilder(Job):
@@ -180,10 +182,12 @@ cdef inline void add_panels(
     cdef uint64_t word
     for panel in range(n_panels):
         panels[panel] = cells[panel]
-    for i in range(min(LOOK_AHEAD, span.n_rows)):
-        fetch_row(codes, stride, words, span.rows[i])
+    for i in range(0 if block.is_cached else min(LOOK_AHEAD, span.n_rows)):
+        fetch_row(codes, stride, words, span.rows[i], True)
     for i in range(span.n_rows):
-        fetch_row(codes, stride, words, span.rows[i + LOOK_AHEAD])
+        if not block.is_cached:
+            fetch_row(codes, stride, words, span.rows[i + LOOK_AHEAD], True)
+        fetch_row(codes, stride, words, span.rows[i + LAST_LOOK], False)
         bins = codes + span.rows[i] * stride
         word = words[span.rows[i]]
         for panel in range(last):
@@ -202,12 +206,19 @@ cdef inline void add_lanes(
 
 
 cdef inline void fetch_row(
-    const uint8_t* codes, Py_ssize_t stride, const uint64_t* words, int32_t row
+    const uint8_t* codes, Py_ssize_t stride, const uint64_t* words, int32_t row, bint early
 ) noexcept nogil:
-    prefetch(codes + row * stride)
+    fetch(codes + row * stride, early)
     if 64 % stride:  # then a row may straddle two cache lines
-        prefetch(codes + row * stride + stride - 1)
-    prefetch(words + row)
+        fetch(codes + row * stride + stride - 1, early)
+    fetch(words + row, early)
+
+
+cdef inline void fetch(const void* address, bint early) noexcept nogil:
+    if early:
+        prefetch_early(address)
+    else:
+        prefetch(address)
 
 
 cdef hot_void add_wide_rows(
@@ -217,8 +228,8 @@ cdef hot_void add_wide_rows(
     cdef const code_t* slots
     cdef uint64_t word
     for i in range(span.n_rows):
-        prefetch(codes + span.rows[i + LOOK_AHEAD] * block.stride)
-        prefetch(words + span.rows[i + LOOK_AHEAD])
+        prefetch(codes + span.rows[i + LOOK_AHEAD // 2] * block.stride)
+        prefetch(words + span.rows[i + LOOK_AHEAD // 2])
         slots = codes + span.rows[i] * block.stride
         word = words[span.rows[i]]
         for j in range(block.width):
@@ -232,8 +243,8 @@ cdef hot_void add_sparse_rows(
     cdef uint64_t word
     for i in range(span.n_rows):
         # First where a row lies, and some rows later the row itself.
-        prefetch(offsets + span.rows[i + LOOK_AHEAD // 2])
-        row = span.rows[i + LOOK_AHEAD // 4]
+        prefetch(offsets + span.rows[i + LOOK_AHEAD // 3])
+        row = span.rows[i + LOOK_AHEAD // 6]
         prefetch(words + row)
         for line in range(3):
             prefetch(codes + min(offsets[row] + line * codes_per_line, offsets[row + 1]))

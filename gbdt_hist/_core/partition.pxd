@@ -5,7 +5,7 @@ from .threads cimport Job, Team
 
 cdef enum:
     # How far the row loops look ahead. A list of rows may be read this far past its end.
-    LOOK_AHEAD = 56
+    LOOK_AHEAD = 96
 
 
 cdef struct Span:

@@ -27,6 +27,8 @@
 #endif
 
 #define prefetch(address) __builtin_prefetch(address)
+/* Only as far as the second-level cache. */
+#define prefetch_early(address) __builtin_prefetch(address, 0, 2)
 
 #define shared_load(address) __atomic_load_n(address, __ATOMIC_SEQ_CST)
 #define shared_store(address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)

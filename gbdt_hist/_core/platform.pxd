@@ -12,6 +12,7 @@ cdef extern from "platform.h" nogil:
     ctypedef uint8_t* bytes_out "uint8_t* __restrict"
 
     void prefetch(const void* address)
+    void prefetch_early(const void* address)
     void spin_pause()
     int count_ones(uint64_t bits)
     int lowest_one(uint64_t bits)
