@@ -34,7 +34,9 @@ class Cluster:
 
     def gather(self, value: Any) -> list[Any]:
         """Every worker's value, by rank."""
-        return self._swap_pickles([_pickle(value) if self.size > 1 else b""] * self.size, value)
+        if self.size == 1:
+            return [value]
+        return self._swap_pickles([_pickle(value)] * self.size, value)
 
     def join(self, values: np.ndarray) -> np.ndarray:
         """Every worker's array, end to end along the last axis."""

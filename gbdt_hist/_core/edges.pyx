@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memmove
 
 from .maths cimport random_bits, random_share
+from .platform cimport bytes_out, hot_void
 
 cdef enum:
     # A feature that is non-zero in less than one row of this many is rare.
@@ -24,13 +25,19 @@ cdef struct Points:
 
 def sample_rows(Py_ssize_t n_rows, double share, const uint32_t[::1] numbers=None):
     """About `share` of the rows, each chosen by its number alone."""
-    chosen = np.empty(n_rows, np.bool_)
-    cdef uint8_t[::1] flags = chosen.view(np.uint8)
-    cdef Py_ssize_t row
+    cdef uint8_t[::1] flags = np.empty(n_rows + 1, np.uint8)
+    cdef const uint32_t* given = &numbers[0] if numbers is not None and n_rows else NULL
     with nogil:
-        for row in range(n_rows):
-            flags[row] = random_share(0, <uint32_t>row if numbers is None else numbers[row]) < share
-    return np.flatnonzero(chosen)
+        flag_sample(given, n_rows, share, &flags[0])
+    return np.flatnonzero(flags.base[:n_rows].view(bool))
+
+
+cdef hot_void flag_sample(
+    const uint32_t* numbers, Py_ssize_t n_rows, double share, bytes_out flags
+) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(n_rows):
+        flags[row] = random_share(0, numbers[row] if numbers else <uint32_t>row) < share
 
 
 def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] masses, bint is_sorted,

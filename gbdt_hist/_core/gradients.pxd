@@ -19,6 +19,7 @@ cdef class Gradients(Job):
     cdef readonly Py_ssize_t n_rows, n_all_rows  # of this worker, and of all
     cdef readonly bint constant_hessian  # 1 on every row, with no weights or factors
     cdef public double largest_gradient, largest_hessian  # in size, times their factors
+    cdef object sum_bounds  # what `bound_sums` found, until the gradients or factors change
     cdef bint sampled, is_drawn, numbered
     cdef const uint32_t[::1] numbers
     cdef float[::1] factors  # by row if sampled, then a task's worth of ones

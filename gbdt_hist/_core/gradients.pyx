@@ -46,7 +46,7 @@ cdef class Gradients(Job):
     def compute(self, Py_ssize_t output):
         cdef int64_t gradient = as_bits(TINY), hessian = as_bits(TINY)
         cdef int thread
-        self.output, self.is_drawn = output, False
+        self.output, self.is_drawn, self.sum_bounds = output, False, None
         self.largest_by_thread[:, :] = 0
         with nogil:
             self.team.run(self, self.n_rows, ROWS_PER_TASK)

@@ -6,6 +6,7 @@ from .row_lists import RowLists
 from .row_tags import MAX_TAGGED_LEAVES, RowTags
 from .tree import LEAF, SPLIT, Tree
 
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint32_t
@@ -33,6 +34,8 @@ from .tree cimport Split
 cdef enum:
     # A gain must be this many times what rounding to the nearest step could fake.
     ROUNDING_MARGIN = 8
+
+cdef object LEVEL = np.dtype(np.int32)
 
 
 cdef struct OpenLeaf:
@@ -68,6 +71,7 @@ cdef class Grower:
     cdef Py_ssize_t n_leaves, n_levels
     cdef Heap queue
     cdef Split[::1] splits
+    cdef double[:, ::1] value_bounds
     cdef int32_t[::1] parents, levels, path
     cdef int32_t[:, ::1] left_bins
     cdef uint8_t[::1] goes_left
@@ -86,7 +90,7 @@ cdef class Grower:
             max(1, n_rows // settings.min_samples_leaf if len(features) else 1),
             1LL << min(self.max_depth, 32),
         )
-        self.bounds = np.empty((self.max_leaves, 2))
+        self.value_bounds = self.bounds = np.empty((self.max_leaves, 2))
         if self.max_leaves <= MAX_TAGGED_LEAVES:
             self.partition = RowTags(dataset.n_rows, team)
         else:
@@ -123,9 +127,7 @@ cdef class Grower:
 
     def grow(self, Quantizer quantizer, uint32_t seed):
         """A tree for the quantized gradients. Its values, counts and weights are still 0."""
-        cdef double[:, ::1] bounds = self.bounds
         cdef Gradients gradients = quantizer.gradients
-        cdef Py_ssize_t leaf
         self.start(quantizer, seed)
         with nogil:
             self.partition.reset(&gradients.factors[0] if gradients.sampled else NULL)
@@ -134,16 +136,7 @@ cdef class Grower:
             while self.queue.size and self.n_leaves < self.max_leaves:
                 self.split(pop(&self.queue).index)
             self.partition.label(self.n_leaves)
-
-        cdef double value_step = self.grid.gradient_step / self.grid.hessian_step
-        for leaf in range(self.n_leaves):
-            bounds[leaf, 0] = self.leaves[leaf].rules.lower * value_step
-            bounds[leaf, 1] = self.leaves[leaf].rules.upper * value_step
-        return Tree(
-            self.splits.base[:self.n_leaves - 1].copy(),
-            np.zeros(self.n_leaves, LEAF),
-            self.levels.base[:self.n_levels].copy(),
-        )
+        return self.finish()
 
     cdef start(self, Quantizer quantizer, uint32_t seed):
         """Begin a tree of one leaf, with the settings turned into steps of its grid."""
@@ -173,6 +166,18 @@ cdef class Grower:
             min_hessian=max(settings.min_hessian / hessian_step, 1),
             lower=-INFINITY,
             upper=INFINITY,
+        )
+
+    cdef finish(self):
+        cdef double value_step = self.grid.gradient_step / self.grid.hessian_step
+        cdef Py_ssize_t leaf
+        for leaf in range(self.n_leaves):
+            self.value_bounds[leaf, 0] = self.leaves[leaf].rules.lower * value_step
+            self.value_bounds[leaf, 1] = self.leaves[leaf].rules.upper * value_step
+        return Tree(
+            copied(&self.splits[0], (self.n_leaves - 1) * sizeof(Split), SPLIT),
+            np.zeros(self.n_leaves, LEAF),
+            copied(&self.levels[0], self.n_levels * sizeof(int32_t), LEVEL),
         )
 
     cdef int split(self, Py_ssize_t left) except -1 nogil:
@@ -310,3 +315,8 @@ cdef class Grower:
             search.allowed = self.filter.choose(
                 side, &self.path[0], leaf.depth, random_bits(self.seed, 2 * self.n_leaves + side)
             )
+
+
+cdef copied(const void* start, Py_ssize_t n_bytes, dtype):
+    # NumPy copies records field by field, which takes as long as growing a small tree.
+    return np.frombuffer(PyByteArray_FromStringAndSize(<char*>start, n_bytes), dtype)

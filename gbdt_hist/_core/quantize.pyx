@@ -90,6 +90,12 @@ cdef class Magnitudes(Job):
 
 def bound_sums(Gradients gradients, Team team):
     """Close upper bounds on the sums of the gradients' sizes and of the hessians."""
+    if gradients.sum_bounds is None:
+        gradients.sum_bounds = sum_magnitudes(gradients, team)
+    return gradients.sum_bounds
+
+
+cdef sum_magnitudes(Gradients gradients, Team team):
     cdef Magnitudes job = Magnitudes()
     cdef int64_t gradient = gradients.n_rows, hessian = gradients.n_rows  # allows for rounding
     cdef int thread

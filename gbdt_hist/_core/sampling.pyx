@@ -48,7 +48,7 @@ cdef class Sample(Job):
         # An empty sample still needs a grid.
         self.gradients.largest_gradient = largest[0] or self.gradients.largest_gradient
         self.gradients.largest_hessian = largest[1] or self.gradients.largest_hessian
-        self.gradients.is_drawn = True
+        self.gradients.is_drawn, self.gradients.sum_bounds = True, None
         return self.gradients.factors.base[:self.gradients.n_rows]
 
     cdef run_all(self):

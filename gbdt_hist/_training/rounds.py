@@ -22,6 +22,8 @@ from .rows import Rows
 
 # A thread that shares a tree is busy half of the time if it has this many codes to itself.
 _HALF_BUSY_CODES = 200_000
+# Over a whole tree, a slot of the histograms takes as long as this many codes.
+_CODES_PER_SLOT = 50
 # Side by side, each thread has its own gradients and lists of rows. That must buy some time.
 _MIN_GAIN = 1.1
 
@@ -138,6 +140,6 @@ def _is_quicker_side_by_side(n_outputs: int, dataset: Dataset, team: Team) -> bo
     """Threads wait for each other at every split of a shared tree, or else once a round."""
     if min(n_outputs, team.size) == 1:
         return False
-    codes = dataset.n_rows * dataset.codes_per_row
+    codes = dataset.n_rows * dataset.codes_per_row + _CODES_PER_SLOT * dataset.n_slots
     shared_speed = max(1, team.size * codes / (codes + _HALF_BUSY_CODES * team.size))
     return n_outputs / math.ceil(n_outputs / team.size) > _MIN_GAIN * shared_speed
