@@ -22,12 +22,12 @@ test: $(VENV)/.extra-test $(BUILT)
 lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" $(BIN)/cython-lint $(filter-out %.h,$(KERNELS))
+	PATH="$(BIN):$$PATH" $(BIN)/cython-lint $(filter-out %.h,$(KERNELS)) benchmarks/*.pyx
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
 # One alone: `make bench BENCHMARKS=fit ARGS="--only flights"`.
-BENCHMARKS ?= fit sparse techniques tasks predict explain cluster accuracy
+BENCHMARKS ?= fit shapes scaling sparse techniques tasks predict explain cluster accuracy
 bench: $(VENV)/.extra-bench $(BUILT)
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS); done
 

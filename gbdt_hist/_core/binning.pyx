@@ -74,7 +74,7 @@ def bin_dense(Reader reader, features, edges, codes, byte_columns, wide_columns,
     job.n_groups = (reader.n_features + GROUP - 1) // GROUP
     cdef Py_ssize_t n_parts = team.size if job.n_groups < 4 * team.size else 1
     job.reader, job.features, job.codes = reader, features, codes
-    job.ladders = Ladders(edges[edges < INFINITY], (edges < INFINITY).sum(axis=1))
+    job.ladders = Ladders(edges[edges < INFINITY], (edges < INFINITY).sum(axis=1), reader.n_rows)
     job.byte_columns, job.wide_columns = byte_columns, wide_columns.view(np.uint8)
     job.smallest = smallest = np.full((n_parts, reader.n_features, BYTE_BINS), INFINITY)
     with nogil:

@@ -20,7 +20,7 @@ cdef struct Ladder:
     const uint8_t* starts  # per cell, the edge at which the search starts
     Py_ssize_t window  # how many edges the search covers
     Grid grid
-    bint has_few  # edges, and then its grid is a single cell
+    bint has_few  # edges. Then, or with few values to bin, its grid is a single cell
 
 
 cdef class Ladders:

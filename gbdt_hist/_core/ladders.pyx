@@ -16,13 +16,18 @@ cdef enum:
     # Up to here, vector comparisons with every edge are faster than any search.
     FEW_EDGES = 6
     CELLS_PER_EDGE = 8
+    # With fewer values than this to bin, making a grid takes longer than it saves.
+    VALUES_PER_EDGE = 8
     VALUES_AT_ONCE = 256
 
 
 cdef class Ladders:
-    """`edges` holds the ladders one after another, with `counts[j]` edges in ladder `j`."""
+    """`edges` holds the ladders one after another, with `counts[j]` edges in ladder `j`.
 
-    def __cinit__(self, edges, const int64_t[::1] counts):
+    `n_values` is how many values each will bin, where that is known.
+    """
+
+    def __cinit__(self, edges, const int64_t[::1] counts, double n_values=INFINITY):
         cdef Py_ssize_t j, first = 0
         # The spare element may be read, but is never counted.
         self.edges = np.append(edges, INFINITY)
@@ -35,7 +40,7 @@ cdef class Ladders:
             self.ladders[j].window = counts[j]
             self.ladders[j].has_few = counts[j] <= FEW_EDGES
             self.ladders[j].starts = &self.starts[CELLS_PER_EDGE * first]
-            if not self.ladders[j].has_few:
+            if not self.ladders[j].has_few and n_values >= VALUES_PER_EDGE * counts[j]:
                 add_grid(&self.ladders[j], counts[j], &self.starts[CELLS_PER_EDGE * first])
             first += counts[j]
 
@@ -58,7 +63,7 @@ cdef class Ladders:
 cdef void add_grid(Ladder* ladder, Py_ssize_t n_edges, uint8_t* starts) noexcept nogil:
     """Of some grids from even to logarithmic, take the one whose fullest cell has fewest edges."""
     cdef const double* edges = ladder.edges
-    cdef Py_ssize_t attempt, cell, fullest, below = 0
+    cdef Py_ssize_t attempt, edge, cell, fullest, below = 0
     cdef Grid grid
     grid.low = edges[1] if edges[0] == -INFINITY else edges[0]
     grid.high = edges[n_edges - 2] if edges[n_edges - 1] == INFINITY else edges[n_edges - 1]
@@ -73,16 +78,19 @@ cdef void add_grid(Ladder* ladder, Py_ssize_t n_edges, uint8_t* starts) noexcept
         if fullest == 1:
             break
         grid.bend /= 16
+    # Each cell starts at the first edge that is not in an earlier one.
+    for edge in range(n_edges - ladder.window):
+        starts[cell_of(ladder.grid, edges[edge]) + 1] = edge + 1
     for cell in range(<Py_ssize_t>cell_of(ladder.grid, grid.high) + 1):
-        while <Py_ssize_t>cell_of(ladder.grid, edges[below]) < cell:
-            below += 1
-        starts[cell] = min(below, n_edges - ladder.window)
+        starts[cell] = below = max(below, starts[cell])
 
 
 cdef Py_ssize_t fullest_cell(Grid grid, const double* edges, Py_ssize_t n_edges) noexcept nogil:
-    cdef Py_ssize_t i, run = 1, longest = 1
-    for i in range(1, n_edges):
-        run = run + 1 if cell_of(grid, edges[i]) == cell_of(grid, edges[i - 1]) else 1
+    cdef Py_ssize_t i, run = 0, longest = 0
+    cdef uint64_t cell, previous = 0
+    for i in range(n_edges):
+        cell = cell_of(grid, edges[i])
+        run, previous = 1 + run * (cell == previous), cell
         longest = max(longest, run)
     return longest
 

@@ -56,7 +56,7 @@ def lay_out(features: np.ndarray, bundles: np.ndarray, stored: np.ndarray, work:
     is_even = len(blocks) >= work.n_threads * (1 if work.n_rows <= _FEW_ROWS else 4)
     return Layout(
         n_columns=work.n_columns,
-        n_bundles=np.count_nonzero(np.bincount(bundles)),
+        n_bundles=int(np.count_nonzero(np.bincount(bundles))),
         features=features[lanes["feature"][lanes["feature"] >= 0]],
         panels=panels,
         blocks=blocks,
