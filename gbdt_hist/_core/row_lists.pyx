@@ -12,8 +12,6 @@ cdef enum:
     # Sampled rows and the others have lists of their own.
     SAMPLED = 0
     KINDS = 2
-    # Where a leaf holds less than one row in this many, each row misses the cache.
-    THIN = 24
 
 
 cdef class RowLists(Partition):
@@ -79,13 +77,12 @@ cdef class RowLists(Partition):
         cdef int32_t* out = &self.buffer[target]
         cdef const void* codes = self.route.codes
         cdef const uint8_t* goes_right = self.route.goes_right
-        cdef bint thin = span.n_rows * THIN < self.room
         if self.route.code_size == 1:
-            divide_rows(span, <const uint8_t*>codes, goes_right, thin, out, &n_left)
+            divide_rows(span, <const uint8_t*>codes, goes_right, out, &n_left)
         elif self.route.code_size == 2:
-            divide_rows(span, <const uint16_t*>codes, goes_right, thin, out, &n_left)
+            divide_rows(span, <const uint16_t*>codes, goes_right, out, &n_left)
         else:
-            divide_rows(span, <const uint32_t*>codes, goes_right, thin, out, &n_left)
+            divide_rows(span, <const uint32_t*>codes, goes_right, out, &n_left)
         self.set_list(stripe, self.leaf, kind, target, n_left)
         self.set_list(stripe, self.new_leaf, kind, target + n_left, span.n_rows - n_left)
 
@@ -100,15 +97,13 @@ cdef class RowLists(Partition):
 
 
 cdef hot_void divide_rows(
-    Span span, const code_t* codes, const uint8_t* goes_right, bint thin, ints_out out,
-    Py_ssize_t* n_left,
+    Span span, const code_t* codes, const uint8_t* goes_right, ints_out out, Py_ssize_t* n_left
 ) noexcept nogil:
     """Fill `out` from both ends, with one store a row and no branch. The right list is reversed."""
     cdef Py_ssize_t i, right, front = 0, last = span.n_rows - 1
     cdef int32_t row
     for i in range(span.n_rows):
-        if thin:
-            prefetch(codes + span.rows[i + LOOK_AHEAD])
+        prefetch(codes + span.rows[i + LOOK_AHEAD])
         row = span.rows[i]
         right = goes_right[codes[row]]
         out[front + ((last - i) & -right)] = row
