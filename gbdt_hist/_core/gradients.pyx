@@ -11,9 +11,8 @@ from .threads cimport ROWS_PER_TASK, THREAD_WORDS
 
 # Stands in for a largest size of 0, so that a grid can be laid over it.
 cdef double TINY = 1e-280
-# Later rows would not stay in the cache, and working them out again costs little more than
-# fetching them from memory.
-cdef Py_ssize_t MAX_KEPT_ROWS = 64 * ROWS_PER_TASK
+# They take 16 MB. Later rows are worked out again when they are read, to spare the memory.
+cdef Py_ssize_t MAX_KEPT_ROWS = 128 * ROWS_PER_TASK
 
 
 cdef class Gradients(Job):

@@ -111,7 +111,8 @@ class Fit:
                 "monotonic constraints are not supported for multiclass classification. "
                 "Set monotonic_cst=None."
             )
-        n_threads = count_threads(estimator.n_jobs, table.n_rows * table.n_features)
+        n_cells = table.n_rows * table.n_features * self._task.loss.n_outputs(self._training.y)
+        n_threads = count_threads(estimator.n_jobs, n_cells)
         with Team(n_threads, self._training.cluster) as team:
             start = None if self._start is None else self._start.forest
             held = self._rows_to_search_on()

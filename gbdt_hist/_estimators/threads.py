@@ -1,19 +1,21 @@
 """How many threads a call uses."""
 
+import math
 import os
 import time
 from functools import lru_cache
 
 import joblib
 
-# Cells (rows times features or outputs) that make a further thread worth its start.
-_CELLS_PER_THREAD = 8_000
+# Each further thread takes a smaller share of the work, and adds the same wait to every step. So
+# the useful threads grow as the root of the cells (rows times features times outputs), over this.
+_CELLS_FOR_ONE_THREAD = 4_000
 
 
 def count_threads(n_jobs: int | None, n_cells: int) -> int:
     """`n_jobs` as in joblib. None is what the process may use, as far as the work can gain."""
     if n_jobs is None:
-        return limit_threads(None, n_cells // _CELLS_PER_THREAD)
+        return limit_threads(None, math.isqrt(n_cells // _CELLS_FOR_ONE_THREAD))
     return n_jobs if n_jobs > 0 else max(1, _cpu_count() + 1 + n_jobs)
 
 
