@@ -6,9 +6,11 @@ worker has not started.
 """
 
 import threading
+from concurrent.futures import CancelledError
 
 from .cluster import ALONE
 
+from cpython.exc cimport PyErr_Occurred
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pythread cimport (
     WAIT_LOCK,
@@ -85,13 +87,19 @@ cdef class Team:
 
     def map(self, function, items):
         """`[function(item) for item in items]`, for a function that mostly runs without the GIL."""
-        cdef Calls calls = Calls(function, list(items))
+        cdef Calls calls = Calls(function, list(items), self)
         cdef Py_ssize_t n_calls = len(calls.items)
         with nogil:
             self.run(calls, n_calls, 1)
         if calls.error is not None:
             raise calls.error
         return calls.items
+
+    def solo(self):
+        """A team of one for a function that `map` calls. It gives up once the `map` has failed."""
+        cdef Solo solo = Solo(1)
+        solo.leader = self
+        return solo
 
     def _serve(self, int thread):
         with nogil:
@@ -114,9 +122,11 @@ cdef class Team:
             while shared_load(&self.unfinished):
                 idle(waited)
                 waited += 1
+                if waited > SPINS:
+                    look_for_signals(self)
         if self.cancelled:
             self.cancelled = False
-            return -1
+            return -1 if is_raising() else 0
         return 0
 
     cdef void deal(self, Py_ssize_t n_tasks) noexcept nogil:
@@ -153,10 +163,8 @@ cdef class Team:
         if shared_load(&self.cancelled):
             return
         (<Job>self.job).run(start, min(start + self.per_task, self.n_items), thread)
-        if thread == 0 and seconds() > self.next_signal_check:
-            self.next_signal_check = seconds() + SECONDS_BETWEEN_SIGNAL_CHECKS
-            if signal_raised():
-                shared_store(&self.cancelled, True)
+        if thread == 0:
+            look_for_signals(self)
 
     cdef bint await_work(self, int thread) noexcept nogil:
         """Wait for tasks; false when the team closes instead."""
@@ -178,23 +186,34 @@ cdef class Team:
         return True
 
 
+cdef class Solo(Team):
+    cdef Team leader
+
+    cdef int run(self, Job job, Py_ssize_t n_items, Py_ssize_t per_task) except -1 nogil:
+        if shared_load(&self.leader.cancelled):
+            with gil:
+                raise CancelledError
+        return Team.run(self, job, n_items, per_task)
+
+
 cdef class Calls(Job):
-    """Replaces each item by what the function returns for it."""
+    """Replaces each item by what the function returns for it. The first error cancels the rest."""
 
     cdef object function, error
     cdef list items
+    cdef Team team
 
-    def __init__(self, function, list items):
-        self.function = function
-        self.items = items
+    def __init__(self, function, list items, Team team):
+        self.function, self.items, self.team = function, items, team
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         with gil:
             try:
-                if self.error is None:
-                    self.items[start] = self.function(self.items[start])
+                self.items[start] = self.function(self.items[start])
             except BaseException as error:
-                self.error = error
+                if self.error is None:
+                    self.error = error
+                shared_store(&self.team.cancelled, True)
 
 
 cdef extern from *:
@@ -202,8 +221,19 @@ cdef extern from *:
     int check_signals "PyErr_CheckSignals" ()
 
 
+cdef inline void look_for_signals(Team team) noexcept nogil:
+    if seconds() > team.next_signal_check and not shared_load(&team.cancelled):
+        team.next_signal_check = seconds() + SECONDS_BETWEEN_SIGNAL_CHECKS
+        if signal_raised():
+            shared_store(&team.cancelled, True)
+
+
 cdef bint signal_raised() noexcept with gil:
     return check_signals() != 0
+
+
+cdef bint is_raising() noexcept with gil:
+    return PyErr_Occurred() != NULL
 
 
 cdef inline bint has_task(int64_t tickets) noexcept nogil:

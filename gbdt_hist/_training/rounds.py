@@ -95,11 +95,11 @@ class Rounds:
 
     def _own_maker(self) -> "_TreeMaker":
         if not hasattr(self._own, "maker"):
-            settings = self._recipe.settings
-            settings = replace(
-                settings, histogram_bytes=settings.histogram_bytes // self._team.size
-            )
-            self._own.maker = _TreeMaker(replace(self._recipe, settings=settings), Team(1))
+            recipe, team = self._recipe, self._team
+            n_makers = min(team.size, len(recipe.objective.scores))
+            share = recipe.settings.histogram_bytes // n_makers
+            settings = replace(recipe.settings, histogram_bytes=share)
+            self._own.maker = _TreeMaker(replace(recipe, settings=settings), team.solo())
         return self._own.maker
 
 

@@ -1,4 +1,6 @@
+import signal
 import threading
+from concurrent.futures import CancelledError
 
 import pytest
 
@@ -36,3 +38,33 @@ def test_every_task_runs_once_and_no_thread_is_left():
 def test_an_error_in_a_task_reaches_the_caller():
     with Team(3) as team, pytest.raises(ZeroDivisionError):
         team.map(lambda item: 1 / item, range(-20, 20))
+
+
+@pytest.mark.parametrize("failure", ["caller", "worker", "signal"])
+def test_a_failure_stops_the_work_of_solo_teams(failure):
+    """With a signal, the caller has done its own item and only waits."""
+    caller, both_started, stopped = threading.current_thread(), threading.Barrier(2), []
+
+    def work(_):
+        both_started.wait(60)
+        role = "caller" if threading.current_thread() is caller else "worker"
+        if role == failure:
+            raise ZeroDivisionError
+        if failure == "signal" and role == "caller":
+            return
+        try:
+            for turn in range(10**7):
+                team.solo().map(abs, [1])
+                if failure == "signal" and turn == 10_000:
+                    signal.raise_signal(signal.SIGUSR1)
+        except CancelledError:
+            stopped.append(role)
+            raise
+
+    handler = signal.signal(signal.SIGUSR1, lambda *_: 1 / 0)
+    with Team(2) as team:
+        with pytest.raises(ZeroDivisionError):
+            team.map(work, range(2))
+        assert team.map(abs, [-1, -2]) == [1, 2]
+    signal.signal(signal.SIGUSR1, handler)
+    assert len(stopped) == 1
