@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
 from .ladders cimport Ladders
 from .reader cimport Reader
@@ -22,6 +22,12 @@ cdef struct Coding:
     # Each ranking of its levels fills a column with the rows' ranks.
     int32_t first_ranking
     int32_t n_rankings
+
+
+cdef struct Test:
+    # A split sends a row right if its byte in this column, masked, reaches the limit.
+    int32_t column
+    uint16_t mask, limit  # wide enough to leave no padding, which NumPy would misplace
 
 
 cdef struct Block:

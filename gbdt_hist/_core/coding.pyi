@@ -3,6 +3,11 @@ import numpy as np
 from .ladders import Ladders
 
 CODING: np.dtype
+TEST: np.dtype
+
+def plan_numbers(
+    splits: np.ndarray, slots: np.ndarray, tests: np.ndarray, codings: np.ndarray
+) -> Ladders: ...
 
 class Coder:
     def __init__(

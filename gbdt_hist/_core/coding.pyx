@@ -2,17 +2,64 @@
 
 import numpy as np
 
+from libc.math cimport NAN
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from .ladders cimport Ladder, find_bin
+from .ladders cimport MAX_EDGES, Ladder, find_bin
 from .platform cimport bytes_out, hot_void
 from .reader cimport Column, first_entry, position_of, value_at
+from .tree cimport Split
 
 cdef enum:
     ENTRIES_AT_ONCE = 512
 
 cdef Coding coding_
+cdef Test test_
 CODING = np.asarray(<Coding[:1]>&coding_).dtype
+TEST = np.asarray(<Test[:1]>&test_).dtype
+
+
+def plan_numbers(splits, const int32_t[::1] slots, Test[::1] tests, Coding[::1] codings):
+    """Fill in the numeric splits' tests. A feature's distinct thresholds make up its ladders."""
+    cdef int32_t[::1] ranks = np.empty(len(splits), np.int32)
+    cdef const Split[::1] view = splits
+    n_edges = rank_thresholds(view, splits["threshold"].argsort(), slots, codings.shape[0], ranks)
+    cdef const int64_t[::1] counts = n_edges, first_edges = n_edges.cumsum() - n_edges
+    cdef Py_ssize_t k, slot, ladder, is_left, n_ladders = 0
+    for slot in range(codings.shape[0]):
+        codings[slot].first_ladder = n_ladders
+        codings[slot].n_ladders = (counts[slot] + MAX_EDGES - 1) // MAX_EDGES
+        n_ladders += codings[slot].n_ladders
+    edges = np.empty(n_edges.sum())
+    cdef double[::1] thresholds = edges
+    cdef int64_t[::1] sizes = np.zeros(n_ladders, np.int64)
+    cdef int32_t rung
+    for k in range(view.shape[0]):
+        if not view[k].categorical:
+            slot, is_left, rung = slots[k], view[k].missing_left, ranks[k] % MAX_EDGES
+            ladder = codings[slot].first_ladder + ranks[k] // MAX_EDGES
+            tests[k] = Test(2 * ladder + 1 - is_left, 0xFF, rung + is_left + 1)
+            thresholds[first_edges[slot] + ranks[k]] = view[k].threshold
+            sizes[ladder] = max(sizes[ladder], rung + 1)
+    return Ladders(edges, sizes)
+
+
+cdef rank_thresholds(
+    const Split[::1] splits, const Py_ssize_t[::1] order, const int32_t[::1] slots,
+    Py_ssize_t n_slots, int32_t[::1] ranks,
+):
+    """Rank each numeric split among its feature's distinct thresholds, and count those."""
+    n_edges = np.zeros(n_slots, np.int64)
+    cdef int64_t[::1] counts = n_edges
+    cdef double[::1] last = np.full(n_slots, NAN)
+    cdef Py_ssize_t i, k
+    for i in range(order.shape[0]):
+        k = order[i]
+        if not splits[k].categorical:
+            counts[slots[k]] += splits[k].threshold != last[slots[k]]
+            last[slots[k]], ranks[k] = splits[k].threshold, counts[slots[k]] - 1
+    return n_edges
 
 
 cdef class Coder:

@@ -21,8 +21,7 @@ cdef class Trees:
         self.levels = np.append(forest.levels, np.int32(0))
         self.ranks = forest.ranks if len(forest.ranks) else np.zeros(1, np.uint8)
         self.split_offsets, self.level_offsets = forest.split_offsets, forest.level_offsets
-        self.features = np.unique(forest.splits["feature"])
-        self.slots = self.features.searchsorted(forest.splits["feature"]).astype(np.int32)
+        self.features, self.slots = _number_used(forest.splits["feature"].astype(np.intp))
         # A reader takes this view several times faster than the array.
         cdef const int32_t[::1] feature_view = self.features
         self.feature_view = feature_view
@@ -37,6 +36,15 @@ cdef class Trees:
         if reader.has_sparse:
             self.last_positions = set(table.columns), reader.positions
         return reader
+
+
+cdef tuple _number_used(features):
+    """As `np.unique` with its inverse, but with no sorting."""
+    is_used = np.zeros(features.max(initial=0) + 1, bool)
+    is_used[features] = True
+    used, slots = np.flatnonzero(is_used), np.empty(len(is_used), np.int32)
+    slots[used] = np.arange(len(used))
+    return used.astype(np.int32), slots[features]
 
 
 cdef class Blocks(Job):

@@ -10,7 +10,7 @@ import numpy as np
 
 from libc.stdint cimport int32_t, uint8_t
 
-from .coding cimport MAX_BLOCK_ROWS, Block, Coder
+from .coding cimport MAX_BLOCK_ROWS, Block, Coder, Test
 from .platform cimport bytes_out, doubles_out, hot_void
 from .predict cimport Prediction, Trees, leaf_at, score_at
 from .tails cimport MAX_REPLAYED, Tails
@@ -40,25 +40,38 @@ cdef struct Group:
 
 
 cdef Step step_
-STEP = np.asarray(<Step[:1]>&step_).dtype
+cdef object STEP = np.asarray(<Step[:1]>&step_).dtype
 
 
 cdef class Plan:
-    """A forest laid out for replay. `steps` has one entry per split."""
+    """A forest laid out for replay. `tests` and `divided` have an entry per split."""
 
     cdef Trees trees
     cdef Coder coder
     cdef Tails tails  # None if every tree is replayed whole
-    cdef const Step[::1] steps
-    cdef const double[::1] values
+    cdef Step[::1] steps
+    cdef double[::1] values
 
-    def __cinit__(self, Trees trees, Coder coder, steps, Tails tails):
-        self.trees, self.coder, self.tails = trees, coder, tails
+    def __cinit__(
+        self, Trees trees, Coder coder, const Test[::1] tests, const int32_t[::1] divided
+    ):
+        cdef Py_ssize_t tree, k, first, n_splits, n_leaves = trees.leaves.shape[0]
+        cdef Test test
+        self.trees, self.coder = trees, coder
         # A blank step ends each tree. After the last comes a blank tree, whose -0.0 changes no sum.
-        starts = np.asarray(trees.split_offsets)
-        ends = np.minimum(np.append(starts[1:], len(steps)), starts + MAX_REPLAYED)
-        self.steps = np.insert(steps, ends, np.zeros((), STEP))
-        self.values = np.append(np.asarray(trees.leaves)["value"], -0.0)
+        self.steps, self.values = np.zeros(n_leaves + 1, STEP), np.full(n_leaves + 1, -0.0)
+        for k in range(n_leaves):
+            self.values[k] = trees.leaves[k].value
+        for tree in range(trees.n_trees):
+            first = trees.split_offsets[tree]
+            n_splits = trees.split_offsets[tree + 1] - first
+            for k in range(min(n_splits, MAX_REPLAYED)):
+                test = tests[first + k]
+                self.steps[first + tree + k] = Step(
+                    test.column, divided[first + k], test.mask, test.limit, k + 1
+                )
+            if n_splits > MAX_REPLAYED and self.tails is None:
+                self.tails = Tails(trees, tests, divided)
 
     def predict(self, table, out, Team team):
         """As the walk, and to the same bits."""

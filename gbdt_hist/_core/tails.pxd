@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from .coding cimport Block
+from .coding cimport Block, Test
 
 cpdef enum:
     # A replay holds a leaf's number in a byte, and so takes only this many splits of a tree.
@@ -8,11 +8,8 @@ cpdef enum:
 
 
 cdef struct Turn:
-    # A row takes the second child if its masked byte reaches the limit.
-    int32_t column
-    uint8_t mask
-    uint8_t limit
-    int32_t[2] children
+    Test test
+    int32_t[2] children  # left and right
 
 
 cdef class Tails:

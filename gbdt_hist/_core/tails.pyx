@@ -6,7 +6,7 @@ replay's columns of bytes.
 
 import numpy as np
 
-from .coding cimport MAX_BLOCK_ROWS
+from .coding cimport MAX_BLOCK_ROWS, Test
 from .predict cimport Trees
 
 
@@ -15,14 +15,12 @@ cdef object TURN = np.asarray(<Turn[:1]>&turn_).dtype
 
 
 cdef class Tails:
-    """`steps` has each split's test as a replay makes it, `divided` the leaf that it divided."""
+    """`tests` has each split's test, and `divided` the leaf that it divided."""
 
-    def __cinit__(self, Trees trees, steps, const int32_t[::1] divided):
+    def __cinit__(self, Trees trees, const Test[::1] tests, const int32_t[::1] divided):
         cdef Py_ssize_t tree, first, n_splits, k
-        turns = np.empty(len(steps), TURN)
-        for name in "column", "mask", "limit":
-            turns[name] = steps[name]
-        self.turns, self.split_offsets = turns, trees.split_offsets
+        cdef Turn* turn
+        self.turns, self.split_offsets = np.empty(tests.shape[0], TURN), trees.split_offsets
         # Per leaf, the next split to divide it after the replay, or else ~leaf.
         self.resumes = np.empty(trees.leaves.shape[0], np.int32)
         for tree in range(trees.n_trees):
@@ -32,8 +30,9 @@ cdef class Tails:
                 self.resumes[first + tree + k] = ~k
             for k in reversed(range(MAX_REPLAYED, n_splits)):
                 self.resumes[first + tree + divided[first + k]] = k
-                self.turns[first + k].children[0] = trees.splits[first + k].left
-                self.turns[first + k].children[1] = trees.splits[first + k].right
+                turn = &self.turns[first + k]
+                turn.test = tests[first + k]
+                turn.children = [trees.splits[first + k].left, trees.splits[first + k].right]
 
     cdef void walk(
         self, Py_ssize_t tree, const uint8_t* replayed, Block block, int32_t* ends
@@ -55,7 +54,7 @@ cdef class Tails:
             for i in range(n_rows):
                 row = going[i]
                 turn = turns + ends[row]
-                byte = block.columns[turn.column * block.width + row] & turn.mask
-                node = turn.children[byte >= turn.limit]
+                byte = block.columns[turn.test.column * block.width + row] & turn.test.mask
+                node = turn.children[byte >= turn.test.limit]
                 ends[row], going[n_going] = node, row
                 n_going += node >= 0

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,6 @@ class Nodes:
 
 class Shortcut:
     def __init__(
-        self, layout: Nodes, base_score: np.ndarray, width: int, most_rows: int
+        self, lay_out: Callable[[], Nodes], base_score: np.ndarray, width: int, most_rows: int
     ) -> None: ...
     def raw_scores(self, X: Any) -> np.ndarray | None: ...

@@ -85,7 +85,7 @@ cdef class Nodes:
                 node.threshold, node.columns = split.threshold, [split.feature, slots[k]]
                 node.children[LEFT] = in_forest(split.left, first, tree)
                 node.children[RIGHT] = in_forest(split.right, first, tree)
-                node.children[MISSING] = node.children[LEFT if split.missing_left else RIGHT]
+                node.children[MISSING] = node.children[RIGHT * (1 - split.missing_left)]
                 node.first_level = trees.level_offsets[tree] if split.categorical else -1
                 self.has_levels |= split.categorical != 0
 
@@ -105,12 +105,13 @@ cdef class Nodes:
 cdef class Shortcut:
     """Scores a few plain rows with none of the set-up of a batch, which would double their time."""
 
+    cdef object lay_out  # gives the nodes, which a model that sees only batches never needs
     cdef Nodes layout
     cdef const double[::1] base_score
     cdef Py_ssize_t width, most_rows
 
-    def __cinit__(self, Nodes layout, base_score, Py_ssize_t width, Py_ssize_t most_rows):
-        self.layout, self.base_score, self.width = layout, base_score, width
+    def __cinit__(self, lay_out, base_score, Py_ssize_t width, Py_ssize_t most_rows):
+        self.lay_out, self.base_score, self.width = lay_out, base_score, width
         self.most_rows = min(most_rows, FEW_ROWS)
 
     def raw_scores(self, X):
@@ -125,6 +126,8 @@ cdef class Shortcut:
         block.start, block.n_rows = 0, job.matrix.shape[0]
         if not 0 < block.n_rows <= self.most_rows:
             return None
+        if self.layout is None:
+            self.layout = self.lay_out()
         scores = empty((block.n_rows, n_outputs))
         PyObject_GetBuffer(scores, &job.out, PyBUF_STRIDES | PyBUF_WRITABLE)
         job.trees, job.layout = self.layout.trees, self.layout
@@ -138,7 +141,8 @@ cdef class Shortcut:
 
 
 cdef inline int32_t in_forest(int32_t child, Py_ssize_t first, Py_ssize_t tree) noexcept:
-    return first + child if child >= 0 else ~(first + tree + ~child)
+    """`first + child`, or for a leaf `~(first + tree + ~child)`, with no branch to mispredict."""
+    return first + child - (child < 0) * (2 * first + tree)
 
 
 @cython.final

@@ -139,7 +139,7 @@ class Forest:
         self._layout(table).predict(table, leaves, team)
 
     def shortcut(self, n_features: int) -> Shortcut:
-        return Shortcut(self._nodes, self.base_score, n_features, self._costs.most_walked)
+        return Shortcut(lambda: self._nodes, self.base_score, n_features, self._costs.most_walked)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Forest, tuple(getattr(self, each.name) for each in fields(self))

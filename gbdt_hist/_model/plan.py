@@ -1,14 +1,12 @@
-"""Lays a forest out for replay. The structs are described in replay.pyx and coding.pxd."""
+"""Lays a forest out for replay. The structs are described in coding.pxd."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._core.coding import CODING, Coder
-from .._core.ladders import MAX_EDGES, Ladders
+from .._core.coding import CODING, TEST, Coder, plan_numbers
 from .._core.predict import Trees
-from .._core.replay import STEP, Plan
-from .._core.tails import MAX_REPLAYED, Tails
+from .._core.replay import Plan
 from .._core.tree import RANKED, divided_leaves
 
 if TYPE_CHECKING:
@@ -23,66 +21,43 @@ _MISSING, _UNNAMED = 0, 1
 def make_plan(forest: "Forest", trees: Trees) -> Plan | None:
     """None if its level tables would be too large."""
     splits = forest.splits
-    steps, codings = np.zeros(len(splits), STEP), np.zeros(len(trees.features), CODING)
-    steps["leaf"] = divided = divided_leaves(splits, forest.split_offsets)
-    steps["new_leaf"] = np.arange(len(splits)) - forest.split_offsets[forest.split_trees()] + 1
-    ladders = _plan_numbers(splits, trees.slots, steps, codings)
-    tables = _plan_levels(forest, trees.slots, steps, codings)
+    tests, codings = np.zeros(len(splits), TEST), np.zeros(len(trees.features), CODING)
+    ladders = plan_numbers(splits, trees.slots, tests, codings)
+    tables = _plan_levels(forest, trees.slots, tests, codings)
     if tables is None:
         return None
     n_columns = 2 * codings["n_ladders"].sum() + 4 * codings["n_words"].sum()
-    rankings = _plan_ranks(splits, trees.slots, steps, codings, n_columns)
+    rankings = _plan_ranks(splits, trees.slots, tests, codings, n_columns)
     coder = Coder(codings, ladders, *tables, forest.ranks, rankings, n_columns + len(rankings))
-    has_tails = np.diff(forest.split_offsets).max(initial=0) > MAX_REPLAYED
-    tails = Tails(trees, steps, divided) if has_tails else None
-    return Plan(trees, coder, steps, tails)
-
-
-def _plan_numbers(
-    splits: np.ndarray, slots: np.ndarray, steps: np.ndarray, codings: np.ndarray
-) -> Ladders:
-    """Fill in the numeric splits. A feature's distinct thresholds make up its ladders."""
-    chosen = np.flatnonzero(splits["categorical"] == 0)
-    chosen = chosen[np.lexsort((splits["threshold"][chosen], slots[chosen]))]
-    thresholds, slots = splits["threshold"][chosen], slots[chosen]
-    is_new = np.ones(len(chosen), bool)
-    is_new[1:] = (thresholds[1:] != thresholds[:-1]) | (slots[1:] != slots[:-1])
-
-    n_edges = np.bincount(slots[is_new], minlength=len(codings))
-    codings["n_ladders"] = -(-n_edges // MAX_EDGES)
-    codings["first_ladder"] = _starts(codings["n_ladders"])
-    ladder, rank = np.divmod(is_new.cumsum() - 1 - _starts(n_edges)[slots], MAX_EDGES)
-    ladder += codings["first_ladder"][slots]
-
-    missing_left = splits["missing_left"][chosen]
-    steps["column"][chosen] = 2 * ladder + 1 - missing_left
-    steps["mask"][chosen] = 0xFF
-    steps["limit"][chosen] = rank + missing_left + 1
-    return Ladders(thresholds[is_new], np.bincount(ladder[is_new]))
+    return Plan(trees, coder, tests, divided_leaves(splits, forest.split_offsets))
 
 
 def _plan_ranks(
-    splits: np.ndarray, slots: np.ndarray, steps: np.ndarray, codings: np.ndarray, first_column: int
+    splits: np.ndarray, slots: np.ndarray, tests: np.ndarray, codings: np.ndarray, first_column: int
 ) -> np.ndarray:
     """Fill in the splits by rank, and return where each ranking in use starts."""
     chosen = np.flatnonzero(splits["categorical"] == RANKED)
+    if len(chosen) == 0:
+        return np.empty(0, np.int32)
     keys = slots[chosen].astype(np.int64) << 32 | splits["first_level"][chosen]
     keys, ranking = np.unique(keys, return_inverse=True)
     codings["n_rankings"] = np.bincount(keys >> 32, minlength=len(codings))
-    codings["first_ranking"] = _starts(codings["n_rankings"])
-    steps["column"][chosen], steps["mask"][chosen] = first_column + ranking, 0xFF
-    steps["limit"][chosen] = splits["threshold"][chosen] + 1
+    codings["first_ranking"] = codings["n_rankings"].cumsum() - codings["n_rankings"]
+    tests["column"][chosen], tests["mask"][chosen] = first_column + ranking, 0xFF
+    tests["limit"][chosen] = splits["threshold"][chosen] + 1
     return keys.astype(np.int32)
 
 
 def _plan_levels(
-    forest: "Forest", slots: np.ndarray, steps: np.ndarray, codings: np.ndarray
+    forest: "Forest", slots: np.ndarray, tests: np.ndarray, codings: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Fill in the splits that list levels, and return the records and words of all features."""
     categorical = np.flatnonzero(forest.splits["categorical"] == 1)
+    if len(categorical) == 0:
+        return np.empty(0, np.int32), np.empty(0, np.uint32)
     categorical = categorical[slots[categorical].argsort(kind="stable")]
     used, firsts = np.unique(slots[categorical], return_index=True)
-    all_records, all_words = [np.empty(0, np.int32)], [np.empty(0, np.uint32)]
+    all_records, all_words = [], []
     column, n_records, n_words = 2 * codings["n_ladders"].sum(), 0, 0
     for slot, chosen in zip(used, np.split(categorical, firsts)[1:], strict=True):
         splits, bits = forest.splits[chosen], np.arange(len(chosen))
@@ -93,8 +68,8 @@ def _plan_levels(
         width = words.shape[1]
         codings["first_record"][slot], codings["n_records"][slot] = n_records, len(records)
         codings["first_column"][slot], codings["n_words"][slot] = column, width
-        steps["column"][chosen], steps["mask"][chosen] = column + bits // 8, 1 << bits % 8
-        steps["limit"][chosen] = 1
+        tests["column"][chosen], tests["mask"][chosen] = column + bits // 8, 1 << bits % 8
+        tests["limit"][chosen] = 1
         all_records.append(n_words + records * width)
         all_words.append(words.ravel())
         column += 4 * width
@@ -124,7 +99,3 @@ def _level_table(
         words = record * shape[1] + bit // 32
         np.bitwise_or.at(goes_left.ravel(), words, (1 << bit % 32).astype(np.uint32))
     return records, ~goes_left
-
-
-def _starts(lengths: np.ndarray) -> np.ndarray:
-    return lengths.cumsum() - lengths
