@@ -11,10 +11,16 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memset
 
 from .platform cimport hot_void, shared_store
 from .threads cimport ROWS_PER_TASK, Job, Team
+
+cdef enum:
+    # The search for duplicates in an unsorted row is quadratic at worst.
+    MOST_UNSORTED = 1024
+    FILTER_WORDS = 128
 
 ctypedef fused Index:
     int32_t
@@ -69,7 +75,7 @@ cdef bint read_row(row, double* out) except -1:
 
 
 def is_plain_csr(matrix, Team team):
-    """Whether kernels can read it as it is: sound, with sorted indices and no duplicates."""
+    """Whether kernels can read it as it is: sound, and with no column twice in a row."""
     cdef CsrCheck job = CsrCheck.__new__(CsrCheck)
     cdef Py_ssize_t n_rows
     n_rows, job.width = matrix.shape
@@ -119,14 +125,40 @@ cdef hot_void check_rows(
     CsrCheck job, const Index* offsets, const Index* indices, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
     cdef Py_ssize_t row, entry, first, last
-    cdef Index has_fault = offsets[0] != 0
+    cdef Index is_unusual, has_fault = offsets[0] != 0
     for row in range(start, stop):
         first, last = offsets[row], offsets[row + 1]
         if not 0 <= first <= last <= job.indices.shape[0]:
             has_fault = True
-        elif first < last:
-            has_fault |= indices[first] < 0 or indices[last - 1] >= job.width
+        elif first < last and not has_fault:
+            is_unusual = indices[first] < 0 or indices[last - 1] >= job.width
             for entry in range(first + 1, last):
-                has_fault |= indices[entry] <= indices[entry - 1]
-    if has_fault:
-        shared_store(&job.has_fault, True)
+                is_unusual |= indices[entry] <= indices[entry - 1]
+            if is_unusual:
+                has_fault = not is_sound_unsorted(indices + first, last - first, job.width)
+        if has_fault:
+            shared_store(&job.has_fault, True)
+            return
+
+
+cdef inline bint is_sound_unsorted(
+    const Index* indices, Py_ssize_t n_entries, Py_ssize_t width
+) noexcept nogil:
+    """Whether a short row's columns are in range and distinct."""
+    cdef uint64_t[FILTER_WORDS] seen  # a bit for all columns that end in the same bits
+    cdef uint64_t column, word, bit
+    cdef Py_ssize_t entry, earlier
+    if n_entries > MOST_UNSORTED:
+        return False
+    memset(seen, 0, sizeof(seen))
+    for entry in range(n_entries):
+        column = indices[entry]
+        if column >= <uint64_t>width:
+            return False
+        word, bit = column // 64 % <uint64_t>FILTER_WORDS, 1ULL << column % 64
+        if seen[word] & bit:
+            for earlier in range(entry):
+                if indices[earlier] == indices[entry]:
+                    return False
+        seen[word] |= bit
+    return True

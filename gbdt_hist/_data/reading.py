@@ -19,9 +19,13 @@ _CSR = (sparse.csr_array, sparse.csr_matrix)
 
 
 def read_table(schema: Schema, X: Any, estimator: str = "HistGB", warns: bool = True) -> Table:
-    """X as a table of the schema's features. Messages call the model `estimator`."""
-    if table := read_plain(schema, X) or read_one_row(schema, X) or read_short_array(schema, X):
-        return table
+    """X as a table to predict. Messages call the model `estimator`."""
+    table = read_plain(schema, X) or read_one_row(schema, X) or read_short_array(schema, X)
+    return table or read_for_fit(schema, X, estimator, warns)
+
+
+def read_for_fit(schema: Schema, X: Any, estimator: str, warns: bool = True) -> Table:
+    """The general way, which also sorts the entries of a sparse row as training needs them."""
     source = open_source(X)
     if schema.is_imported and source.labels:
         source.labels = names.with_underscores(source.labels, schema.name_set)
@@ -38,9 +42,9 @@ def read_table(schema: Schema, X: Any, estimator: str = "HistGB", warns: bool = 
 
 
 def read_validation(schema: Schema, X_val: Any, estimator: str) -> Table:
-    """As `read_table`, whose messages keep scikit-learn's words and so speak of X."""
+    """As `read_for_fit`, whose messages keep scikit-learn's words and so speak of X."""
     try:
-        return read_table(schema, X_val, estimator)
+        return read_for_fit(schema, X_val, estimator)
     except (ValueError, TypeError) as error:
         error.add_note(
             "This is about X_val. A Pipeline transforms it only with transform_input=['X_val']."
@@ -104,4 +108,4 @@ def _warn_of_names(schema: Schema, source: Source, estimator: str) -> None:
     else:
         return
     message = f"X {given} feature names, but {estimator} was fitted {fitted} feature names"
-    warnings.warn(message, UserWarning, stacklevel=7)
+    warnings.warn(message, UserWarning, stacklevel=8)

@@ -18,7 +18,7 @@ class Table:
     n_rows: int
     #: Per feature, the number of levels, or -1 for a numeric feature.
     n_levels: np.ndarray
-    #: A sparse matrix is CSR with sorted indices and no duplicates; it may store zeros.
+    #: A sparse matrix is CSR with no duplicates; it may store zeros. Training needs sorted indices.
     matrix: np.ndarray | sparse.csr_array | sparse.csr_matrix | None = None
     columns: dict[int, np.ndarray] = field(default_factory=dict)
     #: The stored rows that make up the table (`intp`, `n_rows` of them), or None for all.

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from .._core.cluster import Cluster
 from .._core.threads import Team
 from .._data.learning import learn_schema
-from .._data.reading import read_table, read_validation
+from .._data.reading import read_for_fit, read_validation
 from .._data.shard import WHOLE, Shard
 from .._data.source import count_rows
 from .._data.targets import read_offset, read_queries, read_weights
@@ -190,7 +190,7 @@ class Fit:
         else:
             check_resumable(self._start, estimator, task.loss.link, n_outputs)
             self._schema = self._start.schema
-            table = read_table(self._schema, X, type(estimator).__name__)
+            table = read_for_fit(self._schema, X, type(estimator).__name__)
         offset, queries = read_offset(offset, n_rows, n_outputs), read_queries(qid, n_rows, cluster)
         rows = Rows(
             table=table, y=task.y, weights=weights, offset=offset, queries=queries, shard=shard

@@ -22,7 +22,7 @@ def test_any_other_row_is_left(row):
 
 
 @pytest.mark.parametrize("index", [np.int32, np.int64])
-def test_a_matrix_is_plain_if_scipy_finds_it_sound_and_canonical(index):
+def test_a_matrix_is_plain_if_scipy_finds_it_sound_and_without_duplicates(index):
     rng, verdicts = np.random.default_rng(0), set()
     dense = rng.normal(size=(9000, 6)) * (rng.random((9000, 6)) < 0.2)
     whole = sparse.csr_array(dense)
@@ -36,12 +36,30 @@ def test_a_matrix_is_plain_if_scipy_finds_it_sound_and_canonical(index):
             try:
                 again = sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), dense.shape)
                 again.check_format()
-                expected = bool(again.has_canonical_format)
+                again = again.copy()
+                again.sum_duplicates()
+                expected = again.nnz == whole.nnz
             except ValueError:
                 expected = False
             assert is_plain_csr(matrix, team) == expected
             verdicts.add(expected)
     assert verdicts == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("columns", "is_plain"),
+    [
+        ([8192, 0, 16384, 1], True),
+        ([8192, 0, 5, 8192], False),
+        ([3, 20_000, 1], False),
+        ([3, -1, 5], False),
+        (range(1024, 0, -1), True),
+        (range(1025, 0, -1), False),
+    ],
+)
+def test_a_short_row_may_be_unsorted(columns, is_plain):
+    arrays = np.ones(len(columns)), np.array(columns), np.array([0, len(columns)])
+    assert is_plain_csr(sparse.csr_array(arrays, (1, 20_000)), Team(1)) == is_plain
 
 
 @pytest.mark.parametrize(

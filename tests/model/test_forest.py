@@ -46,6 +46,12 @@ def long_indices(X):
     return matrix
 
 
+def unsorted(X):
+    mirrored = sparse.csr_array(X[:, ::-1])
+    arrays = mirrored.data, X.shape[1] - 1 - mirrored.indices, mirrored.indptr
+    return sparse.csr_array(arrays, X.shape)
+
+
 def assert_all_ways_give(forest, table, leaves, scores):
     trees = Trees(forest)
     for layout in Nodes(trees), plan.make_plan(forest, trees):
@@ -65,7 +71,7 @@ def test_any_container_and_batch_size(n_outputs):
     X, n_levels = mixed_rows(rng, 600)
     forest = random_forest(rng, X, n_levels, [30, 0, 255, 1, 7, 100, 30, 254, 0], n_outputs)
     leaves, scores = walk_forest(forest, X)
-    for container in np.asarray, np.asfortranarray, sparse.csr_array, long_indices:
+    for container in np.asarray, np.asfortranarray, sparse.csr_array, long_indices, unsorted:
         for n_rows in 1, 2, 63, 65, 129, 256, 600:
             table = as_table(X[:n_rows], n_levels, container)
             assert_all_ways_give(forest, table, leaves[:n_rows], scores[:n_rows])

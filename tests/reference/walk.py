@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gbdt_hist._core.tree import LEAF, SPLIT, Tree
+from gbdt_hist._core.tree import LEAF, NO_RANKS, RANKED, SPLIT, Tree
 from gbdt_hist._model.forest import Forest
 
 
@@ -15,6 +15,8 @@ def find_leaf(tree, row):
         value = float(row[split["feature"]])
         if value < 0 if split["categorical"] else math.isnan(value):
             goes_left = split["missing_left"]
+        elif split["categorical"] == RANKED:
+            goes_left = tree.ranks[split["first_level"] + 1 + int(value)] <= split["threshold"]
         elif split["categorical"]:
             goes_left = value in tree.levels[split["first_level"] :][: split["n_levels"]]
         else:
@@ -33,7 +35,7 @@ def walk_forest(forest, X):
     return leaves, scores
 
 
-def random_tree(rng, n_splits, X, n_levels):
+def random_tree(rng, n_splits, X, n_levels, ranks=NO_RANKS):
     """Thresholds and levels come from X, so that rows land exactly on them."""
     splits, leaves, levels = np.zeros(n_splits, SPLIT), np.zeros(n_splits + 1, LEAF), []
     leaves["value"] = rng.normal(size=n_splits + 1)
@@ -48,14 +50,19 @@ def random_tree(rng, n_splits, X, n_levels):
         if n_levels[feature] < 0:
             value = X[rng.integers(len(X)), feature]
             split["threshold"] = np.inf if np.isnan(value) else value
+        elif len(ranks) > n_levels[feature] + 3 and rng.integers(2):
+            split["categorical"], split["first_level"] = RANKED, rng.integers(3)
+            split["threshold"] = rng.integers(255)
+            split["missing_left"] = ranks[split["first_level"]] <= split["threshold"]
         else:
             codes = np.unique(rng.choice(X[:, feature], rng.integers(40)))
             split["categorical"], split["first_level"] = 1, len(levels)
             levels.extend(codes[codes >= 0])
             split["n_levels"] = len(levels) - split["first_level"]
-    return Tree(splits, leaves, np.array(levels, np.int32))
+    return Tree(splits, leaves, np.array(levels, np.int32), ranks)
 
 
 def random_forest(rng, X, n_levels, sizes, n_outputs=1):
-    trees = [random_tree(rng, size, X, n_levels) for size in sizes]
-    return Forest.from_trees(rng.normal(size=n_outputs), trees)
+    ranks = rng.integers(256, size=100, dtype=np.uint8)
+    trees = [random_tree(rng, size, X, n_levels, ranks) for size in sizes]
+    return Forest.from_trees(rng.normal(size=n_outputs), trees, ranks)
