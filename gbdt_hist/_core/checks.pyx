@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from .tree import divided_leaves
-
 cimport cython
 from libc.math cimport isfinite, isnan
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
@@ -31,19 +29,24 @@ cdef class TreeChecks:
     cdef const int32_t[::1] levels, n_levels
     cdef const uint8_t[::1] ranks
     cdef const int64_t[::1] split_offsets, level_offsets
+    # Scratch space for the nodes of one tree, whose leaves lie before the root. So a child's number
+    # finds its entry with no test of what it is, which would often be mispredicted.
     cdef uint8_t[::1] has_parent
+    cdef int64_t[::1] counts, leftmost
 
     def __cinit__(self, forest):
         self.splits, self.leaves = forest.splits, forest.leaves
         self.levels, self.ranks = forest.levels, forest.ranks
         self.split_offsets, self.level_offsets = forest.split_offsets, forest.level_offsets
-        self.has_parent = np.empty(2 * self.splits.shape[0] + 2, np.uint8)
+        n_nodes = 2 * self.splits.shape[0] + 2
+        self.has_parent = np.empty(n_nodes, np.uint8)
+        self.counts, self.leftmost = np.empty(n_nodes, np.int64), np.empty(n_nodes, np.int64)
 
     cpdef check_children(self, Py_ssize_t tree):
         """Raise a ValueError unless its splits form a tree, however the leaves are numbered."""
         cdef Py_ssize_t k, side, first = self.split_offsets[tree]
         cdef Py_ssize_t size = self.split_offsets[tree + 1] - first
-        cdef uint8_t* has_parent = &self.has_parent[size + 1]  # Leaves lie before the root.
+        cdef uint8_t* has_parent = &self.has_parent[size + 1]
         cdef int32_t child
         memset(&self.has_parent[0], False, 2 * size + 1)
         for k in range(size):
@@ -62,13 +65,11 @@ cdef class TreeChecks:
         """Raise a ValueError for any fault. `n_levels` is per feature, and -1 for a number."""
         cdef Py_ssize_t tree, k, n_trees = self.split_offsets.shape[0] - 1
         self.n_levels = n_levels
-        for tree in range(n_trees):
-            self.check_children(tree)
-        cdef const int32_t[::1] divided = divided_leaves(self.splits, self.split_offsets)
         self.check_numbers()
         for tree in range(n_trees):
+            self.check_children(tree)
+            self.check_places(tree)
             for k in range(self.split_offsets[tree], self.split_offsets[tree + 1]):
-                self.check_place(tree, k, &divided[0])
                 self.check_decision(tree, &self.splits[k])
         self.check_totals()
 
@@ -84,25 +85,28 @@ cdef class TreeChecks:
             require(self.splits[k].count >= 0, "a count of rows is negative")
         return 0
 
-    cdef int check_place(self, Py_ssize_t tree, Py_ssize_t k, const int32_t* divided) except -1:
-        cdef Py_ssize_t first = self.split_offsets[tree]
-        cdef const Split* split = &self.splits[k]
-        require(
-            (~split.right if split.right < 0 else divided[first + split.right]) == k - first + 1,
-            "its leaves are not numbered in the order of the splits",
-        )
-        return require(
-            split.count - self.count_of(tree, split.left) == self.count_of(tree, split.right),
-            "a split's count of rows is not that of its children",
-        )
+    cdef int check_places(self, Py_ssize_t tree) except -1:
+        cdef Py_ssize_t k, first = self.split_offsets[tree]
+        cdef Py_ssize_t size = self.split_offsets[tree + 1] - first
+        cdef int64_t* counts = &self.counts[size + 1]
+        cdef int64_t* leftmost = &self.leftmost[size + 1]
+        cdef const Split* split
+        for k in range(size + 1):
+            counts[~k], leftmost[~k] = self.leaves[first + tree + k].count, k
+        for k in reversed(range(size)):
+            split = &self.splits[first + k]
+            counts[k], leftmost[k] = split.count, leftmost[split.left]
+            require(
+                leftmost[split.right] == k + 1,
+                "its leaves are not numbered in the order of the splits",
+            )
+            require(
+                split.count - counts[split.left] == counts[split.right],
+                "a split's count of rows is not that of its children",
+            )
+        return 0
 
-    cdef inline int64_t count_of(self, Py_ssize_t tree, int32_t node) noexcept:
-        cdef Py_ssize_t first = self.split_offsets[tree]
-        if node < 0:
-            return self.leaves[first + tree + ~node].count
-        return self.splits[first + node].count
-
-    cdef int check_decision(self, Py_ssize_t tree, const Split* split) except -1:
+    cdef inline int check_decision(self, Py_ssize_t tree, const Split* split) except -1:
         require(0 <= split.missing_left <= 1, "a flag is neither 0 nor 1")
         require(0 <= split.feature < self.n_levels.shape[0], "a split's feature does not exist")
         cdef Py_ssize_t n_levels = self.n_levels[split.feature]

@@ -12,10 +12,16 @@ _LEVEL_TYPES = ("int64", "uint64", "float64")
 
 def field(state: Mapping[str, np.ndarray], key: str, *dtypes: str) -> np.ndarray:
     """A native copy of the one-dimensional array under `key`, which has one of the dtypes."""
+    array = borrowed_field(state, key, *dtypes)
+    return np.array(array, dtype=_native(array))
+
+
+def borrowed_field(state: Mapping[str, np.ndarray], key: str, *dtypes: str) -> np.ndarray:
+    """As `field`, but as it is stored: in any byte order, and perhaps not aligned."""
     array = state.get(key)
     if not isinstance(array, np.ndarray) or array.ndim != 1 or _native(array) not in dtypes:
         raise ValueError(f"The model lacks {key!r} as a 1-D array of {' or '.join(dtypes)}.")
-    return np.array(array, dtype=_native(array))
+    return array
 
 
 def _native(array: np.ndarray) -> np.dtype:

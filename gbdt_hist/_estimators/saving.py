@@ -53,7 +53,7 @@ class SavingMixin:
         vars(estimator).update(vars(self))
         check_parameters(estimator)
         functions = {}
-        for name in _parameter_names(kind):
+        for name in _defaults(kind):
             value = getattr(self, name)
             if isinstance(value, NotSaved):
                 functions[name] = value.name
@@ -63,7 +63,7 @@ class SavingMixin:
                 setattr(estimator, name, _plain(value))
         state, others = _to_state(estimator, functions)
         for name in others.keys() - functions.keys():
-            if name in _parameter_names(kind):
+            if name in _defaults(kind):
                 raise ValueError(
                     f"A model file cannot hold {name}={others[name]!r:.200}. "
                     "Set it to a plain value, or use pickle."
@@ -114,13 +114,14 @@ def restore(estimator: Any, header: dict[str, Any], state: Mapping[str, np.ndarr
         values = {name: decode(value, arrays) for name, value in header["values"].items()}
     except (LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"The model is not valid: a value cannot be read ({error}).") from error
-    parameters = _parameter_names(kind)
+    parameters = _defaults(kind)
     for name in values:
-        require(name in parameters or _is_fitted_name(kind, name), f"{name!r:.40} is unknown")
+        if name not in parameters:
+            require(_is_fitted_name(kind, name), f"{name!r:.40} is unknown")
     for name, function in header["functions"].items():
         require(name in parameters and isinstance(function, str), f"{name!r:.40} is unknown")
         values[name] = NotSaved(name, function)
-    vars(estimator).update({each.name: each.default for each in fields(kind)}, **values)
+    vars(estimator).update(parameters | values)
     if header["fitted"]:
         estimator._model = model_from_state(state)
         estimator._check_fitted_state()
@@ -129,7 +130,7 @@ def restore(estimator: Any, header: dict[str, Any], state: Mapping[str, np.ndarr
 def _to_state(estimator: Any, functions: dict[str, str]) -> tuple[State, dict[str, Any]]:
     """The state, and the attributes that it cannot hold."""
     kind, others = type(estimator), dict(vars(estimator))
-    model, parameters = others.pop("_model", None), _parameter_names(kind)
+    model, parameters = others.pop("_model", None), _defaults(kind)
     arrays: State = {}
     values = {}
     for name in sorted(others):
@@ -150,15 +151,17 @@ def _to_state(estimator: Any, functions: dict[str, str]) -> tuple[State, dict[st
     return state | arrays | ({} if model is None else model_to_state(model)), others
 
 
-def _parameter_names(kind: Any) -> list[str]:
-    return [each.name for each in fields(kind)]
+def _defaults(kind: Any) -> dict[str, Any]:
+    """Of each parameter."""
+    return {each.name: each.default for each in fields(kind)}
 
 
 def _is_fitted_name(kind: type, name: str) -> bool:
     """Public fitted attributes and private declared ones. No file may replace a method."""
-    is_public = name.endswith("_") and not name.startswith("_")
-    is_declared = any(name in vars(cls).get("__annotations__", ()) for cls in kind.__mro__)
-    return (is_public or is_declared) and name != "_model" and not hasattr(kind, name)
+    is_named = (name.endswith("_") and not name.startswith("_")) or any(
+        name in vars(cls).get("__annotations__", ()) for cls in kind.__mro__
+    )
+    return is_named and name != "_model" and not hasattr(kind, name)
 
 
 def _plain(value: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.tree import LEAF, RANKED, SPLIT
 from .._data.schema import Schema
-from .._data.state import field
+from .._data.state import borrowed_field, field
 from .checks import check_forest, require
 from .forest import Forest, place_levels
 from .model import Link, Model
@@ -75,7 +75,9 @@ def _read_forest(state: Mapping[str, np.ndarray]) -> Forest:
 def _read_records(
     state: Mapping[str, np.ndarray], prefix: str, fields: dict[str, str], dtype: np.dtype[Any]
 ) -> np.ndarray:
-    columns = {name: field(state, f"{prefix}_{name}", kind) for name, kind in fields.items()}
+    columns = {
+        name: borrowed_field(state, f"{prefix}_{name}", kind) for name, kind in fields.items()
+    }
     require(len(set(map(len, columns.values()))) == 1, f"its {prefix} arrays differ in length")
     records = np.zeros(len(columns["count"]), dtype)
     for name, column in columns.items():

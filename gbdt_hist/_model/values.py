@@ -4,7 +4,6 @@ None, booleans, numbers, strings and lists stand for themselves. Any other value
 one key, which names its type.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -46,10 +45,10 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
 
 def decode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     """What `encode` was given. Each array is taken out of `arrays`, so it is copied only once."""
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, list):
         return [decode(item, arrays) for item in value]
-    if not isinstance(value, Mapping):
-        return value
     ((kind, content),) = value.items()
     if kind in ("array", "scalar"):
         array = arrays.pop(content)

@@ -1,18 +1,15 @@
 """Damaged and self-contradictory files are refused before a kernel sees them."""
 
-import io
 import json
 import tracemalloc
-import zipfile
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.lib import format as npy
 
 from gbdt_hist import load
-from gbdt_hist._model.archive import pack, read_archive, seal
+from gbdt_hist._model.archive import DIGEST_BYTES, MARK, pack, read_archive, seal
 from tests.golden import FOLDER, frame
 
 SOURCE = FOLDER / "version1" / "multiclass-frame.gbdt"
@@ -79,7 +76,7 @@ def test_any_cut_or_changed_byte_is_refused(read, position, flip, is_cut):
 @quick
 @given(st.integers(0, len(CONTENT) - 100), st.binary(min_size=1, max_size=8))
 def test_a_damaged_archive_with_a_right_digest(read, position, patch):
-    damaged = bytearray(CONTENT[:-64])
+    damaged = bytearray(CONTENT[:-DIGEST_BYTES])
     damaged[position : position + len(patch)] = patch
     assert_refused_or_usable(read, seal(bytes(damaged)))
 
@@ -142,18 +139,9 @@ def swapped_children():
     return pack(STATE | {"split_left": left, "split_right": right})
 
 
-def zipped(member, compression=zipfile.ZIP_STORED):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", compression) as archive:
-        archive.comment = CONTENT[-81:]
-        archive.writestr("header.npy", member)
-    return seal(buffer.getvalue()[:-64])
-
-
-def claiming(descr, shape):
-    buffer = io.BytesIO()
-    npy.write_array_header_1_0(buffer, {"descr": descr, "fortran_order": False, "shape": shape})
-    return zipped(buffer.getvalue() + bytes(8))
+def claiming(*index):
+    """A file whose arrays have eight bytes in all."""
+    return seal(MARK, json.dumps(index).encode(), b"\n", bytes(8))
 
 
 FAULTS = {
@@ -191,9 +179,13 @@ FAULTS = {
     "no fitted estimator": with_header(estimator="Pipeline"),
     "only a classifier": with_header(estimator="HistGBRegressor", values={}),
     "header cannot be read": pack(STATE | {"header": np.frombuffer(b"[" * 10**5, np.uint8)}),
-    "compressed": zipped(bytes(10**7), zipfile.ZIP_DEFLATED),
-    "shape that it claims": claiming("<f8", (10**12,)),
-    "OBJECT": claiming("|O", (1,)),
+    "too small": claiming(["header", "<f8", [10**12]]),
+    "negative dimensions": claiming(["header", "<f8", [-1, -1]]),
+    "as an integer": claiming(["header", "<f8", ["many", 10**9]]),
+    "neither numbers nor text": claiming(["header", "|O8", [1]]),
+    "listed twice": claiming(*[["header", "<i4", [1]]] * 2),
+    "belong to no array": claiming(["header", "<i4", [1]]),
+    "recursion": seal(MARK, b"[" * 10**5, b"\n"),
     "not a model file": b"",
     "cut short": CONTENT + b"\n",
 }

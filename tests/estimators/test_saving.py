@@ -1,4 +1,7 @@
 import copy
+import hashlib
+import json
+import math
 import os
 import pickle
 import pickletools
@@ -159,11 +162,15 @@ def test_a_file_from_a_big_endian_machine(path):
     np.testing.assert_equal(predictions(load(path), "frame"), predictions(model, "frame"))
 
 
-def test_numpy_reads_the_file(path):
+def test_the_file_is_laid_out_as_documented(path):
     model = HistGBRegressor(max_iter=2).fit(X, Y)
     model.save(path)
-    with np.load(path, allow_pickle=False) as arrays:
-        np.testing.assert_array_equal(arrays["base_score"], model._model.forest.base_score)
+    with path.open("rb") as file:
+        assert file.readline() == b"gbdt_hist model\n"
+        index = json.loads(file.readline())
+        arrays = {name: np.fromfile(file, kind, math.prod(shape)) for name, kind, shape in index}
+        assert file.read() == hashlib.sha256(path.read_bytes()[:-32]).digest()
+    np.testing.assert_array_equal(arrays["leaf_value"], model._model.forest.leaves["value"])
 
 
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
