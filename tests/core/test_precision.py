@@ -44,6 +44,19 @@ def signal(X):
     return X[:, 0] + np.sin(2 * X[:, 1]) + X[:, 2] * (X[:, 3] > 0)
 
 
+def error(estimator, spoil, n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X, weights = rng.normal(size=(n_rows, 5)), rng.uniform(0.5, 2, n_rows)
+    X[:, 4] = 0
+    y = signal(X) + 0.3 * rng.normal(size=n_rows)
+    spoil(rng, X, y, weights)
+    test = rng.normal(size=(20_000, 5)) * [1, 1, 1, 1, 0]
+    model = estimator(max_iter=40, learning_rate=0.4, early_stopping=False)
+    if estimator is HistGBClassifier:
+        return 1 - model.fit(X, y > 0, weights).score(test, signal(test) > 0)
+    return np.median(np.abs(model.fit(X, y, weights).predict(test) - signal(test)))
+
+
 @pytest.mark.parametrize("n_rows", [20_000, 70_000])
 @pytest.mark.parametrize(
     ("estimator", "spoil"),
@@ -58,22 +71,10 @@ def signal(X):
     ],
 )
 def test_awkward_gradients_cost_no_accuracy(estimator, spoil, n_rows, monkeypatch):
-    rng = np.random.default_rng(0)
-    X, weights = rng.normal(size=(n_rows, 5)), rng.uniform(0.5, 2, n_rows)
-    X[:, 4] = 0
-    y = signal(X) + 0.3 * rng.normal(size=n_rows)
-    spoil(rng, X, y, weights)
-    test = rng.normal(size=(5000, 5)) * [1, 1, 1, 1, 0]
-
-    def error():
-        model = estimator(max_iter=40, learning_rate=0.4, early_stopping=False)
-        if estimator is HistGBClassifier:
-            return 1 - model.fit(X, y > 0, weights).score(test, signal(test) > 0)
-        return np.median(np.abs(model.fit(X, y, weights).predict(test) - signal(test)))
-
-    fast = error()
+    # One fit's error varies by 5%.
+    fast = np.mean([error(estimator, spoil, n_rows, seed) for seed in range(4)])
     monkeypatch.setattr(learner, "MAX_ALWAYS_WIDE_ROWS", np.inf)
-    assert fast <= 1.15 * error()  # Seeds alone differ by a tenth.
+    assert fast <= 1.07 * np.mean([error(estimator, spoil, n_rows, seed) for seed in range(4)])
 
 
 @pytest.mark.parametrize("n_rows", [20_000, 70_000])

@@ -12,15 +12,20 @@ from gbdt_hist._training import boosting, budget
 from tests.problems import TASKS, problem, raw_scores, signal
 
 
-def held_out_error(noise, n_rows=2000, **settings):
+def held_out_error(noise, seed=0, **settings):
     X, y = signal(4000, seed=1, noise=0)
-    model = HistGBRegressor(random_state=0, **settings).fit(*signal(n_rows, noise=noise))
+    model = HistGBRegressor(random_state=0, **settings).fit(*signal(2000, seed, noise))
     return np.sqrt(np.mean((model.predict(X) - y) ** 2))
 
 
 def test_the_penalty_helps_on_noise_and_costs_little_without():
     assert held_out_error(3) < 0.98 * held_out_error(3, l2_regularization=0)
-    assert held_out_error(0) < 1.05 * held_out_error(0, l2_regularization=0)
+    # One ratio varies by 2%.
+    ratios = [
+        held_out_error(0, seed) / held_out_error(0, seed, l2_regularization=0)
+        for seed in range(2, 14)
+    ]
+    assert np.mean(ratios) < 1.02
 
 
 def test_the_penalty_lets_a_rare_class_be_learnt():
