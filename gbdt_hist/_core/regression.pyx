@@ -134,8 +134,7 @@ cdef class Tweedie(Regression):
     """Half the deviance under a log link, less its terms in y alone. Poisson is power 1, gamma 2.
 
     The derivatives are those for y in units of `means`, so that penalties are free of y's unit.
-    A target above `largest` takes the expected hessian: its own would keep Newton's steps under
-    1 / (power - 1), however far off the score is.
+    Targets above `largest` had no say in the base score, and may lie very far from it.
     """
 
     cdef const double[::1] means, largest
@@ -148,16 +147,16 @@ cdef class Tweedie(Regression):
     cdef void derive(
         self, Py_ssize_t output, Rows rows, double* gradient, double* hessian
     ) noexcept nogil:
-        tweedie_derivatives(
-            rows, self.power, self.means[output], self.largest[output], gradient, hessian
-        )
+        tweedie_derivatives(rows, self.power, self.means[output], gradient, hessian)
+        if self.power > 1:
+            hasten_extremes(rows, self.largest[output], hessian)
 
     cdef void measure(self, Py_ssize_t output, Rows rows, double* losses) noexcept nogil:
         tweedie_losses(rows, self.power, losses)
 
 
 cdef hot_void tweedie_derivatives(
-    Rows rows, double power, double mean, double largest, doubles_out gradient, doubles_out hessian
+    Rows rows, double power, double mean, doubles_out gradient, doubles_out hessian
 ) noexcept nogil:
     cdef double shift = log(mean), scale = 1 / mean, expected, seen
     cdef Py_ssize_t i
@@ -168,16 +167,22 @@ cdef hot_void tweedie_derivatives(
             gradient[i] = hessian[i] - rows.y[i] * scale
     elif power == 2:
         for i in range(rows.size):
-            seen = rows.y[i] * scale * exp(shift - rows.scores[i])
-            gradient[i] = 1 - seen
-            hessian[i] = seen if rows.y[i] <= largest else 1.0
+            hessian[i] = rows.y[i] * scale * exp(shift - rows.scores[i])
+            gradient[i] = 1 - hessian[i]
     else:
         for i in range(rows.size):
             expected = exp((2 - power) * (rows.scores[i] - shift))
             seen = rows.y[i] * scale * exp((1 - power) * (rows.scores[i] - shift))
             gradient[i] = expected - seen
-            seen = seen if rows.y[i] <= largest else expected
             hessian[i] = (2 - power) * expected + (power - 1) * seen
+
+
+cdef void hasten_extremes(Rows rows, double largest, double* hessian) noexcept nogil:
+    """Make their steps grow with the way to go. Newton's stay under 1 / (power - 1)."""
+    cdef Py_ssize_t i
+    for i in range(rows.size):
+        if rows.y[i] > largest:
+            hessian[i] /= max(log(rows.y[i]) - rows.scores[i], 1.0)
 
 
 cdef hot_void tweedie_losses(Rows rows, double power, doubles_out losses) noexcept nogil:

@@ -23,7 +23,7 @@ _SAMPLED_ROWS = 10_000
 def check_weights(rows: Rows) -> None:
     if rows.weights is None:
         return
-    largest, (_, usual) = rows.greatest(rows.weights), _usual_range(rows, rows.weights)
+    largest, usual = rows.greatest(rows.weights), _usual_weight(rows, rows.weights)
     if largest > MAX_RATIO * usual:
         raise ValueError(
             f"A weight is {largest / usual:.3g} times as large as {1 - _FEW:.0%} of the others, "
@@ -36,8 +36,7 @@ def with_tame_weights(rows: Rows) -> Rows:
     """From unit weights. A tamed row weighs no more than all rows would at the median."""
     if rows.weights is None or rows.greatest(rows.weights) <= (limit := _weight_limit(rows)):
         return rows
-    _, usual = _usual_range(rows, rows.weights)
-    tame = min(usual, rows.n_all)
+    tame = min(_usual_weight(rows, rows.weights), rows.n_all)
     return replace(rows, weights=np.where(rows.weights > limit, tame, rows.weights))
 
 
@@ -54,7 +53,7 @@ def is_overweight(rows: Rows) -> np.ndarray:
     """A mask of the few rows that would decide a score alone. The weights have any unit."""
     if rows.weights is None:
         return np.zeros(len(rows), bool)
-    return rows.weights > _weight_limit(rows) * _usual_range(rows, rows.weights)[1]
+    return rows.weights > _weight_limit(rows) * _usual_weight(rows, rows.weights)
 
 
 def _weight_limit(rows: Rows) -> float:
@@ -63,7 +62,7 @@ def _weight_limit(rows: Rows) -> float:
 
 
 def _tame_target(rows: Rows, y: np.ndarray) -> np.ndarray:
-    low, high = _usual_range(rows, y)
+    low, high = _usual_targets(rows, y)
     excess, width = max(low - rows.least(y), rows.greatest(y) - high), high - low
     if width == 0 or excess <= _ORDINARY_RATIO * width:
         return y
@@ -77,7 +76,24 @@ def _tame_target(rows: Rows, y: np.ndarray) -> np.ndarray:
     return np.where(np.abs(y - usual) > _ORDINARY_RATIO * width, usual, y)
 
 
-def _usual_range(rows: Rows, values: np.ndarray) -> tuple[float, float]:
-    sample = np.sort(rows.cluster.join(values[rows.shard.sample(len(rows), _SAMPLED_ROWS)]))
+def _usual_weight(rows: Rows, weights: np.ndarray) -> float:
+    return _usual_range(_sorted_sample(rows, weights))[1]
+
+
+def _usual_targets(rows: Rows, y: np.ndarray) -> tuple[float, float]:
+    """Where most targets are zero, the range of all would end among the least of the others."""
+    sample = _sorted_sample(rows, y)
+    low, high = _usual_range(sample)
+    if low == high:
+        return low, high
+    other_low, other_high = _usual_range(sample[sample != sample[len(sample) // 2]])
+    return min(low, other_low), max(high, other_high)
+
+
+def _sorted_sample(rows: Rows, values: np.ndarray) -> np.ndarray:
+    return np.sort(rows.cluster.join(values[rows.shard.sample(len(rows), _SAMPLED_ROWS)]))
+
+
+def _usual_range(sample: np.ndarray) -> tuple[float, float]:
     n_few = int(_FEW * len(sample))
     return float(sample[n_few]), float(sample[-1 - n_few])

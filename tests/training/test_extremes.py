@@ -43,6 +43,14 @@ def test_huge_targets_and_the_others_are_both_learnt(loss, size):
     assert np.median(model.predict(X[huge])) == pytest.approx(size, rel=0.15)
 
 
+@pytest.mark.parametrize("power", [1.9, 2])
+def test_huge_targets_that_no_feature_explains_are_not_overshot(power):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(5000, 4)), 1000 * (rng.random(5000) < 0.015) + 1e-3 * rng.random(5000)
+    model = HistGBRegressor("tweedie", tweedie_power=power, max_iter=20).fit(X, y)
+    assert model.predict(X).max() < y.max()
+
+
 def test_what_would_drown_the_other_rows_is_refused():
     X, y, huge = with_huge_targets(1e20)
     with pytest.raises(ValueError, match=r"Nearly all of y .* limit is 1e\+12"):
@@ -67,8 +75,8 @@ def test_weights_may_decay_steeply():
 
 def test_heavy_tails_and_rare_events_are_not_extreme():
     draws = np.random.default_rng(0).lognormal(sigma=3, size=50_000)
-    for y in draws, draws * (np.arange(50_000) % 100 == 0):
-        rows = rows_of(y)
+    for one_in in 1, 100, 48, 44, 40:
+        rows = rows_of(draws * (np.arange(50_000) % one_in == 0))
         assert with_tame_targets(rows) is rows
     balanced = rows_of(draws, weights=np.r_[49_999, np.ones(49_999)])
     assert with_tame_weights(balanced) is balanced
