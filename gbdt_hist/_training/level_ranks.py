@@ -85,8 +85,7 @@ def derive(
 
     for pair in noted() if n_outputs <= _MAX_OUTPUTS else _grouped(noted(), n_outputs, rows):
         gradient, hessian = (_on_grid(each, rows.cluster) for each in pair)
-        variance = exact_sum(np.square(gradient / _GRID_STEPS), rows.cluster) * rows.n_all
-        derived += each_column(partial(by_target, variance=variance), sums(gradient), sums(hessian))
+        derived += each_column(by_target, sums(gradient), sums(hessian))
     return derived, noises, [levels.column for levels in all_levels if levels.are_rare]
 
 
@@ -129,26 +128,21 @@ class _Levels:
         self.are_rare = present[present >= _FISHER_ROWS].sum() < _FISHER_SHARE * present.sum()
         return self._ranked(np.broadcast_to(by_level, self._shape), by_level)
 
-    def by_target(
-        self, gradients: np.ndarray, hessians: np.ndarray, prior: float, variance: float
-    ) -> Derived:
-        """`variance` is that of one row's step."""
+    def by_target(self, gradients: np.ndarray, hessians: np.ndarray, prior: float) -> Derived:
         gradients, hessians = gradients.cumsum(axis=0), hessians.cumsum(axis=0)
         steps = np.zeros((self._shape[0] + 1, self._shape[1]), np.float32)
         steps[1:] = -gradients / (hessians + prior)
-        signal = _effect_variance(gradients[: self._n_open_blocks], hessians[: self._n_open_blocks])
-        settled = self._counts * signal > _SETTLED_SIGNAL * max(variance - signal, 0)
+        n_open = self._n_open_blocks
+        signal, noise = _signal_and_noise(gradients[:n_open], hessians[:n_open])
+        settled = self._counts / self._counts.sum() * signal > _SETTLED_SIGNAL * noise
         settled &= self._counts >= _SETTLED_ROWS
-        steps[:, settled] = steps[self._n_open_blocks, settled]
+        steps[:, settled] = steps[n_open, settled]
         return self._ranked(steps[:-1], steps[-1])
 
     def _ranked(self, by_cell: np.ndarray, by_level: np.ndarray) -> Derived:
-        shares = np.arange(1, _N_RANKS) / _N_RANKS
         by_cell = np.ascontiguousarray(by_cell, np.float32)
         sample = by_cell.take(self._sample)
-        edges = np.quantile(sample, shares, weights=self._sample_counts, method="inverted_cdf")
-        # Values that equal an edge but for rounding stay below it, whatever the scale of y.
-        edges = np.unique(edges + 1e-5 * np.abs(edges).mean())
+        edges = _rank_edges(sample, self._sample_counts)
         row_ranks = np.zeros(len(self._codes), np.uint8)
         stored = slice(None) if self._stored is None else self._stored
         row_ranks[stored] = _ranks(by_cell.take(self._cells), edges)
@@ -157,14 +151,35 @@ class _Levels:
         return Derived(self.column, row_ranks, _ranks(by_level.astype(np.float32), edges))
 
 
-def _effect_variance(gradients: np.ndarray, hessians: np.ndarray) -> float:
-    """From running sums by block: the covariance of two halves' steps, which share no noise."""
+def _signal_and_noise(gradients: np.ndarray, hessians: np.ndarray) -> tuple[float, float]:
+    """The variances of the levels' effects, and of the error of a level that held all rows.
+
+    From running sums by block. The steps of two halves share their effect and none of their error.
+    """
     middle = (len(gradients) - 1) // 2
-    of_gradients, of_hessians = (
-        np.sum(sums[middle] * (sums[-1] - sums[middle]) / hessians[-1].clip(1))
-        for sums in (gradients, hessians)
+    in_both = (hessians[middle] > 0) & (hessians[-1] > hessians[middle])
+    if not in_both.any():
+        return 0.0, 0.0
+    gradients, hessians = (
+        np.diff(sums[[middle, -1]][:, in_both], axis=0, prepend=0) for sums in (gradients, hessians)
     )
-    return of_gradients / (of_hessians or math.inf)
+    steps, precisions = gradients / hessians, hessians.prod(axis=0) / hessians.sum(axis=0)
+    noise = np.mean(precisions * np.square(steps[0] - steps[1])) / _GRID_STEPS
+    # Else a few large levels with an effect would vouch for many small ones without.
+    weights = np.minimum(precisions, np.median(precisions))
+    steps -= np.average(steps, axis=1, weights=weights, keepdims=True)
+    return np.average(steps.prod(axis=0), weights=weights), noise
+
+
+def _rank_edges(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    shares = np.arange(1, _N_RANKS) / _N_RANKS
+    edges = np.quantile(values, shares, weights=counts, method="inverted_cdf")
+    # Values that equal an edge but for rounding stay below it, whatever the scale of y.
+    slack = 1e-5 * np.abs(edges).mean()
+    # A value that fills a rank gets one to itself. And 0 parts the levels of clean data, whatever
+    # their counts, since steps shrink towards it.
+    heavy = edges[1:][edges[1:] == edges[:-1]]
+    return np.unique(np.r_[edges + slack, heavy - slack, slack])
 
 
 def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:

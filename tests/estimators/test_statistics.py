@@ -202,6 +202,25 @@ def test_statistics_cost_nothing_on_nearly_clean_levels(shape):
     assert error(with_them, X, effects) < 1.05 * error(without, X, effects)
 
 
+def test_no_rank_joins_the_two_outcomes_of_clean_levels():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(1000, size=9000), rng.normal(size=9000)])
+    effects = 10.0 * (X[:, 0] < 480)
+    model = HistGBRegressor(categorical_features=[0], max_iter=50)
+    model.fit(X, effects + X[:, 1] + rng.normal(size=9000))
+    assert error(model, X * [1, -1], effects - X[:, 1]) < 0.3
+
+
+@pytest.mark.parametrize("effects", [[10, 10], [10, -10]])
+def test_large_levels_with_an_effect_do_not_settle_small_ones_without(effects):
+    rng = np.random.default_rng(0)
+    levels = np.where(np.arange(9000) < 4500, np.arange(9000) % 2, rng.integers(2, 999, 9000))
+    X, truth = np.column_stack([levels, rng.normal(size=9000)]), np.pad(effects, (0, 999))[levels]
+    model = HistGBRegressor(categorical_features=[0])
+    model.fit(X, truth + X[:, 1] + rng.normal(size=9000))
+    assert error(model, X * [1, -1], truth - X[:, 1]) < 0.22
+
+
 def test_the_offset_is_not_put_down_to_the_levels():
     rng = np.random.default_rng(0)
     levels = rng.integers(300, size=6000)
