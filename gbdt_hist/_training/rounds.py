@@ -26,6 +26,8 @@ _HALF_BUSY_CODES = 200_000
 _CODES_PER_SLOT = 50
 # Side by side, each thread has its own gradients and lists of rows. That must buy some time.
 _MIN_GAIN = 1.1
+# They take about 50 bytes a row, so this keeps a thread to about 50 MB.
+_MAX_OWN_ROWS = 2**20
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ class _TreeMaker:
 
 def _is_quicker_side_by_side(n_outputs: int, dataset: Dataset, team: Team) -> bool:
     """Threads wait for each other at every split of a shared tree, or else once a round."""
-    if min(n_outputs, team.size) == 1:
+    if min(n_outputs, team.size) == 1 or dataset.n_rows > _MAX_OWN_ROWS:
         return False
     codes = dataset.n_rows * dataset.codes_per_row + _CODES_PER_SLOT * dataset.n_slots
     shared_speed = max(1, team.size * codes / (codes + _HALF_BUSY_CODES * team.size))
