@@ -54,7 +54,6 @@ cdef struct Block:
     int code_size
     Py_ssize_t width, stride  # codes in a row, and from one row to the next
     const int64_t* offsets  # in place of those two for SPARSE rows
-    double codes_per_row
     bint is_cached  # whether all blocks fit in the second-level cache
     Py_ssize_t first_slot, n_slots
     const Panel* panels

@@ -27,8 +27,6 @@ cdef class Dataset:
 
     def __cinit__(self, n_rows, layout, thresholds, rows, byte_columns, wide_columns, entries,
                   n_all_rows):
-        cdef const uint8_t[::1] memory
-        cdef const int64_t[::1] offsets
         cdef Block* block
         self.n_rows, self.n_all_rows = n_rows, n_all_rows
         self.layout = layout
@@ -49,27 +47,13 @@ cdef class Dataset:
         if self.blocks == NULL:
             raise MemoryError
         is_cached = sum([codes.nbytes for codes, _ in rows]) + 8 * n_rows <= CACHED_BYTES
-        for index, (place, (codes, row_offsets)) in enumerate(zip(layout.blocks, rows)):
+        for index, (place, (codes, offsets)) in enumerate(zip(layout.blocks, rows)):
             block = &self.blocks[<Py_ssize_t>index]
-            block.storage = place.storage
-            block.first_slot = place.first_slot
-            block.n_slots = place.n_slots
-            block.panels = &self.panels[<Py_ssize_t>place.first_panel]
-            block.is_cached = is_cached
-            block.n_panels = place.n_panels
-            memory = codes.reshape(-1).view(np.uint8)
-            block.codes = &memory[0] if memory.shape[0] else NULL
-            block.code_size = codes.itemsize
+            block.is_cached, block.panels = is_cached, &self.panels[<Py_ssize_t>place.first_panel]
+            describe_block(block, place, codes, offsets)
+            self.codes_per_row += block.width if offsets is None else len(codes) / max(n_rows, 1)
             if block.storage == WIDE:
                 self.n_wide_codes = block.n_slots
-            if row_offsets is None:
-                block.width, block.stride = place.n_columns, codes.shape[1]
-                block.codes_per_row = block.width
-            else:
-                offsets = row_offsets
-                block.offsets = &offsets[0]
-                block.codes_per_row = len(codes) / max(n_rows, 1)
-            self.codes_per_row += block.codes_per_row
 
     def __dealloc__(self):
         PyMem_Free(self.blocks)
@@ -84,3 +68,15 @@ cdef class Dataset:
             column = self.columns[features["storage"][index]][features["column"][index]]
             found[index] = int(codes[index]) in column
         return np.isin(np.arange(self.layout.n_columns), features["source"][found])
+
+
+cdef describe_block(Block* block, place, codes, const int64_t[::1] offsets):
+    cdef const uint8_t[::1] memory = codes.reshape(-1).view(np.uint8)
+    block.storage, block.n_panels = place.storage, place.n_panels
+    block.first_slot, block.n_slots = place.first_slot, place.n_slots
+    block.codes = &memory[0] if memory.shape[0] else NULL
+    block.code_size = codes.itemsize
+    if offsets is None:
+        block.width, block.stride = place.n_columns, codes.shape[1]
+    else:
+        block.offsets = &offsets[0]

@@ -46,7 +46,7 @@ cdef class HistogramBuilder(Job):
         cdef const Packing* packing = &self.quantizer.packing
         cdef Py_ssize_t n_slots = self.dataset.n_summed_slots, n_blocks = self.blocks.shape[0]
         cdef Py_ssize_t n_rows = self.partition.count_rows(leaf)
-        self.leaf, self.flushes = leaf, 0 < packing.rows_per_flush < n_rows
+        self.leaf, self.flushes = leaf, needs_flushes(packing, n_rows)
         self.n_parts = 1
         if not self.divides_by_blocks():
             self.n_parts += <Py_ssize_t>min(
@@ -84,7 +84,7 @@ cdef class HistogramBuilder(Job):
         cdef const Packing* packing = &self.quantizer.packing
         cdef Share share = Share(block, leaf, 0, self.partition.n_stripes)
         cdef uint64_t* cells = histogram + block.first_slot
-        if 0 < packing.rows_per_flush < self.partition.count_rows(leaf):
+        if needs_flushes(packing, self.partition.count_rows(leaf)):
             self.sum_in_pieces(share, cells, &self.scratch[thread, 0])
             return
         self.sum_at_once(share, cells, self.dataset.n_slots)
@@ -135,6 +135,10 @@ cdef class HistogramBuilder(Job):
             for i in range(span.n_rows):
                 total = plus(total, sums_at(&format, words + span.rows[i], plane_size))
         return total
+
+
+cdef inline bint needs_flushes(const Packing* packing, Py_ssize_t n_rows) noexcept nogil:
+    return 0 < packing.rows_per_flush < n_rows
 
 
 cdef void add_rows(

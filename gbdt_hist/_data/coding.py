@@ -16,6 +16,8 @@ from .layout import Block, Layout, slots_of_bins
 from .table import Table
 
 _ROWS_PER_TASK = 2**15
+# The row loop looks ahead past the end of a list, where row numbers may exceed the last by 63.
+_SPARE_ROWS = 128
 
 
 class Coder:
@@ -101,8 +103,8 @@ class Coder:
 
         def rows_of(block: Block) -> tuple[np.ndarray, np.ndarray]:
             own_offsets, kept = keep_range(offsets, bins, slots, block.first_slot, block.n_slots)
-            # The row loop looks ahead into rows that may lie past the last.
-            return kept.astype(_code_type(block.n_slots)), np.pad(own_offsets, (0, 128), "edge")
+            padded = np.pad(own_offsets, (0, _SPARE_ROWS), "edge")
+            return kept.astype(_code_type(block.n_slots)), padded
 
         self.sparse_rows = self.team.map(rows_of, self.layout.blocks_of(Storage.SPARSE))
         n_columns = self.layout.count_columns(Storage.SPARSE)

@@ -128,6 +128,7 @@ def _sort_into_blocks(lanes: np.ndarray, work: Work) -> np.ndarray:
 
 
 def _byte_width(n_columns: int, work: Work, n_threads: int) -> int:
+    """Columns in a block: whole panels on many rows, and on few an even share for each thread."""
     n_sharers = work.n_sharers or 1
     n_blocks = _parts(n_columns, BLOCK_FEATURES * n_sharers) * n_sharers
     if work.n_rows > _FEW_ROWS:
