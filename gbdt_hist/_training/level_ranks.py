@@ -6,7 +6,8 @@ The model keeps each level's step on all blocks. Both are cut into the same rank
 derived column is a threshold on a ranking of the levels, as tree.pxd describes.
 
 Trees cannot mend the difference between the two, as they never see it. So the rows of a settled
-level, whose step one row hardly moves, train on the model's step.
+level, whose step one row hardly moves, train on the model's step. Only the first block stays at 0,
+from which trees learn what to predict for an unseen level.
 """
 
 import math
@@ -136,7 +137,7 @@ class _Levels:
         signal, noise = _signal_and_noise(gradients[:n_open], hessians[:n_open])
         settled = self._counts / self._counts.sum() * signal > _SETTLED_SIGNAL * noise
         settled &= self._counts >= _SETTLED_ROWS
-        steps[:, settled] = steps[n_open, settled]
+        steps[1:, settled] = steps[n_open, settled]
         return self._ranked(steps[:-1], steps[-1])
 
     def _ranked(self, by_cell: np.ndarray, by_level: np.ndarray) -> Derived:
@@ -146,8 +147,6 @@ class _Levels:
         row_ranks = np.zeros(len(self._codes), np.uint8)
         stored = slice(None) if self._stored is None else self._stored
         row_ranks[stored] = _ranks(by_cell.take(self._cells), edges)
-        # A level without rows is at 0, which on clean data lies in a gap. It joins the nearer side.
-        by_level = np.where(self._counts, by_level, sample[np.abs(sample).argmin()])
         return Derived(self.column, row_ranks, _ranks(by_level.astype(np.float32), edges))
 
 
@@ -176,10 +175,9 @@ def _rank_edges(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     edges = np.quantile(values, shares, weights=counts, method="inverted_cdf")
     # Values that equal an edge but for rounding stay below it, whatever the scale of y.
     slack = 1e-5 * np.abs(edges).mean()
-    # A value that fills a rank gets one to itself. And 0 parts the levels of clean data, whatever
-    # their counts, since steps shrink towards it.
-    heavy = edges[1:][edges[1:] == edges[:-1]]
-    return np.unique(np.r_[edges + slack, heavy - slack, slack])
+    # A value that fills a rank gets one to itself, and so does the 0 of unseen levels.
+    alone = np.r_[edges[1:][edges[1:] == edges[:-1]], 0]
+    return np.unique(np.r_[edges + slack, alone + slack, alone - slack])
 
 
 def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:

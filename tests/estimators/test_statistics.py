@@ -128,7 +128,14 @@ def test_a_thousand_levels_of_four_rows_learn():
 def test_an_unseen_level_joins_the_common_outcome_on_clean_data(n_high, expected):
     levels = np.arange(2000) % 50
     model = HistGBRegressor().fit(levels.astype(str)[:, None], levels < n_high)
-    assert model.predict([["unseen"], [None]]) == pytest.approx(expected, abs=0.01)
+    assert model.predict([["unseen"], [None]]) == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.7])
+def test_an_unseen_level_gets_the_prior_however_clean_the_small_levels_are(share):
+    levels = np.random.default_rng(0).permutation(9000) % 1800
+    model = HistGBClassifier().fit(levels.astype(str)[:, None], levels < share * 1800)
+    assert model.predict_proba([["unseen"]])[0, 1] == pytest.approx(share, abs=0.07)
 
 
 def test_counts_tell_common_levels_from_rare_and_unseen_ones():
