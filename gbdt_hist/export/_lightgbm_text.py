@@ -41,6 +41,11 @@ class Block:
             raise damaged(f"{self.title} has {len(words)} values of {name} for {size}")
         return words
 
+    def line(self, name: str, size: int) -> str:
+        """Its words with one space between them. Counting spaces is far faster than splitting."""
+        line = self.fields.get(name, "")
+        return line if line and line.count(" ") + 1 == size else " ".join(self.words(name, size))
+
     def integers(self, name: str, size: int, low: int = 0, high: int = _INT32_MAX) -> np.ndarray:
         return read_integers([self], name, [size], low, high)
 
@@ -50,11 +55,14 @@ class Block:
 
 def read_floats(blocks: Sequence[Block], name: str, sizes: Sequence[int]) -> np.ndarray:
     """A line of each block, end to end. One call for all trees is far faster than one for each."""
-    for block, size in zip(blocks, sizes, strict=True):
-        block.words(name, size)
-    line = " ".join(block.fields[name] for block in blocks)
+    lines = [block.line(name, size) for block, size in zip(blocks, sizes, strict=True)]
+    line = " ".join(filter(None, lines))
     try:
-        values = np.loadtxt([line], comments=None, ndmin=1) if line.strip() else np.empty(0)
+        values = (
+            np.loadtxt([line], comments=None, delimiter=" ", ndmin=1)
+            if line.strip()
+            else np.empty(0)
+        )
     except ValueError:
         values = np.empty(0)
     if len(values) != sum(sizes):
@@ -132,7 +140,9 @@ def parse(text: str) -> Document:
             f"Expected the text of a LightGBM model, got {type(text).__name__}. Pass "
             "booster.model_to_string(), or Path(file).read_text(encoding='utf-8')."
         )
-    body, _, tail = text.replace("\r\n", "\n").partition("\nend of trees\n")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    body, _, tail = text.partition("\nend of trees\n")
     if not body.startswith("tree\n"):
         raise damaged("its first line is not 'tree'. Pass the contents of a file, not its name")
     last_line = tail.strip().rpartition("\n")[2]

@@ -20,7 +20,9 @@ from . import _lightgbm_format as lightgbm
 
 # A split takes a bit for every category up to its largest, so larger levels are numbered afresh.
 _CATEGORY_LIMIT = 2**17
-# For numbers that no prediction or SHAP value reads. All digits take three times as long.
+# Enough digits for any float64, and faster than `repr`, which searches for the fewest.
+_EXACT = "%.17g"
+# For numbers that no prediction or SHAP value reads. All digits take twice as long.
 _BRIEF = "%.9g"
 
 
@@ -209,12 +211,12 @@ def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) ->
         [f"num_leaves={size + 1}\n" for size in np.diff(forest.split_offsets).tolist()],
         [f"num_cat={len(own)}\n" for own in sets],
         by_split("split_feature", splits["feature"]),
-        by_split("split_gain", splits["gain"]),
-        by_split("threshold", thresholds),
+        by_split("split_gain", splits["gain"], _EXACT),
+        by_split("threshold", thresholds, _EXACT),
         by_split("decision_type", decisions | lightgbm.NAN_IS_MISSING),
         by_split("left_child", np.where(is_swapped, splits["right"], splits["left"])),
         by_split("right_child", np.where(is_swapped, splits["left"], splits["right"])),
-        by_leaf("leaf_value", values),
+        by_leaf("leaf_value", values, _EXACT),
         by_leaf("leaf_weight", leaves["weight"], _BRIEF),
         by_leaf("leaf_count", leaves["count"]),
         by_split("internal_value", mean_below(forest, values), _BRIEF),
@@ -230,7 +232,7 @@ def _thresholds_and_sets(
 ) -> tuple[np.ndarray, list[list[np.ndarray]]]:
     """A categorical split's threshold is the place of its set among those of its tree."""
     splits, trees = forest.splits, forest.split_trees()
-    thresholds = splits["threshold"].astype(object)
+    thresholds = splits["threshold"].copy()
     sets: list[list[np.ndarray]] = [[] for _ in range(forest.n_trees)]
     for k in np.flatnonzero(splits["categorical"]).tolist():
         index, sent = trees[k], sent_right if is_swapped[k] else sent_left
@@ -240,11 +242,11 @@ def _thresholds_and_sets(
     return thresholds, sets
 
 
-def _tree_lines(offsets: np.ndarray, name: str, values: np.ndarray, form: str = "%r") -> list[str]:
+def _tree_lines(offsets: np.ndarray, name: str, values: np.ndarray, form: str = "%d") -> list[str]:
     """One line for each tree, whose values start at its offset."""
     items = tuple(values.tolist())
     return [
-        f"{name}={' '.join([form] * (stop - start))}\n" % items[start:stop]
+        f"{name}={(f'{form} ' * (stop - start))[:-1]}\n" % items[start:stop]
         for start, stop in pairwise(offsets.tolist())
     ]
 

@@ -246,6 +246,8 @@ def text():
         (r"(?s)(Tree=1.*?leaf_value=)\S+", r"\1nan", "tree 1 has NaN"),
         (r"(?s)(Tree=1.*?leaf_count=)\S+", r"\1x", "tree 1 has an unreadable leaf_count"),
         (r"split_feature=\d+", "split_feature=0.5", "tree 0 has an unreadable"),
+        # One tree's spare value must not make up for another's missing one.
+        (r"(?s)(leaf_value=\S+)(.*?leaf_value=)\S+", "\\1\t1\\2\t", "unreadable leaf_value"),
         (r"leaf_value=\S+", "leaf_value=1e999", "infinite"),
         (r"cat_threshold=\d+", "cat_threshold=4294967296", "out of range"),
         (r"cat_boundaries=0", "cat_boundaries=9", "out of order"),
