@@ -33,9 +33,9 @@ class Schema:
     is_imported: bool = False
 
     def __post_init__(self) -> None:
-        if self.n_features == 0 or self.kinds.max() > max(Kind):
+        if self.n_features == 0 or self.kinds.max() >= len(Kind):
             raise ValueError("The schema has no features, or features of an unknown kind.")
-        if len(self.dtypes) != self.n_features or self.dtypes.max() > max(Dtype):
+        if len(self.dtypes) != self.n_features or self.dtypes.max() >= len(Dtype):
             raise ValueError("The schema needs one known dtype for each feature.")
         for labels in (self.names, self.other_labels):
             if labels and not len(labels) == len(set(labels)) == self.n_features:

@@ -16,6 +16,8 @@ _WALK_STEP, _WALK_TREE = 2.2, 2.5
 _BLOCK, _BLOCK_SPLIT, _BLOCK_TREE, _BLOCK_FEATURE = 1500, 0.6, 6, 25
 # And for each further row, with the steps that it walks in the tails of large trees.
 _ROW_SPLIT, _ROW_TREE, _ROW_FEATURE, _TAIL_STEP = 0.008, 0.4, 0.8, 1.5
+# The set-up of a batch, which the shortcut for a few plain rows spares.
+_BATCH = 1500
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Costs:
     #: Up to so many rows are walked sooner than replayed.
     most_walked: int
     most_sparse_walked: int
+    most_by_shortcut: int
 
 
 def estimate_costs(splits: np.ndarray, split_offsets: np.ndarray, n_features: int) -> Costs:
@@ -44,6 +47,7 @@ def estimate_costs(splits: np.ndarray, split_offsets: np.ndarray, n_features: in
         row=1 + float(min(walked, dense)),
         most_walked=_break_even(block, walked - dense),
         most_sparse_walked=_break_even(block, walked - sparse),
+        most_by_shortcut=_break_even(block + _BATCH, walked - dense),
     )
 
 

@@ -139,7 +139,9 @@ class Forest:
         self._layout(table).predict(table, leaves, team)
 
     def shortcut(self, n_features: int) -> Shortcut:
-        return Shortcut(lambda: self._nodes, self.base_score, n_features, self._costs.most_walked)
+        return Shortcut(
+            lambda: self._nodes, self.base_score, n_features, self._costs.most_by_shortcut
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Forest, tuple(getattr(self, each.name) for each in fields(self))
@@ -183,12 +185,13 @@ def place_levels(splits: np.ndarray, split_offsets: np.ndarray) -> np.ndarray:
 
     Split offsets that are wrong give numbers that mean nothing, and `check_forest` says so.
     """
+    if not splits["n_levels"].any():
+        return np.zeros(len(split_offsets), np.int64)
     starts = np.append(0, splits["n_levels"].cumsum(dtype=np.int64))
     inside = split_offsets.clip(0, len(splits))
-    if starts[-1]:
-        tree_starts = np.zeros(len(starts), np.int64)
-        tree_starts[inside] = starts[inside]
-        splits["first_level"] = (starts - np.maximum.accumulate(tree_starts))[:-1]
+    tree_starts = np.zeros(len(starts), np.int64)
+    tree_starts[inside] = starts[inside]
+    splits["first_level"] = (starts - np.maximum.accumulate(tree_starts))[:-1]
     return starts[inside]
 
 
