@@ -1,8 +1,10 @@
 """Time saving, loading, pickling and converting beside the peers, each on its own model.
 
-Every peer writes its fastest format. None of them waits for the disk, as gbdt_hist's `save` does.
+A peer writes its native format, which for XGBoost is UBJSON. `unpickle-1row` and `unpickle-batch`
+include a first prediction, of one row and of 1,000. Each figure is the best of many calls.
 """
 
+import math
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -36,10 +38,7 @@ def file_calls(library: str, model: Any, folder: str) -> tuple[Callable, Callabl
         return partial(model.save, path), partial(load, path)
     if library == "bonsai":
         return partial(model.save, path), partial(type(model).from_file, path)
-    if library == LIGHTGBM:
-        booster = model.booster_
-        return partial(booster.save_model, path), partial(type(booster), model_file=path)
-    booster = model.get_booster()
+    booster = model.booster_ if library == LIGHTGBM else model.get_booster()
     return partial(booster.save_model, path), partial(type(booster), model_file=path)
 
 
@@ -85,9 +84,13 @@ def measure_here(
                 yield workload.name, library, Measurement(min(times), held_out_loss(model, data()))
 
 
+def milliseconds(measured: Measurement) -> str:
+    return "" if math.isnan(measured.seconds) else f"{measured.seconds * 1e3:.3f}"
+
+
 ACTIONS = {
-    **dict.fromkeys(["save", "load", "pickle", "unpickle", "unpickle-1row"], PEERS),
-    "unpickle-batch": PEERS,
+    **dict.fromkeys(["save", "load"], PEERS),
+    **dict.fromkeys(["pickle", "unpickle", "unpickle-1row", "unpickle-batch"], PEERS),
     **dict.fromkeys(["to-lightgbm", "from-lightgbm"], (OURS, LIGHTGBM)),
 }
 WORKLOADS = [
@@ -101,7 +104,7 @@ if __name__ == "__main__":
     rows = [
         [
             workload.name,
-            *(f"{results.get(workload, name).seconds * 1e3:.3f}".strip("na") for name in PEERS),
+            *(milliseconds(results.get(workload, name)) for name in PEERS),
             never_flattering(results.over_fastest(workload)),
         ]
         for workload in chosen
