@@ -6,7 +6,7 @@ import numpy as np
 from libc.stdint cimport int64_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from gbdt_hist._core.threads cimport Job, Team
+from gbdt_hist._core.threads cimport Team
 
 
 cdef class Stopwatch(Team):
@@ -21,14 +21,14 @@ cdef class Stopwatch(Team):
         self.loads = np.zeros(self.size)
         return self
 
-    cdef int run(self, Job job, Py_ssize_t n_items, Py_ssize_t per_task) except -1 nogil:
-        cdef Py_ssize_t task, n_tasks = (n_items + per_task - 1) // per_task
+    cdef int run_tasks(self) except -1 nogil:
+        cdef Py_ssize_t task, n_tasks = self.tasks.n_stripes * self.tasks.n_runs_each
         cdef int thread
         cdef double start, first_start = seconds()
         self.loads[:] = 0
         for task in range(n_tasks):
             thread, start = self.least_loaded(), seconds()
-            job.run(task * per_task, min((task + 1) * per_task, n_items), thread)
+            self.run_task(task, thread)
             self.loads[thread] += seconds() - start
         if n_tasks > 1:
             self.shared += seconds() - first_start

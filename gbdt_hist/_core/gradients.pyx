@@ -48,7 +48,7 @@ cdef class Gradients(Job):
         self.output, self.is_drawn, self.sum_bounds = output, False, None
         self.largest_by_thread[:, :] = 0
         with nogil:
-            self.team.run(self, self.n_rows, ROWS_PER_TASK)
+            self.team.run_rows(self, self.n_rows)
         for thread in range(self.team.size):
             gradient = max(gradient, self.largest_by_thread[thread, 0])
             hessian = max(hessian, self.largest_by_thread[thread, 1])
@@ -80,13 +80,13 @@ cdef class Gradients(Job):
 
     cdef Slopes read(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         """The rows of one task, valid until the thread reads again or the scores change."""
-        if start < self.n_kept:
+        if stop <= self.n_kept:
             return self.place(start, stop, thread)
         return self.derive(start, stop, thread)
 
     cdef Slopes place(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t first = start
-        if start >= self.n_kept:
+        if stop > self.n_kept:
             first = self.n_kept + thread * ROWS_PER_TASK
         return Slopes(
             &self.gradient[first],

@@ -23,7 +23,7 @@ from .heap cimport Entry, Heap, pop, push
 from .histogram cimport HistogramBuilder
 from .maths cimport random_bits
 from .monotone cimport part_at
-from .partition cimport Partition
+from .partition cimport Listed, Partition
 from .pool cimport HistogramPool
 from .quantize cimport Quantizer
 from .route cimport Router
@@ -95,7 +95,7 @@ cdef class Grower:
             self.partition = RowTags(dataset.n_rows, team)
         else:
             self.partition = RowLists(dataset.n_rows, self.max_leaves, team)
-        self.leaf_of_row = self.partition.leaf_of_row.base
+        self.leaf_of_row = self.partition.leaf_of_row
         self.router = Router(dataset, team)
         self.builder = HistogramBuilder(dataset, self.partition, max_planes, team)
         self.pool = HistogramPool(
@@ -191,9 +191,9 @@ cdef class Grower:
             smaller, larger = right, left
         cdef bint goes_on = self.can_split(left) or self.can_split(right)
         cdef bint subtract = goes_on and self.pool.find(left) != NULL
-        cdef Py_ssize_t[2] summed = [
-            smaller if goes_on else -1, larger if goes_on and not subtract else -1
-        ]
+        cdef Listed[2] summed
+        summed[0] = self.listed(smaller, goes_on)
+        summed[1] = self.listed(larger, goes_on and not subtract)
         self.router.open(feature, &self.goes_left[0])
         self.partition.divide(left, right, &self.router.route, summed)
         self.router.close(feature)
@@ -202,6 +202,10 @@ cdef class Grower:
         else:
             self.pool.release(left)
         return self.search(smaller, larger, subtract) if goes_on else 0
+
+    cdef Listed listed(self, Py_ssize_t leaf, bint wanted) noexcept nogil:
+        cdef double share = self.leaves[leaf].sums.count / self.dataset.n_all_rows
+        return Listed(leaf if wanted else -1, share)
 
     cdef void mark_left_bins(self, const Feature* feature, const Candidate* best) noexcept nogil:
         cdef Py_ssize_t i

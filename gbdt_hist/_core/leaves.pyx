@@ -6,8 +6,9 @@ from libc.stdint cimport int32_t, int64_t
 
 from .gain cimport Rules, leaf_value
 from .gradients cimport Gradients, Slopes
+from .labels cimport Labels, labels_of, leaf_at
 from .platform cimport doubles_out, hot_void
-from .threads cimport ROWS_PER_TASK, Job, Team
+from .threads cimport Job, Team
 from .tree cimport Leaf, Split
 
 # A sum may reach this many steps.
@@ -29,7 +30,8 @@ cdef class LeafFitter(Job):
     """Gives a grown tree its Newton steps, and every node its weight and count of all rows."""
 
     cdef Gradients gradients
-    cdef const int32_t[::1] leaf_of_row
+    cdef object leaf_of_row
+    cdef Labels labels
     cdef const double[:, ::1] bounds
     cdef public double l2
     cdef double l1, gradient_scale, hessian_scale
@@ -38,7 +40,7 @@ cdef class LeafFitter(Job):
 
     def __init__(self, Gradients gradients, leaf_of_row, bounds, double l1, double l2, Team team):
         self.gradients = gradients
-        self.leaf_of_row = leaf_of_row
+        self.leaf_of_row, self.labels = leaf_of_row, labels_of(leaf_of_row)
         self.bounds = bounds
         self.l1, self.l2 = l1, l2
         self.team = team
@@ -50,7 +52,7 @@ cdef class LeafFitter(Job):
         self.gradient_scale = RANGE / gradient_bound
         self.hessian_scale = RANGE / hessian_bound
         with nogil:
-            self.team.run(self, self.gradients.n_rows, ROWS_PER_TASK)
+            self.team.run_rows(self, self.gradients.n_rows)
         if self.team.cluster.size > 1:
             totals = self.totals.base[:, :leaves.shape[0]]
             pooled = self.team.cluster.sum(totals.sum(axis=(0, 2)))
@@ -65,9 +67,15 @@ cdef class LeafFitter(Job):
                 add_child(&splits[index], splits[index].left, &splits[0], &leaves[0])
                 add_child(&splits[index], splits[index].right, &splits[0], &leaves[0])
 
+    def add_to_scores(self, leaves, scores):
+        cdef AddValues job = AddValues()
+        job.leaves, job.labels, job.scores = leaves, self.labels, scores
+        with nogil:
+            self.team.run_rows(job, job.scores.shape[0])
+
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         sum_by_leaf(
-            self.gradients.read(start, stop, thread), &self.leaf_of_row[start],
+            self.gradients.read(start, stop, thread), self.labels, start,
             self.gradient_scale, self.hessian_scale,
             <Totals*>&self.totals[thread, 0, 0, 0],
         )
@@ -93,7 +101,7 @@ cdef class LeafFitter(Job):
 
 
 cdef hot_void sum_by_leaf(
-    Slopes rows, const int32_t* leaf_of_row, double gradient_scale, double hessian_scale,
+    Slopes rows, Labels labels, Py_ssize_t first_row, double gradient_scale, double hessian_scale,
     Totals* by_leaf,
 ) noexcept nogil:
     cdef int64_t[ROWS_AT_ONCE] gradient, hessian
@@ -108,7 +116,7 @@ cdef hot_void sum_by_leaf(
             gradient[i] = <int64_t>(rows.gradient[start + i] * factor * gradient_scale)
             hessian[i] = <int64_t>(rows.hessian[start + i] * factor * hessian_scale)
         for i in range(n_rows):
-            totals = &by_leaf[leaf_of_row[start + i] * <Py_ssize_t>COPIES + (i & COPIES - 1)]
+            totals = &by_leaf[leaf_at(labels, first_row + start + i) * COPIES + (i & COPIES - 1)]
             totals.gradient += gradient[i]
             totals.hessian += hessian[i]
             totals.count += 1
@@ -123,27 +131,20 @@ cdef inline void add_child(
 
 
 cdef class AddValues(Job):
-    cdef const int32_t[::1] leaf_of_row
+    cdef Labels labels
     cdef const Leaf[::1] leaves
     cdef double[::1] scores
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        add_values(&self.leaves[0], &self.leaf_of_row[start], stop - start, &self.scores[start])
+        add_values(&self.leaves[0], self.labels, start, stop, &self.scores[0])
 
 
 cdef hot_void add_values(
-    const Leaf* leaves, const int32_t* leaf_of_row, Py_ssize_t n_rows, doubles_out scores
+    const Leaf* leaves, Labels labels, Py_ssize_t start, Py_ssize_t stop, doubles_out scores
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n_rows):
-        scores[i] += leaves[leaf_of_row[i]].value
-
-
-def add_to_scores(leaves, leaf_of_row, scores, Team team):
-    cdef AddValues job = AddValues()
-    job.leaves, job.leaf_of_row, job.scores = leaves, leaf_of_row, scores
-    with nogil:
-        team.run(job, job.scores.shape[0], ROWS_PER_TASK)
+    cdef Py_ssize_t row
+    for row in range(start, stop):
+        scores[row] += leaves[leaf_at(labels, row)].value
 
 
 def is_resolved(const Split[::1] splits, const Leaf[::1] leaves, double gradient_step,

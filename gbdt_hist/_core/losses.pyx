@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 
 from .maths cimport exp, log
 from .platform cimport doubles_out, hot_void
-from .threads cimport ROWS_PER_TASK, Job, Team
+from .threads cimport Job, Team
 
 
 cdef class Derivatives:
@@ -93,10 +93,12 @@ cdef class Softmax(Job):
     cdef double[::1] largest, scale
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        normalise(
-            &self.scores[0, start], self.scores.shape[0], self.scores.shape[1], stop - start,
-            &self.largest[start], &self.scale[start],
-        )
+        while start < stop:
+            normalise(
+                &self.scores[0, start], self.scores.shape[0], self.scores.shape[1],
+                min(LOSS_ROWS, stop - start), &self.largest[start], &self.scale[start],
+            )
+            start += LOSS_ROWS
 
 
 cdef hot_void normalise(
@@ -131,7 +133,7 @@ cdef class MulticlassLogLoss(Derivatives):
 
     def start_round(self, Team team):
         with nogil:
-            team.run(self.softmax, self.y.shape[0], ROWS_PER_TASK // 8)
+            team.run_rows(self.softmax, self.y.shape[0])
 
     cdef void fill(
         self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,

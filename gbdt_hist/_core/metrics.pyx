@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from .losses cimport LOSS_ROWS, Derivatives
 from .sums cimport Sum, add_terms, merge, pool, value_of
-from .threads cimport ROWS_PER_TASK, Job, Team
+from .threads cimport Job, Team
 
 
 cdef class TotalLoss(Job):
@@ -38,7 +38,7 @@ def total_loss(Derivatives loss, Py_ssize_t n_rows, weights, Team team):
     job.loss, job.weights, job.weighted = loss, weights, weights is not None
     job.by_thread = <Sum*>&memory[0]
     with nogil:
-        team.run(job, n_rows, ROWS_PER_TASK)
+        team.run_rows(job, n_rows)
     for thread in range(1, team.size):
         merge(job.by_thread, &job.by_thread[thread])
     pool(job.by_thread, 1, team.cluster)

@@ -1,15 +1,11 @@
 """Which rows are in which leaf. Small trees track that by tags, and large trees by lists.
 
-The rows are dealt into one stripe per thread, and each stripe is divided by itself, so threads
-never exchange rows.
+Each thread's stripe of the rows is divided by itself, so threads never exchange rows.
 """
 
+from .threads cimport start_of, stripes_of
+
 cdef enum:
-    # Stripes take turns at runs of rows, so that sorted data loads them evenly. Short runs would
-    # have each core prefetch the others' data.
-    RUNS_PER_STRIPE = 8
-    MIN_RUN_ROWS = 4096
-    MIN_STRIPE_ROWS = 1024
     # Less work than this many rows' is done sooner than other threads hear of it.
     MIN_SHARED_ROWS = 1024
 
@@ -18,25 +14,22 @@ cdef class Partition(Job):
     def __init__(self, Py_ssize_t n_rows, Team team):
         self.n_rows = n_rows
         self.team = team
-        cdef Py_ssize_t n_wanted = min(team.size, max(1, n_rows // MIN_STRIPE_ROWS))
-        n_wanted *= min(RUNS_PER_STRIPE, max(1, n_rows // (n_wanted * MIN_RUN_ROWS)))
-        self.run_length = ((self.n_rows - 1) // (n_wanted * 64) + 1) * 64
-        cdef Py_ssize_t n_runs = (self.n_rows - 1) // self.run_length + 1
-        self.n_stripes = min(team.size, n_runs)
-        self.room = ((n_runs - 1) // self.n_stripes + 1) * self.run_length + LOOK_AHEAD
+        self.stripes = stripes_of(n_rows, team.size)
+        self.n_stripes = self.stripes.n_stripes
+        self.room = self.stripes.n_runs_each * self.stripes.run_length + LOOK_AHEAD
 
     cdef int reset(self, const float* factors) except -1 nogil:
         """Put all rows in leaf 0. Those of factor 0 follow the splits but appear in no span."""
         self.factors = factors
-        self.listed[0], self.listed[1] = 0, -1
+        self.listed[0], self.listed[1] = Listed(0, 1), Listed(-1, 0)
         return self.take_step(RESET)
 
     cdef int divide(
-        self, Py_ssize_t leaf, Py_ssize_t new_leaf, const Route* route, const Py_ssize_t* listed
+        self, Py_ssize_t leaf, Py_ssize_t new_leaf, const Route* route, const Listed* listed
     ) except -1 nogil:
         """Move the rows of `leaf` that go right to `new_leaf`.
 
-        `listed` has two leaves, or -1 for none, whose spans are valid until the next step.
+        The spans of the two `listed` leaves are valid until the next step.
         """
         self.leaf, self.new_leaf, self.route = leaf, new_leaf, route
         self.listed[0], self.listed[1] = listed[0], listed[1]
@@ -62,6 +55,10 @@ cdef class Partition(Job):
         for stripe in range(self.n_stripes):
             n_rows += self.span(stripe, leaf).n_rows
         return n_rows
+
+    cdef Run run_of(self, Py_ssize_t stripe, Py_ssize_t index) noexcept nogil:
+        cdef Py_ssize_t start = start_of(self.stripes, stripe * self.stripes.n_runs_each + index)
+        return Run(start, max(0, min(self.stripes.run_length, self.n_rows - start)))
 
     # For each kind of partition to fill in.
 

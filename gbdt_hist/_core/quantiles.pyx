@@ -10,9 +10,10 @@ from .cluster import ALONE
 from .sums import exact_sum
 
 from libc.math cimport INFINITY, nextafter
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from .labels cimport Labels, labels_of, leaf_at
 from .maths cimport clip, random_bits
 from .platform cimport hot_void
 from .sums cimport Sum, add_terms, value_of
@@ -153,7 +154,8 @@ cdef enum Phase:
 cdef class LineSearch(Job):
     """Groups the residuals by leaf, a stripe of rows to a task, then searches a leaf to a task."""
 
-    cdef const int32_t[::1] leaf_of_row
+    cdef object leaf_of_row
+    cdef Labels labels
     cdef const double[::1] y, scores
     cdef const int64_t[::1] row_masses
     cdef double[::1] residuals
@@ -168,7 +170,7 @@ cdef class LineSearch(Job):
 
     def __init__(self, leaf_of_row, Py_ssize_t max_leaves, weights, Team team):
         cdef Py_ssize_t n_rows = len(leaf_of_row)
-        self.leaf_of_row, self.team = leaf_of_row, team
+        self.leaf_of_row, self.labels, self.team = leaf_of_row, labels_of(leaf_of_row), team
         self.stripe_rows = max(ROWS_PER_TASK, n_rows // (2 * team.size) + 1)
         self.cursors = np.zeros(
             (max(n_rows - 1, 0) // self.stripe_rows + 1, max_leaves + THREAD_WORDS), np.int64
@@ -222,18 +224,18 @@ cdef class LineSearch(Job):
 
     cdef void count(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef int64_t* counts = &self.cursors[start // self.stripe_rows, 0]
-        cdef const int32_t* leaf_of_row = &self.leaf_of_row[0]
+        cdef Labels labels = self.labels
         cdef Py_ssize_t row
         memset(counts, 0, self.leaves.shape[0] * sizeof(int64_t))
         for row in range(start, stop):
-            counts[leaf_of_row[row]] += 1
+            counts[leaf_at(labels, row)] += 1
 
     cdef void gather(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef int64_t* cursors = &self.cursors[start // self.stripe_rows, 0]
         cdef Py_ssize_t row, place
         for row in range(start, stop):
-            place = cursors[self.leaf_of_row[row]]
-            cursors[self.leaf_of_row[row]] = place + 1
+            place = cursors[leaf_at(self.labels, row)]
+            cursors[leaf_at(self.labels, row)] = place + 1
             self.residuals[place] = self.y[row] - self.scores[row] + 0.0
             if self.weighted:
                 self.masses[place] = self.row_masses[row]

@@ -6,7 +6,7 @@ from .cells cimport Format, only_plane, word_of
 from .gradients cimport Slopes
 from .maths cimport nearest, random_bits
 from .platform cimport hot_void, words_out
-from .threads cimport ROWS_PER_TASK, THREAD_WORDS
+from .threads cimport THREAD_WORDS
 
 cdef double COARSE_STEPS = 2.0**30
 
@@ -27,7 +27,7 @@ cdef class Quantizer(Job):
         self.seed = seed
         self.totals_by_thread[:, :] = 0
         with nogil:
-            self.team.run(self, self.gradients.n_rows, ROWS_PER_TASK)
+            self.team.run_rows(self, self.gradients.n_rows)
         self.total = Sums(0, 0, 0)
         for thread in range(self.team.size):
             self.total.gradient += self.totals_by_thread[thread, 0]
@@ -104,7 +104,7 @@ cdef sum_magnitudes(Gradients gradients, Team team):
     job.hessian_scale = COARSE_STEPS / gradients.largest_hessian
     job.totals_by_thread = np.zeros((team.size, THREAD_WORDS), np.int64)
     with nogil:
-        team.run(job, gradients.n_rows, ROWS_PER_TASK)
+        team.run_rows(job, gradients.n_rows)
     for thread in range(team.size):
         gradient += job.totals_by_thread[thread, 0]
         hessian += job.totals_by_thread[thread, 1]

@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from .dataset cimport code_t
-from .partition cimport DIVIDE, LABEL, LOOK_AHEAD, RESET, Partition, Span
+from .partition cimport DIVIDE, LABEL, LOOK_AHEAD, RESET, Partition, Run, Span
 from .platform cimport hot_void, ints_out, prefetch
 
 cdef enum:
@@ -17,12 +17,12 @@ cdef enum:
 cdef class RowLists(Partition):
     """The buffer has two halves. Dividing a list writes it to the same place in the other half."""
 
-    cdef int32_t[::1] buffer
+    cdef int32_t[::1] buffer, labels
     cdef int64_t[:, :, :, ::1] lists  # by stripe, leaf and kind: the start and the length
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t max_leaves, team):
         Partition.__init__(self, n_rows, team)
-        self.leaf_of_row = np.zeros(n_rows, np.int32)
+        self.labels = self.leaf_of_row = np.zeros(n_rows, np.int32)
         self.buffer = np.zeros(2 * self.n_stripes * self.room, np.int32)
         # The spare leaves keep the stripes on separate cache lines.
         self.lists = np.zeros((self.n_stripes, max_leaves + 4, KINDS, 2), np.int64)
@@ -58,15 +58,16 @@ cdef class RowLists(Partition):
         cdef int32_t* rows = &self.buffer[0]
         cdef const float* factors = self.factors
         cdef Py_ssize_t first = stripe * self.room, end = first + self.room - LOOK_AHEAD
-        cdef Py_ssize_t row, front = first, back = end, start = stripe * self.run_length
+        cdef Py_ssize_t index, row, front = first, back = end
+        cdef Run run
         cdef bint sampled
-        while start < self.n_rows:
-            for row in range(start, min(start + self.run_length, self.n_rows)):
+        for index in range(self.stripes.n_runs_each):
+            run = self.run_of(stripe, index)
+            for row in range(run.start, run.start + run.n_rows):
                 sampled = factors == NULL or factors[row] > 0
                 back -= not sampled
                 rows[front if sampled else back] = row
                 front += sampled
-            start += self.n_stripes * self.run_length
         self.set_list(stripe, 0, SAMPLED, first, front - first)
         self.set_list(stripe, 0, not SAMPLED, back, end - back)
 
@@ -87,7 +88,7 @@ cdef class RowLists(Partition):
         self.set_list(stripe, self.new_leaf, kind, target + n_left, span.n_rows - n_left)
 
     cdef void label_lists(self, Py_ssize_t stripe, int kind) noexcept nogil:
-        cdef int32_t* leaf_of_row = &self.leaf_of_row[0] if self.n_rows else NULL
+        cdef int32_t* leaf_of_row = &self.labels[0] if self.n_rows else NULL
         cdef Py_ssize_t leaf, i
         cdef Span span
         for leaf in range(self.n_leaves):

@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from .dataset cimport code_t
-from .partition cimport LABEL, RESET, Partition, Span
+from .partition cimport LABEL, RESET, Listed, Partition, Run, Span
 from .platform cimport bytes_out, count_ones, equal_bytes, hot_void, ints_out, lowest_one
 from .route cimport Route
 from .threads cimport THREAD_WORDS
@@ -20,8 +20,6 @@ from .threads cimport THREAD_WORDS
 cdef enum:
     LEAF_BITS = 127
     UNSAMPLED = 128
-    # Words of 64 rows that tell how dense a leaf is in a run.
-    PROBED_WORDS = 8
     BY_TABLE = 0
 
 #: Trees with more leaves are divided faster by lists.
@@ -43,36 +41,37 @@ cdef class RowTags(Partition):
         self.tags = aligned_zeros((self.n_rows + 63) // 64 * 64, np.uint8)
         self.tags.base[self.n_rows:] = UNSAMPLED
         self.gathered = np.zeros((2, self.n_stripes, self.room), np.int32)
-        # No rows are gathered any more by the time that they are labelled.
-        self.leaf_of_row = self.gathered.base.reshape(-1)[:n_rows]
+        self.leaf_of_row = self.tags.base[:n_rows]
         self.n_gathered = np.zeros((self.n_stripes, THREAD_WORDS), np.int64)
 
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
-        cdef int side = leaf == self.listed[1]
+        cdef int side = leaf == self.listed[1].leaf
         return Span(&self.gathered[side, stripe, 0], self.n_gathered[stripe, side])
 
     cdef Py_ssize_t cost(self) noexcept nogil:
         return self.n_rows // 32
 
     cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:
-        cdef Py_ssize_t start = stripe * self.run_length
+        cdef Py_ssize_t index
+        cdef Run run
         self.n_gathered[stripe, 0] = self.n_gathered[stripe, 1] = 0
-        while start < self.n_rows:
-            self.step_run(stripe, start, min(self.run_length, self.n_rows - start))
-            start += self.n_stripes * self.run_length
+        for index in range(self.stripes.n_runs_each):
+            run = self.run_of(stripe, index)
+            if run.n_rows:
+                self.step_run(stripe, run.start, run.n_rows)
 
     cdef void step_run(self, Py_ssize_t stripe, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
         cdef uint8_t* tags = &self.tags[start]
         cdef int side
         if self.step == LABEL:
-            widen(tags, n_rows, &self.leaf_of_row[start])
+            forget_sample(tags, n_rows)
             return
         if self.step == RESET:
             tag_sample(self.factors + start if self.factors else NULL, n_rows, tags)
         else:
             self.move_run(start, n_rows, tags)
         for side in range(2):
-            if self.listed[side] >= 0:
+            if self.listed[side].leaf >= 0:
                 gather_rows(
                     tags, start, n_rows, self.listed[side], &self.gathered[side, stripe, 0],
                     &self.n_gathered[stripe, side],
@@ -135,20 +134,18 @@ cdef inline uint8_t retag(uint8_t tag, uint8_t leaf, uint8_t change) noexcept no
 
 
 cdef hot_void gather_rows(
-    const uint8_t* tags, int32_t first_row, Py_ssize_t n_rows, uint8_t leaf, ints_out rows,
+    const uint8_t* tags, int32_t first_row, Py_ssize_t n_rows, Listed listed, ints_out rows,
     int64_t* n_gathered,
 ) noexcept nogil:
-    """Append the rows whose tag is `leaf`. Up to 8 entries past them are overwritten."""
-    cdef Py_ssize_t word, n_words = (n_rows + 63) // 64, n_found = 0
-    for word in range(PROBED_WORDS):
-        n_found += count_ones(equal_bytes(tags + word * n_words // PROBED_WORDS * 64, leaf))
+    """Append the rows of the listed leaf. Up to 8 entries past them are overwritten."""
+    cdef Py_ssize_t n_words = (n_rows + 63) // 64
     # Writing a few rows too many for each word costs less than a mispredicted branch.
-    if n_found < PROBED_WORDS * 0.7:
-        gather_words(tags, first_row, n_words, leaf, 2, rows, n_gathered)
-    elif n_found < PROBED_WORDS * 2:
-        gather_words(tags, first_row, n_words, leaf, 4, rows, n_gathered)
+    if 64 * listed.share < 0.7:
+        gather_words(tags, first_row, n_words, listed.leaf, 2, rows, n_gathered)
+    elif 64 * listed.share < 2:
+        gather_words(tags, first_row, n_words, listed.leaf, 4, rows, n_gathered)
     else:
-        gather_words(tags, first_row, n_words, leaf, BY_TABLE, rows, n_gathered)
+        gather_words(tags, first_row, n_words, listed.leaf, BY_TABLE, rows, n_gathered)
 
 
 cdef inline void gather_words(
@@ -192,7 +189,7 @@ cdef inline void list_many_ones(uint64_t bits, int32_t first, ints_out out) noex
         bits, first = bits >> 8, first + 8
 
 
-cdef hot_void widen(const uint8_t* tags, Py_ssize_t n_rows, ints_out leaves) noexcept nogil:
+cdef hot_void forget_sample(bytes_out tags, Py_ssize_t n_rows) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n_rows):
-        leaves[i] = tags[i] & LEAF_BITS
+        tags[i] &= LEAF_BITS

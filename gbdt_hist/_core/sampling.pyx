@@ -54,7 +54,7 @@ cdef class Sample(Job):
     cdef run_all(self):
         self.by_thread[:, :] = 0
         with nogil:
-            self.team.run(self, self.gradients.n_rows, ROWS_PER_TASK)
+            self.team.run_rows(self, self.gradients.n_rows)
         return self.by_thread.base
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:

@@ -31,8 +31,18 @@ cdef enum:
     # A waiting thread spins, then offers its core to others, then sleeps.
     SPINS = 300
     YIELDS = 1500
+    # Shorter runs would have each core prefetch the rows of the others.
+    MAX_RUNS_EACH = 8
 
 cdef double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
+
+
+cdef Stripes stripes_of(Py_ssize_t n_rows, int n_threads) noexcept nogil:
+    cdef Py_ssize_t n_stripes = min(n_threads, max(1, 2 * n_rows // ROWS_PER_TASK))
+    cdef Py_ssize_t n_runs_each = min(MAX_RUNS_EACH, n_rows // (n_stripes * ROWS_PER_TASK) + 1)
+    # Whole cache lines, even of a byte a row.
+    cdef Py_ssize_t n_lines = max(n_rows - 1, 0) // (n_stripes * n_runs_each * 64) + 1
+    return Stripes(n_stripes, n_runs_each, 64 * n_lines)
 
 
 cdef class Job:
@@ -108,11 +118,18 @@ cdef class Team:
 
     cdef int run(self, Job job, Py_ssize_t n_items, Py_ssize_t per_task) except -1 nogil:
         """Do `job` on all items and wait for it. Raises what a signal handler raises."""
-        cdef Py_ssize_t task, n_tasks = (n_items + per_task - 1) // per_task
-        cdef Py_ssize_t waited = 0
-        self.job = <void*>job
-        self.n_items = n_items
-        self.per_task = per_task
+        self.job, self.n_items, self.at_once = <void*>job, n_items, per_task
+        self.tasks = Stripes(1, (n_items + per_task - 1) // per_task, per_task)
+        return self.run_tasks()
+
+    cdef int run_rows(self, Job job, Py_ssize_t n_rows) except -1 nogil:
+        """As `run`, with each thread on its stripe. The job gets up to ROWS_PER_TASK at a time."""
+        self.job, self.n_items, self.at_once = <void*>job, n_rows, ROWS_PER_TASK
+        self.tasks = stripes_of(n_rows, self.size)
+        return self.run_tasks()
+
+    cdef int run_tasks(self) except -1 nogil:
+        cdef Py_ssize_t task, waited = 0, n_tasks = self.tasks.n_stripes * self.tasks.n_runs_each
         if n_tasks <= 1 or self.size == 1:
             for task in range(n_tasks):
                 self.run_task(task, 0)
@@ -159,12 +176,13 @@ cdef class Team:
                 done = 0
 
     cdef void run_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t start = task * self.per_task
-        if shared_load(&self.cancelled):
-            return
-        (<Job>self.job).run(start, min(start + self.per_task, self.n_items), thread)
-        if thread == 0:
-            look_for_signals(self)
+        cdef Py_ssize_t start = start_of(self.tasks, task)
+        cdef Py_ssize_t stop = min(start + self.tasks.run_length, self.n_items)
+        while start < stop and not shared_load(&self.cancelled):
+            (<Job>self.job).run(start, min(start + self.at_once, stop), thread)
+            start += self.at_once
+            if thread == 0:
+                look_for_signals(self)
 
     cdef bint await_work(self, int thread) noexcept nogil:
         """Wait for tasks; false when the team closes instead."""
@@ -189,11 +207,11 @@ cdef class Team:
 cdef class Solo(Team):
     cdef Team leader
 
-    cdef int run(self, Job job, Py_ssize_t n_items, Py_ssize_t per_task) except -1 nogil:
+    cdef int run_tasks(self) except -1 nogil:
         if shared_load(&self.leader.cancelled):
             with gil:
                 raise CancelledError
-        return Team.run(self, job, n_items, per_task)
+        return Team.run_tasks(self)
 
 
 cdef class Calls(Job):

@@ -8,7 +8,7 @@ import numpy as np
 from .._core.dataset import Dataset
 from .._core.gradients import Gradients
 from .._core.grower import Grower
-from .._core.leaves import LeafFitter, add_to_scores, is_resolved
+from .._core.leaves import LeafFitter, is_resolved
 from .._core.quantize import Quantizer, bound_sums
 from .._core.sampling import Sample
 from .._core.threads import Team
@@ -130,7 +130,7 @@ class TreeLearner:
 
     def add_to_scores(self, tree: Tree, scores: np.ndarray) -> None:
         """Add the values of the tree last grown to the training rows' scores."""
-        add_to_scores(tree.leaves, self.leaf_of_row, scores, self._team)
+        self._fitter.add_to_scores(tree.leaves, scores)
 
     def _steps(self, packing: Packing, gradient: float, hessian: float) -> tuple[float, float]:
         constant = self._gradients.constant_hessian
