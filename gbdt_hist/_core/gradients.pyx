@@ -37,7 +37,7 @@ cdef class Gradients(Job):
         self.largest_by_thread = np.empty((team.size, THREAD_WORDS), np.int64)
         # Sampling reads every row twice more, so then all are kept.
         self.n_kept = n_rows if sampled else min(n_rows, MAX_KEPT_ROWS)
-        size = n_rows if self.n_kept == n_rows else self.n_kept + team.size * ROWS_PER_TASK
+        size = n_rows if self.n_kept == n_rows else self.n_kept + (1 + team.size) * ROWS_PER_TASK
         self.gradient = np.empty(size)
         self.hessian = np.ones(ROWS_PER_TASK if unit_hessian and not self.weighted else size)
         self.factors = np.ones(n_rows * sampled + ROWS_PER_TASK, np.float32)
@@ -86,8 +86,9 @@ cdef class Gradients(Job):
 
     cdef Slopes place(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t first = start
-        if stop > self.n_kept:
-            first = self.n_kept + thread * ROWS_PER_TASK
+        # A task may start among the kept rows and end past them, so some room follows those.
+        if start >= self.n_kept:
+            first = self.n_kept + (1 + thread) * ROWS_PER_TASK
         return Slopes(
             &self.gradient[first],
             &self.hessian[0 if self.unit_hessian and not self.weighted else first],

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from gbdt_hist import HistGBClassifier
+from gbdt_hist._core.threads import Team
 from gbdt_hist._estimators import threads
-from tests.core.engine import assert_same_forest
+from tests.core.engine import assert_same_forest, given_gradients
 
 
 @pytest.mark.parametrize(
@@ -26,3 +27,11 @@ def test_rows_whose_gradients_are_not_kept_count_like_the_others():
     expected = np.log(prior / (1 - prior)) + 0.1 * (shares - prior) / (prior * (1 - prior))
     np.testing.assert_allclose(alone.decision_function(np.arange(4)[:, None]), expected, rtol=1e-9)
     assert_same_forest(alone, shared)
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_gradients_read_the_same_in_other_pieces_than_they_were_made_in(n_threads):
+    gradient, hessian = np.random.default_rng(0).random((2, 1_100_003))
+    with Team(n_threads) as team:
+        found = given_gradients(gradient, hessian, team).arrays()
+    np.testing.assert_array_equal(found, (gradient, hessian))
