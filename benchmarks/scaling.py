@@ -35,6 +35,7 @@ TENFOLD = [
 SHARED = [
     Workload("1Mx28", partial(dense, 1_000_000, 28)),
     Workload("1Mx28-255leaves", partial(dense, 1_000_000, 28), {"max_leaf_nodes": 255}),
+    Workload("10Mx28", partial(dense, 10_000_000, 28)),
     Workload("500kx40-mixed", partial(mixed, 500_000, 40)),
     Workload("30kx1000", partial(dense, 30_000, 1_000, test_rows=0)),
     Workload("100kx50k-words", partial(word_counts, 100_000, 50_000)),

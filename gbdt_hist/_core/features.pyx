@@ -20,7 +20,7 @@ cdef class FeatureFilter:
         self.owners, self.n_derived = owners, len(derived_from)
         self.active = groups is not None or share < 1
         self.share = share
-        self.usable = np.unique(owners[usable])
+        self.usable = np.flatnonzero(np.bincount(owners[usable])).astype(np.int32)
         self.group_size = 0
         if isinstance(groups, int):
             self.group_size, groups = groups, None

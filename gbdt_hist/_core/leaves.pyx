@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t
 from .gain cimport Rules, leaf_value
 from .gradients cimport Gradients, Slopes
 from .labels cimport Labels, labels_of, leaf_at
+from .nodes cimport Nodes, nodes_of
 from .platform cimport doubles_out, hot_void
 from .threads cimport Job, Team
 from .tree cimport Leaf, Split
@@ -46,30 +47,27 @@ cdef class LeafFitter(Job):
         self.team = team
         self.totals = np.zeros((team.size, len(bounds) + 1, COPIES, 4), np.int64)
 
-    def fit(self, Split[::1] splits, Leaf[::1] leaves, double gradient_bound, double hessian_bound):
+    def fit(self, tree, double gradient_bound, double hessian_bound):
         """The bounds are on the sums of the gradients' sizes and of the hessians."""
+        cdef Nodes nodes = nodes_of(tree)
         cdef Py_ssize_t index
         self.gradient_scale = RANGE / gradient_bound
         self.hessian_scale = RANGE / hessian_bound
         with nogil:
             self.team.run_rows(self, self.gradients.n_rows)
         if self.team.cluster.size > 1:
-            totals = self.totals.base[:, :leaves.shape[0]]
+            totals = self.totals.base[:, :nodes.n_leaves]
             pooled = self.team.cluster.sum(totals.sum(axis=(0, 2)))
             totals[...] = 0
             totals[0, :, 0] = pooled
-        with nogil:
-            for index in range(leaves.shape[0]):
-                leaves[index] = self.take_leaf(index)
-            for index in range(splits.shape[0] - 1, -1, -1):
-                splits[index].count = 0
-                splits[index].weight = 0
-                add_child(&splits[index], splits[index].left, &splits[0], &leaves[0])
-                add_child(&splits[index], splits[index].right, &splits[0], &leaves[0])
+        for index in range(nodes.n_leaves):
+            nodes.leaves[index] = self.take_leaf(index)
+        for index in range(nodes.n_leaves - 2, -1, -1):
+            add_up_children(&nodes.splits[index], nodes)
 
-    def add_to_scores(self, leaves, scores):
+    def add_to_scores(self, tree, scores):
         cdef AddValues job = AddValues()
-        job.leaves, job.labels, job.scores = leaves, self.labels, scores
+        job.leaves, job.labels, job.scores = nodes_of(tree).leaves, self.labels, scores
         with nogil:
             self.team.run_rows(job, job.scores.shape[0])
 
@@ -123,20 +121,22 @@ cdef hot_void sum_by_leaf(
         start += n_rows
 
 
-cdef inline void add_child(
-    Split* split, int32_t child, const Split* splits, const Leaf* leaves
-) noexcept nogil:
-    split.count += splits[child].count if child >= 0 else leaves[~child].count
-    split.weight += splits[child].weight if child >= 0 else leaves[~child].weight
+cdef inline void add_up_children(Split* split, Nodes nodes) noexcept nogil:
+    cdef int32_t[2] children = [split.left, split.right]
+    cdef int32_t child
+    split.count, split.weight = 0, 0
+    for child in children:
+        split.count += nodes.splits[child].count if child >= 0 else nodes.leaves[~child].count
+        split.weight += nodes.splits[child].weight if child >= 0 else nodes.leaves[~child].weight
 
 
 cdef class AddValues(Job):
     cdef Labels labels
-    cdef const Leaf[::1] leaves
+    cdef const Leaf* leaves
     cdef double[::1] scores
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        add_values(&self.leaves[0], self.labels, start, stop, &self.scores[0])
+        add_values(self.leaves, self.labels, start, stop, &self.scores[0])
 
 
 cdef hot_void add_values(
@@ -147,19 +147,20 @@ cdef hot_void add_values(
         scores[row] += leaves[leaf_at(labels, row)].value
 
 
-def is_resolved(const Split[::1] splits, const Leaf[::1] leaves, double gradient_step,
-                double hessian_step, bint is_full):
+def is_resolved(tree, double gradient_step, double hessian_step, bint is_full):
     """Whether rounding to this grid can neither have made a split nor hidden one.
 
     `hessian_step` is 0 if hessians are not rounded. A full tree has all the leaves allowed.
     """
     cdef double noise = GAIN_OVER_NOISE * gradient_step * gradient_step
-    cdef Py_ssize_t i
-    for i in range(splits.shape[0]):
-        if splits[i].gain * splits[i].weight < noise * splits[i].count:
+    cdef Nodes nodes = nodes_of(tree)
+    cdef Split split
+    cdef Leaf leaf
+    for split in nodes.splits[:nodes.n_leaves - 1]:
+        if split.gain * split.weight < noise * split.count:
             return False
-    for i in range(leaves.shape[0]):
+    for leaf in nodes.leaves[:nodes.n_leaves]:
         # A tree that stopped short may have done so on hessians that rounded to nothing.
-        if leaves[i].weight < hessian_step * (2 if is_full else leaves[i].count):
+        if leaf.weight < hessian_step * (2 if is_full else leaf.count):
             return False
     return True

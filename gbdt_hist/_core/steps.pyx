@@ -8,21 +8,23 @@ from libc.stdint cimport uint8_t
 from .gain cimport Rules
 from .maths cimport clip, log
 from .monotone cimport part_at
+from .nodes cimport Nodes, nodes_of
 from .tree cimport Leaf, Split
 
 
-def shrink(Leaf[::1] leaves, double rate, double growth):
+def shrink(tree, double rate, double growth):
     """Multiply by the learning rate.
 
     If a step t can multiply the hessian by exp(growth * t), the Newton step v may overshoot wildly.
     Steps up to log(1 + 2 * growth * |v|) / growth still lower the loss, so they are cut off there.
     """
+    cdef Nodes nodes = nodes_of(tree)
     cdef double value, cap
     cdef Py_ssize_t leaf
-    for leaf in range(leaves.shape[0]):
-        value = leaves[leaf].value
+    for leaf in range(nodes.n_leaves):
+        value = nodes.leaves[leaf].value
         cap = log(1 + 2 * growth * min(fabs(value), 1e300)) / growth if growth else INFINITY
-        leaves[leaf].value = clip(rate * value, -cap, cap)
+        nodes.leaves[leaf].value = clip(rate * value, -cap, cap)
 
 
 cdef struct Node:

@@ -4,12 +4,12 @@ import numpy as np
 
 
 def starts(lengths: np.ndarray) -> np.ndarray:
-    return np.cumsum(lengths, dtype=np.int64) - lengths
+    return lengths.cumsum(dtype=np.int64) - lengths
 
 
 def ranges(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`arange(first, first + length)` for each pair, end to end."""
-    return np.arange(lengths.sum()) + np.repeat(firsts - starts(lengths), lengths)
+    return np.arange(lengths.sum()) + (firsts - starts(lengths)).repeat(lengths)
 
 
 def run_starts(codes: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def from_pandas(series: Any) -> Column:
     """The column of a pandas Series, Index or extension array."""
     pandas, dtype = get_pandas(), series.dtype
     if isinstance(dtype, np.dtype | pandas.SparseDtype):
-        return from_array(np.asarray(series))
+        return from_array(series.to_numpy())
     array = getattr(series, "array", series)
     if isinstance(dtype, pandas.CategoricalDtype):
         return _from_dictionary(array.codes, dtype.categories, from_pandas)

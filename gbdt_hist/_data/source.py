@@ -84,7 +84,7 @@ def open_source(X: Any, name: str = "X") -> Source:
         return _open_columns(shape, enumerate(X.get_columns()), from_polars, X.columns, name)
     if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
         return _open_columns(shape, enumerate(X.columns), from_arrow, X.column_names, name)
-    if nw.dependencies.is_into_dataframe(X):
+    if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
         return open_source(nw.from_native(X, eager_only=True).to_pandas(), name)
     return _open_array(X if np.ma.is_masked(X) else np.asarray(X), name)
 

@@ -114,8 +114,7 @@ class TreeLearner:
         self._narrow_words.quantize(*steps, stochastic=True, seed=index)
         tree = self._grower.grow(self._narrow_words, seed)
         self._fitter.fit(
-            tree.splits,
-            tree.leaves,
+            tree,
             gradients.n_all_rows * gradients.largest_gradient,
             gradients.n_all_rows * gradients.largest_hessian,
         )
@@ -125,12 +124,12 @@ class TreeLearner:
         sum_bounds = bound_sums(self._gradients, self._team)
         self._wide_words.quantize(*self._steps(self._wide, *sum_bounds), stochastic=False, seed=0)
         tree = self._grower.grow(self._wide_words, seed)
-        self._fitter.fit(tree.splits, tree.leaves, *sum_bounds)
+        self._fitter.fit(tree, *sum_bounds)
         return tree
 
     def add_to_scores(self, tree: Tree, scores: np.ndarray) -> None:
         """Add the values of the tree last grown to the training rows' scores."""
-        self._fitter.add_to_scores(tree.leaves, scores)
+        self._fitter.add_to_scores(tree, scores)
 
     def _steps(self, packing: Packing, gradient: float, hessian: float) -> tuple[float, float]:
         constant = self._gradients.constant_hessian
@@ -142,4 +141,4 @@ class TreeLearner:
     def _resolves(self, tree: Tree, gradient_step: float, hessian_step: float) -> bool:
         hessian_step *= not self._gradients.constant_hessian
         is_full = len(tree.leaves) == len(self.bounds)
-        return is_resolved(tree.splits, tree.leaves, gradient_step, hessian_step, is_full)
+        return is_resolved(tree, gradient_step, hessian_step, is_full)

@@ -135,7 +135,7 @@ class _TreeMaker:
             loss.search(self._search, tree.leaves, objective.rows.y, objective.scores, output)
             if trends is not None:
                 make_monotone(tree.splits, tree.leaves, trends)
-        shrink(tree.leaves, step, loss.growth)
+        shrink(tree, step, loss.growth)
 
 
 def _is_quicker_side_by_side(n_outputs: int, dataset: Dataset, team: Team) -> bool:

@@ -81,7 +81,7 @@ class Statistics:
         """A column counts once, with all that is derived from it."""
         sources = layout.features["source"]
         derived = sources[sources >= self._n_features] - self._n_features
-        stood_in_for = np.setdiff1d(np.array(self.derived_from, int)[derived], sources)
+        stood_in_for = {self.derived_from[each] for each in derived}.difference(sources.tolist())
         return layout.n_bundles - len(derived) + len(stood_in_for)
 
     def _check_size(self) -> None:
@@ -98,7 +98,7 @@ def columns_of_many_levels(rows: Rows) -> list[int]:
 
 def _extended(table: Table, derived: list[Derived], replaced: list[int]) -> Table:
     """Binning skips a column that claims no levels."""
-    n_levels = np.pad(table.n_levels, (0, len(derived)), constant_values=-1)
+    n_levels = np.append(table.n_levels, np.full(len(derived), -1, table.n_levels.dtype))
     n_levels[replaced] = 0
     added = dict(enumerate((each.row_ranks for each in derived), table.n_features))
     return replace(table, n_levels=n_levels, columns=table.columns | added)
