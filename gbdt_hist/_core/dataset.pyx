@@ -1,5 +1,7 @@
 """Hands the arrays of binned data to the kernels."""
 
+import math
+
 import numpy as np
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
@@ -16,10 +18,9 @@ PANEL = np.asarray(<Panel[:1]>&panel).dtype
 
 def aligned_zeros(shape, dtype):
     """Like `np.zeros`, and starting on a cache line."""
-    n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(n_bytes + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start:start + n_bytes].view(dtype).reshape(shape)
+    n_bytes = math.prod(shape if isinstance(shape, tuple) else [shape]) * np.dtype(dtype).itemsize
+    cdef uint8_t[::1] memory = np.zeros(n_bytes + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory.base, -<size_t>&memory[0] % 64)
 
 
 cdef class Dataset:

@@ -16,9 +16,11 @@ cdef class FeatureFilter:
     """
 
     def __init__(self, Py_ssize_t n_columns, derived_from, usable, groups, double share):
+        self.active = groups is not None or share < 1
+        if not self.active:
+            return
         owners = np.array([*range(n_columns - len(derived_from)), *derived_from], np.int32)
         self.owners, self.n_derived = owners, len(derived_from)
-        self.active = groups is not None or share < 1
         self.share = share
         self.usable = np.flatnonzero(np.bincount(owners[usable])).astype(np.int32)
         self.group_size = 0

@@ -52,8 +52,9 @@ cdef class SplitFinder(Job):
         is_wide = np.append(features["step"] == 1, False)[panels["first_feature"]]
         costs = panels["n_slots"] * np.where(is_wide, LEVEL_COST, 1) + PANEL_COST
         costs[panels["n_features"] == 0] = 1
-        per_thread = np.clip(costs.sum() // (team.size * MIN_TASK_COST), 1, MAX_TASKS_PER_THREAD)
-        task = (np.cumsum(costs) - costs / 2) * (team.size * per_thread) // costs.sum()
+        cdef Py_ssize_t total = costs.sum()
+        per_thread = min(max(total // (team.size * MIN_TASK_COST), 1), MAX_TASKS_PER_THREAD)
+        task = (costs.cumsum() - costs / 2) * (team.size * per_thread) // total
         self.task_starts = np.flatnonzero(np.diff(task, prepend=-1, append=np.inf))
 
     def __dealloc__(self):
