@@ -5,8 +5,7 @@ Each function takes rows by outputs, and returns a new array.
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
-
+from .address cimport address_of
 from .maths cimport exp
 from .platform cimport doubles_out, hot_void
 
@@ -39,21 +38,12 @@ cdef object transform(Kernel kernel, scores, Py_ssize_t columns_per_output):
     scores = contiguous(scores, FLOAT64)
     n_rows, n_outputs = scores.shape
     result = empty((n_rows, n_outputs * columns_per_output))
-    cdef const double* source = address_of(scores)
-    cdef double* out = address_of(result)
+    cdef const double* source = <const double*>address_of(scores)
+    cdef double* out = <double*>address_of(result)
     if n_outputs:  # A worker may have no rows, which training lays along this axis.
         with nogil:
             kernel(source, n_rows, n_outputs, out)
     return result
-
-
-cdef double* address_of(array) except? NULL:
-    """Typed memoryviews would take as long as the walk of one row."""
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
-    cdef double* address = <double*>view.buf
-    PyBuffer_Release(&view)
-    return address
 
 
 cdef hot_void exponential_rows(
