@@ -8,7 +8,7 @@ from libc.string cimport memset
 
 from .ladders cimport MAX_EDGES, Ladder, find_bin
 from .platform cimport bytes_out, hot_void
-from .reader cimport Column, first_entry, position_of, value_at
+from .reader cimport Column, first_entry, position_of, stored_row, value_at
 from .tree cimport Split
 
 cdef enum:
@@ -115,7 +115,7 @@ cdef class Coder:
         cdef Entry[ENTRIES_AT_ONCE] entries
         cdef Py_ssize_t i, row, entry, n_entries = 0
         for i in range(block.n_rows):
-            row = reader.rows[block.start + i] if reader.has_rows else block.start + i
+            row = stored_row(reader, block.start + i)
             for entry in range(first_entry(reader, row), first_entry(reader, row + 1)):
                 # Whether the model uses a column is too random for a branch.
                 entries[n_entries] = Entry(entry, position_of(reader, entry), i)

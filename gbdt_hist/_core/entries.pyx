@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from .dataset cimport BYTES, WIDE, Feature
-from .reader cimport Reader, first_entry, position_of, value_at
+from .reader cimport Reader, first_entry, position_of, stored_row, value_at
 from .threads cimport THREAD_WORDS, Job, Team
 
 cdef enum:
@@ -37,10 +37,6 @@ def extract(Reader reader, const int32_t[::1] features, Py_ssize_t start, Py_ssi
                 counts[first - start + i] = n_entries - before
             first += n_rows
     return counts.base, found.base[:n_entries].copy(), values.base[:n_entries].copy()
-
-
-cdef inline Py_ssize_t stored_row(Reader reader, Py_ssize_t row) noexcept nogil:
-    return reader.rows[row] if reader.has_rows else row
 
 
 cdef Py_ssize_t count_parts(Reader reader, Team team):

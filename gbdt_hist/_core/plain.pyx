@@ -5,7 +5,7 @@ Neither raises an error: whatever is not plain is left to the general way, which
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
@@ -14,6 +14,7 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
+from .address cimport address_of
 from .platform cimport hot_void, shared_store
 from .threads cimport ROWS_PER_TASK, Job, Team
 
@@ -34,19 +35,15 @@ VALUE_TYPES = frozenset(map(np.dtype, "?bhilqBHILQfd"))
 
 def plain_rows(rows, Py_ssize_t width):
     """Lists of `width` Python numbers or None as float64, if none is rounded. Otherwise None."""
-    cdef Py_buffer out
     cdef Py_ssize_t i
     if type(rows) is not list or not rows or not has_width(rows[0], width):
         return None
     matrix = empty((len(rows), width))
-    PyObject_GetBuffer(matrix, &out, PyBUF_WRITABLE)
-    try:
-        for i in range(len(matrix)):
-            row = rows[i]
-            if not has_width(row, width) or not read_row(row, <double*>out.buf + i * width):
-                return None
-    finally:
-        PyBuffer_Release(&out)
+    cdef double* out = <double*>address_of(matrix)
+    for i in range(len(matrix)):
+        row = rows[i]
+        if not has_width(row, width) or not read_row(row, out + i * width):
+            return None
     return matrix
 
 

@@ -37,6 +37,10 @@ cdef inline Py_ssize_t index_at(Column column, Py_ssize_t position) noexcept nog
     return (<const int64_t*>column.data)[position]
 
 
+cdef inline Py_ssize_t stored_row(Reader reader, Py_ssize_t row) noexcept nogil:
+    return reader.rows[row] if reader.has_rows else row
+
+
 cdef inline Py_ssize_t first_entry(Reader reader, Py_ssize_t stored_row) noexcept nogil:
     return index_at(reader.offsets, stored_row)
 

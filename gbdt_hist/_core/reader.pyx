@@ -98,7 +98,7 @@ cdef class Reader:
         if not self.has_sparse:
             return
         for i in range(n_rows):
-            row = self.rows[start + i] if self.has_rows else start + i
+            row = stored_row(self, start + i)
             for entry in range(first_entry(self, row), first_entry(self, row + 1)):
                 j = position_of(self, entry) - first
                 if 0 <= j < n_features:

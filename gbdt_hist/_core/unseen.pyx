@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int32_t, uint64_t
 
 from .platform cimport as_bits
-from .reader cimport Reader, first_entry, position_of, value_at
+from .reader cimport Reader, first_entry, position_of, stored_row, value_at
 from .threads cimport ROWS_PER_TASK, Job, Team
 
 cdef enum:
@@ -39,7 +39,7 @@ cdef class Lookup(Job):
         cdef Py_ssize_t row, stored, entry, feature
         cdef double value
         for row in range(start, stop):
-            stored = self.reader.rows[row] if self.reader.has_rows else row
+            stored = stored_row(self.reader, row)
             for entry in range(
                 first_entry(self.reader, stored), first_entry(self.reader, stored + 1)
             ):
