@@ -1,5 +1,6 @@
 """An estimator as one versioned state of plain arrays, which pickles and files both hold."""
 
+import inspect
 import json
 import os
 import warnings
@@ -20,7 +21,7 @@ from .._model.values import NotPlainError, decode, encode
 from .parameters import check_parameters
 
 #: Raise this with any change that an earlier release would misread, and keep reading the old one.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -93,10 +94,10 @@ class SavingMixin:
 
 def read_header(state: Mapping[str, np.ndarray]) -> dict[str, Any]:
     version = field(state, "format_version", "int64").tolist()
-    if version != [FORMAT_VERSION]:
+    if len(version) != 1 or not 1 <= version[0] <= FORMAT_VERSION:
         raise ValueError(
             f"The model has format version {str(version)[1:-1]:.40}, but this gbdt_hist reads "
-            f"version {FORMAT_VERSION}. If the model's is newer, upgrade gbdt_hist."
+            f"versions 1 to {FORMAT_VERSION}. If the model's is newer, upgrade gbdt_hist."
         )
     header = None
     with suppress(RecursionError, ValueError):
@@ -159,7 +160,7 @@ def _defaults(kind: Any) -> dict[str, Any]:
 def _is_fitted_name(kind: type, name: str) -> bool:
     """Public fitted attributes and private declared ones. No file may replace a method."""
     is_named = (name.endswith("_") and not name.startswith("_")) or any(
-        name in vars(cls).get("__annotations__", ()) for cls in kind.__mro__
+        name in inspect.get_annotations(cls) for cls in kind.__mro__
     )
     return is_named and name != "_model" and not hasattr(kind, name)
 

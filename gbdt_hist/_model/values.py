@@ -11,6 +11,9 @@ import numpy as np
 _SCALARS = (type(None), bool, int, float, str)
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _ARRAY_KINDS = "biufSU"
+_BIT_GENERATORS = {
+    name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+}
 
 
 class NotPlainError(TypeError):
@@ -40,6 +43,8 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {"array" if isinstance(value, np.ndarray) else "scalar": key}
     if kind is np.random.RandomState and value.get_state(False)["bit_generator"] == "MT19937":
         return {"random_state": encode(list(value.get_state()[1:]), arrays)}
+    if kind is np.random.Generator and type(value.bit_generator) in _BIT_GENERATORS.values():
+        return {"generator": encode([value.bit_generator.state], arrays)}
     raise NotPlainError
 
 
@@ -67,6 +72,8 @@ def decode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return np.fromiter(items, object, len(items))
     if kind == "random_state":
         return _random_state(*items)
+    if kind == "generator":
+        return _generator(*items)
     return dict(items) if kind == "dict" else _COLLECTIONS[kind](items)
 
 
@@ -77,3 +84,13 @@ def _random_state(key: np.ndarray, position: int, *gaussian: float) -> np.random
     generator = np.random.RandomState(0)
     generator.set_state(("MT19937", key, position, *gaussian))  # type: ignore[arg-type]
     return generator
+
+
+def _generator(state: dict[str, Any]) -> np.random.Generator:
+    bits = _BIT_GENERATORS[state["bit_generator"]](0)
+    bits.state = state
+    # NumPy would read outside MT19937's key of 624 words, or Philox's buffer of 4.
+    taken = bits.state
+    if not (0 <= taken["state"].get("pos", 0) <= 624 and 0 <= taken.get("buffer_pos", 0) <= 4):
+        raise ValueError("a random state is out of range")
+    return np.random.Generator(bits)

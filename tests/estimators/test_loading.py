@@ -145,7 +145,8 @@ def claiming(*index):
 
 
 FAULTS = {
-    "format version 2": changed("format_version", 0, 2),
+    "format version 0": changed("format_version", 0, 0),
+    "format version 3": changed("format_version", 0, 3),
     "before its parent": changed("split_left", 0, 0),
     "out of range": changed("split_right", 0, -(2**31)),
     "two parents": changed("split_left", LAST, STATE["split_right"][LAST]),

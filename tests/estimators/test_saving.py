@@ -211,3 +211,13 @@ def test_counts_and_gains_of_any_fit_pass_the_checks(sampling, scale):
     model = HistGBRegressor(max_iter=15, monotonic_cst=[1, -1], random_state=0, **sampling)
     model.fit(X, X.sum(axis=1) * scale)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("kind", ["MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"])
+def test_a_generator_goes_on_where_it_was_saved(kind, tmp_path):
+    model = HistGBRegressor(max_iter=1).fit([[0.0], [1.0]], [0.0, 1.0])
+    model.generator_ = np.random.Generator(getattr(np.random, kind)(5))
+    model.generator_.integers(10, size=3, dtype=np.uint32)
+    model.save(tmp_path / "model")
+    found = load(tmp_path / "model").generator_
+    assert found.bytes(100) == model.generator_.bytes(100)
