@@ -75,7 +75,10 @@ cdef class TreeChecks:
 
     cdef int check_numbers(self) except -1:
         cdef Py_ssize_t k
+        cdef double cover = 0
         for k in range(self.leaves.shape[0]):
+            require(self.leaves[k].cover >= 0, "a sum of sample weights is negative or NaN")
+            cover += self.leaves[k].cover
             require(isfinite(self.leaves[k].value), "a score is not finite")
             require(not isnan(self.leaves[k].weight), "a weight is NaN")
             require(self.leaves[k].count >= 0, "a count of rows is negative")
@@ -83,7 +86,7 @@ cdef class TreeChecks:
             require(self.splits[k].gain >= 0, "a gain is negative or NaN")
             require(not isnan(self.splits[k].weight), "a weight is NaN")
             require(self.splits[k].count >= 0, "a count of rows is negative")
-        return 0
+        return require(isfinite(2 * cover), "its sample weights have no finite sum")
 
     cdef int check_places(self, Py_ssize_t tree) except -1:
         cdef Py_ssize_t k, first = self.split_offsets[tree]

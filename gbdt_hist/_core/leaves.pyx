@@ -12,6 +12,8 @@ from .platform cimport doubles_out, hot_void
 from .threads cimport Job, Team
 from .tree cimport Leaf, Split
 
+from .sums import exact_sum
+
 # A sum may reach this many steps.
 cdef double RANGE = 2.0**62
 
@@ -24,18 +26,18 @@ cdef enum:
 
 
 cdef struct Totals:
-    int64_t gradient, hessian, count, unused
+    int64_t gradient, hessian, count, cover
 
 
 cdef class LeafFitter(Job):
-    """Gives a grown tree its Newton steps, and every node its weight and count of all rows."""
+    """Gives a grown tree its Newton steps, and every node its sums over all rows."""
 
     cdef Gradients gradients
     cdef object leaf_of_row
     cdef Labels labels
     cdef const double[:, ::1] bounds
     cdef public double l2
-    cdef double l1, gradient_scale, hessian_scale
+    cdef double l1, gradient_scale, hessian_scale, cover_scale
     cdef int64_t[:, :, :, ::1] totals  # by thread, leaf and copy
     cdef Team team
 
@@ -46,6 +48,9 @@ cdef class LeafFitter(Job):
         self.l1, self.l2 = l1, l2
         self.team = team
         self.totals = np.zeros((team.size, len(bounds) + 1, COPIES, 4), np.int64)
+        self.cover_scale = RANGE
+        if gradients.weighted:
+            self.cover_scale /= exact_sum(gradients.weights, team.cluster)
 
     def fit(self, tree, double gradient_bound, double hessian_bound):
         """The bounds are on the sums of the gradients' sizes and of the hessians."""
@@ -72,15 +77,19 @@ cdef class LeafFitter(Job):
             self.team.run_rows(job, job.scores.shape[0])
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Totals* by_leaf = <Totals*>&self.totals[thread, 0, 0, 0]
         sum_by_leaf(
             self.gradients.read(start, stop, thread), self.labels, start,
-            self.gradient_scale, self.hessian_scale,
-            <Totals*>&self.totals[thread, 0, 0, 0],
+            self.gradient_scale, self.hessian_scale, by_leaf,
         )
+        if self.gradients.weighted:
+            sum_covers(
+                &self.gradients.weights[0], self.labels, start, stop, self.cover_scale, by_leaf
+            )
 
     cdef Leaf take_leaf(self, Py_ssize_t leaf) noexcept nogil:
         cdef Rules rules = Rules(self.l1, self.l2, 0, 0, self.bounds[leaf, 0], self.bounds[leaf, 1])
-        cdef int64_t gradient = 0, hessian = 0, count = 0
+        cdef int64_t gradient = 0, hessian = 0, count = 0, cover = 0
         cdef Py_ssize_t thread, copy
         cdef Totals* totals
         for thread in range(self.totals.shape[0]):
@@ -89,13 +98,15 @@ cdef class LeafFitter(Job):
                 gradient += totals.gradient
                 hessian += totals.hessian
                 count += totals.count
+                cover += totals.cover
                 totals[0] = Totals(0, 0, 0, 0)
         cdef double weight = (
             count if self.gradients.constant_hessian else hessian / self.hessian_scale
         )
         if weight + self.l2 == 0:
             gradient, rules.l2 = 0, 1  # no curvature, so no step
-        return Leaf(leaf_value(&rules, gradient / self.gradient_scale, weight), weight, count)
+        cdef double value = leaf_value(&rules, gradient / self.gradient_scale, weight)
+        return Leaf(value, weight, count, cover / self.cover_scale)
 
 
 cdef hot_void sum_by_leaf(
@@ -119,6 +130,17 @@ cdef hot_void sum_by_leaf(
             totals.hessian += hessian[i]
             totals.count += 1
         start += n_rows
+
+
+cdef hot_void sum_covers(
+    const double* weights, Labels labels, Py_ssize_t start, Py_ssize_t stop, double scale,
+    Totals* by_leaf,
+) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(start, stop):
+        by_leaf[leaf_at(labels, row) * COPIES + (row & COPIES - 1)].cover += <int64_t>(
+            weights[row] * scale
+        )
 
 
 cdef inline void add_up_children(Split* split, Nodes nodes) noexcept nogil:

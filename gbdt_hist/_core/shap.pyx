@@ -19,6 +19,7 @@ from .threads cimport Team
 from .tree cimport Leaf, Split, goes_left
 
 from .quadrature import legendre_rule
+from .tree import sums_below
 
 cdef enum:
     # Points of the quadrature that one pass takes side by side.
@@ -30,7 +31,7 @@ cdef enum:
 
 cdef struct Fork:
     # What a split's place in its tree implies. Nodes are numbered as a split's children are.
-    double left_share  # of the training rows here
+    double left_share  # of the training rows here, by their sample weights
     double feature_share  # of the rows that the splits above on the same feature let through
     int32_t parent
     int32_t earlier  # the node just under the last of those splits, or the root if there is none
@@ -58,6 +59,7 @@ cdef class Explainer:
     cdef Trees trees
     cdef const int32_t[::1] features
     cdef Fork[::1] forks
+    cdef const double[::1] split_covers
     #: Per tree, its range of `points` and `weights`, in groups of POINTS.
     cdef int64_t[:, ::1] rules
     cdef double[::1] points, weights
@@ -71,6 +73,8 @@ cdef class Explainer:
         forks = np.zeros(len(trees.slots), np.asarray(template).dtype)
         forks["position"] = trees.slots
         self.trees, self.features, self.forks = trees, trees.features, forks
+        leaf_covers = trees.leaves.base["cover"]
+        self.split_covers = sums_below(trees.splits, trees.split_offsets, leaf_covers)
         self.most_splits = np.diff(trees.split_offsets).max(initial=0)
         self.choose_rules([self.trace_paths(tree) for tree in range(trees.n_trees)])
         self.means = np.array([self.mean(tree) for tree in range(trees.n_trees)])
@@ -84,11 +88,16 @@ cdef class Explainer:
         cdef const Split* splits = &self.trees.splits[first]
         cdef const Leaf* leaves = &self.trees.leaves[first + tree]
         cdef Fork* forks = &self.forks[first]
+        cdef const double* covers = &self.split_covers[first]
         cdef Py_ssize_t k, node, above, most = 0
         cdef double left, right
         for k in range(n):
-            left = count_of(splits[k].left, splits, leaves)
-            right = count_of(splits[k].right, splits, leaves)
+            if covers[k] > 0:
+                left = cover_of(splits[k].left, covers, leaves)
+                right = cover_of(splits[k].right, covers, leaves)
+            else:
+                left = count_of(splits[k].left, splits, leaves)
+                right = count_of(splits[k].right, splits, leaves)
             forks[k].left_share = left / (left + right) if left + right > 0 else 0.5
             if splits[k].left > 0:
                 forks[splits[k].left].parent = k
@@ -147,6 +156,10 @@ cdef class Explainer:
         job.reader = self.trees.reader_of(table)
         job.n_nodes = 2 * self.most_splits + 1
         job.run_all(block_rows, job.n_nodes * sizeof(Node) + value_bytes, team)
+
+
+cdef inline double cover_of(int32_t node, const double* covers, const Leaf* leaves) noexcept:
+    return covers[node] if node >= 0 else leaves[~node].cover
 
 
 cdef inline double count_of(int32_t node, const Split* splits, const Leaf* leaves) noexcept:

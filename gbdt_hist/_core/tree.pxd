@@ -34,6 +34,7 @@ cdef struct Leaf:
     double value
     double weight
     int64_t count
+    double cover  # the sum of the training rows' sample weights, or 0 if they had none
 
 
 cdef inline bint goes_left(

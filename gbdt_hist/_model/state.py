@@ -31,7 +31,7 @@ _LEAF_FIELDS = {"value": "float64", "weight": "float64", "count": "int64"}
 
 
 def model_to_state(model: Model) -> State:
-    forest = model.forest
+    forest, covers = model.forest, model.forest.leaves["cover"]
     return {
         "link": np.frombuffer(model.link.encode(), np.uint8),
         "base_score": forest.base_score,
@@ -41,6 +41,7 @@ def model_to_state(model: Model) -> State:
         "rankings": forest.splits["first_level"][forest.splits["categorical"] == RANKED],
         **{f"split_{name}": forest.splits[name].copy() for name in _SPLIT_FIELDS},
         **{f"leaf_{name}": forest.leaves[name].copy() for name in _LEAF_FIELDS},
+        **({"leaf_cover": covers.copy()} if covers.any() else {}),
         **model.schema.to_state(),
     }
 
@@ -61,10 +62,11 @@ def _read_forest(state: Mapping[str, np.ndarray]) -> Forest:
     is_ranked, rankings = splits["categorical"] == RANKED, field(state, "rankings", "int32")
     require(is_ranked.sum() == len(rankings), "its splits do not account for its rankings")
     splits["first_level"][is_ranked] = rankings
+    covers = {"cover": "float64"} if "leaf_cover" in state else {}
     return Forest(
         base_score=field(state, "base_score", "float64"),
         splits=splits,
-        leaves=_read_records(state, "leaf", _LEAF_FIELDS, LEAF),
+        leaves=_read_records(state, "leaf", _LEAF_FIELDS | covers, LEAF),
         levels=field(state, "left_levels", "int32"),
         split_offsets=offsets,
         level_offsets=level_offsets,

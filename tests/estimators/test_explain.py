@@ -41,6 +41,34 @@ def test_the_expected_value_is_the_mean_training_score(data):
 
 
 @pytest.mark.parametrize("method", ["shap_values", "shap_interaction_values"])
+def test_whole_number_weights_explain_as_repeated_rows_do(data, method):
+    X, y = data[0][["a", "b"]].round(), data[1]
+    weights = np.where(X["a"] > 0, 7, 1)
+    rows = np.arange(len(y)).repeat(weights)
+    settings = {"max_iter": 5, "min_samples_leaf": 1, "l2_regularization": 0, "max_depth": 3}
+    weighted = pickle.loads(pickle.dumps(HistGBRegressor(**settings).fit(X, y, weights)))
+    repeated = HistGBRegressor(**settings).fit(X.iloc[rows], y.iloc[rows])
+    assert weighted.expected_value_ == pytest.approx(repeated.expected_value_)
+    assert_allclose(getattr(weighted, method)(X), getattr(repeated, method)(X), atol=1e-9)
+
+
+def test_the_expected_value_follows_class_weights_and_not_hessians(data):
+    X, y = data[0], data[1] > 3
+    model = HistGBClassifier(max_iter=10, class_weight={True: 9}, subsample=0.5).fit(X, y)
+    mean = np.average(model.decision_function(X), weights=np.where(y, 9, 1))
+    assert model.expected_value_ == pytest.approx(mean, abs=1e-12)
+
+
+@pytest.mark.parametrize("cover", [-1.0, np.nan, np.inf])
+def test_a_saved_sum_of_weights_is_checked(data, cover):
+    X, y = data
+    pickled = HistGBRegressor(max_iter=1).fit(X, y, 1.0 + (y > 0)).__getstate__()
+    pickled["state"]["leaf_cover"][0] = cover
+    with pytest.raises(ValueError, match="sample weights"):
+        HistGBRegressor().__setstate__(pickled)
+
+
+@pytest.mark.parametrize("method", ["shap_values", "shap_interaction_values"])
 def test_threads_batches_and_pickling_change_no_bit(data, method):
     model, X = HistGBRegressor(max_iter=20, n_jobs=1).fit(*data), data[0]
     expected = getattr(model, method)(X)

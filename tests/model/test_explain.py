@@ -63,6 +63,8 @@ def test_random_forests_match_the_definition(seed):
     rng = np.random.default_rng(seed)
     n_features, n_outputs = rng.integers(1, 6), rng.integers(1, 3)
     trees = [random_tree(rng, rng.choice([0, 1, 6, 20]), n_features) for _ in range(2 * n_outputs)]
+    for tree in trees[::2]:
+        tree.leaves["cover"] = rng.choice([0, 0.5, 3, 1e6], len(tree.leaves))
     forest = Forest.from_trees(rng.normal(size=n_outputs), trees)
     X = rng.choice([-np.inf, -1, 0, 0.3, 2, np.inf, np.nan], (4, n_features))
     X[:, 0] = rng.integers(-1, 4, len(X))

@@ -7,6 +7,12 @@ from math import comb
 import numpy as np
 
 
+def cover(tree, node):
+    if node < 0:
+        return tree.leaves["cover"][~node]
+    return cover(tree, tree.splits["left"][node]) + cover(tree, tree.splits["right"][node])
+
+
 def tree_worth(tree, row, known, node=0):
     """The tree's mean value if only the features in `known` are read from the row."""
     if node < 0 or len(tree.splits) == 0:
@@ -22,7 +28,9 @@ def tree_worth(tree, row, known, node=0):
         else:
             is_left = value <= split["threshold"]
         return tree_worth(tree, row, known, children[0 if is_left else 1])
-    counts = [(tree.splits[c] if c >= 0 else tree.leaves[~c])["count"] for c in children]
+    counts = [cover(tree, child) for child in children]
+    if not any(counts):
+        counts = [(tree.splits[c] if c >= 0 else tree.leaves[~c])["count"] for c in children]
     values = [tree_worth(tree, row, known, child) for child in children]
     return np.dot(values, counts) / sum(counts) if sum(counts) else np.mean(values)
 
