@@ -9,9 +9,10 @@ from sklearn.utils import Tags
 
 from .._data.shard import Shard
 from .._data.targets import read_targets
+from .arguments import ONE_MACHINE, Given, Placement, Task
 from .explain import ExplainMixin
 from .fitted import FittedMixin
-from .fitting import ONE_MACHINE, Fit, Given, Placement, Task
+from .fitting import Fit
 from .parameters import check_parameters
 from .progress import CallbackMixin, tears_down_callbacks
 from .settings import SharedParameters
@@ -24,6 +25,9 @@ _MAX_TARGET = 1e100
 
 class BaseHistGB(SharedParameters, ExplainMixin, FittedMixin, CallbackMixin, BaseEstimator, ABC):
     _seed: int
+    #: The fields of a `Checkpoint`.
+    _checkpoint: dict[str, Any]
+    _has_offset: bool
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

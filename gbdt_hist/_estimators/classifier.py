@@ -12,8 +12,8 @@ from .._data.targets import has_several_columns, learn_labels, read_labels
 from .._model.checks import require
 from .._training.losses import BinaryLogLoss, MulticlassLogLoss
 from .._training.rows import class_totals, weighted_rows
+from .arguments import Task, check_outputs
 from .base import PointwiseHistGB, targets_by_rows
-from .fitting import Task, check_outputs
 from .parameters import NONE, estimator, floats, instances, parameter, words
 
 

@@ -39,6 +39,12 @@ class FittedMixin(SavingMixin):
 
     @property
     def n_iter_(self) -> int:
+        """The rounds that were run, including those that early stopping then dropped."""
+        return max(self.best_iteration_, len(getattr(self, "train_score_", ())) - 1)
+
+    @property
+    def best_iteration_(self) -> int:
+        """The rounds that the model holds, and that predictions, explanations and exports use."""
         return self._model.forest.n_rounds
 
     @property

@@ -49,8 +49,8 @@ class Callbacks:
         """Whether a callback asks to stop."""
         return self._round.call_on_fit_task_end(**self._at_end)
 
-    def end_fit(self) -> None:
-        self._fit.call_on_fit_task_end(**self._at_end)
+    def end_fit(self, state: dict[str, Any]) -> None:
+        self._fit.call_on_fit_task_end(**self._at_end | {"reconstruction_attributes": state})
 
 
 def _metadata(estimator: Any, training: dict, validation: dict) -> tuple[dict, dict]:

@@ -10,8 +10,8 @@ from .._model.checks import require
 from .._training.queries import Queries
 from .._training.ranking import LambdaRank, ndcg_scorer
 from .._training.rows import tidy_order
+from .arguments import ONE_MACHINE, Given, Placement, Task
 from .base import VALIDATION_REQUESTS, BaseHistGB, targets_by_rows
-from .fitting import ONE_MACHINE, Given, Placement, Task
 from .parameters import estimator
 from .threads import count_threads
 

@@ -9,8 +9,8 @@ from sklearn.utils import Tags
 from .._data.shard import Shard
 from .._training.losses import Loss
 from .._training.regression import CallableLoss, Huber, LossFunction, Pinball, SquaredError, Tweedie
+from .arguments import Task
 from .base import PointwiseHistGB, targets_by_rows
-from .fitting import Task
 from .parameters import CALLABLE, NONE, Allowed, estimator, floats, parameter, words
 
 _QUANTILE = floats("(0, 1)")
@@ -88,7 +88,10 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
 
     def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None, shard: Shard) -> Task:
         targets = targets_by_rows(y, n_rows)
-        return Task(targets, self._make_loss(len(targets)))
+        loss = self._make_loss(len(targets))
+        if self.loss == "quantile" and isinstance(loss, Pinball):
+            return Task(targets, loss, quantiles=loss.quantiles)
+        return Task(targets, loss)
 
     def _make_loss(self, n_targets: int) -> Loss:
         if callable(self.loss):

@@ -1,7 +1,10 @@
 """Whether a warm start can carry on a model, and still give what the parameters promise."""
 
+import warnings
+import zlib
 from collections.abc import Collection, Sequence
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +14,48 @@ from .._data.declared import declared_features
 from .._data.schema import Schema
 from .._data.source import Source
 from .._model.model import Model
+from .._training.boosting import Booster
 from .constraints import read_groups, read_trends
+
+# A warm start may change these, and still be the same fit.
+_FREE_PARAMETERS = ("max_iter", "warm_start", "n_jobs", "verbose", "random_state")
+
+
+class Checkpoint(NamedTuple):
+    """What a warm start needs, besides the model, to give the result of one longer fit."""
+
+    #: The table of the history that decided when to stop.
+    scores: np.ndarray | None = None
+    #: Of a fit that held rows out and then learnt them. The same fit resumes at `n_held_rounds`,
+    #: since the later rounds have seen those rows. Any other fit keeps all rounds.
+    fingerprint: str = ""
+    n_held_rounds: int = 0
+    #: Before quantiles were calibrated.
+    base_score: np.ndarray | None = None
+
+
+def fingerprint(estimator: Any, booster: Booster) -> str:
+    """Tells whether a model meets the rows and the parameters that it was fitted with."""
+    parameters = [
+        f"{name}={value}"
+        for name, value in estimator.get_params(deep=False).items()
+        if isinstance(value, str | Real) and name not in _FREE_PARAMETERS
+    ]
+    rows = booster.rows
+    totals = [rows.total(scores * (scores - rows.y[0])) for scores in booster.scores]
+    return f"{zlib.crc32(repr((parameters, totals)).encode()):08x}"
+
+
+def warn_of_no_new_round(estimator: Any) -> None:
+    if estimator.max_iter > estimator.best_iteration_:
+        reason = "early stopping found no better one. Set early_stopping=False"
+    else:
+        reason = f"the model already has max_iter={estimator.max_iter}. Raise max_iter"
+    warnings.warn(
+        f"warm_start added no round, so nothing was learnt from these rows: {reason}, "
+        "or set warm_start=False to fit afresh.",
+        stacklevel=6,
+    )
 
 
 def check_resumable(model: Model, estimator: Any, link: str, n_outputs: int) -> None:
@@ -22,10 +66,10 @@ def check_resumable(model: Model, estimator: Any, link: str, n_outputs: int) -> 
             "warm_start cannot carry on a model with max_iter='auto', which starts afresh. "
             "Give max_iter a number, or set warm_start=False."
         )
-    if max_iter < forest.n_rounds:
+    if max_iter < estimator.n_iter_:
         raise ValueError(
             f"max_iter={max_iter} must be larger than or equal to "
-            f"n_iter_={forest.n_rounds} when warm_start==True"
+            f"n_iter_={estimator.n_iter_} when warm_start==True"
         )
     if (link, n_outputs) != (model.link, forest.n_outputs):
         raise ValueError(

@@ -137,20 +137,20 @@ class _NoRows:
         self._refuse()
 
 
-def scored_part(rows: Rows) -> Rows:
-    """An even spread of the training rows, in whole queries, and with every class."""
-    if rows.n_all <= MAX_SCORED_ROWS:
-        return rows
+def scored_part(rows: Rows, n_wanted: int) -> np.ndarray:
+    """The places of an even spread of the rows, in whole queries, and with every class."""
+    if rows.n_all <= n_wanted:
+        return np.arange(len(rows))
     numbers = rows.shard.numbered(len(rows))
     units = numbers if rows.queries is None else rows.queries.astype(np.uint32)
     chosen = units == rows.least(units)
-    chosen[sample_rows(len(rows), MAX_SCORED_ROWS / rows.n_all, units)] = True
+    chosen[sample_rows(len(rows), n_wanted / rows.n_all, units)] = True
     for labels in rows.y if rows.y.dtype.kind == "i" else ():
         firsts = np.full(int(rows.greatest(labels)) + 1, rows.n_all)
         classes, places = np.unique(labels, return_index=True)
         firsts[classes] = numbers[places]
         chosen |= numbers == rows.cluster.min(firsts)[labels]
-    return rows.take(np.flatnonzero(chosen))
+    return np.flatnonzero(chosen)
 
 
 def _works(evaluate: Callable[[], float]) -> bool:

@@ -203,10 +203,11 @@ class SharedParameters:
     verbose: int = parameter(
         0, integers(0), BOOL, doc="From 1, show a progress bar with early stopping's score."
     )
-    random_state: int | np.random.RandomState | None = parameter(
+    random_state: int | np.random.RandomState | np.random.Generator | None = parameter(
         None,
         integers(0, 2**32 - 1),
         instances("a RandomState", np.random.RandomState),
+        instances("a Generator", np.random.Generator),
         NONE,
         doc="Seeds all sampling, and the rows that early stopping holds out. With None those "
         "rows are always the same, so a fit that samples nothing repeats.",

@@ -31,7 +31,7 @@ class Booster:
     """Fits a forest to tidy rows with unit weights, or carries on from the forest `start`.
 
     The rows marked `held` are binned and scored like the others, but the trees do not learn from
-    them until `start_again`.
+    them until `learn_all_rows`.
     """
 
     def __init__(
@@ -54,16 +54,27 @@ class Booster:
         self._objective = Objective(rows, loss, loss.derivatives(rows, self.scores), self.scores)
         self._statistics = statistics = self._learn_statistics(tame, held)
         self._fading = self._plan_fading()
-        if start is not None:
-            statistics.resume(start).add_scores(statistics.table, self.scores.T, team)
+        #: The trees of `start`, as they read the table that has the statistics.
+        self._start = None if start is None else statistics.resume(start)
+        if self._start is not None:
+            self._start.add_scores(statistics.table, self.scores.T, team)
         self._dataset = bin_table(statistics.table, rows.weights, settings.bins, team, rows.shard)
         self.n_bundles: int = self._statistics.count_bundles(self._dataset.layout)
         self._prepare(held)
 
-    def start_again(self) -> None:
-        """Drop the trees, and learn from all rows on the same bins."""
-        self._trees = []
+    def rewind(self, n_rounds: int) -> None:
+        """Drop the later rounds. Subtracting their values would not give the same bits."""
+        del self._trees[n_rounds * len(self._base_score) :]
         self.scores[:] = self.rows.initial_scores(self._base_score)
+        if self._start is not None:
+            self._start = self._start.rounds(0, min(n_rounds, self._start.n_rounds))
+        own = self._trees[self._start.n_trees if self._start else 0 :]
+        for forest in self._start, Forest.from_trees(self._base_score, own):
+            if forest and forest.n_trees:
+                forest.add_scores(self._statistics.table, self.scores.T, self.team)
+
+    def learn_all_rows(self) -> None:
+        """Hold no row out of the next rounds."""
         del self._rounds  # Its histograms need not outlive it.
         self._prepare(None)
 
@@ -74,8 +85,9 @@ class Booster:
     def add_round(self) -> None:
         self._trees += self._rounds.after(self._trees, self.step)
 
-    def forest(self, first_round: int = 0) -> Forest:
-        trees = self._trees[first_round * len(self._base_score) :]
+    def forest(self, first_round: int = 0, stop: int | None = None) -> Forest:
+        n_outputs = len(self._base_score)
+        trees = self._trees[first_round * n_outputs : None if stop is None else stop * n_outputs]
         forest = self._statistics.for_model(Forest.from_trees(self._base_score, trees))
         if not np.isfinite(forest.leaves["value"]).all():
             raise ValueError("A leaf's value is not finite. Rescale y, or lower learning_rate.")

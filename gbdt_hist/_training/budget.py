@@ -5,13 +5,15 @@ with long steps finds the path, and the fit on all rows walks it in short ones.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from .boosting import Booster
-from .holding import TooFewRowsError, hold_out
+from .holding import MIN_ROWS, TooFewRowsError, hold_out
 from .rows import Rows
-from .stopping import MakeScorer
+from .stopping import History
+from .validation import HeldRows, Watched
 
 MAX_ROUNDS = 2000
 #: Of the features, for each split.
@@ -25,8 +27,10 @@ _PATIENCE = 2.0
 _STRETCH = 1.5
 # A score on few rows may peak at once by chance.
 _MIN_PATH = 1.0
-# With fewer rows than this nothing is held out, and the path is that of the defaults.
-_MIN_ROWS, _DEFAULT_PATH = 50, 10.0
+#: That of the defaults, for fits whose rows cannot tell a better one.
+DEFAULT_PATH = 10.0
+# Over this path, a residual that the trees can isolate shrinks to exp(-3), or 5%.
+_LEARNING_PATH = 3.0
 
 
 def step_for(n_rows: int) -> float:
@@ -38,36 +42,40 @@ def patience_for(step: float) -> int:
     return max(math.ceil(min(_PATIENCE / step, MAX_ROUNDS)), 10)
 
 
-def rows_to_hold(rows: Rows, stratified: bool, seed: int) -> np.ndarray | None:
-    """A mask of the rows that the search scores, or None if none can be spared."""
-    if rows.n_all < _MIN_ROWS:
-        return None
+def rounds_to_learn(step: float) -> int:
+    return math.ceil(_LEARNING_PATH / step)
+
+
+def rows_to_hold(rows: Rows, stratified: bool, seed: int) -> list[np.ndarray]:
+    """A mask of the rows that the search scores, unless none can be spared."""
+    if rows.n_all < MIN_ROWS:
+        return []
     try:
-        return hold_out(rows, _HELD_SHARE, stratified, seed)
+        return [hold_out(rows, _HELD_SHARE, stratified, seed)]
     except TooFewRowsError:
-        return None
+        return []
 
 
-def find_rounds(booster: Booster, held: np.ndarray | None, make_scorer: MakeScorer) -> int:
+def find_rounds(
+    booster: Booster, folds: list[np.ndarray], watch: Callable[[Watched], History]
+) -> int:
     """The rounds for a booster that was made with these rows held. It is left without trees."""
-    step, path = booster.step, _DEFAULT_PATH
-    if held is not None:
+    step, path = booster.step, DEFAULT_PATH
+    if folds:
         booster.step = max(step, _SEARCH_STEP)
-        best_round = _best_round(booster, np.flatnonzero(held), make_scorer)
+        held = HeldRows([booster], folds)
+        best_round = _best_round(booster, held, watch(held))
         path = max(_STRETCH * best_round * booster.step, _MIN_PATH)
         booster.step = step
-        booster.start_again()
+        booster.rewind(0)
+        booster.learn_all_rows()
     return math.ceil(min(path / step, MAX_ROUNDS))
 
 
-def _best_round(booster: Booster, held: np.ndarray, make_scorer: MakeScorer) -> int:
-    # The model's statistics know these rows' targets, so their scores come from the training bins.
-    raw = booster.scores.take(held, axis=1)
-    scorer = make_scorer(booster.rows.take(held).with_unit_weights(), raw)
-    best_round, best = 0, scorer()
-    while booster.n_rounds < min(best_round + patience_for(booster.step), _MAX_SEARCH_ROUNDS):
+def _best_round(booster: Booster, held: HeldRows, history: History) -> int:
+    patience = patience_for(booster.step)
+    while booster.n_rounds < _MAX_SEARCH_ROUNDS and not history.has_stalled(patience, 0.0):
         booster.add_round()
-        raw[:] = booster.scores.take(held, axis=1)
-        if (score := scorer()) > best:
-            best_round, best = booster.n_rounds, score
-    return best_round
+        held.update()
+        history.add_round()
+    return max(history.best_rounds())

@@ -10,6 +10,13 @@ from .._data.shard import WHOLE, Shard
 from .extremes import is_overweight
 from .rows import Rows
 
+#: With fewer rows than this, none can be spared.
+MIN_ROWS = 50
+#: The rows or queries that a score needs in order to tell rounds apart.
+MIN_HELD = 1000
+_N_FOLDS = 5
+# With this many held rows, the coverage of a 90% interval has a standard error of 0.7%.
+_ENOUGH_FOLD_ROWS = 2000
 _DRAWS_AT_ONCE = 2**20
 
 
@@ -33,6 +40,18 @@ def hold_out(rows: Rows, size: float, stratified: bool, seed: int) -> np.ndarray
         held = _draw(len(rows), rows.shard, share, seed)
     spared = held & ~kept
     return spared if rows.cluster.max(spared.any()) else held
+
+
+def draw_folds(rows: Rows, stratified: bool, seed: int) -> list[np.ndarray]:
+    """Masks of disjoint fifths of a small table: as many as hold enough rows between them."""
+    n_wanted = math.ceil(_N_FOLDS * _ENOUGH_FOLD_ROWS / rows.n_all)
+    folds, is_left = [], np.ones(len(rows), bool)
+    for n_left in range(_N_FOLDS, 1, -1)[:n_wanted]:
+        fold = is_left.copy()
+        fold[is_left] = hold_out(rows.take(np.flatnonzero(is_left)), 1 / n_left, stratified, seed)
+        folds.append(fold)
+        is_left &= ~fold
+    return [*folds, is_left & ~is_overweight(rows)][:n_wanted]
 
 
 def _draw_queries(codes: np.ndarray, cluster: Cluster, share: float, seed: int) -> np.ndarray:

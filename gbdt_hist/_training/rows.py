@@ -85,6 +85,12 @@ class Rows:
         """One query cannot."""
         return self.queries is None or self.least(self.queries) != self.greatest(self.queries)
 
+    def count_queries(self) -> float:
+        """Infinite if the rows are not grouped into queries."""
+        if self.queries is None:
+            return math.inf
+        return len(np.unique(self.cluster.join(np.unique(self.queries))))
+
     def least(self, values: np.ndarray) -> float:
         return self.cluster.min(float(values.min()) if len(values) else math.inf)
 

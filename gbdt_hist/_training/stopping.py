@@ -1,63 +1,72 @@
 """Scores after each round, and the rule that ends a fit when they stall."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .boosting import Booster
 from .rows import Rows
 
-#: From rows and their raw scores, which change in place, a function that scores them.
-MakeScorer = Callable[[Rows, np.ndarray], Callable[[], float]]
+#: Gives a score of some rows at their current raw scores. Higher is better.
+Scorer = Callable[[], float]
+#: From rows and their raw scores, which change in place.
+MakeScorer = Callable[[Rows, np.ndarray], Scorer]
 
 
 class History:
-    """The score of some rows before the first round and after each one."""
+    """Several series of scores, each with a value for every round from `first_round` on.
+
+    `earlier` is the `table` of the fit that a warm start carries on. Its scores count only if they
+    end in those of now, since scores of other rows or by another scorer do not compare.
+    """
 
     def __init__(
-        self, booster: Booster, rows: Rows, make_scorer: MakeScorer, earlier: Sequence[float]
+        self, scorers: Sequence[Scorer], n_rounds: int, earlier: np.ndarray | None = None
     ) -> None:
-        self._booster, self._rows = booster, rows
-        self._raw = booster.scores if rows is booster.rows else booster.scores_of(rows)
-        self._scorer = make_scorer(rows, self._raw)
-        now, n_rounds = self._scorer(), booster.n_rounds
-        padded = [*earlier, *[math.nan] * (n_rounds + 1 - len(earlier))]
-        self.scores = [*padded[:n_rounds], now]
-        # After a warm start on other rows or with another scorer, earlier scores do not compare.
-        self._first_comparable = 0 if padded[n_rounds] == now else n_rounds
-
-    def add_round(self) -> None:
-        booster = self._booster
-        if self._rows is not booster.rows:
-            last_round = booster.forest(booster.n_rounds - 1)
-            last_round.add_scores(self._rows.table, self._raw.T, booster.team)
-        self.scores.append(self._scorer())
-
-    def has_stalled(self, patience: int, tolerance: float) -> bool:
-        """Whether none of the last `patience` scores beats the one before them."""
-        if len(self.scores) - self._first_comparable <= patience:
-            return False
-        reference, *recent = self.scores[-patience - 1 :]
-        return not math.isnan(reference) and not any(s > reference + tolerance for s in recent)
-
-
-@dataclass(frozen=True)
-class EarlyStopping:
-    training: History
-    validation: History | None
-    patience: int
-    tolerance: float
+        self._scorers, self._series = scorers, [[scorer()] for scorer in scorers]
+        self.first_round = n_rounds
+        if earlier is not None and earlier[:, n_rounds:][:, :1].tolist() == self._series:
+            self.first_round = int(np.isnan(earlier[0]).sum())
+            self._series = earlier[:, self.first_round : n_rounds + 1].tolist()
 
     @property
-    def deciding(self) -> History:
-        return self.validation or self.training
+    def latest(self) -> float:
+        return self._series[0][-1]
 
     def add_round(self) -> None:
-        self.training.add_round()
-        if self.validation:
-            self.validation.add_round()
+        for scores, scorer in zip(self._series, self._scorers, strict=True):
+            scores.append(scorer())
 
-    def is_due(self) -> bool:
-        return self.deciding.has_stalled(self.patience, self.tolerance)
+    def table(self) -> np.ndarray:
+        """Series by rounds from 0, with NaN before the first round."""
+        return np.pad(self._series, [(0, 0), (self.first_round, 0)], constant_values=np.nan)
+
+    def has_stalled(self, patience: int, tolerance: float) -> bool:
+        """Whether in every series, none of the last `patience` scores beats the earlier ones."""
+        return all(
+            len(scores) > patience
+            and max(scores[-patience:]) <= max(scores[:-patience]) + tolerance
+            for scores in self._series
+        )
+
+    def best_rounds(self) -> list[int]:
+        """Of each series. Among equal scores the last one counts."""
+        last_round = self.first_round + len(self._series[0]) - 1
+        return [last_round - int(np.argmax(scores[::-1])) for scores in self._series]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoppingRule:
+    patience: int
+    tolerance: float = 0.0
+    #: Whether the best round is the latest of all series' best rounds, or that of the first series.
+    by_all_series: bool = True
+    #: No fit is ended or cut before this round.
+    min_rounds: int = 1
+
+    def is_due(self, history: History, n_rounds: int) -> bool:
+        return n_rounds >= self.min_rounds and history.has_stalled(self.patience, self.tolerance)
+
+    def best_round(self, history: History, n_rounds: int) -> int:
+        rounds = history.best_rounds()
+        return min(max(*(rounds if self.by_all_series else rounds[:1]), self.min_rounds), n_rounds)

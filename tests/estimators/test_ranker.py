@@ -45,7 +45,7 @@ def test_early_stopping_on_given_queries(scoring):
     qid_val = unseen.extra["qid"]
     model.fit(data.X, data.y, **data.extra, X_val=unseen.X, y_val=unseen.y, qid_val=qid_val)
     assert model.n_iter_ < 500
-    assert model.validation_score_[-1] == model.score(unseen.X, unseen.y, qid=qid_val)
+    assert model.validation_score_.max() == model.score(unseen.X, unseen.y, qid=qid_val)
 
 
 def test_qid_is_routed():

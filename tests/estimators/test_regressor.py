@@ -75,8 +75,10 @@ def test_goss_keeps_the_coverage_of_a_quantile(quantile):
 def test_several_targets_equal_one_model_each(task):
     data = problem(task)
     targets = np.column_stack([data.y, 100 * data.y[::-1]])
-    alone = [data._replace(y=y).fit().predict(data.X) for y in targets.T]
-    assert_array_equal(data._replace(y=targets).fit().predict(data.X).T, alone)
+    together, *alone = (
+        data._replace(y=y).fit(early_stopping=False).predict(data.X) for y in (targets, *targets.T)
+    )
+    assert_array_equal(together.T, alone)
 
 
 @pytest.mark.parametrize("task", ["squared_error", "targets"])

@@ -46,7 +46,7 @@ def test_warm_start_equals_one_longer_fit(task, n_rows, sampling):
 @every_task
 def test_stages_equal_shorter_fits(task):
     data = problem(task)
-    longer, shorter = data.fit(max_iter=5), data.fit(max_iter=3)
+    longer, shorter = (data.fit(max_iter=n, early_stopping=False) for n in (5, 3))
     for method in ("predict", "predict_proba", "decision_function"):
         if hasattr(longer, method):
             stages = list(getattr(longer, f"staged_{method}")(data.X))
@@ -88,6 +88,7 @@ def test_whole_weights_equal_repeated_rows(task):
     data = problem(task, 400)
     repeats = np.random.default_rng(0).integers(1, 5, size=400)
     parameters = {"min_samples_leaf": 1, "l2_regularization": 0.0, "max_leaf_nodes": 8}
+    parameters["early_stopping"] = False  # It would hold out other rows.
     weighted = raw_scores(data.fit(repeats, **parameters), data.X)
     repeated = data.take(np.repeat(np.arange(400), repeats)).fit(**parameters)
     assert len(np.unique(weighted)) > 20

@@ -1,0 +1,153 @@
+"""The arguments of `fit`, and the rows that are read from them."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._core.cluster import Cluster
+from .._data.learning import learn_schema
+from .._data.reading import read_for_fit, read_validation
+from .._data.shard import WHOLE, Shard
+from .._data.source import count_rows
+from .._data.targets import read_offset, read_queries, read_weights
+from .._model.model import Model
+from .._training.extremes import check_weights
+from .._training.losses import Loss
+from .._training.rows import Rows, weighted_rows
+from .._training.sharing import UNSHARED, Sharing
+from .resuming import check_resumable
+
+if TYPE_CHECKING:
+    from .base import BaseHistGB
+
+#: Classes, targets or quantiles. Each has a tree a round, and a score for every row.
+MAX_OUTPUTS = 4096
+
+
+class Given(NamedTuple):
+    """Training or validation data as the user gave it."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    offset: Any = None
+    qid: Any = None
+
+
+class Placement(NamedTuple):
+    """The workers of a fit, and which of all rows this one was given."""
+
+    sharing: Sharing = UNSHARED
+    training: Shard = WHOLE
+    validation: Shard = WHOLE
+
+
+ONE_MACHINE = Placement()
+
+
+@dataclass(frozen=True)
+class Task:
+    """What an estimator makes of `y`."""
+
+    #: Targets by rows, as the loss reads them.
+    y: np.ndarray
+    loss: Loss
+    classes: np.ndarray | None = None
+    #: Per class, a factor on its rows' weights.
+    class_weights: np.ndarray | None = None
+    #: Per output, the share of new rows that it is meant to lie above.
+    quantiles: np.ndarray | None = None
+
+    def weigh(
+        self, y: np.ndarray, weights: np.ndarray | None, cluster: Cluster
+    ) -> np.ndarray | None:
+        if self.class_weights is None:
+            return weights
+        weights = self.class_weights[y[0]] * (1.0 if weights is None else weights)
+        if not cluster.max(weights.any()):
+            raise ValueError("class_weight leaves every row with a weight of zero.")
+        return weights
+
+
+class Arguments:
+    """`training` and `validation` are the tidy rows. `start` is the model of a warm start."""
+
+    def __init__(
+        self,
+        estimator: "BaseHistGB",
+        given: Given,
+        validation: Given,
+        placement: Placement,
+        start: Model | None,
+    ) -> None:
+        self._estimator, self._start, self.workers = estimator, start, placement.sharing.workers
+        self.given, self.given_validation = given, validation
+        self.training = self._read_training(placement.training)
+        self.validation = self._read_validation(placement.validation)
+
+    def _read_training(self, shard: Shard) -> Rows:
+        estimator, (X, y, sample_weight, offset, qid) = self._estimator, self.given
+        n_rows, cluster = count_rows(X), shard.cluster
+        weights = read_weights(sample_weight, n_rows, cluster)
+        task = estimator._read_task(y, n_rows, weights, shard)
+        n_outputs = task.loss.n_outputs(task.y)
+        check_outputs(n_outputs)
+        weights = task.weigh(task.y, weights, cluster)
+        if self._start is None:
+            kept = weighted_rows(weights)
+            self.schema, table = learn_schema(X, estimator.categorical_features, kept, cluster)
+        else:
+            check_resumable(self._start, estimator, task.loss.link, n_outputs)
+            self.schema = self._start.schema
+            table = read_for_fit(self.schema, X, type(estimator).__name__)
+        offset, queries = read_offset(offset, n_rows, n_outputs), read_queries(qid, n_rows, cluster)
+        rows = Rows(
+            table=table, y=task.y, weights=weights, offset=offset, queries=queries, shard=shard
+        ).tidy()
+        task.loss.check_targets(rows.y, "y")
+        check_weights(rows)
+        self.task = replace(task, y=task.y[:, :0].copy())  # Only the rows keep their targets.
+        return rows
+
+    def _read_validation(self, shard: Shard) -> Rows | None:
+        check_pairs(self.given, self.given_validation)
+        X, y, sample_weight, offset, qid = self.given_validation
+        if X is None:
+            return None
+        task, table = self.task, read_validation(self.schema, X, type(self._estimator).__name__)
+        n_rows = table.n_rows
+        y = self._estimator._encode_targets(y, n_rows, task, "y_val")
+        if len(y) != len(task.y):
+            raise ValueError(f"y_val has {len(y)} columns, but y has {len(task.y)}.")
+        weights = read_weights(sample_weight, n_rows, shard.cluster, name="sample_weight_val")
+        rows = Rows(
+            table=table,
+            y=y,
+            weights=task.weigh(y, weights, shard.cluster),
+            offset=read_offset(offset, n_rows, task.loss.n_outputs(y), name="offset_val"),
+            queries=read_queries(qid, n_rows, shard.cluster, name="qid_val"),
+            shard=shard,
+        ).tidy()
+        task.loss.check_targets(rows.y, "y_val")
+        return rows
+
+
+def check_outputs(n_outputs: int) -> None:
+    if n_outputs > MAX_OUTPUTS:
+        raise ValueError(
+            f"The model would have {n_outputs} classes, targets or quantiles, "
+            f"but the limit is {MAX_OUTPUTS}."
+        )
+
+
+def check_pairs(given: Given, validation: Given) -> None:
+    names = [f"{name}_val" for name, value in validation._asdict().items() if value is not None]
+    if not names:
+        return
+    for needed in ("X_val", "y_val"):
+        if needed not in names:
+            raise ValueError(f"{names[0]} is provided, but {needed} was not provided.")
+    for name in ("offset", "qid"):
+        if (getattr(given, name) is None) != (getattr(validation, name) is None):
+            raise ValueError(f"With X_val, pass both {name} and {name}_val, or neither.")

@@ -1,0 +1,133 @@
+"""What a fit watches: which rows, by which scores, and the rule that they stop it by."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._training import budget
+from .._training.boosting import Booster
+from .._training.holding import MIN_HELD, MIN_ROWS
+from .._training.regression import CallableLoss
+from .._training.stopping import History, MakeScorer, Scorer, StoppingRule
+from .._training.validation import OwnRows, Watched, losses_by_target
+from .arguments import Arguments
+from .scoring import MAX_SCORED_ROWS, UserScorer, scored_part
+
+#: With more rows than this, early_stopping="auto" is on.
+AUTO_STOPPING_ROWS = 10_000
+
+
+class Validation(Enum):
+    """The rows that tell when to stop."""
+
+    NONE = auto()
+    #: X_val.
+    GIVEN = auto()
+    #: The training rows themselves.
+    TRAINING = auto()
+    #: Rows that are split off, and never learnt.
+    SPLIT = auto()
+    #: Rows that are held out until the best round is known, and then learnt.
+    HELD = auto()
+    #: Rows that are held out during the search of max_iter="auto".
+    SEARCH = auto()
+
+
+def choose_validation(estimator: Any, data: Arguments) -> Validation:
+    rows, task, choice = data.training, data.task, estimator.early_stopping
+    if data.validation is not None:
+        return Validation.GIVEN
+    overfits_early = task.quantiles is not None or getattr(task.loss, "overfits_early", False)
+    is_worth_it = rows.n_all > AUTO_STOPPING_ROWS or (overfits_early and rows.n_all >= MIN_ROWS)
+    if estimator.max_iter == "auto":
+        is_calibrated = choice and task.quantiles is not None and is_worth_it
+        return Validation.HELD if is_calibrated else Validation.SEARCH
+    if choice == "auto":
+        can_score = estimator.scoring != "loss" or not isinstance(task.loss, CallableLoss)
+        if not (is_worth_it and can_score and rows.can_be_split()):
+            return Validation.NONE
+    if not choice:
+        return Validation.NONE
+    if estimator.validation_fraction is None:
+        return Validation.TRAINING
+    return Validation.HELD if choice == "auto" else Validation.SPLIT
+
+
+@dataclass(frozen=True)
+class Watch:
+    """`state` gives the fitted attributes so far, for the estimator's `scoring`."""
+
+    estimator: Any
+    data: Arguments
+    validation: Validation
+    booster: Booster
+    state: Callable[[], dict[str, Any]]
+
+    def rule(self, watched: Watched) -> StoppingRule | None:
+        """None if the rows are only watched."""
+        estimator, step = self.estimator, self.booster.step
+        if not estimator.early_stopping and self.validation is Validation.GIVEN:
+            return None
+        patience, is_held = int(estimator.n_iter_no_change), self.validation is Validation.HELD
+        if estimator.max_iter == "auto":
+            patience = max(patience, budget.patience_for(step))
+        # The NDCG of few queries peaks by chance, so it may only lengthen a fit of the defaults.
+        is_noisy = is_held and watched.rows.count_queries() < MIN_HELD
+        return StoppingRule(
+            patience=patience,
+            tolerance=estimator.tol,
+            by_all_series=is_held or estimator.scoring == "loss",
+            min_rounds=math.ceil(budget.DEFAULT_PATH / step) if is_noisy else 1,
+        )
+
+    def training_rows(self, held: np.ndarray | None) -> Watched:
+        """The rows that `train_score_` is of."""
+        rows = self.booster.rows
+        if held is not None:
+            # These scores decide nothing, so they need be no more exact than the held rows' are.
+            n_held, kept = rows.cluster.sum(int(held.sum())), np.flatnonzero(~held)
+            part = scored_part(rows.take(kept), min(max(n_held, MIN_HELD), MAX_SCORED_ROWS))
+            return OwnRows(self.booster, kept[part])
+        if self.estimator.scoring == "loss":
+            return Watched(rows, self.booster.scores)
+        return OwnRows(self.booster, scored_part(rows, MAX_SCORED_ROWS))
+
+    def training_history(self, watched: Watched) -> History:
+        scorer = self._scoring(self.data.given.X)(watched.rows, watched.scores)
+        return History([scorer], self.booster.n_rounds)
+
+    def deciding_history(self, watched: Watched, earlier: np.ndarray | None = None) -> History:
+        """First the estimator's `scoring`, then the losses that keep it from ending a fit early."""
+        is_given, rows = self.validation is Validation.GIVEN, watched.rows
+        X = (self.data.given_validation if is_given else self.data.given).X
+        scorers = [self._scoring(X)(rows, watched.scores)]
+        if not isinstance(self.booster.loss, CallableLoss):
+            # A score such as F1 may stay flat or fall by chance while the model improves.
+            if self.estimator.scoring != "loss" or self._has_several_targets():
+                scorers += self._losses(watched)
+            # With uneven weights, a few of the rows that we drew would decide by chance.
+            if rows.weights is not None and self.validation not in _USERS_ROWS:
+                scorers += self._losses(Watched(replace(rows, weights=None), watched.scores))
+        return History(scorers, self.booster.n_rounds, earlier)
+
+    def _scoring(self, X: Any) -> MakeScorer:
+        """For rows of X."""
+        if self.estimator.scoring == "loss":
+            return partial(self.booster.loss.scorer, team=self.booster.team)
+        return UserScorer(self.estimator, self.state, X, self.data.workers)
+
+    def _losses(self, watched: Watched) -> list[Scorer]:
+        if self._has_several_targets():
+            return losses_by_target(self.booster, watched.rows, watched.scores)
+        return [self.booster.loss.scorer(watched.rows, watched.scores, self.booster.team)]
+
+    def _has_several_targets(self) -> bool:
+        return self.data.task.classes is None and len(self.data.task.y) > 1
+
+
+_USERS_ROWS = Validation.GIVEN, Validation.TRAINING
