@@ -8,6 +8,7 @@ from decimal import Decimal
 from itertools import count
 from numbers import Complex, Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 from narwhals.dependencies import get_pandas
@@ -40,7 +41,7 @@ def from_array(array: np.ndarray) -> Column:
 
 
 def from_cells(cells: Sequence[Any]) -> Column:
-    """The column of the given Python values, which must be of one kind or missing."""
+    """The column of the given Python values, which are of one kind, or text and numbers."""
     first = next((cell for cell in cells if _read_cell(cell) is not _MISSING), None)
     if _read_cell(first)[0].is_text:
         return _from_text(cells)
@@ -52,6 +53,8 @@ def from_cells(cells: Sequence[Any]) -> Column:
     floats = None if isinstance(first, np.integer) else plain_floats(cells)
     if floats is None:
         kind, values = _read_cells(cells)
+        if kind.is_text:
+            return _from_text(cells)
         column = _exact(values, kind)
     else:
         column = Column(Kind.NUMBERS, floats)
@@ -102,19 +105,33 @@ def _from_text(cells: Sequence[Any]) -> Column:
     kind, values = _read_cells(distinct)
     is_present = np.array([value is not None for value in values])
     renumbered = np.where(is_present, is_present.cumsum(dtype=np.int32) - 1, -1)
-    return Column(kind, np.array(values, dtype=object)[is_present], renumbered.take(codes))
+    present = np.array(values, dtype=object)[is_present]
+    is_mixed = set(map(type, present)) != {str}
+    return Column(kind, present, renumbered.take(codes), is_mixed=is_mixed)
+
+
+def refuse_mixture(column: Column) -> None:
+    """Text and numbers in one column are a mistake, unless they are known to be levels."""
+    if column.is_mixed:
+        number = next(cell for cell in column.values if not isinstance(cell, str))
+        text = next(cell for cell in column.values if isinstance(cell, str))
+        raise _mixture({Kind.NUMBERS: number, Kind.TEXT: text})
+
+
+def _mixture(examples: dict[Kind, Any]) -> UnreadableValueError:
+    one, other = (f"{kind} ({cell!r:.40})" for kind, cell in examples.items())
+    return UnreadableValueError(
+        f"it mixes {one} and {other}. Convert it to one type, and mark missing values with "
+        "None or NaN."
+    )
 
 
 def _read_cells(cells: Sequence[Any]) -> tuple[Kind, Sequence[Any]]:
     kinds, values = zip(*map(_read_cell, cells), strict=True)
     found = sorted(set(kinds) - {Kind.NOTHING})
-    if len(found) > 1:
-        one, other = (f"{kind} ({cells[kinds.index(kind)]!r:.40})" for kind in found[:2])
-        raise UnreadableValueError(
-            f"it mixes {one} and {other}. Convert it to one type, and mark missing values with "
-            "None or NaN."
-        )
-    return found[0] if found else Kind.NUMBERS, values
+    if len(found) > 1 and found != [Kind.NUMBERS, Kind.TEXT]:
+        raise _mixture({kind: cells[kinds.index(kind)] for kind in found[:2]})
+    return found[-1] if found else Kind.NUMBERS, values
 
 
 def _read_cell(cell: Any) -> tuple[Kind, Any]:
@@ -133,6 +150,8 @@ def _read_cell(cell: Any) -> tuple[Kind, Any]:
         return _read_number(cell)
     if isinstance(cell, bytes):
         return Kind.BYTES, cell.decode(errors="surrogateescape")
+    if isinstance(cell, UUID):
+        return Kind.TEXT, str(cell)
     if pandas := get_pandas():
         if cell is pandas.NA or cell is pandas.NaT:
             return _MISSING
@@ -141,7 +160,7 @@ def _read_cell(cell: Any) -> tuple[Kind, Any]:
         if isinstance(cell, pandas.Period):
             cell = cell.start_time
     if isinstance(cell, date | time | timedelta):
-        return _read_time(cell)
+        return read_time(cell)
     if isinstance(cell, Complex):
         raise UnreadableValueError("Complex data not supported.")
     raise UnreadableValueError(
@@ -165,7 +184,7 @@ def _read_number(number: Any) -> tuple[Kind, Any]:
     return Kind.NUMBERS, int(number) if is_whole else rounded
 
 
-def _read_time(cell: date | time | timedelta) -> tuple[Kind, float]:
+def read_time(cell: date | time | timedelta) -> tuple[Kind, float]:
     if isinstance(cell, timedelta):
         kind, span = Kind.DURATIONS, cell
     elif isinstance(cell, time):

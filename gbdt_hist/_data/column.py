@@ -1,7 +1,9 @@
 """One column of the user's data, in a form that no longer depends on its container."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -31,11 +33,15 @@ class Kind(IntEnum):
 
 
 class Dtype(IntEnum):
-    """A column's type in its container. No prediction depends on it, but exports and plots do."""
+    """A column's type in its container. The numbers are saved with models."""
 
     PLAIN = 0
     BOOLEAN = 1
     CATEGORY = 2
+    #: A category type whose order the model keeps.
+    ORDERED = 3
+    #: Text that the model reads as numbers, dates or times.
+    PARSED = 4
 
 
 @dataclass(slots=True)
@@ -54,9 +60,17 @@ class Column:
     is_category: bool = False
     #: Whether the values are booleans that became floats, since some are missing.
     was_boolean: bool = False
+    #: Whether Python numbers stand among the strings of a text column.
+    is_mixed: bool = False
+    #: For an ordered category type, what reads all its levels in order. Only `fit` needs them.
+    read_order: Callable[[], "Column"] | None = None
 
     def __len__(self) -> int:
         return len(self.values if self.codes is None else self.codes)
+
+    @property
+    def is_boolean(self) -> bool:
+        return self.values.dtype == bool or self.was_boolean
 
     def numbers(self) -> np.ndarray:
         """One number per row, with NaN where it is missing."""
@@ -89,7 +103,31 @@ class Column:
         """The categorical column that has this one as its dictionary."""
         if self.codes is not None:
             codes = np.append(self.codes, np.int32(-1)).take(codes)
-        return Column(self.kind, self.values, codes, is_category=True)
+        return Column(self.kind, self.values, codes, is_category=True, is_mixed=self.is_mixed)
+
+    def compact(self) -> "Column":
+        """The same rows with codes, and with no NaN or value that no row has."""
+        if self.codes is None:
+            values, codes = np.unique(self.values, return_inverse=True)
+        else:
+            values, codes = self.values, self.codes
+        is_held = np.zeros(len(values) + 1, dtype=bool)
+        is_held[codes] = True
+        is_held &= np.append(values == values, False)
+        renumbered = np.where(is_held, is_held.cumsum() - 1, -1)
+        return replace(self, values=values[is_held[:-1]], codes=renumbered.take(codes))
+
+    def spelt(self) -> "Column":
+        """The column with any numbers among its text written out."""
+        if not self.is_mixed:
+            return self
+        texts = np.array(list(map(spell, self.values)), dtype=object)
+        return replace(self, values=texts, is_mixed=False)
+
+
+def spell(cell: Any) -> str:
+    """One text for equal numbers, whether they are integers or floats."""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def plain_numbers(array: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Reads the parameter `categorical_features`."""
 
+from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,16 +17,9 @@ def declared_features(choice: Any, source: Source, feature_names: list[str] | No
         return {feature for feature, column in source.columns.items() if column.is_category}
     if isinstance(choice, str) or not np.iterable(choice):
         choice = [None]
-    items, n_features = list(choice), source.shape[1]
-    is_flag = [isinstance(item, bool | np.bool_) for item in items]
-    if items and all(is_flag):
-        if len(items) != n_features:
-            raise ValueError(
-                "categorical_features set as a boolean mask must have shape (n_features,), "
-                f"got: ({len(items)},) for {n_features} features."
-            )
-        return set(np.flatnonzero(items).tolist())
-    if not any(is_flag) and all(isinstance(item, int | np.integer) for item in items):
+    n_features = source.shape[1]
+    items = unmasked(choice, n_features, "categorical_features")
+    if all(isinstance(item, int | np.integer) and not isinstance(item, bool) for item in items):
         if outside := [int(item) for item in items if not 0 <= item < n_features]:
             raise ValueError(
                 "categorical_features set as integer indices must be in [0, n_features - 1], "
@@ -36,6 +31,29 @@ def declared_features(choice: Any, source: Source, feature_names: list[str] | No
             "categorical_features must be an array-like of bool, int or str, 'from_dtype' or None."
         )
     return _named(items, feature_names)
+
+
+def unmasked(choice: Any, n_features: int, parameter: str) -> list[Any]:
+    """A choice of columns as a list, with the indices or names that a mask sets in its place.
+
+    Zeros and ones are a mask once one of them repeats, which indices have no reason to do.
+    """
+    is_keyed = hasattr(choice, "items")  # A dict or a pandas Series.
+    items = [item for _, item in choice.items()] if is_keyed else list(choice)
+    is_binary = all(isinstance(item, Integral | np.bool_) and item in (0, 1) for item in items)
+    is_boolean = all(isinstance(item, bool | np.bool_) for item in items)
+    if not (items and is_binary):
+        return list(choice)
+    if isinstance(choice, Mapping) or (is_keyed and isinstance(choice.index[0], str)):
+        return [key for key, is_set in choice.items() if is_set]
+    if not is_boolean and len(set(items)) == len(items):
+        return items
+    if len(items) != n_features:
+        raise ValueError(
+            f"{parameter} set as a boolean mask must have shape (n_features,), "
+            f"got: ({len(items)},) for {n_features} features."
+        )
+    return np.flatnonzero(items).tolist()
 
 
 def _named(chosen: list[str], feature_names: list[str] | None) -> set[int]:

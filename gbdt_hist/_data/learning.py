@@ -1,15 +1,18 @@
 """Learns a schema from the training data, which may lie on several workers."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._core.cluster import ALONE, Cluster
 from . import names
-from .cells import UnreadableValueError
-from .column import Kind
+from .cells import UnreadableValueError, refuse_mixture
+from .column import Dtype, Kind
 from .declared import declared_features
 from .levels import learn_levels, pool_levels
+from .notations import find_notation
+from .orders import learn_order
 from .schema import Schema, name_array
 from .source import Source, open_source
 from .table import Table
@@ -25,6 +28,7 @@ def learn_schema(
     source = open_source(X)
     feature_names = names.feature_names(source.labels)
     categorical = declared_features(categorical_features, source, feature_names)
+    named = set() if isinstance(categorical_features, str) else categorical.copy()
     own_kinds = kinds = _find_kinds(source)
     categorical.update(np.flatnonzero(kinds >= Kind.TEXT).tolist())
     dtypes = source.dtypes()
@@ -32,17 +36,38 @@ def learn_schema(
         kinds = _pool_kinds(kinds, source, cluster)
         dtypes = np.max(cluster.gather(dtypes), axis=0)
         categorical = set().union(*cluster.gather(categorical))
-    levels = {}
+    levels, orders, notations = {}, {}, {}
     for feature, column in source.pull(sorted(categorical)):
+        kind = Kind(kinds[feature])
         try:
-            is_blank = own_kinds[feature] == Kind.NOTHING or own_kinds[feature] != kinds[feature]
-            own = np.empty(0, np.int64) if is_blank else learn_levels(column, rows)
-            levels[feature] = pool_levels(own, Kind(kinds[feature]), cluster)
+            is_category = dtypes[feature] == Dtype.CATEGORY
+            if is_category and feature not in named and (order := learn_order(column, cluster)):
+                orders[feature], kinds[feature], dtypes[feature] = order, order.kind, Dtype.ORDERED
+                continue
+            is_blank = own_kinds[feature] == Kind.NOTHING or own_kinds[feature] != kind
+            own = np.empty(0, np.int64) if is_blank else learn_levels(column.spelt(), rows)
+            levels[feature] = pool_levels(own, kind, cluster)
+            if is_category or feature in named or kind not in (Kind.TEXT, Kind.BYTES):
+                continue
+            warn = partial(names.warn_of_column, feature, source.labels)
+            if notation := find_notation(levels[feature], warn):
+                notations[feature], kinds[feature] = notation, notation.kind
+                dtypes[feature] = Dtype.PARSED
+                del levels[feature]
+            else:
+                refuse_mixture(column)
         except UnreadableValueError as error:
             raise names.unreadable(error, feature, source.labels) from None
     other_labels = () if feature_names else tuple(map(str, source.labels or ()))
-    levels = dict(sorted(levels.items()))
-    schema = Schema(kinds, dtypes, name_array(feature_names), levels, other_labels)
+    schema = Schema(
+        kinds,
+        dtypes,
+        name_array(feature_names),
+        levels,
+        other_labels,
+        orders=orders,
+        notations=notations,
+    )
     return schema, schema.table(source)
 
 

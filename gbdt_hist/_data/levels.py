@@ -10,6 +10,7 @@ from .._core.cluster import Cluster
 from .cells import PLAIN_TYPES, UnreadableValueError, from_cells
 from .column import Column, Kind
 from .lazy import lazy
+from .spelling import Spellings, find_spellings
 
 #: Whole numbers that span no more than this are counted and looked up in a table, not sorted.
 _TABLE_SPAN = 2**20
@@ -83,6 +84,10 @@ class Encoder:
         if not self.kind.is_text and not self._is_small_and_whole:
             return {}
         return dict(zip(self.levels.tolist(), range(len(self.levels)), strict=True))
+
+    @lazy
+    def spellings(self) -> Spellings:
+        return find_spellings(self.levels)
 
     def find(self, cell: Any) -> int | None:
         """The code of one Python value, or None if it takes `encode` to tell."""

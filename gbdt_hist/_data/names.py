@@ -1,5 +1,6 @@
 """Checks of column names, in the words that scikit-learn uses."""
 
+import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -13,6 +14,11 @@ def unreadable(
     """The error again, with the column that it is about."""
     label = labels[feature] if labels else feature
     return type(error)(f"Cannot read column {label!r} of {name}: {error}")
+
+
+def warn_of_column(feature: int, labels: Sequence[Any] | None, message: str) -> None:
+    label = labels[feature] if labels else feature
+    warnings.warn(f"Column {label!r} of X {message}", UserWarning, stacklevel=2)
 
 
 def check_unique(labels: Sequence[Any]) -> None:

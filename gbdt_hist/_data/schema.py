@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from . import state
-from .cells import UnreadableValueError, from_cells
+from .cells import UnreadableValueError, from_cells, refuse_mixture
 from .column import Column, Dtype, Kind
 from .lazy import lazy
 from .levels import Encoder, learn_levels
 from .names import unreadable
+from .orders import Order
+from .parsing import Notation
 from .source import Source
+from .spelling import numbers_as_levels, text_as_intervals
 from .table import Table
 
 
@@ -31,6 +34,10 @@ class Schema:
     other_labels: tuple[str, ...] = ()
     #: Whether the model is LightGBM's, and so reads names and plain categories as LightGBM does.
     is_imported: bool = False
+    #: Per feature of ordered categories, its order. To the trees it is a numeric feature.
+    orders: dict[int, Order] = field(default_factory=dict)
+    #: Per feature that `fit` parsed from text, how it was written.
+    notations: dict[int, Notation] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.n_features == 0 or self.kinds.max() >= len(Kind):
@@ -40,9 +47,12 @@ class Schema:
         for labels in (self.names, self.other_labels):
             if labels and not len(labels) == len(set(labels)) == self.n_features:
                 raise ValueError("The schema needs one distinct name for each feature.")
-        if not self.levels.keys() >= set(np.flatnonzero(self.kinds >= Kind.TEXT).tolist()):
+        if not self.levels.keys().isdisjoint([*self.orders, *self.notations]):
+            raise ValueError("The schema has a feature that is both categorical and numeric.")
+        all_levels = self.levels | {j: order.encoder.levels for j, order in self.orders.items()}
+        if not all_levels.keys() >= set(np.flatnonzero(self.kinds >= Kind.TEXT).tolist()):
             raise ValueError("The schema has a text feature without levels.")
-        for feature, levels in self.levels.items():
+        for feature, levels in all_levels.items():
             if not (levels[1:] > levels[:-1]).all() or (levels[:1] != levels[:1]).any():
                 raise ValueError(f"The levels of feature {feature} are not sorted and distinct.")
 
@@ -93,6 +103,8 @@ class Schema:
             **state.pack_text("names", self.names),
             **state.pack_text("other_labels", self.other_labels),
             **state.pack_levels(self.levels),
+            **state.pack_orders(self.orders),
+            **state.pack_notations(self.notations),
         }
 
     @classmethod
@@ -103,13 +115,20 @@ class Schema:
         imported = state.field(saved, "imported", "uint8").tolist()
         if imported not in ([0], [1]):
             raise ValueError("The schema does not say whether it was imported.")
+        dtypes = state.field(saved, "dtypes", "uint8")
+        ordered, parsed = (
+            np.flatnonzero(dtypes[: len(kinds)] == dtype).tolist()
+            for dtype in (Dtype.ORDERED, Dtype.PARSED)
+        )
         return cls(
             kinds,
-            state.field(saved, "dtypes", "uint8"),
+            dtypes,
             feature_names if len(feature_names) else None,
             state.unpack_levels(saved, kinds),
             tuple(state.unpack_text(saved, "other_labels")),
             imported == [1],
+            {j: state.unpack_order(saved, j, Kind(kinds[j])) for j in ordered},
+            {j: state.unpack_notation(saved, j, Kind(kinds[j])) for j in parsed},
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -135,7 +154,8 @@ class Schema:
     @lazy
     def special(self) -> frozenset[int]:
         """The features that a number cannot stand for as it is."""
-        return frozenset(np.flatnonzero(self.is_categorical | (self.kinds > Kind.NOTHING)).tolist())
+        not_numbers = np.flatnonzero(self.kinds > Kind.NOTHING).tolist()
+        return frozenset([*not_numbers, *self.levels, *self.orders])
 
     @lazy
     def plain_shape(self) -> tuple[int] | None:
@@ -154,7 +174,8 @@ class Schema:
 
         Those lose nanoseconds, and the fact that a level was rounded to float32.
         """
-        return all(j in self.encoders and self.encoders[j].code_of for j in self.special)
+        encoders = self.encoders | {j: order.encoder for j, order in self.orders.items()}
+        return all(j in encoders and encoders[j].code_of for j in self.special)
 
     def table(self, source: Source) -> Table:
         """The source, which has these features in their order, as plain numbers."""
@@ -168,7 +189,22 @@ class Schema:
 
     def convert(self, feature: int, column: Column) -> np.ndarray:
         """The column as the table holds it: codes or numbers."""
-        kind, encoder = self.kinds.item(feature), self.encoders.get(feature)
+        if order := self.orders.get(feature):
+            return order.positions.take(self._convert(feature, column, order.encoder))
+        if feature in self.notations and column.kind in (Kind.TEXT, Kind.BYTES):
+            return self.notations[feature].read(column)
+        return self._convert(feature, column, self.encoders.get(feature))
+
+    def _convert(self, feature: int, column: Column, encoder: Encoder | None) -> np.ndarray:
+        kind = self.kinds.item(feature)
+        if encoder and kind == Kind.TEXT:
+            # To LightGBM, a number in place of text is a code.
+            if column.is_mixed or (column.kind == Kind.NUMBERS and not self.is_imported):
+                column = numbers_as_levels(column, encoder.spellings)
+        elif kind == Kind.INTERVALS and column.kind == Kind.TEXT:
+            column = text_as_intervals(column)
+        elif kind != Kind.NOTHING:
+            refuse_mixture(column)
         if column.is_category and self.has_guesses and self.dtypes[feature] != Dtype.CATEGORY:
             raise UnreadableValueError(
                 "it is a category column, but was imported as plain numbers. Convert it to those. "

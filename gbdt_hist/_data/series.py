@@ -4,6 +4,7 @@ None of them is imported: whoever passes one of their objects has done that alre
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def from_pandas(series: Any) -> Column:
         return from_array(series.to_numpy())
     array = getattr(series, "array", series)
     if isinstance(dtype, pandas.CategoricalDtype):
-        return _from_dictionary(array.codes, dtype.categories, from_pandas)
+        return _from_dictionary(array.codes, dtype.categories, from_pandas, dtype.ordered)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return from_arrow(array.__arrow_array__())
     if isinstance(dtype, pandas.DatetimeTZDtype):
@@ -120,15 +121,20 @@ def from_arrow(array: Any) -> Column:
 
 
 def _from_arrow_dictionary(array: Any) -> Column:
+    is_ordered = array.type.ordered
     if isinstance(array, get_pyarrow().ChunkedArray):
-        if any(chunk.dictionary.null_count for chunk in array.chunks):
+        if array.num_chunks == 1:
+            array = array.chunk(0)
+        elif any(chunk.dictionary.null_count for chunk in array.chunks):
             # Arrow cannot merge dictionaries that hold nulls.
-            array = array.cast(array.type.value_type).dictionary_encode()
-        array = array.combine_chunks()
+            array = array.cast(array.type.value_type).dictionary_encode().combine_chunks()
+            is_ordered = False
+        else:
+            array = array.combine_chunks()
     dictionary = array.dictionary
     if get_pyarrow().types.is_string_view(dictionary.type):
         dictionary = dictionary.cast("large_string")  # Views have no `take`.
-    return _from_dictionary(_arrow_codes(array), dictionary, from_arrow)
+    return _from_dictionary(_arrow_codes(array), dictionary, from_arrow, is_ordered)
 
 
 def _arrow_codes(array: Any) -> np.ndarray:
@@ -136,14 +142,19 @@ def _arrow_codes(array: Any) -> np.ndarray:
     return (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
 
 
-def _from_dictionary(codes: np.ndarray, dictionary: Any, read: Callable[[Any], Column]) -> Column:
+def _from_dictionary(
+    codes: np.ndarray, dictionary: Any, read: Callable[[Any], Column], is_ordered: bool
+) -> Column:
     if len(dictionary) == 0:
         return Column(Kind.NUMBERS, np.empty(0), codes, is_category=True)
+    read_order = partial(read, dictionary) if is_ordered else None
     if len(codes) < len(dictionary):
         # A few rows must not pay for thousands of levels.
         dictionary = dictionary.take(np.maximum(codes, 0))
         codes = np.where(codes < 0, -1, np.arange(len(codes)))
-    return read(dictionary).take(codes)
+    column = read(dictionary).take(codes)
+    column.read_order = read_order
+    return column
 
 
 def _from_digits(floats: np.ndarray, cells: Callable[[], list[Any]]) -> Column:

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from io import IOBase
 from itertools import chain
+from os import PathLike
 from typing import Any
 
 import narwhals as nw
@@ -38,8 +40,7 @@ class Source:
         is_boolean = self.matrix is not None and self.matrix.dtype == bool
         dtypes = np.full(self.shape[1], Dtype.BOOLEAN if is_boolean else Dtype.PLAIN, np.uint8)
         for feature, column in self.columns.items():
-            is_boolean = column.values.dtype == bool or column.was_boolean
-            other = Dtype.BOOLEAN if is_boolean else Dtype.PLAIN
+            other = Dtype.BOOLEAN if column.is_boolean else Dtype.PLAIN
             dtypes[feature] = Dtype.CATEGORY if column.is_category else other
         return dtypes
 
@@ -89,6 +90,13 @@ def open_source(X: Any, name: str = "X") -> Source:
     return _open_array(X if np.ma.is_masked(X) else np.asarray(X), name)
 
 
+def refuse_path(given: Any, name: str, advice: str) -> None:
+    """NumPy would take a path, a column's name or an open file for an array of no dimensions."""
+    if isinstance(given, str | bytes | PathLike | IOBase):
+        what = "an open file" if isinstance(given, IOBase) else "a path or a string"
+        raise UnreadableValueError(f"{name} is {what} ({given!r:.80}), not data. {advice}")
+
+
 def _shaped(X: Any, name: str = "X") -> Any:
     """X as something that knows its shape."""
     if isinstance(X, nw.DataFrame | nw.LazyFrame):
@@ -103,7 +111,10 @@ def _shaped(X: Any, name: str = "X") -> Any:
         raise TypeError(f"{name} is a mapping. Pass a list of mappings, such as [row], or a frame.")
     shape = getattr(X, "shape", None)
     is_known = isinstance(shape, tuple) and all(isinstance(n, int | np.integer) for n in shape)
-    return X if is_known else np.asarray(X)
+    if is_known:
+        return X
+    refuse_path(X, name, "Read the file, with pandas.read_csv for example, and pass the table.")
+    return np.asarray(X)
 
 
 def _check_shape(shape: tuple[int, ...], name: str = "X") -> tuple[int, int]:

@@ -6,6 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from .column import Kind
+from .orders import Order
+from .parsing import Notation
 
 _LEVEL_TYPES = ("int64", "uint64", "float64")
 
@@ -48,9 +50,16 @@ def unpack_text(state: Mapping[str, np.ndarray], key: str) -> np.ndarray:
 def pack_levels(levels: Mapping[int, np.ndarray]) -> dict[str, np.ndarray]:
     state = {"categorical": np.array(sorted(levels), dtype=np.int64)}
     for feature, values in levels.items():
-        key = f"levels_{feature}"
-        state |= pack_text(key, values.tolist()) if values.dtype == object else {key: values}
+        state |= _pack_values(f"levels_{feature}", values)
     return state
+
+
+def _pack_values(key: str, values: np.ndarray) -> dict[str, np.ndarray]:
+    return pack_text(key, values.tolist()) if values.dtype == object else {key: values}
+
+
+def _unpack_values(state: Mapping[str, np.ndarray], key: str, kind: int) -> np.ndarray:
+    return unpack_text(state, key) if kind >= Kind.TEXT else field(state, key, *_LEVEL_TYPES)
 
 
 def unpack_levels(state: Mapping[str, np.ndarray], kinds: np.ndarray) -> dict[int, np.ndarray]:
@@ -58,8 +67,29 @@ def unpack_levels(state: Mapping[str, np.ndarray], kinds: np.ndarray) -> dict[in
     if ((features < 0) | (features >= len(kinds))).any() or (np.diff(features) <= 0).any():
         raise ValueError("The schema's categorical features are out of range or out of order.")
     return {
-        feature: unpack_text(state, f"levels_{feature}")
-        if kinds[feature] >= Kind.TEXT
-        else field(state, f"levels_{feature}", *_LEVEL_TYPES)
+        feature: _unpack_values(state, f"levels_{feature}", kinds[feature])
         for feature in features.tolist()
     }
+
+
+def pack_orders(orders: Mapping[int, Order]) -> dict[str, np.ndarray]:
+    state: dict[str, np.ndarray] = {}
+    for feature, order in orders.items():
+        state |= _pack_values(f"order_{feature}", order.levels)
+    return state
+
+
+def unpack_order(state: Mapping[str, np.ndarray], feature: int, kind: Kind) -> Order:
+    return Order(kind, _unpack_values(state, f"order_{feature}", kind))
+
+
+def pack_notations(notations: Mapping[int, Notation]) -> dict[str, np.ndarray]:
+    state: dict[str, np.ndarray] = {}
+    for feature, notation in notations.items():
+        state |= pack_text(f"notation_{feature}", [notation.decimal_mark + notation.unit])
+    return state
+
+
+def unpack_notation(state: Mapping[str, np.ndarray], feature: int, kind: Kind) -> Notation:
+    text = "".join(unpack_text(state, f"notation_{feature}"))
+    return Notation(kind, text[:1], text[1:])

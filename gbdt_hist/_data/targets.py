@@ -10,11 +10,11 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from .._core.cluster import ALONE, Cluster
-from .cells import UnreadableValueError, from_array, from_cells
+from .cells import UnreadableValueError, from_array, from_cells, refuse_mixture
 from .column import Column, Kind
 from .levels import Encoder, learn_levels, pool_levels
 from .series import series_reader
-from .source import open_source
+from .source import open_source, refuse_path
 
 
 def read_weights(
@@ -165,6 +165,7 @@ def _read_columns(values: Any, n_rows: int | None, name: str) -> tuple[list[Colu
     """The columns of a vector or matrix, and whether it was a matrix."""
     if sparse.issparse(values):
         raise TypeError(f"{name} is sparse, but dense data is required. Use its toarray().")
+    refuse_path(values, name, "Pass the values themselves, such as frame[column].")
     read: Callable[[Any], Column]
     if isinstance(values, list | tuple):
         is_matrix = len(values) > 0 and np.ndim(values[0]) > 0
@@ -186,9 +187,11 @@ def _read_columns(values: Any, n_rows: int | None, name: str) -> tuple[list[Colu
     if is_matrix:
         source = open_source(values, name)
         columns = dict(source.pull(range(source.shape[1])))
-        return [columns[position] for position in sorted(columns)], True
     try:
-        return [read(values)], False
+        ordered = [columns[j] for j in sorted(columns)] if is_matrix else [read(values)]
+        for column in ordered:
+            refuse_mixture(column)
+        return ordered, is_matrix
     except UnreadableValueError as error:
         raise UnreadableValueError(f"Cannot read {name}: {error}") from None
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.declared import unmasked
 from .._data.schema import Schema
 
 _MOST_SHOWN = 5
@@ -31,7 +32,9 @@ def read_trends(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
         if trend and column in schema.levels:
             raise ValueError(
                 "Categorical features cannot have monotonic constraints, "
-                f"but monotonic_cst[{key!r}] is {trend}."
+                f"but monotonic_cst[{key!r}] is {trend}. If its levels have an order, pass it as "
+                "an ordered pandas categorical or Arrow dictionary, or as numbers, and leave it "
+                "out of categorical_features."
             )
         trends[column] = trend
     return trends if trends.any() else None
@@ -47,7 +50,8 @@ def read_groups(interaction_cst: Any, schema: Schema) -> list[tuple[int, ...]] |
         raise ValueError(
             f"interaction_cst must be a sequence of tuples or lists, got: {interaction_cst!r}."
         )
-    groups = [tuple(_positions(list(each), schema, "interaction_cst")) for each in interaction_cst]
+    chosen = [unmasked(group, schema.n_features, "interaction_cst") for group in interaction_cst]
+    groups = [tuple(_positions(columns, schema, "interaction_cst")) for columns in chosen]
     return [*groups, tuple(set(range(schema.n_features)).difference(*groups))]
 
 

@@ -49,6 +49,11 @@ def question(tree: Tree, index: int, schema: Schema, all_splits: np.ndarray) -> 
             test = "is true" if levels[0] else "is false"
         else:
             test = _membership(levels, kind, schema.levels[feature]) if len(levels) else None
+    elif feature in schema.orders:
+        levels = schema.orders[feature].levels
+        n_left = np.count_nonzero(np.arange(len(levels)) <= split["threshold"])
+        yes_left = bool(n_left < len(levels))
+        test = f"≤ {_level(levels[n_left - 1], kind, np.sort(levels))}" if yes_left else None
     elif is_boolean and 0 <= split["threshold"] < 1:
         yes_left, test = False, "is true"
     else:

@@ -206,7 +206,7 @@ COLUMNS = {
     "date_arrow": (pa.array([date(1970, 1, 3), None]), [172800, NAN]),
     "period": (pd.PeriodIndex(["1970-02", None], freq="M"), [31 * 86400, NAN]),
     "month": ([np.datetime64("1970-02"), np.datetime64("NaT", "M")], [31 * 86400, NAN]),
-    "cut": (pd.cut([5, 0.5, 99, 5], [0, 1, 10]), [1, 0, -1, 1]),
+    "cut": (pd.cut([5, 0.5, 99, 5], [0, 1, 10]), [1, 0, NAN, 1]),
     "null_in_dictionary": (
         pa.chunked_array(
             [pa.array(v).dictionary_encode(null_encoding="encode") for v in (["b", None], ["a"])]
@@ -320,7 +320,7 @@ def test_sparse_indices_are_checked_afresh():
         (sparse.eye_array(2, dtype=complex), "Complex data not supported"),
         (pd.DataFrame({"z": [1j]}), "column 'z'.*Complex data not supported"),
         (pd.DataFrame({"zip": ["A1", 12]}), r"column 'zip'.*mixes numbers \(12\) and text"),
-        ([[0, 1.5], [0, "?"]], "column 1.*mixes numbers"),
+        ([[0, 1.5], [0, "x"]], "column 1.*mixes numbers"),
         (pa.table([[1], [2]], names=["a", "a"]), "duplicates:\n- a"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "duplicates:\n- a"),
     ],

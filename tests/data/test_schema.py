@@ -16,6 +16,7 @@ from gbdt_hist import HistGBRegressor
 from gbdt_hist._data.learning import learn_schema
 from gbdt_hist._data.reading import read_table
 from gbdt_hist._data.schema import Schema
+from gbdt_hist._estimators.constraints import read_groups
 from tests.containers import FRAMES, table_values
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -38,6 +39,10 @@ def codes_of(schema, X):
         (["age"], [1, 0, 1]),
         (FRAME.columns[:2], [1, 1, 1]),
         ([True, False, False], [1, 0, 1]),
+        ([0, 0, 1], [0, 0, 1]),
+        (np.array([0, 1, 0], np.uint8), [0, 1, 1]),
+        (pd.Series({"shop": True, "age": False, "city": False}), [0, 1, 1]),
+        ({"shop": 0, "age": 1}, [1, 0, 1]),
         (FRAME.dtypes == "category", [0, 1, 1]),
     ],
 )
@@ -47,7 +52,9 @@ def test_forms_of_categorical_features(choice, expected):
     assert table_values(table)[:, 1].tolist() == ([1, 0] if expected[1] else [30, 10])
 
 
-@pytest.mark.parametrize("choice", ["age", 0, [3], [-1], [0.0], [True], [0, "age"], ["town"]])
+@pytest.mark.parametrize(
+    "choice", ["age", 0, [3], [-1], [0.0], [True], [1, 0, 0, 1], [0, "age"], ["town"]]
+)
 def test_bad_categorical_features(choice):
     with pytest.raises(ValueError, match="categorical_features"):
         learn_schema(FRAME, choice)
@@ -126,10 +133,15 @@ def test_fractional_levels_match_across_float_types(fitted, given):
     assert codes_of(schema, X.astype(given)) == [0, 2, 1]
 
 
+def test_an_interaction_group_may_be_a_mask():
+    groups = read_groups([[0, 1, 1], [True, False, True], [0, 1]], learn_schema(FRAME)[0])
+    assert groups == [(1, 2), (0, 2), (0, 1), ()]
+
+
 def test_intervals_and_dates_match_by_value():
     schema, _ = learn_schema(pd.DataFrame({"band": pd.cut([1, 5], [0, 2, 9])}))
     other = pd.DataFrame({"band": pd.cut([5, 1, 9.2], [0.0, 2.0, 9.0, 9.5])})
-    assert codes_of(schema, other) == [1, 0, -1]
+    assert_array_equal(codes_of(schema, other), [1, 0, np.nan])
     days = pd.DataFrame({"day": pd.Categorical(pd.to_datetime(["2020-01-02", "2020-01-01"]))})
     assert codes_of(learn_schema(days)[0], [{"day": date(2020, 1, 2)}]) == [1]
 
