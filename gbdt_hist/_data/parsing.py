@@ -64,7 +64,7 @@ def parse_amount(text: str, decimal_mark: str) -> Amount | None:
         return None
     sign, prefix, late_sign, whole, fraction, exponent, symbol, word, last_sign = match.groups("")
     sign += late_sign + last_sign
-    if len(sign) > 1:
+    if len(sign) > 1 or (last_sign and not fraction):  # 50- is a band of ages.
         return None
     value = float(f"{sign}0{_NOT_DIGIT.sub('', whole)}.{fraction}{exponent}")
     return Amount(value, whole, fraction, exponent, prefix + symbol + word)

@@ -80,6 +80,7 @@ def test_text_is_read_as_the_values_that_it_writes(texts, expected):
         [f"10.0.{code // 200}.{code % 200}" for code in range(999)],
         ["1001.0", "1002.0"],
         ["1E3", "2E4"],
+        ["50-", "55-"],
         ["3.1", "3.9", "3.10"],
         ["1.5", "2.5", "large"],
         ["01/02/2024", "01/03/2024"],
