@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 _AT_MOST, _MEMBER = 0, 6
 # The graph's codes for no value at all, and for a missing or unseen level. The levels follow.
 _NEVER, _MISSING = 1, 2
+# ONNX Runtime 1.21 to 1.23 takes a root for a leaf if its children have the same id, though one is
+# a split and the other a leaf. These unused leaves put a root's leaf past the id of its next split.
+_SPARE_LEAVES = 2
 
 
 def to_onnx(model: Any) -> "onnx.ModelProto":
@@ -122,12 +125,15 @@ def _add_ranks(
 def _ensemble(forest: Forest, inputs: np.ndarray, schema: Schema) -> dict[str, Any]:
     """The attributes of a TreeEnsemble. `inputs` has each split's column."""
     lists, members = defaultdict[str, list[Any]](list), []
+    lists["leaf_weights"] += [0.0] * _SPARE_LEAVES
+    lists["leaf_targetids"] += [0] * _SPARE_LEAVES
     for index in range(forest.n_trees):
         tree = _with_a_split(forest.tree(index))
         splits, first_split = tree.splits, len(lists["nodes_modes"])
+        first_leaf = len(lists["leaf_weights"])
         lists["tree_roots"].append(first_split)
         for branch, children in (("true", splits["left"]), ("false", splits["right"])):
-            ids = np.where(children < 0, first_split + index + ~children, first_split + children)
+            ids = np.where(children < 0, first_leaf + ~children, first_split + children)
             lists[f"nodes_{branch}nodeids"] += ids.tolist()
             lists[f"nodes_{branch}leafs"] += (children < 0).astype(int).tolist()
         lists["nodes_modes"] += np.where(splits["categorical"] == 1, _MEMBER, _AT_MOST).tolist()

@@ -95,3 +95,16 @@ def test_columns_may_have_the_names_of_the_graphs_own_values():
 def test_what_the_format_lacks_is_refused(X, message):
     with pytest.raises(ValueError, match=message):
         to_onnx(HistGBRegressor(max_iter=1).fit(pd.DataFrame(X), STEPS))
+
+
+@pytest.mark.parametrize("values", [[0, 9, 10, 11], [0, 1, 2, 11]])
+def test_a_root_with_a_leaf_and_a_split_gives_them_different_ids(values):
+    """ONNX Runtime 1.21 to 1.23 needs that. `make test-lowest` runs this on one of them."""
+    X = STEPS[:, None]
+    model = HistGBRegressor(max_iter=3, learning_rate=0.1).fit(X, np.take(values, STEPS))
+    (node,) = (each for each in to_onnx(model).graph.node if each.op_type == "TreeEnsemble")
+    lists = {each.name: each.ints for each in node.attribute}
+    for root in lists["tree_roots"]:
+        assert lists["nodes_trueleafs"][root] != lists["nodes_falseleafs"][root]
+        assert lists["nodes_truenodeids"][root] != lists["nodes_falsenodeids"][root]
+    assert_runs_alike(model, X)
