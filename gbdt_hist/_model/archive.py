@@ -4,13 +4,11 @@ import hashlib
 import json
 import os
 import re
-import shutil
-import uuid
 from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
+
+from .files import write_file
 
 MARK = b"gbdt_hist model\n"
 DIGEST_BYTES = 32
@@ -19,35 +17,16 @@ _PLAIN_TYPE = re.compile(r"[<>|][biufSU][1-9][0-9]*")
 
 
 def write_archive(path: str | os.PathLike[str], arrays: Mapping[str, np.ndarray]) -> None:
-    """Whoever reads `path` finds the old file or the new one, even if this fails half way."""
-    try:
-        _replace_file(Path(path).resolve(), pack(arrays))
-    except OSError as error:  # It names the draft, which the user knows nothing of.
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
-
-
-def _replace_file(target: Path, content: bytes) -> None:
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_file(path, pack(arrays))
 
 
 def read_archive(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
     """Any fault in the content is a ValueError, and no size that it claims is taken on trust."""
-    with open(path, "rb", buffering=0) as file:
+    with open(path, "rb") as file:
         if file.read(len(MARK)) != MARK:
             raise ValueError("It is not a model file of gbdt_hist.")
-        file.seek(0)
         content = file.read()
-    if hashlib.sha256(memoryview(content)[:-DIGEST_BYTES]).digest() != content[-DIGEST_BYTES:]:
+    if _digest(MARK, memoryview(content)[:-DIGEST_BYTES]) != content[-DIGEST_BYTES:]:
         raise ValueError("It does not match its checksum, so it has been cut short or changed.")
     try:
         return _unpack(content)
@@ -62,17 +41,21 @@ def pack(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 def seal(*parts: bytes) -> bytes:
     """The parts, followed by their digest."""
+    return b"".join([*parts, _digest(*parts)])
+
+
+def _digest(*parts: bytes | memoryview) -> bytes:
     digest = hashlib.sha256()
     for part in parts:
         digest.update(part)
-    return b"".join([*parts, digest.digest()])
+    return digest.digest()
 
 
 def _unpack(content: bytes) -> dict[str, np.ndarray]:
-    """The arrays are views of the content, so they take no memory on the word of the index."""
-    start = content.index(b"\n", len(MARK)) + 1
+    """The arrays of what follows the mark. As views, they take no memory on the index's word."""
+    start = content.index(b"\n") + 1
     rest, arrays = memoryview(content)[start:-DIGEST_BYTES], {}
-    for name, kind, shape in json.loads(content[len(MARK) : start]):
+    for name, kind, shape in json.loads(content[:start]):
         if name in arrays or not _PLAIN_TYPE.fullmatch(kind):
             raise ValueError(f"{name!r} is listed twice, or holds neither numbers nor text.")
         arrays[name] = array = np.ndarray(shape, kind, rest)

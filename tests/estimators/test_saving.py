@@ -195,6 +195,40 @@ def test_saving_again_keeps_permissions_and_links(path):
     assert (link.is_symlink(), load(path).n_iter_, path.stat().st_mode & 0o777) == (True, 2, 0o640)
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may give a file away")
+def test_saving_again_keeps_the_owner_and_group_but_not_the_time(path):
+    path.touch()
+    os.chown(path, 1234, 5678)
+    os.utime(path, (0, 0))
+    HistGBRegressor(max_iter=1).fit(X, Y).save(path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+    assert path.stat().st_mtime > 0
+
+
+def test_a_model_passes_through_a_named_pipe(path):
+    model = HistGBRegressor(max_iter=2).fit(X, Y)
+    os.mkfifo(path)
+    # The model fits in a pipe's buffer, so neither end waits.
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as named:
+        model.save(path)
+        content = named.read()
+    reader, writer = os.pipe()
+    with open(reader, "rb"):
+        with open(writer, "wb") as stream:
+            stream.write(content)
+        np.testing.assert_array_equal(load(f"/dev/fd/{reader}").predict(X), model.predict(X))
+    assert path.is_fifo()
+
+
+def test_saving_to_a_descriptor_writes_to_the_open_file(path):
+    model = HistGBRegressor(max_iter=2).fit(X, Y)
+    model.save(path)
+    with path.with_name("output").open("w+b") as file:
+        model.save(f"/dev/fd/{file.fileno()}")
+        file.seek(0)
+        assert file.read() == path.read_bytes()
+
+
 @pytest.mark.parametrize("name", ["no/such/folder/model", "folder"])
 def test_a_failed_save_names_the_users_path(name, tmp_path):
     (tmp_path / "folder").mkdir()
