@@ -7,6 +7,7 @@ from narwhals.dependencies import get_pandas, get_polars
 
 from .._core.plain import VALUE_TYPES
 from .cells import PLAIN_TYPES, UnreadableValueError, from_cells
+from .imported import CodedSchema
 from .schema import Schema
 from .table import Table
 
@@ -27,6 +28,8 @@ def read_short_array(schema: Schema, X: Any) -> Table | None:
     """X as a table, if it is a few rows of plain numbers whose levels need no more than a look."""
     if type(X) is not np.ndarray or X.shape[1:] != (schema.n_features,) or schema.names:
         return None
+    if type(schema) is CodedSchema:
+        return None
     encoders, is_plain = schema.encoders, X.dtype in VALUE_TYPES and X.flags.aligned
     if not (is_plain and 0 < len(X) <= _FEW_ROWS and len(encoders) == len(schema.special)):
         return None
@@ -45,7 +48,9 @@ def _only_row(schema: Schema, X: Any) -> list[Any] | None:
         row = X[0]
         if type(row) is dict and schema.names and row.keys() == schema.name_set:
             return [row[name] for name in schema.names]
-        is_plain = type(row) in (list, tuple) and not schema.names
+        is_plain = (
+            type(row) in (list, tuple) and not schema.names and type(schema) is not CodedSchema
+        )
         return list(row) if is_plain and len(row) == schema.n_features else None
     pandas, polars = get_pandas(), get_polars()
     if pandas and type(X) is pandas.DataFrame:

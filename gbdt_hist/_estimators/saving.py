@@ -6,12 +6,13 @@ import os
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NoReturn, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.imported import with_saved_categories
 from .._data.state import field
 from .._model.archive import write_archive
 from .._model.checks import require
@@ -44,8 +45,9 @@ class SavingMixin:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted estimator to one file, which `gbdt_hist.load` reads.
 
-        The file is replaced in one step. It holds no code: of a parameter that is a function it
-        keeps the name, and the loaded estimator needs that function again only for another `fit`.
+        A file is replaced in one step, and keeps its permissions; a pipe or device is written to.
+        The file holds no code: of a parameter that is a function it keeps the name, and the loaded
+        estimator needs that function again only for another `fit`.
         """
         check_is_fitted(self)
         # A subclass is code too, so the file holds the estimator that it derives from.
@@ -124,7 +126,8 @@ def restore(estimator: Any, header: dict[str, Any], state: Mapping[str, np.ndarr
         values[name] = NotSaved(name, function)
     vars(estimator).update(parameters | values)
     if header["fitted"]:
-        estimator._model = model_from_state(state)
+        model = model_from_state(state)
+        estimator._model = replace(model, schema=with_saved_categories(model.schema, state))
         estimator._check_fitted_state()
 
 

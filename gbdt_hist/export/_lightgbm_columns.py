@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.imported import with_categories
 from .._data.schema import Schema
 from . import _lightgbm_format as lightgbm
 from ._lightgbm_text import Document, damaged
@@ -68,7 +69,9 @@ def read_columns(
     codes = {feature: schema.codes(feature, values) for feature, values in levels.items()}
     if any(len(values) != schema.n_levels[feature] for feature, values in levels.items()):
         raise damaged("its pandas_categorical has repeated or missing levels")
-    return Columns(schema, numbers, codes)
+    categories = {feature: schema.levels[feature][codes[feature]] for feature in owners}
+    ordered = [feature for feature in owners if infos[feature].categories is None]
+    return Columns(with_categories(schema, categories, ordered), numbers, codes)
 
 
 def _names(stored: list[str], given: Sequence[str] | None) -> list[str] | None:

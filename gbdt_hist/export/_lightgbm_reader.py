@@ -15,7 +15,7 @@ from .._model.model import Link, Model
 from . import _lightgbm_format as lightgbm
 from ._lightgbm_columns import read_columns
 from ._lightgbm_forest import read_forest
-from ._lightgbm_text import Document, damaged, parse
+from ._lightgbm_text import Document, damaged, is_version_2, parse
 
 _LOSSES = {objective: loss for loss, objective in lightgbm.REGRESSION_OBJECTIVES.items()}
 
@@ -63,10 +63,18 @@ def from_lightgbm(
     n_rounds, spare = divmod(len(document.trees.blocks), n_outputs)
     document.header.require(not spare, "a num_tree_per_iteration that does not divide its trees")
     estimator, link, factor = _task(document, n_outputs)
-    if "average_output" in document.header.fields:
+    is_averaged = "average_output" in document.header.fields
+    if is_averaged:
         factor /= n_rounds
     columns = read_columns(document, feature_names, category_columns)
     forest = read_forest(document.trees, columns, n_outputs, factor)
+    # Up to LightGBM 2.2.2, such leaves held predictions, which are never negative.
+    is_old_forest = is_averaged and is_version_2(document.header)
+    if is_old_forest and link != "identity" and forest.leaves["value"].min() >= 0:
+        raise ValueError(
+            "A random forest of LightGBM 2.2.2 or earlier cannot be read with this objective: it "
+            "averages predictions, not raw scores. Train it again."
+        )
     estimator.set_params(max_iter=n_rounds)
     if columns.numbers:
         estimator.set_params(categorical_features=sorted(columns.numbers))
@@ -93,13 +101,16 @@ def _task(document: Document, n_outputs: int) -> _Task:
     options = dict(word.partition(":")[::2] for word in words)
     if objective == "custom":
         return _Task(HistGBRegressor(), "identity")
+    # Up to LightGBM 2.0.6, the last to write leaf_parent, Poisson regression had no log link.
+    if objective == "poisson" and "leaf_parent" in document.trees.blocks[0].fields:
+        return _Task(HistGBRegressor(), "identity")
     if "sqrt" in options:
         raise ValueError("A LightGBM model with reg_sqrt cannot be read: it squares its score.")
     has_several = objective in ("multiclass", "multiclassova")
     header.require(has_several == (n_outputs > 1), "the wrong number of classes")
     if objective == "multiclass":
         return _Task(HistGBClassifier(), "softmax")
-    if objective in ("binary", "cross_entropy", "multiclassova"):
+    if objective in ("binary", "cross_entropy", "xentropy", "multiclassova"):
         sigmoid = _number(options.get("sigmoid", "1"), "sigmoid", 0, math.inf)
         return _Task(HistGBClassifier(), "logit", sigmoid)
     if objective in ("lambdarank", "rank_xendcg"):

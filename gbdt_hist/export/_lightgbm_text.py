@@ -140,28 +140,63 @@ def parse(text: str) -> Document:
             f"Expected the text of a LightGBM model, got {type(text).__name__}. Pass "
             "booster.model_to_string(), or Path(file).read_text(encoding='utf-8')."
         )
-    if "\r" in text:
-        text = text.replace("\r\n", "\n")
-    body, _, tail = text.partition("\nend of trees\n")
-    if not body.startswith("tree\n"):
-        raise damaged("its first line is not 'tree'. Pass the contents of a file, not its name")
-    last_line = tail.strip().rpartition("\n")[2]
-    has_end = "\nend of parameters" in tail or last_line.startswith(_PANDAS_KEY)
-    if not has_end or _PANDAS_KEY.startswith(last_line):
-        raise damaged("it is cut short")
+    body, tail = _divide(text)
     first, *others = re.split(r"\nTree=\d+(?=\n)", body)
     header = Block("the header", first)
+    _check_end(header, tail)
     n_features = header.integer("max_feature_idx") + 1
     header.require(others, "no trees after it")
-    trees = TreeBlocks([Block(f"tree {i}", each) for i, each in enumerate(others)], n_features)
+    blocks = [Block(f"tree {i}", each) for i, each in enumerate(others)]
+    if "leaf_parent" in blocks[0].fields and "num_cat" not in blocks[0].fields:
+        raise ValueError(
+            "A model of LightGBM 2.0.4 or earlier cannot be read: its splits treat zeros and "
+            "categories by other rules, which later LightGBM has dropped too. Train it again."
+        )
+    trees = TreeBlocks(blocks, n_features)
     if "tree_sizes" in header.fields:
         header.words("tree_sizes", len(others))
     parameters = dict(re.findall(r"^\[(\w+): (.*)\]$", tail, re.MULTILINE))
     return Document(n_features, header, trees, parameters, _pandas_categories(tail))
 
 
+def is_version_2(header: Block) -> bool:
+    """Whether LightGBM 2.2 or earlier wrote it. The earliest releases name no version."""
+    return header.fields.get("version", "v2") == "v2"
+
+
+def _divide(text: str) -> tuple[str, str]:
+    """The header with the trees, and what follows them."""
+    text = text.removeprefix("\N{BYTE ORDER MARK}").lstrip()
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    if text.startswith("{"):
+        raise damaged("it is JSON, as dump_model gives. Pass booster.model_to_string()")
+    if not text.startswith("tree\n"):
+        if "\n" not in text:
+            raise damaged("it is one line. Pass the contents of a file, not its name")
+        raise damaged(
+            f"it starts with {text[:10]!r}, not with the line 'tree'. If it has a byte-order mark, "
+            "read the file in the encoding that it has, such as 'utf-8' or 'utf-16'"
+        )
+    # Before LightGBM 2.2, the importances followed the trees directly.
+    for mark in "\nend of trees\n", "\nfeature importances:\n":
+        body, found, tail = text.partition(mark)
+        if found:
+            return body, tail
+    raise damaged("it is cut short")
+
+
+def _check_end(header: Block, tail: str) -> None:
+    """A text that is cut after its trees may have lost the levels of its category columns."""
+    last_line = tail.strip().rpartition("\n")[2]
+    needs_parameters = not is_version_2(header) or "\nparameters:" in tail
+    has_end = "\nend of parameters" in tail or last_line.startswith(_PANDAS_KEY)
+    if (needs_parameters and not has_end) or (last_line and _PANDAS_KEY.startswith(last_line)):
+        raise damaged(f"it is cut short, or lacks both 'end of parameters' and {_PANDAS_KEY!r}")
+
+
 def _pandas_categories(tail: str) -> list[list[Any]]:
-    _, found, text = tail.rpartition(f"\n{_PANDAS_KEY}")
+    _, found, text = f"\n{tail}".rpartition(f"\n{_PANDAS_KEY}")
     try:
         lists = json.loads(text) if found else None
     except (ValueError, RecursionError):

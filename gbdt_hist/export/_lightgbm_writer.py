@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from .._data.column import Dtype, Kind
+from .._data.imported import CodedSchema
 from .._data.schema import Schema
 from .._estimators.explain import fitted_model
 from .._model.describe import feature_labels, mean_below, sent_left, sent_right
@@ -51,7 +52,7 @@ def to_lightgbm(model: Any) -> str:
         "tree_sizes": [len(tree) for tree in trees],
     }
     parameters = _parameters(model, forest, objective, list(categories))
-    lists = [_pandas_levels(schema.levels[feature]) for feature in listed]
+    lists = [_pandas_levels(schema, feature) for feature in listed]
     return "".join(
         [
             f"tree\n{_lines(header)}\n",
@@ -149,19 +150,24 @@ def _categories(schema: Schema, feature: int, is_listed: bool) -> np.ndarray:
             f"LightGBM cannot express the levels of column {feature_labels(schema)[feature]!r}, "
             f"which are {kind}. Convert them to text before fitting."
         )
-    if _stands_for_itself(levels):
-        return levels
-    if not is_listed:
+    if is_listed:
+        numbers = {level: number for number, level in enumerate(_pandas_levels(schema, feature))}
+        return np.array([numbers[level] for level in levels.tolist()], np.int64)
+    if not _stands_for_itself(levels):
         raise ValueError(
             f"LightGBM cannot express the levels of column {feature_labels(schema)[feature]!r}: in "
             f"an array or a plain column they must be whole numbers from 0 to "
             f"{_CATEGORY_LIMIT - 1}. Recode them, or fit on a frame where it has the category type."
         )
-    return np.arange(len(levels))
+    return levels
 
 
-def _pandas_levels(levels: np.ndarray) -> list[Any]:
+def _pandas_levels(schema: Schema, feature: int) -> list[Any]:
     """LightGBM numbers a category column's levels by their position in this list."""
+    levels = schema.levels[feature]
+    if isinstance(schema, CodedSchema) and feature in schema.categories:
+        # An imported model keeps its codes. A warm start may have added levels.
+        return list(dict.fromkeys([*schema.categories[feature].tolist(), *levels.tolist()]))
     # With the gaps filled, a frame and its `to_numpy()` mean the same.
     if _stands_for_itself(levels):
         return list(range(levels.max(initial=-1) + 1))
@@ -232,7 +238,8 @@ def _thresholds_and_sets(
 ) -> tuple[np.ndarray, list[list[np.ndarray]]]:
     """A categorical split's threshold is the place of its set among those of its tree."""
     splits, trees = forest.splits, forest.split_trees()
-    thresholds = splits["threshold"].copy()
+    # To LightGBM the two are the same. It never writes a threshold of 0, and lleaves rejects one.
+    thresholds = np.where(splits["threshold"] == 0, lightgbm.ZERO, splits["threshold"])
     sets: list[list[np.ndarray]] = [[] for _ in range(forest.n_trees)]
     for k in np.flatnonzero(splits["categorical"]).tolist():
         index, sent = trees[k], sent_right if is_swapped[k] else sent_left

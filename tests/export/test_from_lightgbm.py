@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
+from scipy.special import expit
 from sklearn.base import clone
 
 from gbdt_hist import load
+from gbdt_hist._model.archive import read_archive, write_archive
 from gbdt_hist.export import _lightgbm_forest, from_lightgbm, to_lightgbm
 from tests.export import cases
 from tests.export.cases import as_lightgbm_answers, assert_same
@@ -297,3 +300,95 @@ def test_random_damage_gives_an_error_or_a_sound_model(text):
         )
         n_sound += 1
     assert 0 < n_sound < 500
+
+
+def old_text(objective="regression", header="", lines="num_cat=0\n", values="0.25 0.75"):
+    """A stump in the layout of LightGBM 2.0, which has no version, end of trees or parameters."""
+    return (
+        "tree\nnum_class=1\nnum_tree_per_iteration=1\nlabel_index=0\nmax_feature_idx=0\n"
+        f"objective={objective}\n{header}feature_names=Column_0\nfeature_infos=[0:3]\n\n"
+        f"Tree=0\nnum_leaves=2\n{lines}split_feature=0\nsplit_gain=1\nthreshold=1.5\n"
+        f"decision_type=2\nleft_child=-1\nright_child=-2\nleaf_value={values}\nleaf_count=5 5\n"
+        "internal_value=0\ninternal_count=10\nshrinkage=1\n\n\n\nfeature importances:\nColumn_0=1\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "expected"),
+    [
+        (old_text(), [0.25, 0.75]),
+        (old_text() + "\npandas_categorical:null\n", [0.25, 0.75]),
+        (old_text(header="average_output\n"), [0.25, 0.75]),
+        (old_text("xentropy"), expit([0.25, 0.75])),
+        (old_text("binary", "average_output\n", values="-1 1"), expit([-1, 1])),
+        (old_text("poisson"), np.exp([0.25, 0.75])),
+        (old_text("poisson", lines="num_cat=0\nleaf_parent=0 0\n"), [0.25, 0.75]),
+    ],
+    ids=["command line", "python", "forest", "xentropy", "raw forest", "log link", "no link"],
+)
+def test_older_files_are_read(old, expected):
+    assert_same(as_lightgbm_answers(from_lightgbm(old), [[1], [2]]), expected)
+
+
+@pytest.mark.parametrize(
+    ("old", "cause"),
+    [
+        (old_text(lines="leaf_parent=0 0\n"), "2.0.4 or earlier"),
+        (old_text("binary", "average_output\n"), "2.2.2 or earlier"),
+        (old_text().encode("utf-8-sig").decode("cp1252"), "byte-order mark"),
+        ('{\n"name": "tree"}', "dump_model"),
+    ],
+    ids=lambda value: value[:16],
+)
+def test_a_refusal_names_its_true_cause(old, cause):
+    with pytest.raises(ValueError, match=cause):
+        from_lightgbm(old)
+
+
+def test_a_byte_order_mark_is_passed_over(text):
+    X = cases.awkward_frame()[0]
+    assert_array_equal(from_lightgbm("\ufeff" + text).predict(X), from_lightgbm(text).predict(X))
+
+
+def coded_problem(levels, ordered=False, names=("x", "zone")):
+    rng = np.random.default_rng(0)
+    x, codes = rng.random(600), rng.integers(-1, len(levels), 600)
+    X = pd.DataFrame({names[0]: x, names[1]: pd.Categorical.from_codes(codes, levels, ordered)})
+    return X, train(X, x + codes * 3 % 5)
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("names", [("x", "zone"), (0, 1)])
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("levels", [[30, 1, 5, 2], [2, 0, 3, 1], [0.5, 1, 2, 9], list("2b10")])
+def test_an_array_holds_codes_and_a_frame_values(levels, ordered, names, tmp_path):
+    X, booster = coded_problem(levels, ordered, names)
+    codes = np.column_stack([np.full(7, 0.5), [0, 1, 2, 3, -1, np.nan, 77]])
+    expected = booster.predict(codes)
+    model = assert_serves(booster, X)
+    model.save(tmp_path / "model")
+    for each in model, load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
+        assert_same(each.predict(X), booster.predict(X))
+        for rows in codes, codes.tolist(), sparse.csr_array(codes):
+            assert_same(each.predict(rows), expected)
+        assert_same([each.predict([row])[0] for row in codes.tolist()], expected)
+    again = lightgbm.Booster(model_str=to_lightgbm(model))
+    assert_same(again.predict(codes[:4]), expected[:4])
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_values_in_place_of_codes_are_refused():
+    X, booster = coded_problem([30, 1, 5, 2])
+    with pytest.raises(ValueError, match=r"'zone'.*codes"):
+        from_lightgbm(booster.model_to_string()).predict(X.to_numpy(float))
+    X = cases.awkward_frame()[0]
+    with pytest.raises(ValueError, match=r"'shop'.*codes"):
+        from_lightgbm(train_awkward().model_to_string()).predict(X[X["shop"] == 3].to_numpy())
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_a_model_saved_without_its_codes_reads_values_as_before(tmp_path):
+    (X, booster), path = coded_problem([30, 1, 5, 2]), tmp_path / "model"
+    from_lightgbm(booster.model_to_string()).save(path)
+    write_archive(path, {k: v for k, v in read_archive(path).items() if "pandas" not in k})
+    assert_same(load(path).predict(X.to_numpy(float)), booster.predict(X))

@@ -118,3 +118,11 @@ def test_only_a_fitted_estimator_is_taken():
         to_lightgbm(HistGBRegressor())
     with pytest.raises(TypeError, match="last step"):
         to_lightgbm(make_pipeline(HistGBRegressor()))
+
+
+def test_a_threshold_of_zero_is_written_as_lightgbm_writes_it():
+    """lleaves rejects a plain 0."""
+    model = HistGBRegressor(max_iter=2).fit(STEPS[:, None] % 2 * 2 - 1, STEPS % 2)
+    booster, X = booster_of(model), np.array([[-1], [-1e-30], [-0.0], [0], [1e-30], [1], [np.nan]])
+    assert booster.dump_model()["tree_info"][0]["tree_structure"]["threshold"] == np.float32(1e-35)
+    assert_same(booster.predict(X), model.predict(X))
