@@ -10,10 +10,10 @@ def check_not_diverged(forest: Forest) -> None:
     splits, leaves = forest.splits, forest.leaves
     # A gain is a square, so it overflows long before a leaf's value does.
     with np.errstate(over="ignore", invalid="ignore"):
-        has_gains = np.isfinite(2 * splits["gain"].sum())
+        has_sums = np.isfinite([2 * splits["gain"].sum(), 2 * leaves["cover"].sum()]).all()
     has_scores = np.isfinite(forest.base_score).all() and np.isfinite(leaves["value"]).all()
     has_weights = not (np.isnan(splits["weight"]).any() or np.isnan(leaves["weight"]).any())
-    if not (has_gains and has_scores and has_weights):
+    if not (has_sums and has_scores and has_weights):
         raise ValueError(
             "The fit diverged: a leaf's value or a split's gain is not finite. Lower "
             "learning_rate, or rescale y or the weights. If loss is a function, check its hessian."
