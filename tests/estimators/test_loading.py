@@ -186,7 +186,7 @@ FAULTS = {
     "neither numbers nor text": claiming(["header", "|O8", [1]]),
     "listed twice": claiming(*[["header", "<i4", [1]]] * 2),
     "belong to no array": claiming(["header", "<i4", [1]]),
-    "recursion": seal(MARK, b"[" * 10**5, b"\n"),
+    "(recursion|Stack overflow)": seal(MARK, b"[" * 10**5, b"\n"),
     "not a model file": b"",
     "cut short": CONTENT + b"\n",
 }
