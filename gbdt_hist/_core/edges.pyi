@@ -10,5 +10,6 @@ def find_edges(
     total_mass: int,
     max_bins: int,
     rows_per_rare_bin: float,
+    is_sample: bool,
     known: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]: ...

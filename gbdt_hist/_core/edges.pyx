@@ -7,6 +7,7 @@ from libc.string cimport memmove
 
 from .maths cimport random_bits, random_share
 from .platform cimport bytes_out, hot_void
+from .rounding cimport Noise, Points, add_margins, merge_noise, widen_zero
 
 cdef enum:
     # A feature that is non-zero in less than one row of this many is rare.
@@ -14,13 +15,18 @@ cdef enum:
     MIN_RARE_BINS = 4
     # With fewer bins than this, none is spared for an edge at zero.
     MIN_BINS_FOR_ZERO = 16
+    # Each tail gets one bin in this many. Of 255 that is 12, which reach down to about ten rows
+    # of a sample of 100,000.
+    BINS_PER_TAIL_BIN = 21
+    MAX_TAIL_BINS = 255 // BINS_PER_TAIL_BIN
+    # Distinct values beyond a cut in a tail. Fewer seldom fill a leaf, so the bin would be wasted.
+    MIN_TAIL_POINTS = 10
 
 
-cdef struct Points:
-    # Values in rising order, and the weight of each.
-    double* values
-    int64_t* masses
-    Py_ssize_t size
+cdef struct Light:
+    # The total mass of the values that do not fill a bin by themselves, and the bins left for them.
+    int64_t mass, n_bins
+    int64_t heavy  # the least mass that fills a bin
 
 
 def sample_rows(Py_ssize_t n_rows, double share, const uint32_t[::1] numbers=None):
@@ -42,12 +48,15 @@ cdef hot_void flag_sample(
 
 def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] masses, bint is_sorted,
                Py_ssize_t n_rows, int64_t total_mass, int max_bins, double rows_per_rare_bin,
-               const int32_t[:, ::1] known=None):
+               bint is_sample, const int32_t[:, ::1] known=None):
     """Edges from each feature's values, which are sorted in place. Rows left out are zeros.
 
     `masses` may be None for 1 each. Returns the largest value of every bin, and per feature the
     number of bins, of values other than zero, of NaN among those, and whether every value has a bin
     of its own. The middle two may be `known`, if equal values come merged.
+
+    If every value of a sample has a bin, the caller adds the values that the sample missed, and
+    then calls `merge_edges`.
     """
     cdef Py_ssize_t feature, n_edges = 0, n_features = offsets.shape[0] - 1
     sizes = np.diff(offsets)
@@ -55,6 +64,7 @@ def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] mass
     cdef int64_t[::1] point_masses = np.empty(sizes.max() + 1, np.int64)
     cdef int32_t[:, ::1] counts = np.zeros((4, n_features), np.int32)
     cdef Points found, given = Points(NULL, NULL, 0)
+    cdef Noise noise
     cdef int bins
     with nogil:
         for feature in range(n_features):
@@ -74,7 +84,14 @@ def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] mass
             if rows_per_rare_bin and <int64_t>counts[1, feature] * RARE < n_rows:
                 bins = <int>min(max_bins, MIN_RARE_BINS + counts[1, feature] / rows_per_rare_bin)
             counts[3, feature] = found.size <= bins and bins == max_bins
-            counts[0, feature] = choose_edges(found, bins)
+            if is_sample and counts[3, feature]:
+                counts[0, feature] = found.size
+            else:
+                noise = merge_noise(&found)
+                if is_sample:
+                    add_margins(found, noise)
+                counts[0, feature] = choose_edges(found, bins)
+                widen_zero(found.values, counts[0, feature], noise)
             n_edges += counts[0, feature]
     return edges.base[:n_edges].copy(), counts.base
 
@@ -115,12 +132,12 @@ cdef Py_ssize_t choose_edges(Points points, int max_bins) noexcept nogil:
     if points.size <= max_bins:
         return points.size
     if max_bins < MIN_BINS_FOR_ZERO or points.values[0] > 0 or points.values[points.size - 1] < 0:
-        return keep_quantiles(points, max_bins)
+        return keep_tails_and_quantiles(points, max_bins)
     while points.values[n_negative] < 0:
         n_negative += 1
     cdef bint has_zero = points.values[n_negative] == 0
     cdef double last_negative = points.values[max(n_negative - 1, 0)]
-    n_edges = keep_quantiles(points, max_bins - has_zero - (n_negative > 0))
+    n_edges = keep_tails_and_quantiles(points, max_bins - has_zero - (n_negative > 0))
     if has_zero:
         put_edge(points.values, &n_edges, 0.0, 0.0)
     if n_negative:
@@ -139,33 +156,92 @@ cdef void put_edge(double* edges, Py_ssize_t* n_edges, double last, double edge)
     edges[place] = edge
 
 
-cdef Py_ssize_t keep_quantiles(Points points, int max_bins) noexcept nogil:
+cdef Py_ssize_t keep_tails_and_quantiles(Points points, int max_bins) noexcept nogil:
     """As `choose_edges`, for more points than bins and with no regard to signs.
 
-    A heavy value, which fills a bin by itself, gets one. The others share the remaining bins
-    evenly, so that a column of mostly one value keeps its detail elsewhere.
+    Rules often concern the few most extreme rows, so bins get finer towards both ends.
+    """
+    cdef Py_ssize_t[MAX_TAIL_BINS + 1] low, high
+    cdef Light light
+    find_light(points, max_bins, &light)
+    cdef Py_ssize_t i, n_edges, n_wanted = min(max_bins // BINS_PER_TAIL_BIN, MAX_TAIL_BINS)
+    cdef Py_ssize_t n_low = cut_tail(points, 1, light, n_wanted, low)
+    cdef Py_ssize_t n_high = cut_tail(points, -1, light, n_wanted, high)
+    cdef Py_ssize_t first = low[n_low], size = points.size - first - high[n_high]
+    for i in range(n_low):
+        points.values[i] = points.values[low[i + 1] - 1]
+    cdef Points middle = Points(points.values + first, points.masses + first, size)
+    n_edges = n_low + keep_quantiles(middle, max_bins - n_low - n_high, points.values + n_low)
+    for i in range(n_high):
+        points.values[n_edges + i] = points.values[points.size - 1 - high[n_high - 1 - i]]
+    return n_edges + n_high
+
+
+cdef Py_ssize_t cut_tail(
+    Points points, int step, Light light, Py_ssize_t n_wanted, Py_ssize_t* ends
+) noexcept nogil:
+    """Count the bins of the lower tail (`step` 1) or the upper (-1).
+
+    The outermost `k` bins hold `ends[k]` points. A tail has the mass of two ordinary bins, and each
+    cut leaves two thirds of what the cut before it left.
+    """
+    cdef const int64_t* masses = points.masses if step > 0 else points.masses + points.size - 1
+    cdef Py_ssize_t _, n_bins = 0, n_points = 0, most_points = (points.size - 1) // 2
+    cdef int64_t filled = 0
+    cdef double share = 2.0 / max(light.n_bins, 1)
+    for _ in range(n_wanted):
+        share /= 1.5
+    ends[0] = 0
+    for _ in range(n_wanted if light.mass else 0):
+        share *= 1.5
+        # A quotient of masses is the same in any unit, so weights act as repeated rows do.
+        while n_points < most_points and (
+            <double>(filled + masses[step * n_points]) / light.mass <= share
+        ):
+            filled += masses[step * n_points]
+            n_points += 1
+        if n_points > ends[n_bins] and n_points >= MIN_TAIL_POINTS:
+            n_bins += 1
+            ends[n_bins] = n_points
+    return n_bins
+
+
+cdef hot_void find_light(Points points, Py_ssize_t max_bins, Light* light) noexcept nogil:
+    cdef int64_t heavy, mass = 0, n_bins = max_bins
+    cdef Py_ssize_t i
+    for i in range(points.size):
+        mass += points.masses[i]
+    heavy = (mass + max_bins - 1) // max_bins
+    for i in range(points.size):
+        mass -= points.masses[i] if points.masses[i] >= heavy else 0
+        n_bins -= points.masses[i] >= heavy
+    light[0] = Light(mass, n_bins, heavy)
+
+
+cdef Py_ssize_t keep_quantiles(Points points, Py_ssize_t max_bins, double* edges) noexcept nogil:
+    """Write the values that end a bin to `edges`, which may overlap the points from below.
+
+    A heavy value gets a bin. The others share the remaining bins evenly, so that a column of mostly
+    one value keeps its detail elsewhere.
     """
     cdef const int64_t* masses = points.masses
-    cdef int64_t light_mass = 0, light_bins = max_bins, filled = 0, heavy
+    cdef Light light
+    find_light(points, max_bins, &light)
+    cdef int64_t filled = 0
     cdef Py_ssize_t i, n_edges = 0
-    for i in range(points.size):
-        light_mass += masses[i]
-    heavy = (light_mass + max_bins - 1) // max_bins
-    for i in range(points.size):
-        if masses[i] >= heavy:
-            light_mass -= masses[i]
-            light_bins -= 1
     for i in range(points.size - 1):
-        if masses[i] < heavy:
+        if masses[i] < light.heavy:
             filled += masses[i]
-            if light_bins == 1 or (filled * light_bins < light_mass and masses[i + 1] < heavy):
+            if light.n_bins == 1 or (
+                filled * light.n_bins < light.mass and masses[i + 1] < light.heavy
+            ):
                 continue
-            light_bins -= 1
-        light_mass -= filled
+            light.n_bins -= 1
+        light.mass -= filled
         filled = 0
-        points.values[n_edges] = points.values[i]
+        edges[n_edges] = points.values[i]
         n_edges += 1
-    points.values[n_edges] = points.values[points.size - 1]
+    edges[n_edges] = points.values[points.size - 1]
     return n_edges + 1
 
 

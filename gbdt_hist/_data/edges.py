@@ -9,6 +9,7 @@ from scipy import sparse
 from .._core.edges import find_edges
 from .._core.entries import by_feature
 from .._core.reader import Reader
+from .._core.rounding import merge_edges
 from .._core.threads import Team
 from .._core.unseen import find_unseen
 from . import ragged
@@ -46,6 +47,10 @@ class Edges(NamedTuple):
 
     def has_zero(self) -> np.ndarray:
         return np.bincount(self.owners()[self.values == 0], minlength=len(self.lengths)) > 0
+
+    def without_noise(self) -> "Edges":
+        """For edges that are all distinct values: those that differ by rounding share a bin."""
+        return Edges(*merge_edges(self.lengths.astype(np.int32), self.values))
 
     def take(self, mask: np.ndarray) -> "Edges":
         return Edges(self.lengths[mask], self.values[mask.repeat(self.lengths)])
@@ -99,8 +104,9 @@ class EdgeFinder:
         owners = np.append(owners, unseen[:, 0].astype(np.int32))
         values = np.append(sampled.values, unseen[:, 1])
         whole = Edges(np.bincount(owners), values[np.lexsort((values, owners))])
+        whole = whole.without_noise()
         too_many = whole.lengths > self.max_bins
-        return whole.replace(too_many, sampled.take(too_many))
+        return whole.replace(too_many, sampled.take(too_many).without_noise())
 
     def _on_rows(self, table: Table, features: np.ndarray, rows: np.ndarray | None) -> _Found:
         if len(features) == 0:
@@ -117,7 +123,7 @@ class EdgeFinder:
         # Else a wide sparse table would have about as many bins as entries.
         is_wide = table.n_features > _MAX_FINE_FEATURES
         rows_per_rare_bin = n_rows / n_all_rows * self.min_samples_leaf / 2 if is_wide else 0
-        rules = Rules(n_rows, total_mass, self.max_bins, rows_per_rare_bin)
+        rules = Rules(n_rows, total_mass, self.max_bins, rows_per_rare_bin, rows is not None)
         is_sparse = _are_sparse(table, features)
         if cluster.size == 1:
             find = self._sparse if is_sparse else self._dense

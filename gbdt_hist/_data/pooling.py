@@ -21,6 +21,7 @@ class Rules(NamedTuple):
     max_bins: int
     #: 0 gives rare features all their bins.
     rows_per_rare_bin: float
+    is_sample: bool
 
 
 class Tally(NamedTuple):

@@ -25,7 +25,7 @@ def test_few_distinct_values_get_a_bin_each():
     assert edges_of(values).tolist() == [-np.inf, 0, 1e-300, 3, np.inf]
 
 
-@pytest.mark.parametrize("max_bins", [2, 10, 255])
+@pytest.mark.parametrize("max_bins", [2, 10, 20])
 def test_bins_are_quantiles(max_bins):
     values = np.random.default_rng(0).lognormal(size=max_bins * 20)
     np.testing.assert_array_equal(edges_of(values, max_bins=max_bins), np.sort(values)[19::20])
@@ -35,11 +35,11 @@ def test_a_common_value_leaves_the_other_bins_to_the_rest():
     values = np.concatenate([np.full(9000, 500.5), np.arange(1, 1001)])
     edges = edges_of(values, max_bins=101)
     counts = np.bincount(np.searchsorted(edges, values))
-    assert (len(edges), counts.max(), np.sort(counts)[-2]) == (101, 9000, 10)
+    assert (len(edges), counts.max(), np.sort(counts)[-2]) == (101, 9000, 13)
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)
-@given(seed=st.integers(0, 1000), max_bins=st.integers(2, 60))
+@given(seed=st.integers(0, 1000), max_bins=st.integers(2, 120))
 def test_whole_weights_give_the_edges_of_repeated_rows(seed, max_bins):
     rng = np.random.default_rng(seed)
     values, weights = rng.zipf(1.2, 400) - 3.0, rng.integers(1, 7, 400)
@@ -62,7 +62,9 @@ def test_thresholds_lie_midway_between_training_values(n_rows):
     thresholds, x = model._model.forest.splits["threshold"], np.sort(x)
     thresholds = thresholds[thresholds != 0]
     above = np.searchsorted(x, thresholds)
-    np.testing.assert_allclose(thresholds, (x[above - 1] + x[above]) / 2, rtol=1e-15)
+    # The edges of a sample leave a margin for rounding errors.
+    rtol = 1e-15 if n_rows < SAMPLE_ROWS else 1e-10
+    np.testing.assert_allclose(thresholds, (x[above - 1] + x[above]) / 2, rtol=rtol)
 
 
 @pytest.mark.parametrize("usual", [0.0, 7.0, np.nan])

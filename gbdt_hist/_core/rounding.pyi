@@ -1,0 +1,3 @@
+import numpy as np
+
+def merge_edges(lengths: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
