@@ -1,6 +1,11 @@
-"""Passes over the non-zeros of mostly-zero features. NaN counts as a non-zero."""
+"""Passes over the non-zeros of mostly-zero features. NaN counts as a non-zero.
+
+A sparse table's offsets and indices must not change meanwhile. Its values may.
+"""
 
 import numpy as np
+
+from .reader import changed_matrix
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
@@ -112,7 +117,7 @@ cdef class Transpose(Job):
                 value = value_at(self.reader.stored, entry)
                 if value == 0:
                     continue
-                if self.filing:
+                if self.filing and cursors[feature] < self.rows.shape[0]:
                     self.rows[cursors[feature]] = row
                     if self.with_values:
                         self.values[cursors[feature]] = value
@@ -130,12 +135,15 @@ def by_feature(Reader reader, bint with_values, Team team):
         team.run(job, n_parts, 1)
 
     offsets = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
-    job.cursors = offsets[:counts.shape[1]] + np.cumsum(counts, axis=0) - counts
+    ends = offsets[:counts.shape[1]] + np.cumsum(counts, axis=0)
+    job.cursors = cursors = np.subtract(ends, counts, out=counts)
     job.rows = rows = np.empty(offsets[n_features], np.int32)
     job.values = values = np.empty(offsets[n_features] if with_values else 0)
     job.filing, job.with_values = True, with_values
     with nogil:
         team.run(job, n_parts, 1)
+    if not np.array_equal(cursors, ends):
+        raise changed_matrix()
     return offsets[:n_features + 1], rows, values
 
 

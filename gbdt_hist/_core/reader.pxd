@@ -13,12 +13,12 @@ cdef struct Column:
 
 cdef class Reader:
     cdef readonly Py_ssize_t n_rows, n_features
-    cdef object table  # keeps the memory alive
+    cdef object table, sparse_arrays  # keep the memory alive
     cdef Column* columns
     cdef const Py_ssize_t[::1] rows
     cdef bint has_rows, has_sparse
     cdef Column offsets, indices, stored  # the sparse matrix's own arrays
-    cdef Py_ssize_t n_entries
+    cdef Py_ssize_t n_entries, n_stored_rows
     cdef int32_t[::1] positions  # of each sparse column among the chosen features, or -1
 
     cdef void load(
@@ -41,13 +41,18 @@ cdef inline Py_ssize_t stored_row(Reader reader, Py_ssize_t row) noexcept nogil:
     return reader.rows[row] if reader.has_rows else row
 
 
+# Another thread or a callback may change the user's matrix after it was checked. So the next two
+# functions keep whatever they read from it within bounds.
+
 cdef inline Py_ssize_t first_entry(Reader reader, Py_ssize_t stored_row) noexcept nogil:
-    return index_at(reader.offsets, stored_row)
+    cdef size_t entry = index_at(reader.offsets, min(stored_row, reader.n_stored_rows))
+    return min(entry, <size_t>reader.n_entries)
 
 
 cdef inline Py_ssize_t position_of(Reader reader, Py_ssize_t entry) noexcept nogil:
     """Of a sparse entry's column among the chosen features, or -1."""
-    return reader.positions[index_at(reader.indices, entry)]
+    cdef size_t column = index_at(reader.indices, entry)
+    return reader.positions[column] if column < <size_t>reader.positions.shape[0] else -1
 
 
 cdef inline double value_at(Column column, Py_ssize_t row) noexcept nogil:

@@ -49,10 +49,12 @@ cdef class Reader:
             first = first_column(matrix, &feature_stride)
         elif matrix is not None:
             self.has_sparse = True
-            self.offsets = first_column(matrix.indptr, NULL)
-            self.indices = first_column(matrix.indices, NULL)
-            self.stored = first_column(matrix.data, NULL)
-            self.n_entries = len(matrix.data)
+            self.sparse_arrays = offsets, indices, data = matrix.indptr, matrix.indices, matrix.data
+            self.offsets, self.indices = index_column(offsets), index_column(indices)
+            self.stored = first_column(data, NULL)
+            self.n_entries, self.n_stored_rows = min(len(data), len(indices)), len(offsets) - 1
+            if self.n_stored_rows < 0:
+                raise changed_matrix()
             if positions is None:
                 positions = np.full(table.n_features, -1, np.int32)
                 positions[np.asarray(features)] = np.arange(self.n_features)
@@ -110,6 +112,21 @@ cdef class Reader:
         """As `load`, for one feature that is not a column of the sparse matrix."""
         cdef const Py_ssize_t* rows = &self.rows[start] if self.has_rows else NULL
         load_column(self.columns[feature], rows, start, n_rows, out)
+
+
+def changed_matrix():
+    return ValueError(
+        "The sparse matrix X was changed while it was being read. Leave it as it is until the call "
+        "returns, or pass a copy."
+    )
+
+
+cdef Column index_column(array) except *:
+    cdef Column column = first_column(array, NULL)
+    cdef Py_ssize_t size = 4 if column.kind == INT32 else 8
+    if column.kind not in (INT32, INT64) or (column.stride != size and len(array) > 1):
+        raise changed_matrix()
+    return column
 
 
 cdef Column first_column(array, Py_ssize_t* feature_stride) except *:
