@@ -1,7 +1,6 @@
 """Fits one model from all ranks of an MPI job."""
 
 import copy
-import os
 from typing import Any, TypeVar
 
 from ._cluster.digest import digest
@@ -10,7 +9,7 @@ from ._cluster.mpi_link import MpiLink
 from ._cluster.worker import Parts, split_arguments, take_part
 from ._estimators.base import BaseHistGB
 from ._estimators.fitting import Given
-from ._estimators.threads import limit_threads
+from ._estimators.threads import allowed_cores, limit_threads, share_of_cores
 from ._training.sharing import Sharing
 
 __all__ = ["fit"]
@@ -34,7 +33,7 @@ def fit(
     ----------
     estimator : HistGBClassifier, HistGBRegressor or HistGBRanker
         With the same parameters on every rank. If `n_jobs` is None, the ranks of one machine
-        share its cores.
+        share its cores, or their container's CPU quota.
 
     X, y : as for `estimator.fit`
         This rank's rows, which follow those of the rank before. Both may be empty or None.
@@ -59,7 +58,7 @@ def fit(
         raise.
     """
     with MpiLink(comm) as link:
-        cores = max(1, (os.cpu_count() or 1) // link.count_neighbours())
+        cores = share_of_cores(link.gather_neighbours(allowed_cores()))
         if not isinstance(estimator, BaseHistGB):
             raise TypeError(f"estimator must be one of gbdt_hist's. Got {estimator!r:.200}.")
         given = split_arguments(estimator, {"X": X, "y": y, **fit_params})

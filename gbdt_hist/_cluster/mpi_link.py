@@ -8,6 +8,9 @@ from .._core.cluster import Message
 from .._extras import import_extra
 from .link import Link
 
+# Before MPI 4, and so in Open MPI, one message holds under 2**31 bytes.
+_PIECE_BYTES = 2**30
+
 
 class MpiLink(Link):
     """It has a communicator of its own, so no message of the user's can reach the fit."""
@@ -20,34 +23,47 @@ class MpiLink(Link):
         self._others = [(self.rank + step) % self.size for step in range(1, self.size)]
         self._status = self._mpi.Status()
 
-    def count_neighbours(self) -> int:
-        """The ranks on this machine."""
+    def gather_neighbours(self, value: Any) -> list[Any]:
+        """The value of each rank on this machine."""
         neighbours = self._comm.Split_type(self._mpi.COMM_TYPE_SHARED)
-        size = neighbours.size
+        values = neighbours.allgather(value)
         neighbours.Free()
-        return size
+        return values
 
     def transfer(self, messages: list[Message]) -> list[Message]:
         comm, status, byte = self._comm, self._status, self._mpi.BYTE
-        received: list[Message] = [b""] * self.size
+        received: list[list[bytearray]] = [[] for _ in range(self.size)]
         try:
-            requests = [comm.Isend([messages[rank], byte], rank) for rank in self._others]
+            requests = [
+                comm.Isend([piece, byte], rank)
+                for rank in self._others
+                for piece in _pieces(messages[rank])
+            ]
             for rank in reversed(self._others):
-                # MPI's own waits spin, which starves the other ranks where cores are shared.
-                while not comm.Iprobe(rank, status=status):
-                    os.sched_yield()
-                received[rank] = bytearray(status.Get_count(byte))
-                requests.append(comm.Irecv([received[rank], byte], rank))
+                pieces = received[rank]
+                while not pieces or len(pieces[-1]) == _PIECE_BYTES:
+                    # MPI's own waits spin, which starves the other ranks where cores are shared.
+                    while not comm.Iprobe(rank, status=status):
+                        os.sched_yield()
+                    pieces.append(bytearray(status.Get_count(byte)))
+                    requests.append(comm.Irecv([pieces[-1], byte], rank))
             while not self._mpi.Request.Testall(requests):
                 os.sched_yield()
+            return [pieces[0] if len(pieces) == 1 else b"".join(pieces) for pieces in received]
         except BaseException:
             # Half a swap cannot be taken back, and the others would wait for ever.
             traceback.print_exc()
             comm.Abort(1)
-        return received
+            raise
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         try:
             super().__exit__(kind, error, trace)
         finally:
             self._comm.Free()
+
+
+def _pieces(message: Message) -> list[memoryview]:
+    """The last piece is shorter than the others, or empty, which marks the end of the message."""
+    view = memoryview(message)
+    return [view[start : start + _PIECE_BYTES] for start in range(0, len(view) + 1, _PIECE_BYTES)]

@@ -30,6 +30,20 @@ def limit_threads(n_jobs: int | None, useful: int) -> int:
     return max(1, min(useful, _cpu_count(), int(limit) if limit.isdecimal() else useful))
 
 
+def allowed_cores() -> set[int]:
+    """The cores on which this process may run. Only Linux binds a process to some."""
+    is_bindable = hasattr(os, "sched_getaffinity")
+    return os.sched_getaffinity(0) if is_bindable else set(range(os.cpu_count() or 1))
+
+
+def share_of_cores(neighbours: list[set[int]]) -> int:
+    """Threads for this process, given the `allowed_cores` of it and the others on its machine."""
+    own, usable = allowed_cores(), _cpu_count()
+    share = len(own) // sum(not own.isdisjoint(cores) for cores in neighbours)
+    # Fewer usable cores than allowed ones mean a CPU quota, which is for all processes together.
+    return max(1, min(share, usable // len(neighbours)) if usable < len(own) else share)
+
+
 def _cpu_count() -> int:
     return _cpu_count_at(os.getpid(), int(time.monotonic()))
 

@@ -4,6 +4,7 @@ import copy
 import os
 import signal as signals
 import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from mpi4py import MPI
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor, mpi
+from gbdt_hist._cluster import mpi_link
 from tests.cluster.threads import assert_same_model
 from tests.estimators.test_stopping import Pruner
 from tests.problems import problem, signal
@@ -93,6 +95,25 @@ def foreign_message():
     check(HistGBRegressor(max_iter=3, random_state=0), X, Y)
     assert WORLD.recv() == b"not of the fit"
     request.wait()
+
+
+def messages_in_pieces():
+    with mock.patch.object(mpi_link, "_PIECE_BYTES", 8), mpi_link.MpiLink() as link:
+        for size in 0, 7, 8, 9, 16, 100:
+            sent = [np.arange(size + rank, dtype=np.uint8) + link.rank for rank in range(3)]
+            expected = [bytes(range(rank, rank + size + link.rank)) for rank in range(3)]
+            assert list(map(bytes, link.swap(sent))) == expected
+
+
+def cpu_quota():
+    with (
+        mock.patch.dict(os.environ, OMP_NUM_THREADS=""),
+        mock.patch("os.sched_getaffinity", return_value=set(range(64))),
+        mock.patch("gbdt_hist._estimators.threads._cpu_count", return_value=6),
+        mock.patch.object(mpi, "take_part") as take_part,
+    ):
+        mpi.fit(HistGBRegressor(), X[OWN], Y[OWN])
+    assert take_part.call_args.args[0].n_jobs == 2
 
 
 def killed():

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from gbdt_hist._estimators import threads
+
 # One job takes them in turn, so each also shows that the job outlived the faults before it.
 SCENARIOS = [
     "bad_input",
@@ -14,6 +16,8 @@ SCENARIOS = [
     "two_fits_at_once",
     "foreign_message",
     "stopped_by_one_rank",
+    "messages_in_pieces",
+    "cpu_quota",
     "models",
 ]
 
@@ -52,3 +56,21 @@ def test_a_killed_rank_ends_the_job():
     assert "killed" not in job.stdout.split()
     assert "Killed" in job.stderr + job.stdout
     assert "Timeout" not in job.stderr + job.stdout
+
+
+@pytest.mark.parametrize(
+    ("usable", "firsts", "width", "expected"),
+    [
+        (64, [0, 0, 0, 0], 64, 16),
+        (8, [0, 0, 0, 0], 64, 2),  # A quota.
+        (2, [0, 0, 0, 0], 64, 1),
+        (8, [0, 0, 0, 0], 8, 2),  # A container with cores of its own.
+        (4, [0, 4, 8, 12], 4, 4),  # Each rank bound to its own cores.
+        (32, [0, 0, 32, 32], 32, 16),  # Two ranks bound to each socket.
+    ],
+)
+def test_ranks_share_cores_and_quota(monkeypatch, usable, firsts, width, expected):
+    cores = [set(range(first, first + width)) for first in firsts]
+    monkeypatch.setattr(threads, "allowed_cores", lambda: cores[0])
+    monkeypatch.setattr(threads, "_cpu_count", lambda: usable)
+    assert threads.share_of_cores(cores) == expected
