@@ -38,9 +38,22 @@ async def _join(comm: Comm, secret: str, caller: int, called: int) -> Any:
         return False
     link.awaited.remove(caller)
     await comm.write(True)
-    link.comms[caller] = comm
+    link.add(caller, comm)
     await link.closed.wait()
     return Status.dont_reply
+
+
+async def _read_all(comm: Comm, inbox: asyncio.Queue) -> None:
+    """Read messages as they come, even while the worker computes or waits for a slower link.
+
+    Dask has the kernel drop a connection whose data is left unread for 30 seconds. A sender is at
+    most two messages ahead, so the inbox stays short.
+    """
+    try:
+        while True:
+            inbox.put_nowait((await comm.read())[0])
+    except Exception as error:
+        inbox.put_nowait(error)
 
 
 class DaskLink(Link):
@@ -55,6 +68,9 @@ class DaskLink(Link):
         self.awaited = set(range(rank + 1, self.size))
         self.comms: dict[int, Comm] = {}
         self.closed = asyncio.Event()
+        #: By rank, the messages that have arrived, and last the error that ended the connection.
+        self._inboxes: dict[int, asyncio.Queue] = {}
+        self._readers: list[asyncio.Task] = []
 
     def __enter__(self) -> Self:
         _links[self._secret, self.rank] = self
@@ -70,6 +86,11 @@ class DaskLink(Link):
             super().__exit__(kind, error, trace)
         finally:
             self._close()
+
+    def add(self, rank: int, comm: Comm) -> None:
+        """Take over an open connection. Call it on the event loop."""
+        self.comms[rank], self._inboxes[rank] = comm, asyncio.Queue()
+        self._readers.append(asyncio.create_task(_read_all(comm, self._inboxes[rank])))
 
     def transfer(self, messages: list[Message]) -> list[Message]:
         return self._wait_for(self._transfer(list(map(bytes, messages))))
@@ -103,7 +124,7 @@ class DaskLink(Link):
         while True:
             await comm.write(request)
             if await comm.read():
-                return
+                return self.add(rank, comm)
             await asyncio.sleep(_SECONDS_BETWEEN_CALLS)  # Its task has yet to start.
 
     async def _transfer(self, messages: list[bytes]) -> list[Message]:
@@ -114,8 +135,10 @@ class DaskLink(Link):
                 await comm.write(
                     [to_serialize(message) if len(message) > _MAX_INLINE_BYTES else message]
                 )
-            for rank, comm in self.comms.items():
-                (received[rank],) = await comm.read()
+            for rank, inbox in self._inboxes.items():
+                received[rank] = await inbox.get()
+                if isinstance(received[rank], Exception):
+                    raise received[rank]
         except OSError as error:
             raise ConnectionError(f"The fit lost the worker {self._addresses[rank]}.") from error
         return received
@@ -128,4 +151,5 @@ class DaskLink(Link):
         await asyncio.gather(
             *(comm.close() for comm in self.comms.values()), return_exceptions=True
         )
+        await asyncio.gather(*self._readers)
         self.closed.set()
