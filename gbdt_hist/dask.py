@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
-from ._cluster.containers import length
+from ._cluster.containers import concatenate, length
 from ._cluster.worker import TOP_K, TREE_LEARNER
 from ._data.reading import check_features
 from ._estimators.base import BaseHistGB
@@ -26,7 +26,8 @@ distributed = import_extra("distributed", "dask")
 import dask  # noqa: E402
 import dask.array  # noqa: E402
 
-from ._cluster.dask_job import blocks_of, fit_on_workers  # noqa: E402
+from ._cluster.dask_job import fit_on_workers  # noqa: E402
+from ._cluster.dask_rows import blocks_in_step, check_order, index_of  # noqa: E402
 
 __all__ = ["DaskHistGBClassifier", "DaskHistGBRanker", "DaskHistGBRegressor"]
 
@@ -64,11 +65,25 @@ class _OnDask(BaseHistGB):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **arguments: Any) -> float:
         """As the plain estimator's. The predictions and targets come to the client, but not X."""
-        local = self.to_local()
-        local._predict = lambda *given: self._compute(self._predict(*given))
         offset = {"offset": arguments.pop("offset")} if "offset" in arguments else {}
-        y, sample_weight, arguments = self._compute((y, sample_weight, arguments))
-        return local.score(X, y, sample_weight, **arguments, **offset)
+        given = {"y": y, "sample_weight": sample_weight, **arguments}
+        lazy = blocks_in_step({"X": X, **given})
+        indices = [dask.delayed(index_of)(block) for block in lazy.pop("X", [])]
+        # One graph as it stands, so that all come from one reading of their frame.
+        predictions, indices, computed = dask.compute(
+            cast(Any, self).predict(X, **offset),
+            indices,
+            lazy,
+            scheduler=self.client,
+            optimize_graph=False,
+        )
+        for name, parts in computed.items():
+            for index, part in zip(indices, parts, strict=False):
+                check_order(index, part, name)
+            given[name] = concatenate(parts)
+        local = self.to_local()
+        local.predict = lambda *_, **__: predictions
+        return local.score(X, **given, **offset)
 
     def apply(self, X: Any) -> Any:
         """As the plain estimator's, and lazy for a Dask array or frame."""
@@ -76,7 +91,8 @@ class _OnDask(BaseHistGB):
             return super().apply(X)
         self._check_columns(X)
         blank = np.empty((0, self._fitted_model().forest.n_trees), np.int32)
-        return _by_blocks(self.to_local().apply, blank, X)
+        local = self.to_local()
+        return _by_blocks(lambda block, _: local.apply(block), blank, X, None)
 
     def set_callbacks(self, *callbacks: Any) -> NoReturn:
         raise ValueError("Callbacks cannot follow a fit on Dask, whose rounds run on the workers.")
@@ -107,10 +123,7 @@ class _OnDask(BaseHistGB):
             return super()._predict(X, offset, finish)
         self._check_columns(X)
         blank = finish(np.zeros((1, self._fitted_model().forest.n_outputs)))[:0]
-        predict = partial(self.to_local()._predict, finish=finish)
-        if offset is None:
-            return _by_blocks(partial(predict, offset=None), blank, X)
-        return _by_blocks(predict, blank, X, offset)
+        return _by_blocks(partial(self.to_local()._predict, finish=finish), blank, X, offset)
 
     def _check_columns(self, X: Any) -> None:
         """What is known before anything is computed."""
@@ -121,9 +134,6 @@ class _OnDask(BaseHistGB):
         width = X.shape[1] if labels is None else len(labels)
         if not np.isnan(width):
             check_features(schema, labels, width, type(self).__name__)
-
-    def _compute(self, values: Any) -> Any:
-        return dask.compute(values, scheduler=self.client)[0]
 
 
 @estimator
@@ -150,24 +160,23 @@ class DaskHistGBRanker(_OnDask, HistGBRanker):
     """
 
 
-def _by_blocks(method: Callable, blank: np.ndarray, X: Any, *others: Any) -> Any:
-    """A Dask array of the method's results for each block of X. `blank` is that for no rows."""
-    # An optimized graph lets go of the futures of persisted input, which Dask then forgets.
-    blocks = [blocks_of(X, optimize=False)]
-    sizes = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(blocks[0])
-    for values in others:
-        if isinstance(values, dask.array.Array) and not np.isnan([*sizes, values.shape[0]]).any():
-            values = values.rechunk({0: sizes})
-        blocks.append(blocks_of(values, optimize=False) if dask.is_dask_collection(values) else [])
-        if len(blocks[-1]) != len(sizes):
-            raise ValueError("offset must be a Dask array or series with the partitions of X.")
+def _by_blocks(method: Callable, blank: np.ndarray, X: Any, offset: Any) -> Any:
+    """A Dask array of `method(X, offset)` for each block of X. `blank` is that for no rows."""
+    are_arrays = isinstance(X, dask.array.Array) and isinstance(offset, dask.array.Array)
+    if are_arrays and not np.isnan([X.shape[0], offset.shape[0]]).any():
+        offset = offset.rechunk({0: X.chunks[0]})
+    blocks = blocks_in_step({"X": X, "offset": offset})
+    sizes = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(blocks["X"])
+    offsets = [None] * len(sizes) if offset is None else blocks.get("offset", [])
+    if len(offsets) != len(sizes):
+        raise ValueError("offset must be a Dask array or series with the partitions of X.")
     # The model enters the graph once, and not once for each block.
     shared = dask.delayed(partial(_on_block, method, blank), traverse=False)
     results = [
         dask.array.from_delayed(
             dask.delayed(_call)(shared, *each), (size, *blank.shape[1:]), meta=blank
         )
-        for size, *each in zip(sizes, *blocks, strict=True)
+        for size, *each in zip(sizes, blocks["X"], offsets, strict=True)
     ]
     return dask.array.concatenate(results)
 
@@ -176,5 +185,6 @@ def _call(function: Callable, *arguments: Any) -> Any:
     return function(*arguments)
 
 
-def _on_block(method: Callable, blank: np.ndarray, X: Any, *others: Any) -> np.ndarray:
-    return method(X, *others) if length(X) else blank
+def _on_block(method: Callable, blank: np.ndarray, X: Any, offset: Any) -> np.ndarray:
+    check_order(index_of(X), offset, "offset")
+    return method(X, offset) if length(X) else blank

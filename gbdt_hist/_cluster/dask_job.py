@@ -21,9 +21,12 @@ from .._training.sharing import Sharing
 from .._version import __version__
 from .containers import concatenate, cut, length
 from .dask_link import DaskLink, install_handler
+from .dask_rows import blocks_in_step, check_order, index_of
 from .worker import Parts, check_length, no_rows, take_part
 
 _SECONDS_BETWEEN_CHECKS = 1
+# Of the names of training and validation arguments.
+_SUFFIXES = "", "_val"
 
 #: Rows from a start to a stop of a container, or of a future for one.
 Slice = tuple[Any, int, int]
@@ -37,21 +40,17 @@ class Partition(NamedTuple):
     arguments: list[list[Slice] | None]
 
 
-def blocks_of(collection: Any, optimize: bool = True) -> list[Any]:
-    """A Dask array or frame as delayed blocks of whole rows."""
-    if getattr(collection, "numblocks", (1,))[1:] > (1,):
-        collection = collection.rechunk({1: -1})
-    blocks = collection.to_delayed(optimize_graph=optimize)
-    return blocks.ravel().tolist() if isinstance(blocks, np.ndarray) else blocks
-
-
 def fit_on_workers(
     client: Client, estimator: BaseHistGB, mode: str, top_k: int, given: Sequence[Given]
 ) -> Any:
     """`given` has the training and the validation data."""
+    _check_lazy(given)
     _check_versions(client)
     sets = [
-        _partitions(client, each, suffix) for each, suffix in zip(given, ("", "_val"), strict=True)
+        _partitions(client, each, blocks, suffix)
+        for each, blocks, suffix in zip(
+            given, _compute_blocks(client, given), _SUFFIXES, strict=True
+        )
     ]
     by_worker = _place(client, sets)
     if mode == "feature":
@@ -85,15 +84,24 @@ def _check_versions(client: Client) -> None:
             )
 
 
-def _partitions(client: Client, given: Given, suffix: str) -> list[Partition]:
-    if given.X is None and suffix:
+def _check_lazy(given: Sequence[Given]) -> None:
+    for (X, *_), suffix in zip(given, _SUFFIXES, strict=True):
+        if not dask.is_dask_collection(X) and not (X is None and suffix):
+            raise TypeError(
+                f"X{suffix} must be a Dask array or frame, not {type(X).__name__}. Wrap it with "
+                "dask.array.from_array or dask.dataframe.from_pandas, or use the plain estimator."
+            )
+
+
+def _partitions(
+    client: Client, given: Given, blocks: dict[str, list[Future]], suffix: str
+) -> list[Partition]:
+    if given.X is None:
         return []
-    if not dask.is_dask_collection(given.X):
-        raise TypeError(
-            f"X{suffix} must be a Dask array or frame, not {type(given.X).__name__}. Wrap it with "
-            "dask.array.from_array or dask.dataframe.from_pandas, or use the plain estimator."
-        )
-    blocks, ends = _compute_blocks(client, given)
+    lengths = client.gather(
+        {name: client.map(length, each, pure=False) for name, each in blocks.items()}
+    )
+    ends = {name: np.cumsum([0, *each]) for name, each in lengths.items()}
     n_rows, spans = int(ends["X"][-1]), list(pairwise(ends["X"].tolist()))
     if not n_rows:
         raise no_rows(f"X{suffix}")
@@ -116,22 +124,17 @@ def _partitions(client: Client, given: Given, suffix: str) -> list[Partition]:
     ]
 
 
-def _compute_blocks(
-    client: Client, given: Given
-) -> tuple[dict[str, list[Future]], dict[str, np.ndarray]]:
-    """By name, the blocks of each lazy argument, and the rows at which they start and end."""
-    lazy = {
-        name: blocks_of(each)
-        for name, each in given._asdict().items()
-        if dask.is_dask_collection(each)
-    }
-    # One graph, so that columns of one frame come from one reading of it.
-    futures = iter(client.compute([block for blocks in lazy.values() for block in blocks]))
-    blocks = {name: [next(futures) for _ in each] for name, each in lazy.items()}
-    lengths = client.gather(
-        {name: client.map(length, each, pure=False) for name, each in blocks.items()}
+def _compute_blocks(client: Client, given: Sequence[Given]) -> list[dict[str, list[Future]]]:
+    """For each set of data, the blocks of each lazy argument by name."""
+    lazy = [
+        blocks_in_step(each._asdict(), suffix)
+        for each, suffix in zip(given, _SUFFIXES, strict=True)
+    ]
+    # One graph, so that all that is taken from one frame comes from one reading of it.
+    futures = iter(
+        client.compute([block for data in lazy for each in data.values() for block in each])
     )
-    return blocks, {name: np.cumsum([0, *each]) for name, each in lengths.items()}
+    return [{name: [next(futures) for _ in each] for name, each in data.items()} for data in lazy]
 
 
 def _slices(blocks: list[Future], ends: np.ndarray, start: int, stop: int) -> list[Slice]:
@@ -187,12 +190,16 @@ class _Member:
             estimator.n_jobs = distributed.get_worker().state.nthreads
         with DaskLink(*self._link) as link:
             sharing = Sharing(link, self._mode, self._top_k)
-            take_part(estimator, sharing, _resolve(training), _resolve(validation))
+            take_part(estimator, sharing, *map(_resolve, (training, validation), _SUFFIXES))
         return estimator if link.rank == 0 else None
 
 
-def _resolve(partitions: dict[int, list[list[Slice] | None]]) -> Parts:
+def _resolve(partitions: dict[int, list[list[Slice] | None]], suffix: str) -> Parts:
     def whole(slices: list[Slice] | None) -> Any:
         return None if slices is None else concatenate([cut(*each) for each in slices])
 
-    return {place: Given(*map(whole, arguments)) for place, arguments in partitions.items()}
+    parts = {place: Given(*map(whole, arguments)) for place, arguments in partitions.items()}
+    for part in parts.values():
+        for name, values in part._asdict().items():
+            check_order(index_of(part.X), values, name + suffix)
+    return parts

@@ -156,6 +156,83 @@ def test_frames_with_a_class_and_a_level_on_one_worker(client):
         np.testing.assert_array_equal(found, getattr(alone, method)(frame[columns]))
 
 
+def table_to_reorder():
+    """A fit does not depend on the order of these rows, as long as each stays whole."""
+    table = pd.DataFrame(X).add_prefix("x")
+    return table.assign(key=np.arange(3000) % 97, y=Y, weight=1 + np.abs(Y), offset=X[:, 1])
+
+
+KEYS = pd.DataFrame({"key": np.arange(97), "other": 0})
+COLUMNS = [f"x{feature}" for feature in range(5)]
+REORDER = {
+    "shuffle": lambda table: table.shuffle("key"),
+    "merge": lambda table: table.merge(dd.from_pandas(KEYS, 3), on="key", broadcast=False),
+    "sort": lambda table: table.sort_values("key"),
+}
+
+
+@pytest.mark.parametrize(
+    ("how", "method", "as_arrays"),
+    [("shuffle", "disk", False), ("sort", "disk", True), ("merge", "p2p", False)],
+)
+def test_rows_stay_in_step_when_they_are_reordered(client, tmp_path, how, method, as_arrays):
+    table = table_to_reorder()
+    lazy = dd.from_pandas(table, 6)
+    if method == "p2p":
+        # Dask joins the files into larger partitions the fewer columns it reads.
+        lazy.to_parquet(tmp_path)
+        lazy = dd.read_parquet(tmp_path)
+
+    def arguments(frame, convert=lambda column: column):
+        names = {"X": COLUMNS, "y": "y", "sample_weight": "weight", "offset": "offset"}
+        return {name: convert(frame[columns]) for name, columns in names.items()}
+
+    def fit(model, given):
+        return model.fit(**given, **{f"{name}_val": values for name, values in given.items()})
+
+    alone = fit(HistGBRegressor(**SMALL), in_memory := arguments(table, np.asarray))
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        given = arguments(REORDER[how](lazy), lambda each: each.values if as_arrays else each)
+        model = fit(DaskHistGBRegressor(**SMALL), given)
+        assert model.score(**given) == pytest.approx(alone.score(**in_memory))
+        found = model.predict(given["X"], offset=given["offset"]).compute()
+    np.testing.assert_allclose(model.validation_score_, alone.validation_score_)
+    np.testing.assert_allclose(np.sort(found), np.sort(alone.predict(X, offset=X[:, 1])))
+
+
+def test_rows_that_cannot_be_paired_are_refused(client):
+    table = table_to_reorder()
+    lazy, model = dd.from_pandas(table, 6), DaskHistGBRegressor(**SMALL).fit(da.from_array(X), Y)
+    first, second = (lazy.shuffle("key", npartitions=n) for n in (3, 4))
+    apart = [dd.from_pandas(table.sample(frac=1, random_state=n), 1, sort=False) for n in (0, 1)]
+    for method in model.score, clone(model).fit:
+        with pytest.raises(ValueError, match="X and y come from different shuffles"):
+            method(first[COLUMNS].values, second["y"].values)
+    model.fit(lazy[COLUMNS], lazy["y"])
+    for method in model.score, clone(model).fit:
+        with pytest.raises(ValueError, match="y has the rows of X in another order"):
+            method(apart[0][COLUMNS], apart[1]["y"])
+
+
+def send_to_a_busy_worker(addresses, rank):
+    message = bytes(2**25)
+    with dask_link.DaskLink("secret", addresses, rank, f"busy-{rank}") as link:
+        if rank == 1:
+            # Dask's connections break if what they send is left unread for long.
+            wait_until(lambda: link._inboxes[0].qsize())
+        return link.swap([message, message]) == [message, message]
+
+
+def test_a_busy_worker_takes_its_messages_off_the_link(client):
+    addresses = sorted(client.nthreads())[:2]
+    client.run(dask_link.install_handler)
+    tasks = [
+        client.submit(send_to_a_busy_worker, addresses, rank, key=f"busy-{rank}", workers=[address])
+        for rank, address in enumerate(addresses)
+    ]
+    assert client.gather(tasks) == [True, True]
+
+
 def test_voting_on_sparse_blocks(client):
     dense, y = mixed_problem(3000)
     rows = spread(client, sparse.csr_array(dense))
