@@ -1,6 +1,9 @@
 """What all estimators do alike: fit a forest."""
 
+import inspect
 from abc import ABC, abstractmethod
+from functools import update_wrapper
+from types import FunctionType
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +24,7 @@ from .settings import SharedParameters
 VALIDATION_REQUESTS = dict.fromkeys(["X_val", "y_val", "sample_weight_val"], True)
 # Gains go as the square of the targets, and must stay within the range of a double.
 _MAX_TARGET = 1e100
+_PUBLIC_ENDINGS = ("Classifier", "Regressor", "Ranker")
 
 
 class BaseHistGB(SharedParameters, ExplainMixin, FittedMixin, CallbackMixin, BaseEstimator, ABC):
@@ -28,6 +32,14 @@ class BaseHistGB(SharedParameters, ExplainMixin, FittedMixin, CallbackMixin, Bas
     #: The fields of a `Checkpoint`.
     _checkpoint: dict[str, Any]
     _has_offset: bool
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """Python's errors on a wrong argument name a method's own class, which users never see."""
+        super().__init_subclass__(**keywords)
+        if cls.__module__.startswith("gbdt_hist.") and cls.__name__.endswith(_PUBLIC_ENDINGS):
+            for name, method in inspect.getmembers_static(cls, inspect.isfunction):
+                if method.__module__.startswith("gbdt_hist.") and not name.startswith("_"):
+                    setattr(cls, name, _renamed(method, f"{cls.__name__}.{name}"))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -93,7 +105,7 @@ class PointwiseHistGB(BaseHistGB):
             Added to the raw score, such as the logarithm of the exposure in a count model.
 
         X_val, y_val, sample_weight_val, offset_val : array-like, default=None
-            The same for the rows that early stopping scores. With them, no row of X is held out.
+            The same for the rows that are scored after each round. With them, no row is held out.
 
         Returns
         -------
@@ -102,6 +114,15 @@ class PointwiseHistGB(BaseHistGB):
         """
         validation = Given(X_val, y_val, sample_weight_val, offset_val)
         return self._fit(Given(X, y, sample_weight, offset), validation)
+
+
+def _renamed(method: FunctionType, name: str) -> FunctionType:
+    copy = FunctionType(
+        method.__code__, method.__globals__, None, method.__defaults__, method.__closure__
+    )
+    update_wrapper(copy, method)
+    copy.__kwdefaults__, copy.__qualname__ = method.__kwdefaults__, name
+    return copy
 
 
 def targets_by_rows(y: Any, n_rows: int, name: str = "y") -> np.ndarray:

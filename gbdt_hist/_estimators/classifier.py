@@ -60,6 +60,7 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The accuracy. With several labels, a row counts only if all are right."""
+        self._check_offset(offset)
         return accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,10 +1,14 @@
 """What every fitted estimator offers."""
 
+import sys
+import warnings
 from collections.abc import Iterator
 from functools import partial
+from types import FrameType
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import make_scorer
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.threads import Team
@@ -18,6 +22,8 @@ from .threads import limit_threads
 
 # Nanoseconds of work that make a thread worth its start.
 _COST_PER_THREAD = 150_000
+# A scorer is 5 calls above `_predict`, and one more for each pipeline or search between them.
+_SCORER_DEPTH = 12
 
 
 class FittedMixin(SavingMixin):
@@ -69,6 +75,8 @@ class FittedMixin(SavingMixin):
     def _predict(self, X: Any, offset: Any, finish: Finish) -> np.ndarray:
         """What `finish` makes of the raw scores of X."""
         shortcut = self._fitted_model().shortcut
+        if offset is None and getattr(self, "_has_offset", False) and _is_scoring():
+            self._check_offset(offset)
         if shortcut and offset is None and (scores := shortcut.raw_scores(X)) is not None:
             return finish(scores)
         slices, forest = self._read(X), self._model.forest
@@ -90,6 +98,16 @@ class FittedMixin(SavingMixin):
         count_threads = partial(self._count_threads, slices.n_rows)
         return predict_stages(forest, slices, offset, finish, count_threads)
 
+    def _check_offset(self, offset: Any) -> None:
+        """Of rows that are to be scored."""
+        if offset is None and getattr(self, "_has_offset", False):
+            warnings.warn(
+                f"This {type(self).__name__} was fitted with an offset, but is scored without one. "
+                "Pass offset to score. Under cross-validation, leave scoring at None and call "
+                "sklearn.set_config(enable_metadata_routing=True), so that the offset reaches it.",
+                stacklevel=3,
+            )
+
     def _read(self, X: Any) -> Slices:
         return Slices(X, self._fitted_model().schema, type(self).__name__)
 
@@ -101,3 +119,16 @@ class FittedMixin(SavingMixin):
 
     def _count_threads(self, n_rows: int, forest: Forest) -> int:
         return limit_threads(self.n_jobs, int(n_rows * forest.row_cost / _COST_PER_THREAD))
+
+
+def _is_scoring() -> bool:
+    """Whether one of scikit-learn's scorers is calling. They pass no offset to `predict`.
+
+    Only the stack tells them from a user who wants a rate, and so leaves the offset out.
+    """
+    frame: FrameType | None = sys._getframe()
+    for _ in range(_SCORER_DEPTH):
+        if frame is None or frame.f_globals.get("__name__") == make_scorer.__module__:
+            return frame is not None
+        frame = frame.f_back
+    return False

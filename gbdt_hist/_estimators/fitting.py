@@ -1,7 +1,7 @@
 """One call of `fit`, from the user's arguments to the fitted attributes."""
 
+import warnings
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from .._model.model import Model
 from .._training import budget
 from .._training.boosting import Booster, Settings
 from .._training.holding import draw_folds, hold_out
-from .._training.stopping import History
-from .._training.validation import HeldRows, OtherRows, Watched
+from .._training.rows import Rows
+from .._training.stopping import History, Monitor
+from .._training.validation import HeldRows
 from .arguments import Arguments, Given, Placement, check_pairs
 from .progress import Callbacks, progress_bar
 from .resuming import Checkpoint, fingerprint, warn_of_no_new_round
@@ -41,9 +42,7 @@ class Fit:
         self._validation = choose_validation(estimator, data)
         self._folds = self._hold_out()
         data.training = data.training.with_unit_weights()
-        #: By the name of the attribute that records their first series. The last one decides.
-        self._histories: dict[str, History] = {}
-        self._stops_early = False
+        self._monitor = Monitor()
 
     def run(self) -> dict[str, Any]:
         """Boost, and return the fitted attributes."""
@@ -62,105 +61,71 @@ class Fit:
                 state = self._train(settings)
             finally:
                 # Scorers refer back to this object, and the cycle would keep the bins alive.
-                self._histories = {}
+                self._monitor = Monitor()
+        if not len(state["_model"].forest.splits):
+            _warn_if_too_small(rows, settings.tree.min_samples_leaf)
         if self._start and state["_model"].forest.n_rounds <= self._start.forest.n_rounds:
             warn_of_no_new_round(estimator)
         return state
 
     def _train(self, settings: Settings) -> dict[str, Any]:
-        estimator, booster, validation = self._estimator, self._booster, self._validation
-        watch = Watch(estimator, self._data, validation, booster, self._state)
+        estimator, booster = self._estimator, self._booster
+        watch = Watch(estimator, self._data, self._validation, booster, self._state)
         total = budget.MAX_ROUNDS if estimator.max_iter == "auto" else int(estimator.max_iter)
-        if validation is Validation.SEARCH:
+        if self._validation is Validation.SEARCH:
             total = budget.find_rounds(booster, self._folds, watch.deciding_history)
-        if self._earlier.fingerprint and self._earlier.fingerprint == self._fingerprint():
-            booster.rewind(self._earlier.n_held_rounds)
-        first_round, watched = booster.n_rounds, self._start_watching(watch, settings)
-        deciding = [*self._histories.values()][-1] if watched else None
-        rule = watch.rule(watched[-1]) if watched else None
-        self._stops_early = rule is not None
+        held = None
+        if self._validation is Validation.HELD:
+            if self._start and self._earlier.fingerprint == fingerprint(estimator, booster):
+                booster.rewind(self._earlier.n_held_rounds)
+            held = self._held_rows(settings)
+        first_round = booster.n_rounds
+        self._monitor = monitor = watch.monitor(held, self._earlier.scores)
 
         given = self._data.given._asdict(), self._data.given_validation._asdict()
         callbacks = Callbacks(estimator, total - first_round, *given, self._state)
-        name = "validation score" if len(watched) > 1 else "training score"
-        workers = self._sharing.workers
-        is_shown = estimator.verbose > 0 and workers.rank == 0
-        with progress_bar(is_shown, first_round, total) as advance:
-            while booster.n_rounds < total:
-                if rule and deciding and rule.is_due(deciding, booster.n_rounds):
-                    break
-                callbacks.begin_round()
-                booster.add_round()
-                for rows, history in zip(watched, self._histories.values(), strict=True):
-                    rows.update()
-                    history.add_round()
-                advance({name: deciding.latest} if deciding else {})
-                if any(workers.gather(callbacks.end_round())):
-                    break
+        self._boost(total, callbacks)
 
-        best_round = booster.n_rounds
-        if rule and deciding:
-            best_round = max(rule.best_round(deciding, booster.n_rounds), first_round)
-        checkpoint = Checkpoint(scores=deciding.table() if deciding else None)
-        if watched and isinstance(watched[-1], HeldRows):
-            forest, checkpoint = self._learn_held_rows(
-                watched[-1], first_round, best_round, checkpoint
+        best_round = max(monitor.best_round(booster.n_rounds), first_round)
+        checkpoint = Checkpoint(scores=monitor.deciding.table() if monitor.deciding else None)
+        if held:
+            n_held_rounds = held.learn(first_round, best_round)
+            checkpoint = checkpoint._replace(
+                fingerprint=fingerprint(estimator, booster),
+                n_held_rounds=n_held_rounds,
+                base_score=booster.base_score,
             )
-        else:
-            forest = booster.forest(0, best_round)
-        state = self._state(forest) | {"_checkpoint": checkpoint._asdict()}
+        forest = booster.forest(0, best_round)
+        state = self._state(held.calibrated(forest) if held else forest)
+        state["_checkpoint"] = checkpoint._asdict()
         callbacks.end_fit(state)
         return state
 
-    def _start_watching(self, watch: Watch, settings: Settings) -> list[Watched]:
-        """The rows of each of the histories."""
-        booster, data, folds = self._booster, self._data, self._folds
-        if self._validation in (Validation.NONE, Validation.SEARCH):
-            return []
-        training = watch.training_rows(folds[0] if folds else None)
-        if self._validation is Validation.TRAINING:
-            self._histories = {
-                "train_score_": watch.deciding_history(training, self._earlier.scores)
-            }
-            return [training]
-        validation: Watched
-        if data.validation is None:
-            start = booster.forest() if booster.n_rounds else None
-            holding = partial(Booster, booster.rows, booster.loss, settings, booster.team, start)
-            validation = HeldRows([booster, *map(holding, folds[1:])], folds, data.task.quantiles)
-        else:
-            validation = OtherRows(booster, data.validation)
-        self._histories = {
-            "train_score_": watch.training_history(training),
-            "validation_score_": watch.deciding_history(validation, self._earlier.scores),
-        }
-        return [training, validation]
+    def _boost(self, total: int, callbacks: Callbacks) -> None:
+        booster, monitor, workers = self._booster, self._monitor, self._sharing.workers
+        is_shown = self._estimator.verbose > 0 and workers.rank == 0
+        name = "training score" if monitor.validation is None else "validation score"
+        with progress_bar(is_shown, booster.n_rounds, total) as advance:
+            while booster.n_rounds < total and not monitor.is_due(booster.n_rounds):
+                callbacks.begin_round()
+                booster.add_round()
+                monitor.add_round()
+                advance({name: monitor.deciding.latest} if monitor.deciding else {})
+                if any(workers.gather(callbacks.end_round())):
+                    break
 
-    def _learn_held_rows(
-        self, held: HeldRows, first_round: int, best_round: int, checkpoint: Checkpoint
-    ) -> tuple[Forest, Checkpoint]:
-        """Grow the last rounds up to the best one again, on all rows."""
-        booster = self._booster
-        # A warm start would need the other folds' trees, and tables with folds are small.
-        n_regrown = best_round if len(self._folds) > 1 else budget.rounds_to_learn(booster.step)
-        n_held_rounds = max(best_round - n_regrown, first_round)
-        booster.rewind(n_held_rounds)
-        booster.learn_all_rows()
-        while booster.n_rounds < best_round:
-            booster.add_round()
-        forest = booster.forest()
-        checkpoint = checkpoint._replace(
-            fingerprint=self._fingerprint(),
-            n_held_rounds=n_held_rounds,
-            base_score=forest.base_score,
-        )
-        if held.shifts:
-            forest = replace(forest, base_score=forest.base_score + held.shifts[best_round])
-        return forest, checkpoint
+    def _held_rows(self, settings: Settings) -> HeldRows:
+        first = self._booster
+        start = first.forest() if first.n_rounds else None
+        others = [
+            Booster(first.rows, first.loss, settings, first.team, start, fold)
+            for fold in self._folds[1:]
+        ]
+        return HeldRows([first, *others], self._folds, self._data.task.quantiles)
 
     def _state(self, forest: Forest | None = None) -> dict[str, Any]:
         """The fitted attributes, with all rounds so far unless the forest is given."""
-        task, booster = self._data.task, self._booster
+        task, booster, monitor = self._data.task, self._booster, self._monitor
         state = {
             "_model": Model(self._data.schema, forest or booster.forest(), task.loss.link),
             "_seed": self._seed,
@@ -168,22 +133,20 @@ class Fit:
             "_has_offset": self._data.given.offset is not None,
             "learning_rate_": booster.step,
             "n_bundles_": booster.n_bundles,
-            "do_early_stopping_": self._stops_early,
-            **{name: self._recorded(name) for name in ("train_score_", "validation_score_")},
+            "do_early_stopping_": monitor.rule is not None,
+            "train_score_": self._recorded(monitor.training, "train_score_"),
+            "validation_score_": self._recorded(monitor.validation, "validation_score_"),
         }
         return state if task.classes is None else {**state, "classes_": task.classes}
 
-    def _recorded(self, attribute: str) -> np.ndarray:
+    def _recorded(self, history: History | None, attribute: str) -> np.ndarray:
         """A warm start keeps the scores of the rounds before it."""
-        if (history := self._histories.get(attribute)) is None:
+        if history is None:
             return np.array([])
         scores = history.table()[0]
-        earlier = np.asarray(getattr(self._estimator, attribute, []))[: history.first_round]
+        earlier = getattr(self._estimator, attribute, [])[: history.first_round]
         scores[: len(earlier)] = earlier
         return scores
-
-    def _fingerprint(self) -> str:
-        return fingerprint(self._estimator, self._booster) if self._folds else ""
 
     def _start_forest(self) -> Forest | None:
         if self._start is None:
@@ -218,3 +181,12 @@ class Fit:
             return [held]
         data.validation, data.training = (rows.take(np.flatnonzero(each)) for each in (held, ~held))
         return []
+
+
+def _warn_if_too_small(rows: Rows, min_samples_leaf: int) -> None:
+    if rows.n_all < 2 * min_samples_leaf:
+        warnings.warn(
+            f"The model predicts a constant, since {rows.n_all} training rows cannot be split into "
+            f"leaves of at least {min_samples_leaf}. Lower min_samples_leaf, or fit on more rows.",
+            stacklevel=6,
+        )

@@ -70,6 +70,7 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R², or for a sequence of quantiles the mean share of the pinball loss explained."""
+        self._check_offset(offset)
         predictions = self.predict(X, offset=offset)
         if self._model.link != "sorted":
             return r2_score(y, predictions, sample_weight=sample_weight)

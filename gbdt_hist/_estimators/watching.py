@@ -13,8 +13,8 @@ from .._training import budget
 from .._training.boosting import Booster
 from .._training.holding import MIN_HELD, MIN_ROWS
 from .._training.regression import CallableLoss
-from .._training.stopping import History, MakeScorer, Scorer, StoppingRule
-from .._training.validation import OwnRows, Watched, losses_by_target
+from .._training.stopping import History, MakeScorer, Monitor, Scorer, StoppingRule, Watched
+from .._training.validation import HeldRows, OtherRows, OwnRows, losses_by_target
 from .arguments import Arguments
 from .scoring import MAX_SCORED_ROWS, UserScorer, scored_part
 
@@ -68,38 +68,17 @@ class Watch:
     booster: Booster
     state: Callable[[], dict[str, Any]]
 
-    def rule(self, watched: Watched) -> StoppingRule | None:
-        """None if the rows are only watched."""
-        estimator, step = self.estimator, self.booster.step
-        if not estimator.early_stopping and self.validation is Validation.GIVEN:
-            return None
-        patience, is_held = int(estimator.n_iter_no_change), self.validation is Validation.HELD
-        if estimator.max_iter == "auto":
-            patience = max(patience, budget.patience_for(step))
-        # The NDCG of few queries peaks by chance, so it may only lengthen a fit of the defaults.
-        is_noisy = is_held and watched.rows.count_queries() < MIN_HELD
-        return StoppingRule(
-            patience=patience,
-            tolerance=estimator.tol,
-            by_all_series=is_held or estimator.scoring == "loss",
-            min_rounds=math.ceil(budget.DEFAULT_PATH / step) if is_noisy else 1,
-        )
-
-    def training_rows(self, held: np.ndarray | None) -> Watched:
-        """The rows that `train_score_` is of."""
-        rows = self.booster.rows
-        if held is not None:
-            # These scores decide nothing, so they need be no more exact than the held rows' are.
-            n_held, kept = rows.cluster.sum(int(held.sum())), np.flatnonzero(~held)
-            part = scored_part(rows.take(kept), min(max(n_held, MIN_HELD), MAX_SCORED_ROWS))
-            return OwnRows(self.booster, kept[part])
-        if self.estimator.scoring == "loss":
-            return Watched(rows, self.booster.scores)
-        return OwnRows(self.booster, scored_part(rows, MAX_SCORED_ROWS))
-
-    def training_history(self, watched: Watched) -> History:
-        scorer = self._scoring(self.data.given.X)(watched.rows, watched.scores)
-        return History([scorer], self.booster.n_rounds)
+    def monitor(self, held: HeldRows | None, earlier: np.ndarray | None) -> Monitor:
+        """`earlier` is the table of scores that a warm start carries on."""
+        if self.validation in (Validation.NONE, Validation.SEARCH):
+            return Monitor()
+        training, rule, given = self._training_rows(held), self._rule(held), self.data.validation
+        validation = held if given is None else OtherRows(self.booster, given)
+        if validation is None:
+            return Monitor(self.deciding_history(training, earlier), None, rule)
+        scorer = self._scoring(self.data.given.X)(training.rows, training.scores)
+        history = History(training, [scorer], self.booster.n_rounds)
+        return Monitor(history, self.deciding_history(validation, earlier), rule)
 
     def deciding_history(self, watched: Watched, earlier: np.ndarray | None = None) -> History:
         """First the estimator's `scoring`, then the losses that keep it from ending a fit early."""
@@ -111,9 +90,38 @@ class Watch:
             if self.estimator.scoring != "loss" or self._has_several_targets():
                 scorers += self._losses(watched)
             # With uneven weights, a few of the rows that we drew would decide by chance.
-            if rows.weights is not None and self.validation not in _USERS_ROWS:
+            is_drawn = self.validation not in (Validation.GIVEN, Validation.TRAINING)
+            if is_drawn and rows.weights is not None:
                 scorers += self._losses(Watched(replace(rows, weights=None), watched.scores))
-        return History(scorers, self.booster.n_rounds, earlier)
+        return History(watched, scorers, self.booster.n_rounds, earlier)
+
+    def _rule(self, held: HeldRows | None) -> StoppingRule | None:
+        estimator, step = self.estimator, self.booster.step
+        if not estimator.early_stopping:
+            return None
+        patience = int(estimator.n_iter_no_change)
+        if estimator.max_iter == "auto":
+            patience = max(patience, budget.patience_for(step))
+        if held is None:
+            return StoppingRule(patience, estimator.tol, by_all_series=estimator.scoring == "loss")
+        return StoppingRule(
+            patience,
+            estimator.tol,
+            min_rounds=max(math.ceil(budget.least_path(held.rows) / step), 1),
+            rounds_to_keep=partial(budget.rounds_on_all_rows, step),
+        )
+
+    def _training_rows(self, held: HeldRows | None) -> Watched:
+        """The rows that `train_score_` is of."""
+        rows = self.booster.rows
+        if held:
+            # These scores decide nothing, so they need be no more exact than the held rows' are.
+            n_wanted = min(max(held.rows.n_all, MIN_HELD), MAX_SCORED_ROWS)
+            kept = np.flatnonzero(~held.first_fold)
+            return OwnRows(self.booster, kept[scored_part(rows.take(kept), n_wanted)])
+        if self.estimator.scoring == "loss":
+            return Watched(rows, self.booster.scores)
+        return OwnRows(self.booster, scored_part(rows, MAX_SCORED_ROWS))
 
     def _scoring(self, X: Any) -> MakeScorer:
         """For rows of X."""
@@ -128,6 +136,3 @@ class Watch:
 
     def _has_several_targets(self) -> bool:
         return self.data.task.classes is None and len(self.data.task.y) > 1
-
-
-_USERS_ROWS = Validation.GIVEN, Validation.TRAINING

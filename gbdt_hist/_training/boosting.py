@@ -47,10 +47,10 @@ class Booster:
         self.step = settings.learning_rate
         tame = loss.tame(rows)
         loss.adapt(tame)
-        self._base_score = loss.base_score(tame, team) if start is None else start.base_score
+        self.base_score = loss.base_score(tame, team) if start is None else start.base_score
         self._trees = [] if start is None else [*map(start.tree, range(start.n_trees))]
         #: The raw scores of the rows, as outputs by rows.
-        self.scores = rows.initial_scores(self._base_score)
+        self.scores = rows.initial_scores(self.base_score)
         self._objective = Objective(rows, loss, loss.derivatives(rows, self.scores), self.scores)
         self._statistics = statistics = self._learn_statistics(tame, held)
         self._fading = self._plan_fading()
@@ -64,12 +64,12 @@ class Booster:
 
     def rewind(self, n_rounds: int) -> None:
         """Drop the later rounds. Subtracting their values would not give the same bits."""
-        del self._trees[n_rounds * len(self._base_score) :]
-        self.scores[:] = self.rows.initial_scores(self._base_score)
+        del self._trees[n_rounds * len(self.base_score) :]
+        self.scores[:] = self.rows.initial_scores(self.base_score)
         if self._start is not None:
             self._start = self._start.rounds(0, min(n_rounds, self._start.n_rounds))
         own = self._trees[self._start.n_trees if self._start else 0 :]
-        for forest in self._start, Forest.from_trees(self._base_score, own):
+        for forest in self._start, Forest.from_trees(self.base_score, own):
             if forest and forest.n_trees:
                 forest.add_scores(self._statistics.table, self.scores.T, self.team)
 
@@ -80,22 +80,22 @@ class Booster:
 
     @property
     def n_rounds(self) -> int:
-        return len(self._trees) // len(self._base_score)
+        return len(self._trees) // len(self.base_score)
 
     def add_round(self) -> None:
         self._trees += self._rounds.after(self._trees, self.step)
 
     def forest(self, first_round: int = 0, stop: int | None = None) -> Forest:
-        n_outputs = len(self._base_score)
+        n_outputs = len(self.base_score)
         trees = self._trees[first_round * n_outputs : None if stop is None else stop * n_outputs]
-        forest = self._statistics.for_model(Forest.from_trees(self._base_score, trees))
+        forest = self._statistics.for_model(Forest.from_trees(self.base_score, trees))
         if not np.isfinite(forest.leaves["value"]).all():
             raise ValueError("A leaf's value is not finite. Rescale y, or lower learning_rate.")
         return forest
 
     def scores_of(self, rows: Rows) -> np.ndarray:
         """The raw scores of any rows so far, as outputs by rows."""
-        scores = rows.initial_scores(self._base_score)
+        scores = rows.initial_scores(self.base_score)
         if self._trees:
             self.forest().add_scores(rows.table, scores.T, self.team)
         return scores
@@ -120,8 +120,8 @@ class Booster:
 
     def _learn_statistics(self, rows: Rows, last: np.ndarray | None) -> Statistics:
         columns = columns_of_many_levels(rows) if self._settings.target_statistics else []
-        slopes = self.loss.slopes(rows, self._base_score, self.team)
-        return Statistics(rows, columns, slopes, len(self._base_score), self.team, last)
+        slopes = self.loss.slopes(rows, self.base_score, self.team)
+        return Statistics(rows, columns, slopes, len(self.base_score), self.team, last)
 
     def _plan_fading(self) -> Fading | None:
         settings, level_noise = self._settings, self._statistics.level_noise

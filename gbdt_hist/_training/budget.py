@@ -10,10 +10,10 @@ from collections.abc import Callable
 import numpy as np
 
 from .boosting import Booster
-from .holding import MIN_ROWS, TooFewRowsError, hold_out
+from .holding import MIN_HELD, MIN_ROWS, TooFewRowsError, hold_out
 from .rows import Rows
-from .stopping import History
-from .validation import HeldRows, Watched
+from .stopping import History, Watched
+from .validation import HeldRows, rounds_to_learn
 
 MAX_ROUNDS = 2000
 #: Of the features, for each split.
@@ -27,10 +27,8 @@ _PATIENCE = 2.0
 _STRETCH = 1.5
 # A score on few rows may peak at once by chance.
 _MIN_PATH = 1.0
-#: That of the defaults, for fits whose rows cannot tell a better one.
-DEFAULT_PATH = 10.0
-# Over this path, a residual that the trees can isolate shrinks to exp(-3), or 5%.
-_LEARNING_PATH = 3.0
+# That of the defaults, for fits whose rows cannot tell a better one.
+_DEFAULT_PATH = 10.0
 
 
 def step_for(n_rows: int) -> float:
@@ -42,8 +40,14 @@ def patience_for(step: float) -> int:
     return max(math.ceil(min(_PATIENCE / step, MAX_ROUNDS)), 10)
 
 
-def rounds_to_learn(step: float) -> int:
-    return math.ceil(_LEARNING_PATH / step)
+def rounds_on_all_rows(step: float, best_round: int) -> int:
+    """From the best round while rows were held. A short fit is stretched to learn them."""
+    return max(best_round, min(math.ceil(_STRETCH * best_round), rounds_to_learn(step)))
+
+
+def least_path(held: Rows) -> float:
+    """The NDCG of few queries peaks by chance, so it may only lengthen a fit of the defaults."""
+    return _DEFAULT_PATH if held.count_queries() < MIN_HELD else 0.0
 
 
 def rows_to_hold(rows: Rows, stratified: bool, seed: int) -> list[np.ndarray]:
@@ -60,22 +64,21 @@ def find_rounds(
     booster: Booster, folds: list[np.ndarray], watch: Callable[[Watched], History]
 ) -> int:
     """The rounds for a booster that was made with these rows held. It is left without trees."""
-    step, path = booster.step, DEFAULT_PATH
+    step, path = booster.step, _DEFAULT_PATH
     if folds:
         booster.step = max(step, _SEARCH_STEP)
         held = HeldRows([booster], folds)
-        best_round = _best_round(booster, held, watch(held))
-        path = max(_STRETCH * best_round * booster.step, _MIN_PATH)
+        best_round = _best_round(booster, watch(held))
+        path = max(_STRETCH * best_round * booster.step, _MIN_PATH, least_path(held.rows))
         booster.step = step
         booster.rewind(0)
         booster.learn_all_rows()
     return math.ceil(min(path / step, MAX_ROUNDS))
 
 
-def _best_round(booster: Booster, held: HeldRows, history: History) -> int:
+def _best_round(booster: Booster, history: History) -> int:
     patience = patience_for(booster.step)
     while booster.n_rounds < _MAX_SEARCH_ROUNDS and not history.has_stalled(patience, 0.0):
         booster.add_round()
-        held.update()
         history.add_round()
     return max(history.best_rounds())

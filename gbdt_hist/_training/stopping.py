@@ -13,6 +13,16 @@ Scorer = Callable[[], float]
 MakeScorer = Callable[[Rows, np.ndarray], Scorer]
 
 
+class Watched:
+    """Rows, and their raw scores as outputs by rows. `update` follows each round of the booster."""
+
+    def __init__(self, rows: Rows, scores: np.ndarray) -> None:
+        self.rows, self.scores = rows, scores
+
+    def update(self) -> None:
+        """The booster's own scores need nothing."""
+
+
 class History:
     """Several series of scores, each with a value for every round from `first_round` on.
 
@@ -21,9 +31,14 @@ class History:
     """
 
     def __init__(
-        self, scorers: Sequence[Scorer], n_rounds: int, earlier: np.ndarray | None = None
+        self,
+        watched: Watched,
+        scorers: Sequence[Scorer],
+        n_rounds: int,
+        earlier: np.ndarray | None = None,
     ) -> None:
-        self._scorers, self._series = scorers, [[scorer()] for scorer in scorers]
+        self._watched, self._scorers = watched, scorers
+        self._series = [[scorer()] for scorer in scorers]
         self.first_round = n_rounds
         if earlier is not None and earlier[:, n_rounds:][:, :1].tolist() == self._series:
             self.first_round = int(np.isnan(earlier[0]).sum())
@@ -34,6 +49,7 @@ class History:
         return self._series[0][-1]
 
     def add_round(self) -> None:
+        self._watched.update()
         for scores, scorer in zip(self._series, self._scorers, strict=True):
             scores.append(scorer())
 
@@ -55,18 +71,44 @@ class History:
         return [last_round - int(np.argmax(scores[::-1])) for scores in self._series]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class StoppingRule:
     patience: int
-    tolerance: float = 0.0
+    tolerance: float
     #: Whether the best round is the latest of all series' best rounds, or that of the first series.
     by_all_series: bool = True
     #: No fit is ended or cut before this round.
     min_rounds: int = 1
+    #: From the best round, the rounds that the model is to have, if as many were run.
+    rounds_to_keep: Callable[[int], int] = int
 
-    def is_due(self, history: History, n_rounds: int) -> bool:
-        return n_rounds >= self.min_rounds and history.has_stalled(self.patience, self.tolerance)
 
-    def best_round(self, history: History, n_rounds: int) -> int:
+@dataclass(frozen=True)
+class Monitor:
+    """The histories of a fit, if any. Without a rule they are only recorded."""
+
+    training: History | None = None
+    validation: History | None = None
+    rule: StoppingRule | None = None
+
+    @property
+    def deciding(self) -> History | None:
+        return self.validation or self.training
+
+    def add_round(self) -> None:
+        for history in filter(None, (self.training, self.validation)):
+            history.add_round()
+
+    def is_due(self, n_rounds: int) -> bool:
+        rule, history = self.rule, self.deciding
+        if rule is None or history is None or n_rounds < rule.min_rounds:
+            return False
+        return history.has_stalled(rule.patience, rule.tolerance)
+
+    def best_round(self, n_rounds: int) -> int:
+        rule, history = self.rule, self.deciding
+        if rule is None or history is None:
+            return n_rounds
         rounds = history.best_rounds()
-        return min(max(*(rounds if self.by_all_series else rounds[:1]), self.min_rounds), n_rounds)
+        best = max(rounds) if rule.by_all_series else rounds[0]
+        return min(max(rule.rounds_to_keep(best), rule.min_rounds), n_rounds)

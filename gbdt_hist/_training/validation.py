@@ -1,24 +1,24 @@
 """Sets of rows whose raw scores follow a fit, and the losses that are watched on them."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from .._model.forest import Forest
 from .boosting import Booster
 from .rows import Rows
-from .stopping import Scorer
+from .stopping import Scorer, Watched
+
+# Over this sum of steps, a residual that the trees can isolate shrinks to exp(-3), or 5%.
+_LEARNING_PATH = 3.0
 
 
-class Watched:
-    """Rows, and their raw scores as outputs by rows. `update` follows each round of the booster."""
-
-    def __init__(self, rows: Rows, scores: np.ndarray) -> None:
-        self.rows, self.scores = rows, scores
-
-    def update(self) -> None:
-        """The booster's own scores need nothing."""
+def rounds_to_learn(step: float) -> int:
+    """The rounds that must see a row for it to be learnt."""
+    return math.ceil(_LEARNING_PATH / step)
 
 
 class OtherRows(Watched):
@@ -61,11 +61,13 @@ class HeldRows(Watched):
         held = np.flatnonzero(np.any(folds, axis=0))
         rows, scores = boosters[0].rows.take(held), boosters[0].scores.take(held, axis=1)
         super().__init__(rows.with_unit_weights(), scores)
+        #: A mask of the rows that the fit's own booster holds out.
+        self.first_fold = folds[0]
         self._boosters, self._quantiles = boosters, quantiles
         self._sources = [np.flatnonzero(fold) for fold in folds]
         self._places = [np.flatnonzero(fold[held]) for fold in folds]
         #: By round, what is added to each output.
-        self.shifts: dict[int, np.ndarray] = {}
+        self._shifts: dict[int, np.ndarray] = {}
         self.update()
 
     def update(self) -> None:
@@ -76,8 +78,31 @@ class HeldRows(Watched):
             self.scores[:, place] = booster.scores.take(source, axis=1)
         if self._quantiles is not None:
             pairs = zip(self.rows.y - self.scores, self._quantiles, strict=True)
-            self.shifts[n_rounds] = np.array([self.rows.quantile(*pair) for pair in pairs])
-            self.scores += self.shifts[n_rounds][:, None]
+            shifts = np.array([self.rows.quantile(*pair) for pair in pairs])
+            # Only outwards. An inward shift can end on a mass of equal targets, such as zeros,
+            # and the final model may then just miss all of them.
+            self._shifts[n_rounds] = np.where(shifts * (self._quantiles - 0.5) > 0, shifts, 0.0)
+            self.scores += self._shifts[n_rounds][:, None]
+
+    def learn(self, first_round: int, n_rounds: int) -> int:
+        """Leave the fit's booster with `n_rounds`, of which the last are regrown on all rows.
+
+        Returns the number of rounds before those, which is at least `first_round`.
+        """
+        booster = self._boosters[0]
+        # A warm start could not resume the other folds. Their tables are small, so all is regrown.
+        n_regrown = n_rounds if len(self._boosters) > 1 else rounds_to_learn(booster.step)
+        n_kept = max(n_rounds - n_regrown, first_round)
+        booster.rewind(n_kept)
+        booster.learn_all_rows()
+        while booster.n_rounds < n_rounds:
+            booster.add_round()
+        return n_kept
+
+    def calibrated(self, forest: Forest) -> Forest:
+        if self._quantiles is None:
+            return forest
+        return replace(forest, base_score=forest.base_score + self._shifts[forest.n_rounds])
 
 
 def losses_by_target(booster: Booster, rows: Rows, scores: np.ndarray) -> list[Scorer]:
