@@ -12,7 +12,7 @@ from .._model.forest import Forest
 from .._model.model import Model
 from .._training import budget
 from .._training.boosting import Booster, Settings
-from .._training.holding import draw_folds, hold_out
+from .._training.holding import SMALL_TABLE_ROWS, draw_folds, hold_out
 from .._training.rows import Rows
 from .._training.stopping import History, Monitor
 from .._training.validation import HeldRows
@@ -20,7 +20,7 @@ from .arguments import Arguments, Given, Placement, check_pairs
 from .progress import Callbacks, progress_bar
 from .resuming import Checkpoint, fingerprint, warn_of_no_new_round
 from .threads import count_threads
-from .watching import AUTO_STOPPING_ROWS, Validation, Watch, choose_validation
+from .watching import Validation, Watch, choose_validation
 
 if TYPE_CHECKING:
     from .base import BaseHistGB
@@ -174,7 +174,7 @@ class Fit:
         # A fit at the defaults repeats to the bit, however many rows it has.
         seed = 0 if self._estimator.random_state is None else self._seed
         is_held = self._validation is Validation.HELD
-        if size is None or (is_held and rows.n_all <= AUTO_STOPPING_ROWS):
+        if size is None or (is_held and rows.n_all <= SMALL_TABLE_ROWS):
             return draw_folds(rows, stratified, seed)
         held = hold_out(rows, size, stratified, seed)
         if is_held:

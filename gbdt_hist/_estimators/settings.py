@@ -177,8 +177,9 @@ class SharedParameters:
         "auto",
         words("auto"),
         BOOL,
-        doc="Whether to stop when the score stalls. 'auto' does so if X_val is given or X has over "
-        "10,000 rows.",
+        doc="Whether to stop when the score stalls, and keep the rounds up to the best one. 'auto' "
+        "does so with X_val, over 10,000 rows or quantiles, and then learns the rows that it held "
+        "out. True never learns them. With False, X_val is only scored.",
     )
     scoring: str | Callable[..., float] | None = parameter(
         "loss",
@@ -186,7 +187,8 @@ class SharedParameters:
         Allowed("a scorer's name", lambda value: words(*get_scorer_names()).holds(value)),
         CALLABLE,
         NONE,
-        doc="What early stopping watches. None is the estimator's `score`.",
+        doc="What early stopping records, and chooses the best round by. The fit goes on while "
+        "this or the loss improves. None is the estimator's `score`.",
     )
     validation_fraction: float | None = parameter(
         0.1,

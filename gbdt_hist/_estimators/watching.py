@@ -11,15 +11,12 @@ import numpy as np
 
 from .._training import budget
 from .._training.boosting import Booster
-from .._training.holding import MIN_HELD, MIN_ROWS
+from .._training.holding import MIN_HELD, MIN_ROWS, SMALL_TABLE_ROWS
 from .._training.regression import CallableLoss
 from .._training.stopping import History, MakeScorer, Monitor, Scorer, StoppingRule, Watched
 from .._training.validation import HeldRows, OtherRows, OwnRows, losses_by_target
 from .arguments import Arguments
 from .scoring import MAX_SCORED_ROWS, UserScorer, scored_part
-
-#: With more rows than this, early_stopping="auto" is on.
-AUTO_STOPPING_ROWS = 10_000
 
 
 class Validation(Enum):
@@ -40,10 +37,10 @@ class Validation(Enum):
 
 def choose_validation(estimator: Any, data: Arguments) -> Validation:
     rows, task, choice = data.training, data.task, estimator.early_stopping
-    if data.validation is not None:
+    if data.validation is not None and (choice or estimator.max_iter != "auto"):
         return Validation.GIVEN
     overfits_early = task.quantiles is not None or getattr(task.loss, "overfits_early", False)
-    is_worth_it = rows.n_all > AUTO_STOPPING_ROWS or (overfits_early and rows.n_all >= MIN_ROWS)
+    is_worth_it = rows.n_all > SMALL_TABLE_ROWS or (overfits_early and rows.n_all >= MIN_ROWS)
     if estimator.max_iter == "auto":
         is_calibrated = choice and task.quantiles is not None and is_worth_it
         return Validation.HELD if is_calibrated else Validation.SEARCH
@@ -70,9 +67,10 @@ class Watch:
 
     def monitor(self, held: HeldRows | None, earlier: np.ndarray | None) -> Monitor:
         """`earlier` is the table of scores that a warm start carries on."""
-        if self.validation in (Validation.NONE, Validation.SEARCH):
+        given = self.data.validation
+        if given is None and self.validation in (Validation.NONE, Validation.SEARCH):
             return Monitor()
-        training, rule, given = self._training_rows(held), self._rule(held), self.data.validation
+        training, rule = self._training_rows(held), self._rule(held)
         validation = held if given is None else OtherRows(self.booster, given)
         if validation is None:
             return Monitor(self.deciding_history(training, earlier), None, rule)
@@ -82,7 +80,8 @@ class Watch:
 
     def deciding_history(self, watched: Watched, earlier: np.ndarray | None = None) -> History:
         """First the estimator's `scoring`, then the losses that keep it from ending a fit early."""
-        is_given, rows = self.validation is Validation.GIVEN, watched.rows
+        is_drawn = isinstance(watched, HeldRows) or self.validation is Validation.SPLIT
+        is_given, rows = not is_drawn and self.data.validation is not None, watched.rows
         X = (self.data.given_validation if is_given else self.data.given).X
         scorers = [self._scoring(X)(rows, watched.scores)]
         if not isinstance(self.booster.loss, CallableLoss):
@@ -90,7 +89,6 @@ class Watch:
             if self.estimator.scoring != "loss" or self._has_several_targets():
                 scorers += self._losses(watched)
             # With uneven weights, a few of the rows that we drew would decide by chance.
-            is_drawn = self.validation not in (Validation.GIVEN, Validation.TRAINING)
             if is_drawn and rows.weights is not None:
                 scorers += self._losses(Watched(replace(rows, weights=None), watched.scores))
         return History(watched, scorers, self.booster.n_rounds, earlier)

@@ -12,8 +12,10 @@ from .rows import Rows
 
 #: With fewer rows than this, none can be spared.
 MIN_ROWS = 50
+#: Up to this many rows, a tenth is too few to stop by.
+SMALL_TABLE_ROWS = 10_000
 #: The rows or queries that a score needs in order to tell rounds apart.
-MIN_HELD = 1000
+MIN_HELD = SMALL_TABLE_ROWS // 10
 _N_FOLDS = 5
 # With this many held rows, the coverage of a 90% interval has a standard error of 0.7%.
 _ENOUGH_FOLD_ROWS = 2000

@@ -110,6 +110,12 @@ class Rows:
     def total_weight(self) -> float:
         return self.n_all if self.weights is None else exact_sum(self.weights, self.cluster)
 
+    def effective_size(self) -> float:
+        """Kish's: the number of equal rows whose mean would be as exact."""
+        if self.weights is None:
+            return self.n_all
+        return self.total_weight / self.mean(self.weights)
+
     def initial_scores(self, base_score: np.ndarray) -> np.ndarray:
         """Outputs by rows, before any tree."""
         scores = np.repeat(base_score[:, None], len(self), axis=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -41,8 +42,10 @@ class History:
         self._series = [[scorer()] for scorer in scorers]
         self.first_round = n_rounds
         if earlier is not None and earlier[:, n_rounds:][:, :1].tolist() == self._series:
-            self.first_round = int(np.isnan(earlier[0]).sum())
+            self.first_round = int(np.isnan(earlier[0, :n_rounds]).sum())
             self._series = earlier[:, self.first_round : n_rounds + 1].tolist()
+        #: Of each series, the best score up to each round.
+        self._peaks = [list(accumulate(scores, max)) for scores in self._series]
 
     @property
     def latest(self) -> float:
@@ -50,8 +53,9 @@ class History:
 
     def add_round(self) -> None:
         self._watched.update()
-        for scores, scorer in zip(self._series, self._scorers, strict=True):
+        for scores, peaks, scorer in zip(self._series, self._peaks, self._scorers, strict=True):
             scores.append(scorer())
+            peaks.append(max(peaks[-1], scores[-1]))
 
     def table(self) -> np.ndarray:
         """Series by rounds from 0, with NaN before the first round."""
@@ -60,15 +64,17 @@ class History:
     def has_stalled(self, patience: int, tolerance: float) -> bool:
         """Whether in every series, none of the last `patience` scores beats the earlier ones."""
         return all(
-            len(scores) > patience
-            and max(scores[-patience:]) <= max(scores[:-patience]) + tolerance
-            for scores in self._series
+            len(peaks) > patience and peaks[-1] <= peaks[-1 - patience] + tolerance
+            for peaks in self._peaks
         )
 
     def best_rounds(self) -> list[int]:
         """Of each series. Among equal scores the last one counts."""
         last_round = self.first_round + len(self._series[0]) - 1
-        return [last_round - int(np.argmax(scores[::-1])) for scores in self._series]
+        return [
+            last_round - scores[::-1].index(peaks[-1])
+            for scores, peaks in zip(self._series, self._peaks, strict=True)
+        ]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._model.forest import Forest
 from .boosting import Booster
+from .holding import SMALL_TABLE_ROWS
 from .rows import Rows
 from .stopping import Scorer, Watched
 
@@ -90,8 +91,10 @@ class HeldRows(Watched):
         Returns the number of rounds before those, which is at least `first_round`.
         """
         booster = self._boosters[0]
-        # A warm start could not resume the other folds. Their tables are small, so all is regrown.
-        n_regrown = n_rounds if len(self._boosters) > 1 else rounds_to_learn(booster.step)
+        # Heavy rows that join late drag their neighbours along, with no rounds left to mend that.
+        # And on a table that is small enough for folds, a warm start could resume only the first.
+        is_small = booster.rows.effective_size() <= SMALL_TABLE_ROWS
+        n_regrown = n_rounds if is_small else rounds_to_learn(booster.step)
         n_kept = max(n_rounds - n_regrown, first_round)
         booster.rewind(n_kept)
         booster.learn_all_rows()

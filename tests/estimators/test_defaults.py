@@ -1,10 +1,10 @@
-"""The penalty that fades, and max_iter="auto"."""
+"""The penalty that fades, small tables, calibrated quantiles, and max_iter="auto"."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris, load_wine, make_blobs
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, mean_pinball_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
@@ -51,6 +51,62 @@ def test_tiny_data(load, max_iter):
     assert cross_val_score(model, *load(return_X_y=True), cv=folds).mean() > 0.93
 
 
+def test_a_small_table_is_learnt_unless_the_leaf_size_is_given():
+    (X, y), unseen = signal(36), signal(1000, seed=1)
+    assert HistGBRegressor().fit(X, y).score(*unseen) > 0.4
+    for model, n_rows in ((HistGBRegressor(min_samples_leaf=20), 36), (HistGBRegressor(), 12)):
+        with pytest.warns(UserWarning, match=f"{n_rows} training rows.*min_samples_leaf") as caught:
+            model.fit(X[:n_rows], y[:n_rows])
+        assert caught[0].filename == __file__
+
+
+def uneven_noise(n_rows, seed):
+    X, y = signal(n_rows, seed, noise=0)
+    return X, y + np.exp(X[:, 3] / 2) * np.random.default_rng(seed + 9).exponential(size=n_rows)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "settings"), [(600, {}), (600, {"max_iter": "auto"}), (4000, {}), (10_500, {})]
+)
+def test_quantiles_cover_new_rows(n_rows, settings):
+    (X, y), (X_new, y_new), quantiles = uneven_noise(n_rows, 0), uneven_noise(9000, 1), [0.1, 0.97]
+    model = HistGBRegressor("quantile", quantile=quantiles, random_state=0, **settings)
+    found, plain = (
+        model.set_params(early_stopping=choice).fit(X, y).predict(X_new).T
+        for choice in ("auto", False)
+    )
+    assert_allclose((y_new <= found).mean(axis=1), quantiles, atol=0.025)
+    for quantile, *both in zip(quantiles, found, plain, strict=True):
+        losses = [mean_pinball_loss(y_new, each, alpha=quantile) for each in both]
+        assert losses[0] < 1.03 * losses[1]
+
+
+def test_an_upper_quantile_stays_above_a_mass_of_zeros():
+    X, y = signal(6000)
+    y = np.where(X[:, 0] > 0.5, np.ceil(np.exp(y)), 0)
+    model = HistGBRegressor("quantile", quantile=0.9).fit(X[:3000], y[:3000])
+    assert np.mean(y[3000:] <= model.predict(X[3000:]) + 0.01) > 0.87
+
+
+def test_a_generator_seeds_the_fit():
+    X, y = signal(200)
+    first, same, other = (
+        HistGBRegressor(max_iter=3, subsample=0.5, random_state=np.random.default_rng(seed))
+        .fit(X, y)
+        .predict(X)
+        for seed in (0, 0, 1)
+    )
+    assert_array_equal(first, same)
+    assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("kind", [HistGBClassifier, HistGBRegressor, HistGBRanker])
+@pytest.mark.parametrize("method", ["fit", "apply", "shap_values", "save"])
+def test_a_wrong_argument_names_the_users_class(kind, method):
+    with pytest.raises(TypeError, match=rf"^{kind.__name__}\.{method}\(\)"):
+        getattr(kind(), method)(eval_set=None)
+
+
 @pytest.mark.parametrize("noise", [0, 3])
 def test_auto_beats_the_defaults(noise):
     assert held_out_error(noise, max_iter="auto") < 0.95 * held_out_error(noise)
@@ -59,6 +115,7 @@ def test_auto_beats_the_defaults(noise):
 @pytest.mark.parametrize("task", TASKS)
 def test_auto_is_one_plain_fit_on_all_rows(task):
     data, weights = problem(task, 400), 1 + np.arange(400) % 3
+    data.parameters["early_stopping"] = False  # It would calibrate quantiles.
     model = data.fit(weights, max_iter="auto", learning_rate=0.15, n_jobs=2)
     assert model.learning_rate_ == 0.15
     assert 7 < model.n_iter_ < 300  # Neither the shortest path nor the longest.

@@ -5,13 +5,13 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.callback import FitCallback
-from sklearn.metrics import get_scorer, log_loss, mean_squared_error
+from sklearn.metrics import get_scorer, log_loss, mean_squared_error, r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from gbdt_hist import HistGBClassifier, HistGBRegressor
-from tests.problems import TASKS, problem, pseudo_huber, signal
+from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor, load
+from tests.problems import TASKS, problem, pseudo_huber, raw_scores, signal
 
 X, Y = signal(1000)
 X_VAL, Y_VAL = signal(300, seed=1)
@@ -42,6 +42,81 @@ def test_given_rows_are_always_used_and_none_is_held_out():
     ]
     assert_allclose(-2 * model.validation_score_[1:], errors)
     assert_array_equal(model.predict(X), HistGBRegressor(max_iter=9).fit(X, Y).predict(X))
+
+
+@pytest.mark.parametrize("scoring", ["loss", "neg_median_absolute_error"])
+def test_the_model_ends_at_the_best_round(scoring):
+    (X, y), (X_val, y_val) = signal(500, noise=2), signal(500, seed=1, noise=2)
+    model = HistGBRegressor(scoring=scoring).fit(X, y, X_val=X_val, y_val=y_val)
+    best = model.validation_score_.argmax()
+    assert model.best_iteration_ == best <= model.n_iter_ - 10
+    assert len(model.validation_score_) == model.n_iter_ + 1
+    shorter = HistGBRegressor(max_iter=best).fit(X, y)
+    assert shorter.best_iteration_ == shorter.n_iter_ == len(list(model.staged_predict(X)))
+    for method in ("predict", "apply", "shap_values"):
+        assert_array_equal(getattr(model, method)(X_val), getattr(shorter, method)(X_val))
+
+
+@pytest.mark.parametrize("max_iter", [60, "auto"])
+def test_given_rows_can_be_watched_without_stopping(max_iter):
+    (X, y), (X_val, y_val) = signal(500, noise=3), signal(500, seed=1, noise=3)
+    model = HistGBRegressor(max_iter=max_iter, early_stopping=False, random_state=0)
+    expected = model.fit(X, y).predict(X_val)
+    assert_array_equal(model.fit(X, y, X_val=X_val, y_val=y_val).predict(X_val), expected)
+    assert not model.do_early_stopping_
+    assert len(model.validation_score_) == model.best_iteration_ + 1
+    assert -2 * model.validation_score_[-1] == pytest.approx(mean_squared_error(y_val, expected))
+
+
+@pytest.mark.parametrize("settings", [{"early_stopping": True}, {"max_iter": "auto"}], ids=str)
+def test_a_score_that_starts_flat_does_not_end_the_fit(settings):
+    X, y = signal(4000, noise=0.1)
+    model = HistGBClassifier(scoring="recall", learning_rate=0.01, max_iter=250, random_state=0)
+    assert model.set_params(**settings).fit(X, y > 2).predict(X)[y > 2].mean() > 0.6
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"early_stopping": True}, {"max_iter": "auto"}, {"loss": "huber"}], ids=str
+)
+def test_noise_in_a_large_unit_does_not_stop_the_other_targets(settings):
+    X, y = signal(11_000, noise=0)
+    noise = np.random.default_rng(1).normal(scale=1e6, size=11_000)
+    model = HistGBRegressor(max_leaf_nodes=8, random_state=0, **settings).fit(X, np.c_[noise, y])
+    assert r2_score(y, model.predict(X)[:, 1]) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_uneven_weights_do_not_end_the_fit(seed):
+    (X, y), unseen = signal(11_000, seed), signal(3000, seed=9)
+    weights = np.random.default_rng(seed).lognormal(sigma=3.5, size=11_000)
+    default, whole = (
+        HistGBRegressor(early_stopping=choice).fit(X, y, weights).score(*unseen)
+        for choice in ("auto", False)
+    )
+    assert default > whole - 0.005
+
+
+def test_few_held_queries_do_not_shorten_a_ranker():
+    X, y = signal(10_500, noise=4)
+    model = HistGBRanker(max_iter=1000, max_leaf_nodes=4).fit(
+        X, y > 3, qid=np.arange(10_500) // 150
+    )
+    assert 100 <= model.best_iteration_ <= model.n_iter_ < 1000
+
+
+def test_the_default_stops_on_noise():
+    X, y = signal(12_000, noise=5)
+    model = HistGBRegressor(max_iter=5000).fit(X, y)
+    assert model.best_iteration_ < model.n_iter_ == len(model.validation_score_) - 1 < 60
+
+
+@pytest.mark.parametrize(("choice", "is_learnt"), [("auto", True), (True, False)])
+def test_only_an_explicit_choice_leaves_rows_unlearnt(choice, is_learnt):
+    X, y = signal(12_000)
+    X[:, 4] = np.arange(12_000) < 20  # A leaf needs every one of these rows.
+    y += 30 * X[:, 4]
+    errors = y - HistGBRegressor(early_stopping=choice).fit(X, y).predict(X)
+    assert (np.abs(errors[:20]).max() < 4) == is_learnt
 
 
 def test_without_validation_the_training_rows_decide():
@@ -131,6 +206,63 @@ def test_offset_is_routed_to_fit_and_score():
     assert scores.min() > 0.99
 
 
+def test_a_score_without_the_offset_warns():
+    offset = np.random.default_rng(0).uniform(0, 30, size=1000)
+    for model, y, named in (
+        (HistGBRegressor, Y + offset, "r2"),
+        (HistGBClassifier, Y > 0, "roc_auc"),
+    ):
+        pipeline = make_pipeline(StandardScaler(), model(max_iter=2))
+        params = {f"{pipeline.steps[-1][0]}__offset": offset}
+        for scoring in (None, named):
+            with pytest.warns(UserWarning, match=f"{model.__name__} was fitted with an offset"):
+                cross_val_score(pipeline, X, y, params=params, cv=2, scoring=scoring)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_rate_is_predicted_without_a_warning():
+    model = HistGBRegressor(max_iter=2, early_stopping=True, scoring="r2").fit(X, Y, offset=X[:, 0])
+    assert model.score(X, Y, offset=X[:, 0]) > r2_score(Y, model.predict(X))
+    assert model.fit(X, Y).score(X, Y) == get_scorer("r2")(model, X, Y)
+
+
+@pytest.mark.filterwarnings("ignore:warm_start added no round")
+@pytest.mark.parametrize("task", ["squared_error", "targets", "quantiles", "binary"])
+@pytest.mark.parametrize(("n_rows", "choice"), [(600, "auto"), (600, True), (10_500, "auto")])
+def test_warm_start_equals_one_fit_across_cuts_and_regrown_rounds(task, n_rows, choice, tmp_path):
+    data = problem(task, n_rows)
+    settings = {"early_stopping": choice, "learning_rate": 0.6, "n_iter_no_change": 3}
+    model = data.model(warm_start=True, **settings)
+    for max_iter in (3, 9, 10, 25, 40):
+        model.set_params(max_iter=max_iter).fit(data.X, data.y).save(tmp_path / "model")
+        model, whole = load(tmp_path / "model"), data.fit(max_iter=max_iter, **settings)
+        assert_array_equal(raw_scores(model, data.X), raw_scores(whole, data.X))
+        assert_array_equal(model.validation_score_, whole.validation_score_)
+        assert_array_equal(model.train_score_, whole.train_score_)
+
+
+@pytest.mark.parametrize(("sign", "changes"), [(-1, {}), (1, {"learning_rate": 0.05})])
+def test_warm_start_of_another_fit_keeps_every_round(sign, changes):
+    X, y = signal(10_500)
+    model = HistGBRegressor(max_iter=12, warm_start=True).fit(X, y)
+    before = model.predict(X)
+    model.set_params(max_iter=16, **changes).fit(X, sign * y)
+    assert model.best_iteration_ == 16
+    assert_array_equal(list(model.staged_predict(X))[11], before)
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [({"max_iter": 5}, "max_iter=5"), ({"early_stopping": True, "tol": 1.0}, "early stopping")],
+)
+def test_warm_start_that_adds_no_round_warns(settings, reason):
+    model = HistGBRegressor(warm_start=True, **settings).fit(X, Y)
+    with pytest.warns(UserWarning, match=f"added no round.*{reason}") as caught:
+        model.fit(X, Y)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("ignore:warm_start added no round")
 def test_warm_start_stops_where_one_fit_would():
     parameters = {"early_stopping": True, "n_iter_no_change": 4, "learning_rate": 0.5}
     model = HistGBRegressor(**parameters, warm_start=True, random_state=np.random.RandomState(0))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gbdt_hist._data.table import Table
-from gbdt_hist._training.holding import hold_out
+from gbdt_hist._training.holding import draw_folds, hold_out
 from gbdt_hist._training.rows import Rows
 
 
@@ -29,3 +29,10 @@ def test_queries_stay_whole():
     held = hold_out(rows_of(np.zeros(1000), queries), 0.2, False, 0)
     assert len(set(queries[held])) == 10
     assert not set(queries[held]) & set(queries[~held])
+
+
+@pytest.mark.parametrize(("n_rows", "n_folds"), [(50, 5), (2000, 5), (4000, 3), (10_000, 1)])
+def test_folds_are_disjoint_fifths(n_rows, n_folds):
+    folds = np.array(draw_folds(rows_of(np.zeros(n_rows)), False, 0))
+    assert folds.sum(axis=1).tolist() == [n_rows // 5] * n_folds
+    assert folds.sum(axis=0).max() == 1
