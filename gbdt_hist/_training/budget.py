@@ -25,6 +25,8 @@ _MAX_SEARCH_ROUNDS = 150
 _PATIENCE = 2.0
 # Shorter steps and more rows both overfit later.
 _STRETCH = 1.5
+# For more rows alone: up to a fifth of them was held out.
+_ROW_STRETCH = 1.25
 # A score on few rows may peak at once by chance.
 _MIN_PATH = 1.0
 # That of the defaults, for fits whose rows cannot tell a better one.
@@ -42,7 +44,7 @@ def patience_for(step: float) -> int:
 
 def rounds_on_all_rows(step: float, best_round: int) -> int:
     """From the best round while rows were held. A short fit is stretched to learn them."""
-    return max(best_round, min(math.ceil(_STRETCH * best_round), rounds_to_learn(step)))
+    return max(best_round, min(math.ceil(_ROW_STRETCH * best_round), rounds_to_learn(step)))
 
 
 def least_path(held: Rows) -> float:
