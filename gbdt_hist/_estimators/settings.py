@@ -56,12 +56,10 @@ class SharedParameters:
     max_depth: int | None = parameter(
         None, integers(1), NONE, doc="The most splits between a tree's root and a leaf."
     )
-    min_samples_leaf: int | str = parameter(
-        "auto",
-        words("auto"),
+    min_samples_leaf: int = parameter(
+        20,
         integers(1, MAX_ROWS),
-        doc="The fewest rows in a leaf, whatever their weights. With row sampling, sampled rows. "
-        "'auto' is 20, or a fifth of the rows if there are 30 to 99.",
+        doc="The fewest rows in a leaf, whatever their weights. With row sampling, sampled rows.",
     )
     min_hessian_leaf: float = parameter(
         0.02,
@@ -227,7 +225,6 @@ class SharedParameters:
 
     def _settings(self, schema: Schema, seed: int, sharing: Sharing, n_rows: int) -> Settings:
         rate, share = (step_for(n_rows), FEATURE_SHARE) if self.max_iter == "auto" else (0.1, 1.0)
-        leaf_rows = int(_or_auto(self.min_samples_leaf, _leaf_rows_for(n_rows)))
         return Settings(
             learning_rate=_or_auto(self.learning_rate, rate),
             seed=seed,
@@ -235,14 +232,14 @@ class SharedParameters:
             target_statistics=self.target_statistics,
             bins=BinSettings(
                 max_bins=int(self.max_bins),
-                min_samples_leaf=leaf_rows,
+                min_samples_leaf=int(self.min_samples_leaf),
                 conflict_rate=self.efb_conflict_rate,
                 n_sharers=sharing.block_sharers,
             ),
             tree=TreeSettings(
                 max_leaves=int(self.max_leaf_nodes or MAX_LEAVES),
                 max_depth=self.max_depth and int(self.max_depth),
-                min_samples_leaf=leaf_rows,
+                min_samples_leaf=int(self.min_samples_leaf),
                 min_hessian=self.min_hessian_leaf,
                 min_gain=self.min_split_gain,
                 l1=self.l1_regularization,
@@ -272,15 +269,6 @@ class SharedParameters:
         if top + other > 1:
             raise ValueError(f"goss_a + goss_b must be at most 1. Got {top} + {other}.")
         return OneSide(top, other)
-
-
-def _leaf_rows_for(n_rows: int) -> int:
-    """Small tables need smaller leaves: on 35 rows they halve the loss, and from 100 gain nothing.
-
-    Under 30 rows scikit-learn checks that weights equal repeated rows, which leaves of a number of
-    rows would break. Such a fit stays constant, and warns.
-    """
-    return n_rows // 5 if 30 <= n_rows < 100 else 20
 
 
 def _or_auto(value: float | str, auto: float) -> float:

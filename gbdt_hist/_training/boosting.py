@@ -7,6 +7,7 @@ import numpy as np
 from .._core.threads import Team
 from .._data.binning import BinSettings, bin_table
 from .._model.forest import Forest
+from .divergence import check_not_diverged
 from .learner import TreeSettings
 from .losses import Loss, SearchedLoss
 from .penalties import Fading
@@ -89,8 +90,7 @@ class Booster:
         n_outputs = len(self.base_score)
         trees = self._trees[first_round * n_outputs : None if stop is None else stop * n_outputs]
         forest = self._statistics.for_model(Forest.from_trees(self.base_score, trees))
-        if not np.isfinite(forest.leaves["value"]).all():
-            raise ValueError("A leaf's value is not finite. Rescale y, or lower learning_rate.")
+        check_not_diverged(forest)
         return forest
 
     def scores_of(self, rows: Rows) -> np.ndarray:

@@ -51,13 +51,13 @@ def test_tiny_data(load, max_iter):
     assert cross_val_score(model, *load(return_X_y=True), cv=folds).mean() > 0.93
 
 
-def test_a_small_table_is_learnt_unless_the_leaf_size_is_given():
-    (X, y), unseen = signal(36), signal(1000, seed=1)
-    assert HistGBRegressor().fit(X, y).score(*unseen) > 0.4
-    for model, n_rows in ((HistGBRegressor(min_samples_leaf=20), 36), (HistGBRegressor(), 12)):
-        with pytest.warns(UserWarning, match=f"{n_rows} training rows.*min_samples_leaf") as caught:
-            model.fit(X[:n_rows], y[:n_rows])
-        assert caught[0].filename == __file__
+@pytest.mark.filterwarnings("error")
+def test_a_table_too_small_to_split_warns_with_advice_that_works():
+    (X, y), unseen = signal(39), signal(1000, seed=1)
+    with pytest.warns(UserWarning, match=r"39 training rows.*min_samples_leaf=7\b") as caught:
+        HistGBRegressor().fit(X, y)
+    assert caught[0].filename == __file__
+    assert HistGBRegressor(min_samples_leaf=7).fit(X, y).score(*unseen) > 0.4
 
 
 def uneven_noise(n_rows, seed):
@@ -153,7 +153,7 @@ def test_auto_stops_on_given_rows():
     assert model.validation_score_.argmax() == model.n_iter_ - 67
 
 
-@pytest.mark.filterwarnings("ignore:The number of unique classes")
+@pytest.mark.filterwarnings("ignore:The number of unique classes", "ignore:No tree could be")
 def test_auto_with_nothing_to_hold_out():
     X, y = signal(100)
     for model in (
