@@ -76,10 +76,13 @@ def _read_row(schema: Schema, cells: list[Any]) -> Table:
     columns = {}
     for feature in schema.special:
         cell, cells[feature] = cells[feature], None
-        encoder = schema.encoders.get(feature)
+        order = schema.orders.get(feature)
+        encoder = order.encoder if order else schema.encoders.get(feature)
         code = encoder.find(cell) if encoder else None
         if code is None:
             columns[feature] = schema.convert(feature, from_cells([cell]))
+        elif order:
+            cells[feature] = order.positions.item(code)
         else:
             columns[feature] = np.array([code], dtype=np.int32)
     if not PLAIN_TYPES.issuperset(map(type, cells)):

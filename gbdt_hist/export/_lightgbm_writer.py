@@ -18,6 +18,7 @@ from .._model.describe import feature_labels, mean_below, sent_left, sent_right
 from .._model.forest import Forest
 from .._model.model import Model
 from . import _lightgbm_format as lightgbm
+from ._ordered import without_orders
 
 # A split takes a bit for every category up to its largest, so larger levels are numbered afresh.
 _CATEGORY_LIMIT = 2**17
@@ -32,7 +33,7 @@ def to_lightgbm(model: Any) -> str:
 
     Raises a ValueError that names whatever the format cannot express.
     """
-    fitted = fitted_model(model)
+    fitted = without_orders(fitted_model(model))
     schema, forest = fitted.schema, fitted.forest
     objective = _objective(model, fitted)
     _check_thresholds(forest, schema)
@@ -148,7 +149,8 @@ def _categories(schema: Schema, feature: int, is_listed: bool) -> np.ndarray:
     if kind not in (Kind.NUMBERS, Kind.NOTHING, Kind.TEXT):
         raise ValueError(
             f"LightGBM cannot express the levels of column {feature_labels(schema)[feature]!r}, "
-            f"which are {kind}. Convert them to text before fitting."
+            f"which are {kind}. Convert them to text before fitting. For a category column, "
+            "cat.rename_categories(str) keeps its order."
         )
     if is_listed:
         numbers = {level: number for number, level in enumerate(_pandas_levels(schema, feature))}

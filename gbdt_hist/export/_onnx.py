@@ -15,6 +15,7 @@ from .._model.describe import feature_labels, sent_left
 from .._model.forest import Forest
 from .._model.model import Link
 from ._onnx_graph import Graph
+from ._ordered import without_orders
 
 if TYPE_CHECKING:
     import onnx
@@ -35,7 +36,7 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     named after it and of shape (n_samples, 1). The output is `prediction`, or for a classifier
     `probabilities` and then `label`. Raises a ValueError that names what ONNX cannot express.
     """
-    fitted = fitted_model(model)
+    fitted = without_orders(fitted_model(model))
     schema, forest = fitted.schema, fitted.forest
     has_text = Kind.TEXT in schema.kinds
     graph = Graph(import_extra("onnx", "onnx"), feature_labels(schema) if has_text else ["X"])
@@ -85,7 +86,7 @@ def _encode(graph: Graph, column: str, schema: Schema, feature: int) -> str:
         raise ValueError(
             f"ONNX cannot express the levels of column {feature_labels(schema)[feature]!r}, which "
             f"are {'too long for float64' if is_too_long else kind}. Convert them to text before "
-            "fitting."
+            "fitting. For a category column, cat.rename_categories(str) keeps its order."
         )
     encoder, keys = schema.encoders[feature], levels if kind.is_text else levels.astype(np.float64)
     if encoder.cuts_fractions:
