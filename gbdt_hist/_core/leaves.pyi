@@ -6,6 +6,7 @@ from .tree import Tree
 
 class LeafFitter:
     l2: float
+    has_intercept: bool
     def __init__(
         self,
         gradients: Gradients,

@@ -37,6 +37,7 @@ cdef class LeafFitter(Job):
     cdef Labels labels
     cdef const double[:, ::1] bounds
     cdef public double l2
+    cdef public bint has_intercept
     cdef double l1, gradient_scale, hessian_scale, cover_scale
     cdef int64_t[:, :, :, ::1] totals  # by thread, leaf and copy
     cdef Team team
@@ -65,8 +66,11 @@ cdef class LeafFitter(Job):
             pooled = self.team.cluster.sum(totals.sum(axis=(0, 2)))
             totals[...] = 0
             totals[0, :, 0] = pooled
+        cdef int64_t gradient_sum = 0
         for index in range(nodes.n_leaves):
-            nodes.leaves[index] = self.take_leaf(index)
+            nodes.leaves[index] = self.take_leaf(index, &gradient_sum)
+        if self.has_intercept:
+            add_intercept(nodes, gradient_sum / self.gradient_scale)
         for index in range(nodes.n_leaves - 2, -1, -1):
             add_up_children(&nodes.splits[index], nodes)
 
@@ -87,7 +91,7 @@ cdef class LeafFitter(Job):
                 &self.gradients.weights[0], self.labels, start, stop, self.cover_scale, by_leaf
             )
 
-    cdef Leaf take_leaf(self, Py_ssize_t leaf) noexcept nogil:
+    cdef Leaf take_leaf(self, Py_ssize_t leaf, int64_t* gradient_sum) noexcept nogil:
         cdef Rules rules = Rules(self.l1, self.l2, 0, 0, self.bounds[leaf, 0], self.bounds[leaf, 1])
         cdef int64_t gradient = 0, hessian = 0, count = 0, cover = 0
         cdef Py_ssize_t thread, copy
@@ -100,6 +104,7 @@ cdef class LeafFitter(Job):
                 count += totals.count
                 cover += totals.cover
                 totals[0] = Totals(0, 0, 0, 0)
+        gradient_sum[0] += gradient
         cdef double weight = (
             count if self.gradients.constant_hessian else hessian / self.hessian_scale
         )
@@ -141,6 +146,20 @@ cdef hot_void sum_covers(
         by_leaf[leaf_at(labels, row) * COPIES + (row & COPIES - 1)].cover += <int64_t>(
             weights[row] * scale
         )
+
+
+cdef void add_intercept(Nodes nodes, double gradient) noexcept:
+    """Add to all leaves the unpenalised Newton step that is left after their own steps.
+
+    A penalty shrinks small leaves most, and on a skewed target those hold the largest values.
+    """
+    cdef Py_ssize_t leaf
+    cdef double hessian = 0
+    for leaf in range(nodes.n_leaves):
+        gradient += nodes.leaves[leaf].weight * nodes.leaves[leaf].value
+        hessian += nodes.leaves[leaf].weight
+    for leaf in range(nodes.n_leaves if hessian > 0 else 0):
+        nodes.leaves[leaf].value -= gradient / hessian
 
 
 cdef inline void add_up_children(Split* split, Nodes nodes) noexcept nogil:

@@ -1,7 +1,7 @@
 """Fits one tree to the current gradients, as cheaply as their spread allows."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,11 +9,13 @@ from .._core.dataset import Dataset
 from .._core.gradients import Gradients
 from .._core.grower import Grower
 from .._core.leaves import LeafFitter, is_resolved
+from .._core.pruning import prune
 from .._core.quantize import Quantizer, bound_sums
 from .._core.sampling import Sample
 from .._core.threads import Team
 from .._core.tree import Tree
 from .packing import MAX_ALWAYS_WIDE_ROWS, Packing, narrow_packing, wide_packing
+from .penalties import Penalties
 from .sampling import Sampling
 from .sharing import Sharing
 
@@ -21,9 +23,11 @@ from .sharing import Sharing
 _SEED_STRIDE = 0x9E3779B9
 # Sets the draw of rows apart from the draw of features and from rounding.
 _ROW_SEED = 0x5BD1E995
+# How many leaves the rows suffice for, in turn, in the trees that follow one that was pruned away.
+_RETRIED_LEAVES = range(4, 65)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class TreeSettings:
     max_leaves: int | None
     max_depth: int | None
@@ -55,8 +59,10 @@ class TreeLearner:
     def __init__(
         self, dataset: Dataset, gradients: Gradients, settings: TreeSettings, team: Team
     ) -> None:
+        self._min_samples_leaf = settings.min_samples_leaf
+        settings = replace(settings)  # The grower reads this copy anew for each tree.
         self._gradients, self._settings, self._team = gradients, settings, team
-        self._sample = Sample(gradients, team)
+        self._sample, self._split_cost = Sample(gradients, team), 0.0
         self._wide = wide_packing(dataset.n_all_rows, gradients.constant_hessian)
         # With very many slots, emptying narrow cells would cost more than filling them.
         max_flushes = dataset.codes_per_row / max(dataset.n_summed_slots, 1)
@@ -75,10 +81,12 @@ class TreeLearner:
             gradients, self.leaf_of_row, self.bounds, settings.l1, settings.l2, team
         )
 
-    def regularise(self, l2: float, level_noise: float) -> None:
+    def regularise(self, penalties: Penalties) -> None:
         """Set the penalties of the next trees."""
-        self._grower.l2 = self._fitter.l2 = l2
-        self._grower.level_noise = level_noise
+        self._grower.l2 = self._fitter.l2 = penalties.l2
+        self._grower.level_noise = penalties.level_noise
+        self._split_cost = penalties.split_cost
+        self._fitter.has_intercept = penalties.has_intercept
 
     def grow(self, index: int, previous: Tree | None, seed: int) -> Tree:
         """Tree number `index`, with Newton steps for values. `previous` is its output's last tree.
@@ -86,6 +94,7 @@ class TreeLearner:
         Rounding does not depend on `seed`, so a fit without sampling repeats without one.
         """
         seed = (seed + index * _SEED_STRIDE) % 2**32
+        self._settings.min_samples_leaf = self._least_rows(index, previous)
         if self._settings.sampling is not None:
             self._settings.sampling.draw(
                 self._sample, self._gradients, seed ^ _ROW_SEED, self._team
@@ -96,6 +105,16 @@ class TreeLearner:
         if self._settings.sampling is not None:
             self._send_unseen_to_larger(tree)
         return tree
+
+    def _least_rows(self, index: int, previous: Tree | None) -> int:
+        """After a tree was pruned away the gradients are the same, and so the next tree would be.
+
+        Larger leaves give other trees, whose splits near the middle can reveal an interaction.
+        """
+        if not self._split_cost or previous is None or len(previous.splits):
+            return self._min_samples_leaf
+        n_leaves = _RETRIED_LEAVES[index % len(_RETRIED_LEAVES)]
+        return max(self._min_samples_leaf, self._gradients.n_all_rows // n_leaves)
 
     def _send_unseen_to_larger(self, tree: Tree) -> None:
         """The grower knew the larger child only among the sampled rows."""
@@ -112,7 +131,7 @@ class TreeLearner:
         if previous is not None and not self._resolves(previous, *steps):
             return None
         self._narrow_words.quantize(*steps, stochastic=True, seed=index)
-        tree = self._grower.grow(self._narrow_words, seed)
+        tree = self._grow_and_prune(self._narrow_words, seed)
         self._fitter.fit(
             tree,
             gradients.n_all_rows * gradients.largest_gradient,
@@ -123,8 +142,14 @@ class TreeLearner:
     def _grow_wide(self, seed: int) -> Tree:
         sum_bounds = bound_sums(self._gradients, self._team)
         self._wide_words.quantize(*self._steps(self._wide, *sum_bounds), stochastic=False, seed=0)
-        tree = self._grower.grow(self._wide_words, seed)
+        tree = self._grow_and_prune(self._wide_words, seed)
         self._fitter.fit(tree, *sum_bounds)
+        return tree
+
+    def _grow_and_prune(self, words: Quantizer, seed: int) -> Tree:
+        tree = self._grower.grow(words, seed)
+        if self._split_cost:
+            return prune(tree, self._split_cost, self.leaf_of_row, self.bounds)
         return tree
 
     def add_to_scores(self, tree: Tree, scores: np.ndarray) -> None:

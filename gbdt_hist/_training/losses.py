@@ -31,6 +31,13 @@ class Loss(ABC):
     unit_hessian = False
     #: The most that the hessian's logarithm grows per unit of a step. It caps the steps.
     growth = 0.0
+    # The next three shape l2_regularization="auto".
+    #: The penalty at the base score, in units of the hessian.
+    first_l2 = 10.0
+    #: Whether the penalty spares each tree's mean value, so that predictions keep the mean of y.
+    has_intercept = False
+    #: An output's trees are pruned if its mean hessian at the base score is less than this.
+    pruned_below = 0.0
 
     def n_outputs(self, y: np.ndarray) -> int:
         return len(y)
@@ -105,6 +112,7 @@ class SearchedLoss(Loss):
 class BinaryLogLoss(Loss):
     link = "logit"
     growth = 1.0
+    pruned_below = 0.09  # The hessian of a class that has a tenth of the rows.
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
         log_odds = np.array([np.diff(_log_shares(labels, 2, rows))[0] for labels in rows.y])

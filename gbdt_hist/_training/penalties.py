@@ -3,26 +3,91 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-# The fading L2 penalty starts at this, or at this share of all rows' hessian if that is less.
-_FIRST_L2, _FIRST_L2_SHARE = 10.0, 0.5
+from .._core.dispersion import dispersion
+from .._core.gradients import Gradients
+from .._core.losses import logarithm
+from .._core.quantize import bound_sums
+from .._core.threads import Team
+from .losses import Loss
+from .rows import Rows
+
+# The fading L2 penalty starts at no more than this share of all rows' hessian.
+_FIRST_L2_SHARE = 0.5
+# On pure noise a split gains the dispersion times a chi-squared variable. This is a little more
+# than that variable for the best split of one feature. The best of p features adds 2 log(p).
+_CHANCE_GAIN = 6.5
+
+
+class Penalties(NamedTuple):
+    """Of one tree."""
+
+    l2: float
+    level_noise: float
+    #: Splits that gain less than this on average are pruned.
+    split_cost: float = 0.0
+    #: Whether the L2 penalty spares the tree's mean value.
+    has_intercept: bool = False
+
+
+class Start(NamedTuple):
+    """One output at the base score."""
+
+    #: The sum of the gradients' sizes.
+    gradient: float
+    hessian: float
+    l2: float
+    has_intercept: bool
+    #: 0 if the trees are not pruned.
+    dispersion: float
+    #: Whether the dispersion is measured again for each tree.
+    is_overdispersed: bool
+    #: In dispersions.
+    chance_gain: float
+
+
+def measure_start(loss: Loss, rows: Rows, is_tame: bool, gradients: Gradients, team: Team) -> Start:
+    """Extreme rows would pass for noise in all others, and an intercept would spread them."""
+    gradient, hessian = bound_sums(gradients, team)
+    is_pruned = is_tame and hessian < loss.pruned_below * rows.total_weight
+    return Start(
+        gradient=gradient,
+        hessian=hessian,
+        l2=min(loss.first_l2, _FIRST_L2_SHARE * hessian),
+        has_intercept=is_tame and loss.has_intercept,
+        dispersion=dispersion(gradients, hessian, team) if is_pruned else 0.0,
+        is_overdispersed=loss.link == "log",
+        chance_gain=_CHANCE_GAIN + 2 * logarithm(rows.table.n_features),
+    )
 
 
 @dataclass(frozen=True)
 class Fading:
-    #: Per output, the sums of the gradients' sizes and of the hessians at the base score.
-    first_sums: Sequence[tuple[float, float]]
-    #: None if the L2 penalty fades too.
+    #: Per output.
+    starts: Sequence[Start]
+    #: None if the L2 penalty fades too. A fixed one comes with no pruning and no intercept.
     fixed_l2: float | None
     #: Per output, or empty.
     level_noise: Sequence[float]
 
-    def penalties(self, output: int, gradient: float, hessian: float) -> tuple[float, float]:
-        """The L2 penalty and the level noise, once an output's sums have come to these."""
-        first_gradient, first_hessian = self.first_sums[output]
-        left, l2, noise = min(gradient / first_gradient, 1.0), self.fixed_l2, 0.0
-        if l2 is None:
-            l2 = min(_FIRST_L2, _FIRST_L2_SHARE * first_hessian) * left
+    def penalties(self, output: int, gradients: Gradients, team: Team) -> Penalties:
+        """For the tree that is to fit these gradients."""
+        start, (gradient, hessian) = self.starts[output], bound_sums(gradients, team)
+        left, noise = min(gradient / start.gradient, 1.0), 0.0
         if self.level_noise:
-            noise = self.level_noise[output] * left * math.sqrt(first_hessian / hessian)
-        return l2, noise
+            noise = self.level_noise[output] * left * math.sqrt(start.hessian / hessian)
+        if self.fixed_l2 is not None:
+            return Penalties(self.fixed_l2, noise)
+        if start.dispersion and start.is_overdispersed:
+            now = dispersion(gradients, hessian, team)
+            # The further it has fallen, the more of what is left is signal too.
+            unexplained = now * math.sqrt(min(now / start.dispersion, 1.0))
+        else:
+            # A class keeps its dispersion however well it is fitted, so its gradients must tell.
+            unexplained = start.dispersion * (left * left) * (left * left)
+        l2 = start.l2 * left
+        # The penalty on its two leaves lowers what a split can gain, by chance too.
+        cost = start.chance_gain * unexplained * start.hessian / (start.hessian + 2 * l2)
+        # The more the rows are dispersed, the less a leaf's hessian says about its value.
+        return Penalties(max(l2, cost), noise, cost, start.has_intercept)

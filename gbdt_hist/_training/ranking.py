@@ -19,6 +19,7 @@ MAX_RELEVANCE = 31
 
 class LambdaRank(Loss):
     growth = 2.0  # Both rows of a pair step.
+    first_l2 = 0.1  # A row's hessian is some hundredths of the other losses'.
 
     def check_targets(self, y: np.ndarray, name: str) -> None:
         if y.min(initial=0) < 0 or y.max(initial=0) > MAX_RELEVANCE:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .._core import regression as kernels
-from .._core.cluster import Cluster
 from .._core.links import exponential
 from .._core.losses import Derivatives, Stored, logarithm
 from .._core.quantiles import LineSearch, weighted_quantile
@@ -34,6 +33,7 @@ class MeanLoss(Loss):
 
 class SquaredError(MeanLoss):
     unit_hessian = True
+    has_intercept = True
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
         return np.array([rows.mean(target) for target in _less_offset(rows)])
@@ -99,6 +99,7 @@ class Pinball(SearchedLoss):
 class Tweedie(MeanLoss):
     link = "log"
     growth = 1.0
+    pruned_below = math.inf
     #: What the user called it.
     name: str
     power: float
@@ -140,6 +141,7 @@ class Tweedie(MeanLoss):
 
 @dataclass
 class CallableLoss(Loss):
+    has_intercept = True
     function: LossFunction
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
@@ -164,32 +166,54 @@ class _Called(Stored):
     """
 
     def __init__(self, function: LossFunction, rows: Rows, scores: np.ndarray) -> None:
-        self._function = function
-        self._y, self._scores = (each[0] if len(each) == 1 else each.T for each in (rows.y, scores))
-        self._y.flags.writeable = self._scores.flags.writeable = False
-        means = exact_sums([*self._call(rows.cluster)[1]], rows.cluster) / rows.n_all
+        self._function, self._rows, self._scores = function, rows, scores
+        hessian = self._call(scores)[1]
+        self._hessian_at_y = self._probe(rows)
+        if not rows.cluster.max((hessian > 0).any() or np.any(self._hessian_at_y)):
+            raise ValueError(
+                "The hessian of a callable loss must be positive on some rows. "
+                "Check its sign, or return a stand-in such as 1."
+            )
+        means = exact_sums([*self._safe_derivatives()[1]], rows.cluster) / rows.n_all
         self._units = np.where(means > 0, means, 1.0)[:, None]
 
     def start_round(self, team: Team) -> None:
-        self.store(*(each / self._units for each in self._call(team.cluster)))
+        self.store(*(each / self._units for each in self._safe_derivatives()))
 
-    def _call(self, cluster: Cluster) -> tuple[np.ndarray, np.ndarray]:
-        gradient, hessian = map(self._by_output, _pair(self._function(self._y, self._scores)))
-        if (hessian < 0).any() or not cluster.max(hessian.any()):
-            raise ValueError(
-                "The hessian of a callable loss must be positive, or zero on some rows only. "
-                "Return a positive stand-in, such as 1, where the loss is not convex."
-            )
-        return gradient, hessian
+    def _probe(self, rows: Rows) -> np.ndarray | None:
+        """The hessian where the score is y, if the loss pulls scores to y and so has no link."""
+        y, spreads = rows.y, _spreads(rows)[:, None]
+        with np.errstate(all="ignore"):
+            below, above = self._call(y - spreads)[0], self._call(y + spreads)[0]
+            pulls_to_y = rows.cluster.min(((below <= 0) & (above >= 0)).all())
+            return np.fmax(self._call(y)[1], 0) if pulls_to_y else None
 
-    def _by_output(self, values: Any) -> np.ndarray:
-        if np.shape(values) not in ((), self._y.shape):
-            raise ValueError(
-                f"A callable loss must return arrays of y's shape, {self._y.shape}. "
-                f"Got {np.shape(values)}."
-            )
-        by_row = np.broadcast_to(values, self._y.shape)
-        return np.ascontiguousarray(np.atleast_2d(by_row.T), np.float64)
+    def _safe_derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        """With hessians that neither turn Newton's step around nor let it run far past y."""
+        gradient, hessian = self._call(self._scores)
+        if self._hessian_at_y is None:
+            return gradient, np.abs(hessian)
+        # As in iteratively reweighted least squares, a row steps no further than to its y. One that
+        # is nearly there may step the median distance, or it would hold its whole leaf back.
+        distances = np.abs(self._scores - self._rows.y)
+        medians = [[self._rows.quantile(each, 0.5)] for each in distances]
+        with np.errstate(all="ignore"):
+            secant = np.fmin(np.abs(gradient) / np.maximum(distances, medians), self._hessian_at_y)
+        return gradient, np.maximum(hessian, secant)
+
+    def _call(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        y, raw = (each[0] if len(each) == 1 else each.T for each in (self._rows.y, scores))
+        y.flags.writeable = raw.flags.writeable = False
+        gradient, hessian = _pair(self._function(y, raw))
+        return _by_output(gradient, y.shape), _by_output(hessian, y.shape)
+
+
+def _by_output(values: Any, shape: tuple[int, ...]) -> np.ndarray:
+    if np.shape(values) not in ((), shape):
+        raise ValueError(
+            f"A callable loss must return arrays of y's shape, {shape}. Got {np.shape(values)}."
+        )
+    return np.ascontiguousarray(np.atleast_2d(np.broadcast_to(values, shape).T), np.float64)
 
 
 def _pair(result: Any) -> tuple[Any, Any]:

@@ -11,13 +11,12 @@ from .._core.dataset import Dataset
 from .._core.gradients import Gradients
 from .._core.losses import Derivatives
 from .._core.quantiles import LineSearch
-from .._core.quantize import bound_sums
 from .._core.steps import make_monotone, shrink
 from .._core.threads import Team
 from .._core.tree import Tree
 from .learner import TreeLearner, TreeSettings
 from .losses import Loss, SearchedLoss
-from .penalties import Fading
+from .penalties import Fading, Start, measure_start
 from .rows import Rows
 
 # A thread that shares a tree is busy half of the time if it has this many codes to itself.
@@ -52,14 +51,15 @@ class Objective:
             rows.shard.numbers,
         )
 
-    def sums_by_output(self, team: Team) -> list[tuple[float, float]]:
-        """Of the gradients' sizes and of the hessians."""
-        gradients, sums = self.gradients(team), []
+    def sums_by_output(self, team: Team) -> list[Start]:
+        """What the fading penalties start from."""
+        rows, loss, gradients, starts = self.rows, self.loss, self.gradients(team), []
+        is_tame = loss.tame(rows) is rows
         self.derivatives.start_round(team)
         for output in range(len(self.scores)):
             gradients.compute(output)
-            sums.append(bound_sums(gradients, team))
-        return sums
+            starts.append(measure_start(loss, rows, is_tame, gradients, team))
+        return starts
 
 
 @dataclass(frozen=True)
@@ -120,8 +120,7 @@ class _TreeMaker:
         recipe, scores = self._recipe, self._recipe.objective.scores
         self._gradients.compute(output)
         if recipe.fading:
-            sums = bound_sums(self._gradients, self._team)
-            self._learner.regularise(*recipe.fading.penalties(output, *sums))
+            self._learner.regularise(recipe.fading.penalties(output, self._gradients, self._team))
         previous = earlier[output - len(scores)] if earlier else None
         tree = self._learner.grow(len(earlier) + output, previous, recipe.seed)
         self._choose_steps(tree, output, step)

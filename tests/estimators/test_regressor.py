@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.inspection import partial_dependence
 
-from gbdt_hist import HistGBRegressor
+from gbdt_hist import HistGBClassifier, HistGBRegressor
 from tests.problems import REGRESSIONS, problem, pseudo_huber, signal
 
 
@@ -109,6 +109,47 @@ def test_the_unit_of_a_callable_does_not_matter(scale):
 def test_faulty_callable(loss, message):
     with pytest.raises((ValueError, TypeError), match=message):
         HistGBRegressor(loss).fit(*signal(100))
+
+
+def log_cosh(y, raw):
+    return np.tanh(raw - y), 1 - np.tanh(raw - y) ** 2
+
+
+def welsch(y, raw):
+    bell = np.exp(-((raw - y) ** 2) / 2)
+    return (raw - y) * bell, (1 - (raw - y) ** 2) * bell
+
+
+@pytest.mark.parametrize(
+    ("loss", "scale"), [(welsch, 1), (log_cosh, 30), (log_cosh, 1e6), (pseudo_huber, 1e3)]
+)
+def test_a_hessian_may_vanish_or_turn_negative_far_from_y(loss, scale):
+    (X, y), (X_new, y_new) = signal(2000), signal(2000, seed=1)
+    assert HistGBRegressor(loss).fit(X, scale * y).score(X_new, scale * y_new) > 0.9
+
+
+def test_focal_loss():
+    def focal(y, raw):
+        def at(shift):
+            margin = (2 * y - 1) * (raw + shift)
+            return np.logaddexp(0, -margin) / (1 + np.exp(margin)) ** 2
+
+        return (at(1e-3) - at(-1e-3)) / 2e-3, (at(1e-3) - 2 * at(0) + at(-1e-3)) / 1e-6
+
+    X, y = signal(4000, noise=0.1)
+    y = (y > 1) ^ (np.arange(4000) % 100 == 0)
+    model = HistGBRegressor(focal).fit(X[:2000], y[:2000])
+    usual = HistGBClassifier().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
+    assert np.mean((model.predict(X[2000:]) > 0) == y[2000:]) > usual - 0.01
+
+
+def test_a_callable_with_a_link_takes_newtons_steps():
+    def poisson(y, raw):
+        return np.exp(raw) - y, np.exp(raw)
+
+    data = problem("poisson")
+    called, built_in = (data.fit(loss=loss, l2_regularization=0) for loss in (poisson, "poisson"))
+    assert_allclose(np.exp(called.predict(data.X)), built_in.predict(data.X), rtol=1e-6)
 
 
 def test_callable_may_be_flat_far_from_y():
