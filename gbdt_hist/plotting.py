@@ -42,7 +42,7 @@ def plot_importance(model: Any, *, max_features: int = 20, ax: "Axes | None" = N
 
 def plot_learning_curve(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     """`train_score_` and `validation_score_` by round. Only early stopping records them."""
-    n_rounds = fitted_model(model).forest.n_rounds
+    best_round = fitted_model(model).forest.n_rounds
     curves = {"training": model.train_score_, "validation": model.validation_score_}
     curves = {name: scores for name, scores in curves.items() if len(scores)}
     if not curves:
@@ -54,10 +54,14 @@ def plot_learning_curve(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     is_loss = model.scoring == "loss" and hasattr(model, "loss")
     for name, scores in curves.items():
         # A warm start may have begun to keep scores midway.
-        rounds, heights = np.arange(1 - len(scores), 1) + n_rounds, -scores if is_loss else scores
+        rounds, heights = (
+            np.arange(1 - len(scores), 1) + model.n_iter_,
+            -scores if is_loss else scores,
+        )
         (line,) = ax.plot(rounds, heights, label=name)
         if name == "validation":
-            best = scores.argmax()
+            # A fit that only watched X_val keeps all its rounds.
+            best = best_round - rounds[0] if model.do_early_stopping_ else np.nanargmax(scores)
             label = f"best: round {rounds[best]}"
             ax.plot(rounds[best], heights[best], "o", color=line.get_color(), label=label)
     ax.set_xlabel("Round")

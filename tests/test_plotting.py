@@ -88,7 +88,7 @@ def test_the_learning_curve_shows_the_scores(task, scoring, label, sign):
     assert_array_equal(training.get_xdata(), range(model.n_iter_ + 1))
     assert_array_equal(training.get_ydata(), sign * model.train_score_)
     assert_array_equal(validation.get_ydata(), sign * model.validation_score_)
-    assert best.get_xdata() == model.validation_score_.argmax()
+    assert best.get_xdata() == model.best_iteration_
     assert ax.get_ylabel() == label
 
 

@@ -4,7 +4,7 @@ Ranked by their mean gradient, the best of all subsets is a run from one end (Fi
 many small levels that overfits, so guards smooth the ranking and limit the run.
 """
 
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t
 
 from .cells cimport Sums, minus, plus, sums_at
@@ -14,6 +14,8 @@ from .platform cimport as_bits
 
 # A level's key has its mean gradient above these bits, and its bin in them.
 cdef int64_t BIN_BITS = 0xFFFFFFFFLL
+# Chance gains vary with the root of the number of levels. This is about four standard deviations.
+cdef double UNPROVEN_MARGIN = 6
 
 
 cdef void split_levels(
@@ -42,7 +44,7 @@ cdef void split_levels(
     if has_missing:
         best.missing_left = best.left_bins[0] == 0
     else:
-        best.missing_left = 2 * best.left.count > criterion.total.count
+        best.missing_left = levels.rule < MANY and 2 * best.left.count > criterion.total.count
 
 
 cdef inline Sums level_sums(const Levels* levels, Py_ssize_t bin) noexcept nogil:
@@ -66,7 +68,7 @@ cdef void try_each_alone(
     const Levels* levels, const Criterion* criterion, Candidate* best
 ) noexcept nogil:
     cdef Py_ssize_t bin
-    for bin in range(levels.n_bins):
+    for bin in range(levels.n_bins - (levels.rule == MANY)):
         if improves(best, criterion, level_sums(levels, bin)):
             best.n_left_bins = 1
             best.left_bins[0] = bin
@@ -77,11 +79,14 @@ cdef void try_both_ends(
     Candidate* best,
 ) noexcept nogil:
     cdef Py_ssize_t bin, i, n_ranked = 0
-    for bin in range(levels.n_bins):
+    cdef double min_count = 1 if levels.rule == SMALL else guards.min_level_count
+    for bin in range(levels.n_bins - (levels.rule == MANY)):
         keys[n_ranked] = bin
-        n_ranked += level_sums(&levels, bin).count >= guards.min_level_count
-    if levels.n_bins - 1 > FEW_LEVELS:
+        n_ranked += level_sums(&levels, bin).count >= min_count
+    if levels.rule != PLAIN:
         criterion.offset -= guards.level_cost * n_ranked
+    if levels.rule == UNPROVEN:
+        criterion.offset -= guards.level_cost * UNPROVEN_MARGIN * sqrt(n_ranked)
     if n_ranked == 0 or gain_of_all_apart(&levels, &criterion, keys, n_ranked) < to_beat:
         return
     for i in range(n_ranked):

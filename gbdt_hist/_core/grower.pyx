@@ -101,7 +101,9 @@ cdef class Grower:
         self.pool = HistogramPool(
             self.max_leaves, max_planes * dataset.n_slots, settings.histogram_bytes
         )
-        self.finder = SplitFinder(dataset, trends, settings.max_cat_threshold, team)
+        level_rules = np.zeros(n_columns, np.uint8)
+        level_rules[list(settings.level_rules)] = list(settings.level_rules.values())
+        self.finder = SplitFinder(dataset, trends, level_rules, settings.max_cat_threshold, team)
         self.exchange = exchange
         exchange.attach(self.builder, self.finder, self.pool.words.nbytes)
         self.filter = FeatureFilter(

@@ -32,6 +32,7 @@ cdef class SplitFinder(Job):
     cdef bint complete  # whether the histograms come with bundled and zero bins filled in
     cdef const uint8_t[::1] is_own  # by panel: whether this worker scans it
     cdef const double[::1] trends  # by feature, with LANES to spare
+    cdef const uint8_t[::1] level_rules  # by the user's column
     cdef const Py_ssize_t[::1] task_starts
     cdef Candidate* candidates
     cdef int32_t[:, ::1] left_bins

@@ -6,7 +6,7 @@ cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.string cimport memcpy
 
-from .categorical cimport Levels, split_levels
+from .categorical cimport LevelRule, Levels, split_levels
 from .dataset cimport LANES, Feature
 from .gain cimport with_tie_break
 from .split cimport describe_split, scan_panel
@@ -28,14 +28,16 @@ cdef enum:
 
 @cython.final
 cdef class SplitFinder(Job):
-    """`trends` has a monotone constraint (1, -1 or 0) for each of the user's columns."""
+    """By column, `trends` has a monotone constraint (1, -1 or 0), and `level_rules` a rule."""
 
-    def __cinit__(self, Dataset dataset, trends, Py_ssize_t max_left_levels, Team team):
+    def __cinit__(self, Dataset dataset, trends, level_rules, Py_ssize_t max_left_levels,
+                  Team team):
         cdef Py_ssize_t i
         features, panels = dataset.layout.features, dataset.layout.panels
         most_bins = features["n_bins"][features["categorical"] == 1].max(initial=1)
         self.dataset = dataset
         self.team = team
+        self.level_rules = level_rules
         self.is_own = (panels["n_features"] > 0).view(np.uint8)
         self.max_left_bins = min(max_left_levels, most_bins)
         self.trends = np.concatenate([trends[features["source"]], np.zeros(LANES)])
@@ -159,6 +161,7 @@ cdef class SplitFinder(Job):
         cdef Levels levels
         cells.words += lane
         levels.cells, levels.step, levels.n_bins = cells, feature.step, feature.n_bins
+        levels.rule = <LevelRule>self.level_rules[feature.source]
         split_levels(
             &levels, &search.categorical, &search.guarded, self.guards,
             0 if search.gains else best.gain, &self.scratch[thread, 0], trial,

@@ -4,6 +4,7 @@ import numpy as np
 
 SPLIT: np.dtype
 LEAF: np.dtype
+LISTED: int
 RANKED: int
 NO_RANKS: np.ndarray
 

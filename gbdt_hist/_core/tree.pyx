@@ -11,7 +11,7 @@ cdef Leaf[::1] leaves = <Leaf[:1]>&leaf
 
 SPLIT = np.asarray(splits).dtype
 LEAF = np.asarray(leaves).dtype
-RANKED = BY_RANK
+LISTED, RANKED = 1, BY_RANK
 NO_RANKS = np.empty(0, np.uint8)
 
 Tree = namedtuple("Tree", ["splits", "leaves", "levels", "ranks"], defaults=[NO_RANKS])

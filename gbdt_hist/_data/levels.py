@@ -1,6 +1,7 @@
 """The levels of a categorical column, and the way from values to their codes."""
 
 import math
+from enum import IntFlag
 from itertools import repeat
 from typing import Any
 
@@ -18,6 +19,19 @@ _TABLE_SPAN = 2**20
 _FLOAT32_LIMIT = 2**24
 #: Up to this many values, a dictionary answers sooner than NumPy's calls do.
 _FEW_VALUES = 32
+
+
+class LevelFlag(IntFlag):
+    """What a model knows of a column's levels. The numbers are saved with models."""
+
+    #: An unseen level has a code of its own, after the last level's. Else it counts as missing.
+    UNSEEN_APART = 1
+    #: Nearly all training rows had common levels, so a batch of new ones is suspect.
+    CLOSED = 2
+    #: Some training levels were dropped, because they act as unseen ones.
+    PRUNED = 4
+    #: Some of those were text that spells a number.
+    PRUNED_NUMBERS = 8
 
 
 def learn_levels(column: Column, rows: np.ndarray | None = None) -> np.ndarray:
@@ -48,7 +62,11 @@ def pool_levels(levels: np.ndarray, kind: Kind, cluster: Cluster) -> np.ndarray:
     """What `learn_levels` would give for the rows of all workers, from what it gave each."""
     if cluster.size == 1:
         return levels
-    parts = [part for part in cluster.gather(levels) if len(part)]
+    return merge_levels(cluster.gather(levels), kind)
+
+
+def merge_levels(parts: list[np.ndarray], kind: Kind) -> np.ndarray:
+    parts = [part for part in parts if len(part)]
     if not parts:
         return np.empty(0, object if kind.is_text else np.int64)
     if len({part.dtype for part in parts}) > 1:
@@ -70,9 +88,12 @@ def _whole_if_possible(values: np.ndarray) -> np.ndarray:
 
 
 class Encoder:
-    """Gives each value the position of its level, or -1 if it is missing or has none."""
+    """Gives each value the position of its level, -1 if it is missing, and else `unseen`."""
 
-    def __init__(self, kind: Kind, levels: np.ndarray, cuts_fractions: bool = False) -> None:
+    def __init__(
+        self, kind: Kind, levels: np.ndarray, cuts_fractions: bool = False, unseen: int = -1
+    ) -> None:
+        self.unseen = unseen
         self.kind = kind
         self.cuts_fractions = cuts_fractions
         self.levels = levels
@@ -81,9 +102,13 @@ class Encoder:
     @lazy
     def code_of(self) -> dict[Any, int]:
         """Codes by Python value, where equality alone decides. Otherwise it is empty."""
-        if not self.kind.is_text and not self._is_small_and_whole:
+        if not self.matches_by_equality:
             return {}
         return dict(zip(self.levels.tolist(), range(len(self.levels)), strict=True))
+
+    @property
+    def matches_by_equality(self) -> bool:
+        return self.kind.is_text or self._is_small_and_whole
 
     @lazy
     def spellings(self) -> Spellings:
@@ -94,12 +119,13 @@ class Encoder:
         if cell is None:
             return -1
         if type(cell) is str:
-            return self.code_of.get(cell, -1) if self.kind == Kind.TEXT else None
+            return self.code_of.get(cell, self.unseen) if self.kind == Kind.TEXT else None
         if type(cell) in PLAIN_TYPES:
             if cell != cell:
                 return -1
             if self.kind == Kind.NUMBERS and self._is_small_and_whole:
-                return self.code_of.get(math.modf(cell)[1] if self.cuts_fractions else cell, -1)
+                level = math.modf(cell)[1] if self.cuts_fractions else cell
+                return self.code_of.get(level, self.unseen)
         return None
 
     def encode(self, column: Column) -> np.ndarray:
@@ -108,6 +134,8 @@ class Encoder:
         if self.cuts_fractions and values.dtype.kind in "fO":
             values = np.trunc(values.astype(np.float64))
         codes = self._encode_values(values)
+        if self.unseen >= 0:
+            codes[(codes < 0) & (values == values)] = self.unseen
         if column.codes is None:
             return codes
         return np.append(codes, self.dtype.type(-1)).take(column.codes)
@@ -133,7 +161,7 @@ class Encoder:
     @lazy
     def _is_small(self) -> bool:
         levels = self.levels
-        return len(levels) > 0 and levels[0] > -_FLOAT32_LIMIT and levels[-1] < _FLOAT32_LIMIT
+        return len(levels) == 0 or (levels[0] > -_FLOAT32_LIMIT and levels[-1] < _FLOAT32_LIMIT)
 
     @lazy
     def _is_small_and_whole(self) -> bool:

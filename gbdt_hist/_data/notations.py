@@ -24,6 +24,8 @@ _SAMPLE_TEXTS = 200
 _FIRST_TEXTS = 12
 #: Distinct texts that may be slips. More of them are a system of codes, like V57 beside 250.01.
 _MOST_STRAYS = 5
+#: Some of any few signed 32-bit hashes are at least this large.
+_LEAST_HASH = 1e9
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _LOCAL_DATE = re.compile(
@@ -133,7 +135,9 @@ def _are_amounts(amounts: list[Amount], has_marker: bool) -> bool:
     if any(map(_is_padded, amounts)):
         decimals = {len(amount.fraction) for amount in amounts}
         return len(decimals) == 1 and min(decimals) > 1  # 0012.50, but not 007 or 038.9.
-    if sum(amount.value < 0 for amount in amounts) > 1:  # A lone -1 may stand for "unknown".
+    # A lone -1 may stand for "unknown", and identifiers that are hashes have signs too.
+    negative = [amount.value for amount in amounts if amount.value < 0]
+    if len(negative) > 1 and min(negative) > -_LEAST_HASH:
         return True
     # A CSV reader leaves a column of whole numbers as text for the sake of one "?".
     if has_marker and len(amounts) > _FEW_TEXTS and _widths_vary(amounts):

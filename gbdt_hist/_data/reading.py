@@ -10,6 +10,7 @@ from scipy import sparse
 from .._core.plain import VALUE_TYPES, is_plain_csr, plain_rows
 from .._core.threads import Team
 from . import names
+from .new_levels import warn_of_new_levels
 from .one_row import read_one_row, read_short_array
 from .schema import Schema
 from .source import MAX_ROWS, Source, open_source
@@ -26,6 +27,15 @@ def read_table(schema: Schema, X: Any, estimator: str = "HistGB", warns: bool = 
 
 def read_for_fit(schema: Schema, X: Any, estimator: str, warns: bool = True) -> Table:
     """The general way, which also sorts the entries of a sparse row as training needs them."""
+    source = open_matched(schema, X, estimator, warns)
+    table = schema.table(source)
+    if warns:
+        warn_of_new_levels(schema, source, table)
+    return table
+
+
+def open_matched(schema: Schema, X: Any, estimator: str, warns: bool = True) -> Source:
+    """X with the schema's features, in their order."""
     source = open_source(X)
     if schema.is_imported and source.labels:
         source.labels = names.with_underscores(source.labels, schema.name_set)
@@ -38,7 +48,7 @@ def read_for_fit(schema: Schema, X: Any, estimator: str, warns: bool = True) -> 
         check_features(schema, source.labels, source.shape[1], estimator)
         if warns:
             _warn_of_names(schema, source, estimator)
-    return schema.table(source)
+    return source
 
 
 def read_validation(schema: Schema, X_val: Any, estimator: str) -> Table:
@@ -108,4 +118,4 @@ def _warn_of_names(schema: Schema, source: Source, estimator: str) -> None:
     else:
         return
     message = f"X {given} feature names, but {estimator} was fitted {fitted} feature names"
-    warnings.warn(message, UserWarning, stacklevel=8)
+    warnings.warn(message, UserWarning, stacklevel=9)

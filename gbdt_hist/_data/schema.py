@@ -10,7 +10,7 @@ from . import state
 from .cells import UnreadableValueError, from_cells, refuse_mixture
 from .column import Column, Dtype, Kind
 from .lazy import lazy
-from .levels import Encoder, learn_levels
+from .levels import Encoder, LevelFlag, learn_levels
 from .names import unreadable
 from .orders import Order
 from .parsing import Notation
@@ -38,6 +38,8 @@ class Schema:
     orders: dict[int, Order] = field(default_factory=dict)
     #: Per feature that `fit` parsed from text, how it was written.
     notations: dict[int, Notation] = field(default_factory=dict)
+    #: Per categorical feature that has any.
+    level_flags: dict[int, LevelFlag] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.n_features == 0 or self.kinds.max() >= len(Kind):
@@ -79,6 +81,12 @@ class Schema:
         """The codes that the given values have in a categorical feature."""
         return self.convert(feature, from_cells([*values, None]))[:-1]
 
+    def has_flag(self, feature: int, flag: LevelFlag) -> bool:
+        return flag in self.level_flags.get(feature, ())
+
+    def unseen_code(self, feature: int) -> int:
+        return len(self.levels[feature]) if self.has_flag(feature, LevelFlag.UNSEEN_APART) else -1
+
     @property
     def n_features(self) -> int:
         return len(self.kinds)
@@ -94,6 +102,13 @@ class Schema:
         n_levels[list(self.levels)] = [len(levels) for levels in self.levels.values()]
         return n_levels
 
+    @lazy
+    def n_codes(self) -> np.ndarray:
+        """As `n_levels`, with the code of unseen levels where they have one."""
+        n_codes = self.n_levels.copy()
+        n_codes[[feature for feature in self.level_flags if self.unseen_code(feature) >= 0]] += 1
+        return n_codes
+
     def to_state(self) -> dict[str, np.ndarray]:
         """The schema as one-dimensional arrays of numbers."""
         return {
@@ -103,6 +118,9 @@ class Schema:
             **state.pack_text("names", self.names),
             **state.pack_text("other_labels", self.other_labels),
             **state.pack_levels(self.levels),
+            "level_flags": np.array(
+                [self.level_flags.get(j, 0) for j in sorted(self.levels)], "u1"
+            ),
             **state.pack_orders(self.orders),
             **state.pack_notations(self.notations),
         }
@@ -120,15 +138,17 @@ class Schema:
             np.flatnonzero(dtypes[: len(kinds)] == dtype).tolist()
             for dtype in (Dtype.ORDERED, Dtype.PARSED)
         )
+        levels = state.unpack_levels(saved, kinds)
         return cls(
             kinds,
             dtypes,
             feature_names if len(feature_names) else None,
-            state.unpack_levels(saved, kinds),
+            levels,
             tuple(state.unpack_text(saved, "other_labels")),
             imported == [1],
             {j: state.unpack_order(saved, j, Kind(kinds[j])) for j in ordered},
             {j: state.unpack_notation(saved, j, Kind(kinds[j])) for j in parsed},
+            state.unpack_level_flags(saved, list(levels)),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -147,8 +167,8 @@ class Schema:
     def encoders(self) -> dict[int, Encoder]:
         cuts = (self.dtypes != Dtype.CATEGORY) & (self.kinds < Kind.TEXT) & self.is_imported
         return {
-            feature: Encoder(Kind(self.kinds[feature]), levels, bool(cuts[feature]))
-            for feature, levels in self.levels.items()
+            j: Encoder(Kind(self.kinds[j]), levels, bool(cuts[j]), self.unseen_code(j))
+            for j, levels in self.levels.items()
         }
 
     @lazy
@@ -175,7 +195,7 @@ class Schema:
         Those lose nanoseconds, and the fact that a level was rounded to float32.
         """
         encoders = self.encoders | {j: order.encoder for j, order in self.orders.items()}
-        return all(j in encoders and encoders[j].code_of for j in self.special)
+        return all(j in encoders and encoders[j].matches_by_equality for j in self.special)
 
     def table(self, source: Source) -> Table:
         """The source, which has these features in their order, as plain numbers."""
@@ -195,16 +215,22 @@ class Schema:
             return self.notations[feature].read(column)
         return self._convert(feature, column, self.encoders.get(feature))
 
-    def _convert(self, feature: int, column: Column, encoder: Encoder | None) -> np.ndarray:
+    def respell(self, feature: int, column: Column, encoder: Encoder | None) -> Column:
+        """The column in the feature's own kind, where a reader or a container gave it another."""
         kind = self.kinds.item(feature)
         if encoder and kind == Kind.TEXT:
             # To LightGBM, a number in place of text is a code.
             if column.is_mixed or (column.kind == Kind.NUMBERS and not self.is_imported):
-                column = numbers_as_levels(column, encoder.spellings)
+                may_be_unseen = self.has_flag(feature, LevelFlag.PRUNED_NUMBERS)
+                column = numbers_as_levels(column, encoder.spellings, may_be_unseen)
         elif kind == Kind.INTERVALS and column.kind == Kind.TEXT:
             column = text_as_intervals(column)
         elif kind != Kind.NOTHING:
             refuse_mixture(column)
+        return column
+
+    def _convert(self, feature: int, column: Column, encoder: Encoder | None) -> np.ndarray:
+        kind, column = self.kinds.item(feature), self.respell(feature, column, encoder)
         if column.is_category and self.has_guesses and self.dtypes[feature] != Dtype.CATEGORY:
             raise UnreadableValueError(
                 "it is a category column, but was imported as plain numbers. Convert it to those. "

@@ -29,15 +29,18 @@ def find_spellings(levels: np.ndarray) -> Spellings:
     return dict(spellings)
 
 
-def numbers_as_levels(column: Column, spellings: Spellings) -> Column:
-    """The column as text, with the one level that each of its numbers was read from."""
+def numbers_as_levels(column: Column, spellings: Spellings, may_be_unseen: bool) -> Column:
+    """The column as text, with the one level that each of its numbers was read from.
+
+    With `may_be_unseen`, a number that is no level is an unseen one, and not an error.
+    """
     is_boolean, column = column.is_boolean, column.compact()
     cells = column.values.astype(bool if is_boolean else object).tolist()
-    texts = [_level(cell, spellings, column.kind == Kind.TEXT) for cell in cells]
+    texts = [_level(cell, spellings, column.kind == Kind.TEXT, may_be_unseen) for cell in cells]
     return Column(Kind.TEXT, np.array(texts, dtype=object), column.codes)
 
 
-def _level(cell: Any, spellings: Spellings, is_beside_text: bool) -> str:
+def _level(cell: Any, spellings: Spellings, is_beside_text: bool, may_be_unseen: bool) -> str:
     if isinstance(cell, str):
         return cell
     levels = spellings.get(str(cell).lower() if isinstance(cell, bool) else cell, [])
@@ -47,6 +50,8 @@ def _level(cell: Any, spellings: Spellings, is_beside_text: bool) -> str:
         reason = "may have lost digits"
     elif len(levels) == 1:
         return levels[0]
+    elif may_be_unseen and not levels:
+        return spell(cell)
     else:
         reason = f"could be {levels[0]!r} or {levels[1]!r}" if levels else "is none of its levels"
     raise UnreadableValueError(

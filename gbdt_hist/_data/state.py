@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from .column import Kind
+from .levels import LevelFlag
 from .orders import Order
 from .parsing import Notation
 
@@ -70,6 +71,18 @@ def unpack_levels(state: Mapping[str, np.ndarray], kinds: np.ndarray) -> dict[in
         feature: _unpack_values(state, f"levels_{feature}", kinds[feature])
         for feature in features.tolist()
     }
+
+
+def unpack_level_flags(
+    state: Mapping[str, np.ndarray], features: list[int]
+) -> dict[int, LevelFlag]:
+    """Version 1 has none."""
+    if "level_flags" not in state:
+        return {}
+    flags = field(state, "level_flags", "uint8").tolist()
+    if len(flags) != len(features) or max(flags, default=0) > sum(LevelFlag):
+        raise ValueError("The schema needs known flags for each categorical feature.")
+    return {feature: LevelFlag(own) for feature, own in zip(features, flags, strict=True)}
 
 
 def pack_orders(orders: Mapping[int, Order]) -> dict[str, np.ndarray]:

@@ -5,6 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import sparse
 
+from .._core.level_counts import count_codes
+
+#: A categorical column with more levels than this has many.
+FEW_LEVELS = 32
+#: A level of fewer rows is small. Fisher splits do not rank it at the default `cat_smooth`.
+LARGE_LEVEL_ROWS = 10
+
 
 @dataclass(slots=True)  # Freezing it would add a tenth to the prediction of one row.
 class Table:
@@ -27,6 +34,14 @@ class Table:
     @property
     def n_features(self) -> int:
         return len(self.n_levels)
+
+    def column(self, feature: int) -> np.ndarray:
+        """The table's rows of a feature that is in `columns`."""
+        return self.columns[feature] if self.rows is None else self.columns[feature][self.rows]
+
+    def count_levels(self, feature: int) -> np.ndarray:
+        """The rows that miss a categorical feature, and then those of each level."""
+        return count_codes(self.column(feature), self.n_levels[feature])
 
     def take(self, rows: np.ndarray) -> "Table":
         """The given rows, sharing this table's storage."""

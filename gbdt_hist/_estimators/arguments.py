@@ -7,7 +7,8 @@ import numpy as np
 
 from .._core.cluster import Cluster
 from .._data.learning import learn_schema
-from .._data.reading import read_for_fit, read_validation
+from .._data.new_levels import with_new_levels, with_unseen_apart
+from .._data.reading import open_matched, read_validation
 from .._data.shard import WHOLE, Shard
 from .._data.source import count_rows
 from .._data.targets import read_offset, read_queries, read_weights
@@ -94,19 +95,23 @@ class Arguments:
         n_outputs = task.loss.n_outputs(task.y)
         check_outputs(n_outputs)
         weights = task.weigh(task.y, weights, cluster)
+        kept = weighted_rows(weights)
         if self._start is None:
-            kept = weighted_rows(weights)
-            self.schema, table = learn_schema(X, estimator.categorical_features, kept, cluster)
+            schema, table = learn_schema(X, estimator.categorical_features, kept, cluster)
         else:
             check_resumable(self._start, estimator, task.loss.link, n_outputs)
-            self.schema = self._start.schema
-            table = read_for_fit(self.schema, X, type(estimator).__name__)
+            source = open_matched(self._start.schema, X, type(estimator).__name__)
+            schema = with_new_levels(self._start.schema, source, kept, cluster)
+            table = schema.table(source)
         offset, queries = read_offset(offset, n_rows, n_outputs), read_queries(qid, n_rows, cluster)
         rows = Rows(
             table=table, y=task.y, weights=weights, offset=offset, queries=queries, shard=shard
         ).tidy()
         task.loss.check_targets(rows.y, "y")
         check_weights(rows)
+        counts = {j: cluster.sum(rows.table.count_levels(j)) for j in schema.levels}
+        self.schema = with_unseen_apart(schema, counts)
+        rows = replace(rows, level_counts=counts)
         self.task = replace(task, y=task.y[:, :0].copy())  # Only the rows keep their targets.
         return rows
 

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from .._core.threads import Team
 from .._model.forest import Forest
+from .._model.levels import with_schema, without_spare_levels
 from .._model.model import Model
 from .._training import budget
 from .._training.boosting import Booster, Settings
@@ -96,6 +97,7 @@ class Fit:
         forest = booster.forest(0, best_round)
         state = self._state(held.calibrated(forest) if held else forest)
         state["_checkpoint"] = checkpoint._asdict()
+        state["_model"] = without_spare_levels(state["_model"], booster.rows.level_counts)
         callbacks.end_fit(state)
         return state
 
@@ -149,7 +151,8 @@ class Fit:
     def _start_forest(self) -> Forest | None:
         if self._start is None:
             return None
-        forest, base_score = self._start.forest, self._earlier.base_score
+        forest = with_schema(self._start, self._data.schema).forest
+        base_score = self._earlier.base_score
         return forest if base_score is None else replace(forest, base_score=base_score)
 
     def _choose_seed(self) -> int:

@@ -14,7 +14,7 @@ def check_forest(forest: Forest, schema: Schema) -> None:
     """
     _check_sizes(forest)
     require(np.isfinite(forest.base_score), "a score is not finite")
-    TreeChecks(forest).check_all(schema.n_levels)
+    TreeChecks(forest).check_all(schema.n_codes)
 
 
 def require(holds: np.ndarray | bool | np.bool_, fault: str) -> None:

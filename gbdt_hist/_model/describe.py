@@ -16,9 +16,21 @@ def feature_labels(schema: Schema) -> list[str]:
 
 def sent_left(tree: Tree, index: int, schema: Schema) -> np.ndarray:
     """The sorted codes of the levels that a categorical split sends left."""
+    codes = _codes_sent_left(tree, index, schema)
+    return codes[codes < schema.n_levels[tree.splits["feature"][index]]]
+
+
+def sends_unseen_left(tree: Tree, index: int, schema: Schema) -> bool:
+    code = schema.unseen_code(tree.splits["feature"][index])
+    if code < 0:
+        return bool(tree.splits["missing_left"][index])
+    return code in _codes_sent_left(tree, index, schema)
+
+
+def _codes_sent_left(tree: Tree, index: int, schema: Schema) -> np.ndarray:
     split = tree.splits[index]
     if split["categorical"] == RANKED:
-        ranks = tree.ranks[split["first_level"] + 1 :][: schema.n_levels[split["feature"]]]
+        ranks = tree.ranks[split["first_level"] + 1 :][: schema.n_codes[split["feature"]]]
         return np.flatnonzero(ranks <= split["threshold"])
     return tree.levels[split["first_level"] :][: split["n_levels"]]
 

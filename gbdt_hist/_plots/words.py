@@ -7,8 +7,9 @@ import numpy as np
 
 from .._core.tree import Tree
 from .._data.column import Dtype, Kind
+from .._data.levels import LevelFlag
 from .._data.schema import Schema
-from .._model.describe import feature_labels, sent_left, sent_right
+from .._model.describe import feature_labels, sends_unseen_left, sent_left, sent_right
 
 #: The properties of a matplotlib text that is shown as it is, dollar signs and all.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -44,6 +45,9 @@ def question(tree: Tree, index: int, schema: Schema, all_splits: np.ndarray) -> 
     if split["categorical"]:
         left, right = sent_left(tree, index, schema), sent_right(tree, index, schema)
         yes_left = len(left) <= len(right)
+        if schema.has_flag(feature, LevelFlag.PRUNED):
+            # The levels that the model dropped cannot be listed.
+            yes_left = not sends_unseen_left(tree, index, schema)
         levels = schema.levels[feature][left if yes_left else right]
         if is_boolean and len(levels) == 1:
             test = "is true" if levels[0] else "is false"

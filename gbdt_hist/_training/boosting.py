@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.threads import Team
+from .._core.tree import Tree
 from .._data.binning import BinSettings, bin_table
 from .._model.forest import Forest
 from .divergence import check_not_diverged
 from .learner import TreeSettings
+from .level_encoding import Encoding, encode_levels
 from .losses import Loss, SearchedLoss
 from .penalties import Fading
 from .rounds import Objective, Recipe, Rounds
 from .rows import Rows
 from .sampling import Uniform, Without
-from .statistics import Statistics, columns_of_many_levels
+from .statistics import Statistics
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,16 +51,16 @@ class Booster:
         tame = loss.tame(rows)
         loss.adapt(tame)
         self.base_score = loss.base_score(tame, team) if start is None else start.base_score
-        self._trees = [] if start is None else [*map(start.tree, range(start.n_trees))]
         #: The raw scores of the rows, as outputs by rows.
         self.scores = rows.initial_scores(self.base_score)
         self._objective = Objective(rows, loss, loss.derivatives(rows, self.scores), self.scores)
         self._statistics = statistics = self._learn_statistics(tame, held)
         self._fading = self._plan_fading()
-        #: The trees of `start`, as they read the table that has the statistics.
-        self._start = None if start is None else statistics.resume(start)
-        if self._start is not None:
-            self._start.add_scores(statistics.table, self.scores.T, team)
+        #: They read the table that has the statistics.
+        self._trees: list[Tree] = []
+        if start is not None:
+            self._trees += map(statistics.resume(start).tree, range(start.n_trees))
+            self.rewind(start.n_rounds)
         self._dataset = bin_table(statistics.table, rows.weights, settings.bins, team, rows.shard)
         self.n_bundles: int = self._statistics.count_bundles(self._dataset.layout)
         self._prepare(held)
@@ -67,12 +69,9 @@ class Booster:
         """Drop the later rounds. Subtracting their values would not give the same bits."""
         del self._trees[n_rounds * len(self.base_score) :]
         self.scores[:] = self.rows.initial_scores(self.base_score)
-        if self._start is not None:
-            self._start = self._start.rounds(0, min(n_rounds, self._start.n_rounds))
-        own = self._trees[self._start.n_trees if self._start else 0 :]
-        for forest in self._start, Forest.from_trees(self.base_score, own):
-            if forest and forest.n_trees:
-                forest.add_scores(self._statistics.table, self.scores.T, self.team)
+        if self._trees:
+            forest = Forest.from_trees(self.base_score, self._trees, self._statistics.ranks)
+            forest.add_scores(self._statistics.table, self.scores.T, self.team)
 
     def learn_all_rows(self) -> None:
         """Hold no row out of the next rounds."""
@@ -112,16 +111,19 @@ class Booster:
             min_hessian=tree.min_hessian * rows.repeat_weight(),
             trends=None if tree.trends is None else np.pad(tree.trends, (0, len(derived_from))),
             derived_from=derived_from,
+            level_rules=self._statistics.level_rules,
             sampling=sampling,
         )
         seed = self._settings.seed
         recipe = Recipe(self._objective, self._dataset, tree, self._fading, weights, seed)
         self._rounds = Rounds(recipe, self.team)
 
-    def _learn_statistics(self, rows: Rows, last: np.ndarray | None) -> Statistics:
-        columns = columns_of_many_levels(rows) if self._settings.target_statistics else []
+    def _learn_statistics(self, rows: Rows, held: np.ndarray | None) -> Statistics:
+        if not self._settings.target_statistics:
+            return Statistics(rows.table, Encoding())
         slopes = self.loss.slopes(rows, self.base_score, self.team)
-        return Statistics(rows, columns, slopes, len(self.base_score), self.team, last)
+        encoding = encode_levels(rows, slopes, len(self.base_score), self.team, held)
+        return Statistics(rows.table, encoding)
 
     def _plan_fading(self) -> Fading | None:
         settings, level_noise = self._settings, self._statistics.level_noise
@@ -129,5 +131,6 @@ class Booster:
         l2_fades = settings.fading_l2 and not isinstance(self.loss, SearchedLoss)
         if not (l2_fades or level_noise):
             return None
-        first_sums = self._objective.sums_by_output(self.team)
-        return Fading(first_sums, None if l2_fades else settings.tree.l2, level_noise)
+        starts = self._objective.sums_by_output(self.team)
+        fixed_l2 = None if l2_fades else settings.tree.l2
+        return Fading(starts, fixed_l2, level_noise, bool(self._statistics.derived_from))

@@ -1,10 +1,11 @@
 """Fits one tree to the current gradients, as cheaply as their spread allows."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from .._core.categorical import LevelRule
 from .._core.dataset import Dataset
 from .._core.gradients import Gradients
 from .._core.grower import Grower
@@ -47,6 +48,8 @@ class TreeSettings:
     interaction_groups: Sequence[Collection[int]] | int | None
     #: For each of the table's last columns, the user's column that it is derived from.
     derived_from: Sequence[int] = ()
+    #: By categorical column, where its splits are not plain.
+    level_rules: Mapping[int, LevelRule] = field(default_factory=dict)
     sampling: Sampling | None
     sharing: Sharing
     #: Beyond this, histograms are dropped and built again.
@@ -71,7 +74,9 @@ class TreeLearner:
         self._narrow_words = Quantizer(gradients, self._narrow.struct, team)
         self._may_be_narrow = dataset.n_all_rows > MAX_ALWAYS_WIDE_ROWS
         if settings.sampling is not None:
-            self._has_missing = team.cluster.max(dataset.find_missing())
+            self._follows_larger = ~team.cluster.max(dataset.find_missing())
+            for column, rule in settings.level_rules.items():
+                self._follows_larger[column] &= rule < LevelRule.MANY
         max_planes = max(each.struct["sums"]["n_planes"] for each in (self._wide, self._narrow))
         exchange = settings.sharing.exchange(len(dataset.layout.features))
         self._grower = Grower(dataset, settings, max_planes, exchange, team)
@@ -121,7 +126,7 @@ class TreeLearner:
         splits = tree.splits
         # Leaf k is child ~k, which counts from the end.
         left_counts = np.append(splits["count"], tree.leaves["count"][::-1])[splits["left"]]
-        unseen = ~self._has_missing[splits["feature"]]
+        unseen = self._follows_larger[splits["feature"]]
         splits["missing_left"][unseen] = (2 * left_counts > splits["count"])[unseen]
 
     def _grow_narrow(self, index: int, previous: Tree | None, seed: int) -> Tree | None:

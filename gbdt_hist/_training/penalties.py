@@ -70,6 +70,9 @@ class Fading:
     fixed_l2: float | None
     #: Per output, or empty.
     level_noise: Sequence[float]
+    #: Whether target statistics may fit most rows, while those that stand for unseen levels
+    #: stay as noisy as they were. The L2 penalty then keeps its first value.
+    has_statistics: bool
 
     def penalties(self, output: int, gradients: Gradients, team: Team) -> Penalties:
         """For the tree that is to fit these gradients."""
@@ -86,7 +89,7 @@ class Fading:
         else:
             # A class keeps its dispersion however well it is fitted, so its gradients must tell.
             unexplained = start.dispersion * (left * left) * (left * left)
-        l2 = start.l2 * left
+        l2 = start.l2 if self.has_statistics else start.l2 * left
         # The penalty on its two leaves lowers what a split can gain, by chance too.
         cost = start.chance_gain * unexplained * start.hessian / (start.hessian + 2 * l2)
         # The more the rows are dispersed, the less a leaf's hessian says about its value.

@@ -1,7 +1,7 @@
 """Rows to learn from or to validate on."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Rows:
     #: Each row's query, as a code.
     queries: np.ndarray | None = None
     shard: Shard = WHOLE
+    #: By categorical column, `Table.count_levels` of all rows that `fit` was given.
+    level_counts: dict[int, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         """This worker's rows only."""
@@ -54,6 +56,7 @@ class Rows:
             offset=of(self.offset),
             queries=of(self.queries),
             shard=self.shard.take(rows, keys),
+            level_counts=self.level_counts,
         )
 
     def tidy(self) -> "Rows":

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Mapping
 from functools import partial
 from itertools import pairwise
@@ -12,6 +13,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from .._data.column import Dtype, Kind
 from .._data.imported import CodedSchema
+from .._data.levels import LevelFlag
 from .._data.schema import Schema
 from .._estimators.explain import fitted_model
 from .._model.describe import feature_labels, mean_below, sent_left, sent_right
@@ -37,6 +39,7 @@ def to_lightgbm(model: Any) -> str:
     schema, forest = fitted.schema, fitted.forest
     objective = _objective(model, fitted)
     _check_thresholds(forest, schema)
+    _check_unseen_levels(schema)
     listed = _listed_features(schema)
     categories = {j: _categories(schema, j, j in listed) for j in sorted(schema.levels)}
     trees = _trees(forest, schema, categories)
@@ -121,6 +124,19 @@ def _check_thresholds(forest: Forest, schema: Schema) -> None:
             f"{feature_labels(schema)[split['feature']]!r} is split at {split['threshold']:.3g}. "
             "Rescale the column, or use to_onnx."
         )
+
+
+def _check_unseen_levels(schema: Schema) -> None:
+    """LightGBM reads any level that it does not know as a missing value."""
+    for feature in (feature for feature in schema.levels if schema.unseen_code(feature) >= 0):
+        cause = (
+            "LightGBM cannot tell an unseen level from a missing value, as the model does in "
+            f"column {feature_labels(schema)[feature]!r}"
+        )
+        advice = "Give its missing values a level of their own before fitting, or use to_onnx."
+        if schema.has_flag(feature, LevelFlag.PRUNED):
+            raise ValueError(f"{cause}, where most training rows count as unseen. {advice}")
+        warnings.warn(f"{cause}, so it predicts new levels differently. {advice}", stacklevel=3)
 
 
 def _listed_features(schema: Schema) -> list[int]:

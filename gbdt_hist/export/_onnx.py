@@ -11,7 +11,7 @@ from .._data.column import EXACT_LIMIT, Kind
 from .._data.schema import Schema
 from .._estimators.explain import fitted_model
 from .._extras import import_extra
-from .._model.describe import feature_labels, sent_left
+from .._model.describe import feature_labels
 from .._model.forest import Forest
 from .._model.model import Link
 from ._onnx_graph import Graph
@@ -22,8 +22,10 @@ if TYPE_CHECKING:
 
 # The modes of a TreeEnsemble's nodes.
 _AT_MOST, _MEMBER = 0, 6
-# The graph's codes for no value at all, and for a missing or unseen level. The levels follow.
+# The graph's codes for no value at all, and for a missing one. The model's codes follow.
 _NEVER, _MISSING = 1, 2
+# ONNX has no missing text. Runtimes spell Python's missing values like the last three.
+_MISSING_TEXTS = "", "None", "nan", "<NA>"
 # ONNX Runtime 1.21 to 1.23 takes a root for a leaf if its children have the same id, though one is
 # a split and the other a leaf. These unused leaves put a root's leaf past the id of its next split.
 _SPARE_LEAVES = 2
@@ -42,7 +44,7 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     graph = Graph(import_extra("onnx", "onnx"), feature_labels(schema) if has_text else ["X"])
     matrix, positions = _read_columns(graph, schema) if has_text else _read_matrix(graph, schema)
     matrix, inputs = _add_ranks(graph, matrix, positions, forest, schema)
-    sums = graph.add_ml("TreeEnsemble", matrix, **_ensemble(forest, inputs, schema))
+    sums = graph.add_ml("TreeEnsemble", matrix, **_ensemble(forest, inputs))
     scores = graph.add("Add", sums, forest.base_score)
     if is_classifier(model):
         _classify(graph, scores, fitted.link, forest.n_outputs, model.classes_)
@@ -79,9 +81,7 @@ def _read_columns(graph: Graph, schema: Schema) -> tuple[str, np.ndarray]:
 
 def _encode(graph: Graph, column: str, schema: Schema, feature: int) -> str:
     levels, kind = schema.levels[feature], Kind(schema.kinds[feature])
-    if len(levels) == 0 and not kind.is_text:
-        return column  # No split can read it.
-    is_too_long = levels.dtype.kind in "iu" and max(-int(levels[0]), levels[-1]) >= EXACT_LIMIT
+    is_too_long = levels.dtype.kind in "iu" and (np.abs(levels.astype(float)) >= EXACT_LIMIT).any()
     if is_too_long or kind in (Kind.BYTES, Kind.INTERVALS):
         raise ValueError(
             f"ONNX cannot express the levels of column {feature_labels(schema)[feature]!r}, which "
@@ -93,12 +93,17 @@ def _encode(graph: Graph, column: str, schema: Schema, feature: int) -> str:
         column = graph.add("Sub", column, graph.add("Mod", column, np.ones(1), fmod=1))
     if encoder.matches_in_float32:
         column, keys = graph.cast(column, np.float32), keys.astype(np.float32)
+    missing = (
+        [text for text in _MISSING_TEXTS if text not in encoder.code_of]
+        if kind.is_text
+        else [np.nan]
+    )
     codes = graph.add_ml(
         "LabelEncoder",
         column,
-        keys_tensor=keys,
-        values_tensor=np.arange(len(levels)) + _MISSING + 1,
-        default_tensor=np.array([_MISSING]),
+        keys_tensor=np.append(keys, np.array(missing, keys.dtype)),
+        values_tensor=np.r_[: len(levels), np.full(len(missing), -1)] + _MISSING + 1,
+        default_tensor=np.array([encoder.unseen + _MISSING + 1]),
     )
     return graph.cast(codes, np.float64)
 
@@ -114,7 +119,7 @@ def _add_ranks(
     parts = []
     for feature, first in rankings.tolist():
         codes = graph.add("Gather", matrix, positions[[feature]], axis=1)
-        ranks = np.pad(forest.ranks[first:][: schema.n_levels[feature] + 1], (_MISSING, 0))
+        ranks = np.pad(forest.ranks[first:][: schema.n_codes[feature] + 1], (_MISSING, 0))
         parts.append(
             graph.cast(graph.add("Gather", ranks, graph.cast(codes, np.int64)), np.float64)
         )
@@ -123,7 +128,7 @@ def _add_ranks(
     return graph.add("Concat", *parts, matrix, axis=1) if parts else matrix, inputs
 
 
-def _ensemble(forest: Forest, inputs: np.ndarray, schema: Schema) -> dict[str, Any]:
+def _ensemble(forest: Forest, inputs: np.ndarray) -> dict[str, Any]:
     """The attributes of a TreeEnsemble. `inputs` has each split's column."""
     lists, members = defaultdict[str, list[Any]](list), []
     lists["leaf_weights"] += [0.0] * _SPARE_LEAVES
@@ -147,7 +152,8 @@ def _ensemble(forest: Forest, inputs: np.ndarray, schema: Schema) -> dict[str, A
         for k in np.flatnonzero(splits["categorical"] == 1).tolist():
             # A set may not be empty, so it has either the missing code or one that never occurs.
             first = _MISSING if splits["missing_left"][k] else _NEVER
-            members.append(np.hstack([first, sent_left(tree, k, schema) + _MISSING + 1, np.nan]))
+            codes = tree.levels[splits["first_level"][k] :][: splits["n_levels"][k]]
+            members.append(np.hstack([first, codes + _MISSING + 1, np.nan]))
     return {
         **lists,
         **({"membership_values": np.concatenate(members)} if members else {}),

@@ -109,7 +109,7 @@ def test_unseen_values_at_predict():
     frame = pd.DataFrame({"text": ["a", "b", None, "b"] * 50, "number": np.arange(200.0)})
     by_text = HistGBRegressor().fit(frame, frame["text"].isna() * 1.0)
     rows = [{"text": "new", "number": 1}, {"text": None, "number": 1}]
-    assert by_text.predict(rows) == pytest.approx([1, 1], abs=0.01)
+    assert by_text.predict(rows) == pytest.approx([0, 1], abs=0.01)
     for larger in (frame["number"] < 150, frame["number"] >= 50):
         by_number = HistGBRegressor().fit(frame, larger * 1.0)
         assert by_number.predict([{"text": "a", "number": None}]) == pytest.approx(1, abs=0.01)

@@ -29,6 +29,13 @@ def awkward_frame(seed=0, unseen=False):
     return X, y.to_numpy()
 
 
+def known_levels(X):
+    """LightGBM cannot tell an unseen level from a missing one, so those become missing here."""
+    known = awkward_frame()[0]
+    names = X.select_dtypes("category")
+    return X.assign(**{c: X[c].cat.set_categories(known[c].cat.categories) for c in names})
+
+
 def grades(y, n):
     return pd.qcut(y, n, labels=False)
 

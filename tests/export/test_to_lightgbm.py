@@ -10,6 +10,8 @@ from gbdt_hist.export import from_lightgbm, to_lightgbm
 from tests.export import cases
 from tests.export.cases import as_lightgbm_answers, assert_same
 
+pytestmark = pytest.mark.filterwarnings("ignore:LightGBM cannot tell an unseen level")
+
 
 def booster_of(model):
     return lightgbm.Booster(model_str=to_lightgbm(model))
@@ -17,7 +19,7 @@ def booster_of(model):
 
 @pytest.mark.parametrize("task", cases.TASKS)
 def test_lightgbm_predicts_and_explains_alike(task):
-    model, (X, _) = cases.fit(task), cases.awkward_frame(1, unseen=True)
+    model, X = cases.fit(task), cases.known_levels(cases.awkward_frame(1, unseen=True)[0])
     booster = booster_of(model)
     assert_same(booster.predict(X), as_lightgbm_answers(model, X))
     cases.assert_same_contributions(model, booster, X[:40])
@@ -25,7 +27,7 @@ def test_lightgbm_predicts_and_explains_alike(task):
 
 @pytest.mark.parametrize("task", cases.TASKS)
 def test_a_model_comes_back(task):
-    model, (X, _) = cases.fit(task), cases.awkward_frame(1, unseen=True)
+    model, X = cases.fit(task), cases.known_levels(cases.awkward_frame(1, unseen=True)[0])
     back = from_lightgbm(to_lightgbm(model))
     assert type(back) is type(model)
     for name in ("loss", "quantile", "tweedie_power"):
@@ -36,7 +38,7 @@ def test_a_model_comes_back(task):
 
 def test_small_whole_levels_stand_for_themselves_in_an_array():
     (X, y), (new, _) = cases.awkward_frame(), cases.awkward_frame(1, unseen=True)
-    X, new = X[["x", "shop"]], new[["x", "shop"]]
+    X, new = X[["x", "shop"]].fillna({"shop": 3}), new[["x", "shop"]]
     matrix = new.to_numpy(float)
     named = HistGBRegressor(max_iter=9).fit(X, y)
     assert_same(booster_of(named).predict(matrix), named.predict(new))
@@ -50,6 +52,15 @@ def test_levels_of_any_plain_type(levels):
     model = HistGBRegressor(max_iter=3).fit(X, [0, 1] * 50)
     for rows in (X, pd.DataFrame({"c": levels[1:], "none": None}, dtype="category")):
         assert_same(booster_of(model).predict(rows), model.predict(rows))
+
+
+def test_unseen_levels_that_differ_from_missing_values_are_named():
+    X, y = cases.awkward_frame()
+    with pytest.warns(UserWarning, match="unseen level from a missing value.*'town'"):
+        to_lightgbm(HistGBRegressor(max_iter=9).fit(X[["town"]], y))
+    emails = pd.DataFrame({"email": [f"{k}@example.org" if k % 3 else None for k in range(600)]})
+    with pytest.raises(ValueError, match=r"'email'.*use to_onnx"):
+        to_lightgbm(HistGBRegressor(max_iter=9).fit(emails, emails["email"].isna()))
 
 
 def test_any_name_is_safe():

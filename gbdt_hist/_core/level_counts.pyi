@@ -1,0 +1,3 @@
+import numpy as np
+
+def count_codes(codes: np.ndarray, n_levels: int) -> np.ndarray: ...

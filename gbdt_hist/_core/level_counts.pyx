@@ -1,0 +1,23 @@
+"""Counts the rows of each level, several times faster than `np.bincount` counts narrow integers."""
+
+import numpy as np
+
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
+
+ctypedef fused code_t:
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+
+
+def count_codes(const code_t[:] codes, Py_ssize_t n_levels):
+    """The rows of the code -1, and then those of each code below `n_levels`."""
+    # Neighbouring rows add to different copies, so as not to wait for each other.
+    copies = np.zeros((2, n_levels + 1), np.int64)
+    cdef int64_t[:, ::1] counts = copies
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(codes.shape[0]):
+            counts[row & 1, codes[row] + 1] += 1
+    return copies[0] + copies[1]
