@@ -25,7 +25,7 @@ _SEED_STRIDE = 0x9E3779B9
 # Sets the draw of rows apart from the draw of features and from rounding.
 _ROW_SEED = 0x5BD1E995
 # How many leaves the rows suffice for, in turn, in the trees that follow one that was pruned away.
-_RETRIED_LEAVES = range(4, 65)
+_RETRIED_LEAVES = range(64, 3, -1)
 
 
 @dataclass(kw_only=True)
