@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor, load
+from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.problems import TASKS, problem, pseudo_huber, raw_scores, signal
 
 X, Y = signal(1000)
@@ -117,6 +118,16 @@ def test_only_an_explicit_choice_leaves_rows_unlearnt(choice, is_learnt):
     y += 30 * X[:, 4]
     errors = y - HistGBRegressor(early_stopping=choice).fit(X, y).predict(X)
     assert (np.abs(errors[:20]).max() < 4) == is_learnt
+
+
+@pytest.mark.parametrize(
+    ("task", "n_rows"), [("quantiles", 600), ("targets", 10_500), ("ranking", 10_500)]
+)
+def test_a_cluster_holds_and_learns_the_same_rows(task, n_rows):
+    data, weights = problem(task, n_rows), 1 + np.arange(n_rows) % 3
+    model = data.model(max_iter=6, max_leaf_nodes=4, learning_rate=0.8, n_jobs=1)
+    together = fit_on_threads(model, data.X, data.y, "data", sample_weight=weights, **data.extra)
+    assert_same_model(together, data.fit(weights, **model.get_params()))
 
 
 def test_without_validation_the_training_rows_decide():
