@@ -1,16 +1,13 @@
 """Finds the mostly-zero features, and the bundles in which they share a column."""
 
-import copy
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from .._core.bundling import find_bundles, find_colliding
 from .._core.entries import by_feature, extract, survey
-from .._core.plain import is_plain_csr
-from .._core.reader import Reader, changed_matrix
+from .._core.reader import Reader
 from .._core.threads import Team
 from . import ragged
 from .shard import Shard
@@ -48,7 +45,7 @@ def split_off_sparse(
         raise ValueError("X must be sparse in the same columns on all workers, or on none.")
     if sparse.issparse(table.matrix):
         numeric[list(table.columns)] = False
-        return _with_own_indices(table, team), np.flatnonzero(numeric).astype(np.int32)
+        return table, np.flatnonzero(numeric).astype(np.int32)
     features = np.flatnonzero(numeric & from_dense).astype(np.int32)
     features = features[_mostly_zero(table, features, shard)]
     if len(features) < 2:
@@ -60,15 +57,6 @@ def split_off_sparse(
     offsets = ragged.narrow(np.append(ragged.starts(counts), len(values)))
     matrix = sparse.csr_array((values, indices, offsets), shape=(table.n_rows, table.n_features))
     return Table(table.n_rows, table.n_levels, matrix), features
-
-
-def _with_own_indices(table: Table, team: Team) -> Table:
-    """Binning relies on the same entries in every pass, whatever other threads do to X."""
-    matrix: Any = copy.copy(table.matrix)
-    matrix.indptr, matrix.indices = matrix.indptr.copy(), matrix.indices.copy()
-    if not is_plain_csr(matrix, team):
-        raise changed_matrix()
-    return replace(table, matrix=matrix)
 
 
 def bundle(table: Table, features: np.ndarray, conflict_rate: float | None, team: Team) -> Bundles:
