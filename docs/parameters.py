@@ -1,5 +1,11 @@
-"""Writes parameters.md from the estimators' declarations: `python -m docs.parameters`."""
+"""Writes parameters.md and the estimators' docstrings from the declared parameters.
 
+Run it as `python -m docs.parameters`.
+"""
+
+import inspect
+import re
+import textwrap
 from collections.abc import Iterable
 from dataclasses import Field, fields
 from pathlib import Path
@@ -7,6 +13,10 @@ from pathlib import Path
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
 from gbdt_hist._estimators.parameters import allowed_text
 from gbdt_hist._estimators.settings import SharedParameters
+from gbdt_hist.dask import DaskHistGBClassifier, DaskHistGBRanker, DaskHistGBRegressor
+
+LOCAL = HistGBClassifier, HistGBRegressor, HistGBRanker
+ON_DASK = DaskHistGBClassifier, DaskHistGBRegressor, DaskHistGBRanker
 
 
 def section(title: str, parameters: Iterable[Field]) -> str:
@@ -22,7 +32,7 @@ def page() -> str:
     shared = fields(SharedParameters)
     own = (
         section(estimator.__name__, (each for each in fields(estimator) if each not in shared))
-        for estimator in (HistGBClassifier, HistGBRegressor, HistGBRanker)
+        for estimator in LOCAL
     )
     return (
         "# Parameters\n\n<!-- Written by `python -m docs.parameters`. -->\n\n"
@@ -32,5 +42,35 @@ def page() -> str:
     )
 
 
+def numpydoc(parameters: Iterable[Field]) -> str:
+    entries = [
+        textwrap.fill(
+            f"{each.name} : {allowed_text(each)}, default={each.default!r}",
+            90,
+            subsequent_indent=" " * 8,
+        ).replace("\n", " \\\n")
+        + "\n"
+        + textwrap.indent(textwrap.fill(each.metadata["doc"], 88), "    ")
+        for each in sorted(parameters, key=lambda each: bool(each.kw_only))
+    ]
+    return textwrap.indent("\n\n".join(entries), "    ") + "\n"
+
+
+def generated_files() -> dict[Path, str]:
+    """What each file must hold."""
+    files = {Path(__file__).with_suffix(".md"): page()}
+    listed = {estimator: fields(estimator) for estimator in LOCAL}
+    for estimator, local in zip(ON_DASK, LOCAL, strict=True):
+        listed[estimator] = [each for each in fields(estimator) if each not in fields(local)]
+    for estimator, parameters in listed.items():
+        path = Path(inspect.getfile(estimator))
+        source = files.get(path) or path.read_text()
+        pattern = rf'class {estimator.__name__}\(.*?Parameters\n +-+\n(.*?)    """'
+        start, stop = re.search(pattern, source, re.DOTALL).span(1)
+        files[path] = source[:start] + numpydoc(parameters) + source[stop:]
+    return files
+
+
 if __name__ == "__main__":
-    Path(__file__).with_suffix(".md").write_text(page())
+    for path, text in generated_files().items():
+        path.write_text(text)

@@ -140,7 +140,20 @@ class _OnDask(BaseHistGB):
 class DaskHistGBClassifier(_OnDask, HistGBClassifier):
     """`HistGBClassifier` for Dask arrays and frames.
 
-    {parameters}
+    It takes the parameters of `HistGBClassifier`, and these.
+
+    Parameters
+    ----------
+    client : a distributed.Client or None, default=None
+        The cluster to fit on. None is the current client. It is left out of pickles.
+
+    tree_learner : 'data', 'feature', 'voting', default='data'
+        How the workers share the work. 'data' leaves the rows where they are, and merges
+        histograms. 'feature' copies all rows to every worker, and divides the features.
+        'voting' merges only the histograms of the features that the workers elect.
+
+    top_k : an int of at least 1, default=20
+        For 'voting', the features that each worker names at a leaf.
     """
 
 
@@ -148,7 +161,20 @@ class DaskHistGBClassifier(_OnDask, HistGBClassifier):
 class DaskHistGBRegressor(_OnDask, HistGBRegressor):
     """`HistGBRegressor` for Dask arrays and frames.
 
-    {parameters}
+    It takes the parameters of `HistGBRegressor`, and these.
+
+    Parameters
+    ----------
+    client : a distributed.Client or None, default=None
+        The cluster to fit on. None is the current client. It is left out of pickles.
+
+    tree_learner : 'data', 'feature', 'voting', default='data'
+        How the workers share the work. 'data' leaves the rows where they are, and merges
+        histograms. 'feature' copies all rows to every worker, and divides the features.
+        'voting' merges only the histograms of the features that the workers elect.
+
+    top_k : an int of at least 1, default=20
+        For 'voting', the features that each worker names at a leaf.
     """
 
 
@@ -156,7 +182,20 @@ class DaskHistGBRegressor(_OnDask, HistGBRegressor):
 class DaskHistGBRanker(_OnDask, HistGBRanker):
     """`HistGBRanker` for Dask arrays and frames. A query may span partitions and workers.
 
-    {parameters}
+    It takes the parameters of `HistGBRanker`, and these.
+
+    Parameters
+    ----------
+    client : a distributed.Client or None, default=None
+        The cluster to fit on. None is the current client. It is left out of pickles.
+
+    tree_learner : 'data', 'feature', 'voting', default='data'
+        How the workers share the work. 'data' leaves the rows where they are, and merges
+        histograms. 'feature' copies all rows to every worker, and divides the features.
+        'voting' merges only the histograms of the features that the workers elect.
+
+    top_k : an int of at least 1, default=20
+        For 'voting', the features that each worker names at a leaf.
     """
 
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import gbdt_hist
-from docs.parameters import page
+from docs.parameters import generated_files
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -88,5 +88,6 @@ def test_links_lead_to_files_and_headings(path):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_the_parameters_page_is_current():
-    assert (ROOT / "docs/parameters.md").read_text() == page(), "run `python -m docs.parameters`"
+def test_the_parameters_page_and_the_docstrings_are_current():
+    for path, text in generated_files().items():
+        assert path.read_text() == text, "run `python -m docs.parameters`"

@@ -1,7 +1,6 @@
 """How a parameter is declared: its default, its allowed values and its description, together."""
 
 import math
-import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
@@ -59,15 +58,11 @@ def parameter(default: Any, *allowed: Allowed, doc: str, kw_only: bool = True) -
 # `parameter` is no field specifier: type checkers would miss its default, which has no keyword.
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def estimator(cls: Estimator) -> Estimator:
-    """Make the constructor from the declared parameters, and list them in the docstring."""
+    """Make the constructor from the declared parameters.
+
+    Editors read only the source, so `python -m docs.parameters` writes them into the docstring.
+    """
     dataclass(eq=False, repr=False)(cls)
-    entries = [
-        f"{each.name} : {allowed_text(each)}, default={each.default!r}\n"
-        + textwrap.indent(textwrap.fill(each.metadata["doc"], 88), "    ")
-        for each in sorted(fields(cls), key=lambda each: bool(each.kw_only))
-    ]
-    section = textwrap.indent("Parameters\n----------\n" + "\n\n".join(entries), "    ")
-    cls.__doc__ = (cls.__doc__ or "").replace("    {parameters}", section)
     return cls
 
 

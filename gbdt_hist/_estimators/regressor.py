@@ -29,7 +29,144 @@ _QUANTILES = Allowed(
 class HistGBRegressor(RegressorMixin, PointwiseHistGB):
     """Gradient-boosted trees for one or several numeric targets.
 
-    {parameters}
+    Parameters
+    ----------
+    loss : 'squared_error', 'absolute_error', 'huber', 'quantile', 'poisson', 'gamma', \
+            'tweedie' or a callable, default='squared_error'
+        The loss to minimise. The last three have a log link. A callable takes (y, raw) and
+        returns (gradient, hessian) by the raw score, before weights.
+
+    learning_rate : 'auto' or a float in (0, inf), default='auto'
+        The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a step that
+        suits the number of rows.
+
+    max_iter : an int of at least 1 or 'auto', default=100
+        Boosting rounds. A round has one tree per output. 'auto' finds their number, up to
+        2,000, by early stopping, and then fits on all rows.
+
+    max_leaf_nodes : an int from 2 to 1048576 or None, default=31
+        The most leaves in a tree.
+
+    max_depth : an int of at least 1 or None, default=None
+        The most splits between a tree's root and a leaf.
+
+    min_samples_leaf : an int from 1 to 2147483647, default=20
+        The fewest rows in a leaf, whatever their weights. With row sampling, sampled rows.
+
+    min_hessian_leaf : a float in [0, inf), default=0.02
+        The least sum of hessians in a leaf. It keeps trees from splitting rows whose class is
+        already certain.
+
+    l2_regularization : 'auto' or a float in [0, inf), default='auto'
+        L2 penalty on leaf values: it is added to a leaf's hessian. 'auto' starts at up to 10
+        and fades as the training rows are fitted. It also prunes splits that noise explains for
+        rare or skewed targets.
+
+    l1_regularization : a float in [0, inf), default=0.0
+        L1 penalty on leaf values: it shrinks a leaf's gradient to 0.
+
+    min_split_gain : a float in [0, inf), default=0.0
+        The least gain of a split, which is twice the fall in loss.
+
+    max_features : 'auto' or a float in (0, 1], default='auto'
+        The share of the features, drawn anew, that each split may use. 'auto' is 1.0, or 0.35
+        with max_iter='auto'.
+
+    subsample : a float in (0, 1], default=1.0
+        The share of the rows, drawn anew, that each tree is grown on.
+
+    subsample_method : 'uniform', 'mvs', default='uniform'
+        How `subsample` draws. 'mvs' (minimal variance) favours rows with large gradients.
+
+    goss_a : a float in [0, 1) or None, default=None
+        GOSS: each tree keeps this share of the rows, those with the largest gradients. Setting
+        it or `goss_b` turns GOSS on; it is then 0.2 unless given.
+
+    goss_b : a float in (0, 1] or None, default=None
+        GOSS: this share of all rows is drawn from the rest, and weighted by (1 - goss_a) /
+        goss_b. With GOSS on it is 0.1 unless given.
+
+    efb_conflict_rate : a float in [0, 1) or None, default=0.0
+        Mostly-zero features share a column if they are non-zero together on at most this share
+        of the rows. 0.0 changes no result, and None turns bundling off.
+
+    max_bins : an int from 2 to 255, default=255
+        The most bins of a numeric feature, besides the one for missing values.
+
+    categorical_features : 'from_dtype' or an array-like or None, default='from_dtype'
+        The categorical columns, as indices, names or a boolean mask. 'from_dtype' takes a
+        frame's unordered category, enum and dictionary columns. Text is categorical too, unless
+        it holds amounts or ISO dates.
+
+    cat_smooth : a float in [0, inf), default=10.0
+        Added to a level's hessian when levels are ranked for a split. Levels with fewer rows
+        than this in a leaf are not ranked, and stay together.
+
+    cat_l2 : a float in [0, inf), default=10.0
+        Further L2 penalty in the gain of a split of ranked levels.
+
+    max_cat_threshold : an int of at least 1, default=32
+        The most levels that one split sets apart from the rest.
+
+    max_cat_to_onehot : an int of at least 0, default=4
+        A feature with at most this many levels is split one level against the rest.
+
+    target_statistics : a bool, default=True
+        Whether a categorical column of many levels is split by its levels' ordered target
+        statistics, and small levels are learnt where they show an effect.
+
+    monotonic_cst : a dict or an array-like or None, default=None
+        1 where predictions may only rise with a column, -1 where they may only fall, else 0: a
+        value for each column, or a dict by name or index.
+
+    interaction_cst : 'pairwise', 'no_interactions' or an array-like or None, default=None
+        Sets of columns, by name or index. All splits on the way to a leaf are on columns of one
+        set. The columns that no set has form one more.
+
+    warm_start : a bool, default=False
+        Whether `fit` adds rounds to the fitted model, up to max_iter in all.
+
+    early_stopping : 'auto' or a bool, default='auto'
+        Whether to stop when the score stalls, and keep the rounds up to the best one. 'auto'
+        does so with X_val, over 10,000 rows or quantiles, and then learns the rows that it held
+        out. True never learns them. With False, X_val is only scored.
+
+    scoring : 'loss' or a scorer's name or a callable or None, default='loss'
+        What early stopping records, and chooses the best round by. The fit goes on while this
+        or the loss improves. None is the estimator's `score`.
+
+    validation_fraction : a float in (0, 1) or an int of at least 1 or None, default=0.1
+        The share or number of rows held out for early stopping, unless X_val is given. With
+        None, the training rows are scored.
+
+    n_iter_no_change : an int of at least 1, default=10
+        Stop when this many rounds have not beaten the score before them.
+
+    tol : a float in [0, inf), default=0.0
+        By how much a score must be beaten, in the score's own unit.
+
+    verbose : an int of at least 0 or a bool, default=0
+        From 1, show a progress bar with early stopping's score.
+
+    random_state : an int from 0 to 4294967295 or a RandomState or a Generator or None, \
+            default=None
+        Seeds all sampling, and the rows that early stopping holds out. With None those rows are
+        always the same, so a fit that samples nothing repeats.
+
+    n_jobs : an int from -1024 to 1024 other than 0 or None, default=None
+        Threads; the model is the same for any number. None is as many as the process may use
+        (affinity, CPU quota, OMP_NUM_THREADS) and the work can gain from. -1 is all cores, -2
+        all but one.
+
+    quantile : a float in (0, 1) or a rising sequence of such or None, default=None
+        What loss='quantile' estimates. A sequence gives a column each, and they never cross.
+
+    huber_delta : a float in (0, inf) or None, default=None
+        The error, in units of y, beyond which loss='huber' is linear. None is twice the median
+        absolute deviation of y.
+
+    tweedie_power : a float in [1, 2], default=1.5
+        For loss='tweedie', the variance is the mean to this power.
     """
 
     loss: str | LossFunction = parameter(

@@ -72,7 +72,8 @@ class SharedParameters:
         words("auto"),
         floats("[0, inf)"),
         doc="L2 penalty on leaf values: it is added to a leaf's hessian. 'auto' starts at up to 10 "
-        "and fades as the training rows are fitted.",
+        "and fades as the training rows are fitted. It also prunes splits that noise explains "
+        "for rare or skewed targets.",
     )
     l1_regularization: float = parameter(
         0.0, floats("[0, inf)"), doc="L1 penalty on leaf values: it shrinks a leaf's gradient to 0."
@@ -127,7 +128,8 @@ class SharedParameters:
         ARRAY,
         NONE,
         doc="The categorical columns, as indices, names or a boolean mask. 'from_dtype' takes a "
-        "frame's category, enum and dictionary columns. Text columns are always categorical.",
+        "frame's unordered category, enum and dictionary columns. Text is categorical too, unless "
+        "it holds amounts or ISO dates.",
     )
     cat_smooth: float = parameter(
         10.0,
@@ -150,7 +152,7 @@ class SharedParameters:
         True,
         BOOL,
         doc="Whether a categorical column of many levels is split by its levels' ordered target "
-        "statistics and counts.",
+        "statistics, and small levels are learnt where they show an effect.",
     )
     monotonic_cst: Any = parameter(
         None,

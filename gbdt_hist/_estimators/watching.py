@@ -39,8 +39,8 @@ def choose_validation(estimator: Any, data: Arguments) -> Validation:
     rows, task, choice = data.training, data.task, estimator.early_stopping
     if data.validation is not None and (choice or estimator.max_iter != "auto"):
         return Validation.GIVEN
-    overfits_early = task.quantiles is not None or getattr(task.loss, "overfits_early", False)
-    is_worth_it = rows.n_all > SMALL_TABLE_ROWS or (overfits_early and rows.n_all >= MIN_ROWS)
+    is_worth_it = rows.n_all > SMALL_TABLE_ROWS
+    is_worth_it |= task.quantiles is not None and rows.n_all >= MIN_ROWS
     if estimator.max_iter == "auto":
         is_calibrated = choice and task.quantiles is not None and is_worth_it
         return Validation.HELD if is_calibrated else Validation.SEARCH

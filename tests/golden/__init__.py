@@ -37,6 +37,13 @@ def frame():
 
 
 def rows_for(name):
+    if name == "written-frame":
+        rows = np.arange(N_ROWS)
+        grade = pd.Categorical.from_codes(rows % 6, list("fedcba"), ordered=True)
+        return pd.DataFrame({"price": [f"{x:.2f} €" for x in numbers()[:, 0]], "grade": grade})
+    if name == "identifiers":
+        shops = [None if row % 9 == 0 else f"shop {row % 40}" for row in range(N_ROWS)]
+        return pd.DataFrame({"shop": shops, "order": [f"{row:05}" for row in range(N_ROWS)]})
     if name == "many-levels":
         return frame().assign(shop=pd.Categorical(np.arange(N_ROWS) % 40))
     return frame() if name.endswith("frame") else numbers()
