@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.stdint cimport uint64_t
 
-from .platform cimport as_bits
+from .platform cimport as_bits, hot_void, words_out
 from .reader cimport Reader, first_entry, position_of, stored_row, value_at
 from .threads cimport ROWS_PER_TASK, Job, Team
 
@@ -36,12 +36,19 @@ cdef class HashRows(Job):
 
     cdef void add_dense(self, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
         cdef double[ROWS_AT_ONCE] values
-        cdef Py_ssize_t i, feature
+        cdef Py_ssize_t feature
         for feature in range(self.reader.n_features):
             if self.reader.columns[feature].data != NULL:
                 self.reader.load_dense(feature, start, n_rows, values)
-                for i in range(n_rows):
-                    self.hashes[start + i] += hash_of(feature, values[i])
+                add_hashes(feature, values, n_rows, &self.hashes[start])
+
+
+cdef hot_void add_hashes(
+    Py_ssize_t feature, const double* values, Py_ssize_t n_rows, words_out hashes
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        hashes[i] += hash_of(feature, values[i])
 
 
 def hash_rows(Reader reader, Team team):

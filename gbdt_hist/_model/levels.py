@@ -1,6 +1,7 @@
 """Changes the levels that a model holds, without changing any prediction.
 
-Arrays by level have an entry for missing values, one for each level, and one for unseen levels.
+Each categorical column has an *entry* for missing values, one for each level, and one for unseen
+levels, as a ranking does. Arrays by entry hold those of all columns, end to end.
 """
 
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,29 @@ from .model import Model
 
 # Where this share of a column's values is in large levels, few new ones are to be expected.
 _CLOSED_SHARE = 0.9
+# So many of a column's dropped levels tell whether they spell numbers.
+_SAMPLED_LEVELS = 100
+
+
+class _Entries:
+    """By column: the number of its entries, its first, and the one that unseen levels read."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.sizes = np.where(schema.n_levels < 0, 0, schema.n_levels + 2)
+        self.firsts = ragged.starts(self.sizes)
+        is_apart = schema.n_codes > schema.n_levels
+        self.unseen = self.firsts + is_apart * (self.sizes - 1)
+
+    def of(self, column: int) -> slice:
+        return slice(self.firsts[column], self.firsts[column] + self.sizes[column])
+
+    def sent_left(self, forest: Forest) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of a split that lists levels and an entry that it sends left."""
+        splits = forest.splits
+        missing = np.flatnonzero((splits["categorical"] == LISTED) & (splits["missing_left"] != 0))
+        owners = np.append(np.arange(len(splits)).repeat(splits["n_levels"]), missing)
+        codes = np.append(forest.listed_levels(), np.full(len(missing), -1))
+        return owners, self.firsts[splits["feature"][owners]] + 1 + codes
 
 
 def rankings_in_use(forest: Forest) -> Iterator[tuple[int, int, np.ndarray]]:
@@ -32,118 +56,104 @@ def rankings_in_use(forest: Forest) -> Iterator[tuple[int, int, np.ndarray]]:
         yield int(forest.splits["feature"][own[0]]), start, own
 
 
-def differs_from_unseen(model: Model) -> dict[int, np.ndarray]:
-    """By column and level, whether any split sends it another way than an unseen level."""
-    schema, forest = model.schema, model.forest
-    differs = {column: np.zeros(len(levels) + 2, bool) for column, levels in schema.levels.items()}
-    for column, start, own in rankings_in_use(forest):
-        ranks = forest.ranks[start + 1 + _own_codes(schema, column)]
-        sides = np.unique(forest.splits["threshold"][own]).searchsorted(np.arange(256))[ranks]
-        differs[column] |= sides != sides[-1]
-    for column, own in _listing_splits(forest):
-        owners, codes = _left_codes(forest, own)
-        unseen_left = np.zeros(len(own), bool)
-        unseen_left[owners[codes == schema.unseen_code(column)]] = True
-        size = len(differs[column])
-        n_with_unseen = np.bincount(codes[unseen_left[owners]] + 1, minlength=size)
-        n_without = np.bincount(codes[~unseen_left[owners]] + 1, minlength=size)
-        differs[column][:-1] |= ((n_with_unseen < unseen_left.sum()) | (n_without > 0))[:-1]
-    return differs
-
-
 def without_spare_levels(model: Model, counts: Mapping[int, np.ndarray]) -> Model:
     """Drop the levels that act as unseen ones, which may be e-mail addresses or account numbers.
 
     `counts` has each column's training rows: those that miss it, and then those of each level.
     """
-    schema, levels, flags = model.schema, {}, {}
+    schema, levels, flags, sources = model.schema, {}, {}, {}
     if not schema.levels:
         return model
-    for column, differs in differs_from_unseen(model).items():
-        kept, rows = differs[1:-1], counts[column][1:]
-        is_large, is_apart = rows >= LARGE_LEVEL_ROWS, bool(differs[0])
-        if differs.any() and len(rows) <= FEW_LEVELS:
-            kept |= is_large  # The warning about new levels must know them.
-        if is_apart and 2 * rows[kept].sum() > rows.sum():
-            kept[:] = True  # LightGBM would read the others as missing.
-        levels[column], flag = (
-            schema.levels[column][kept],
-            LevelFlag(is_apart * LevelFlag.UNSEEN_APART),
-        )
-        if rows[kept & is_large].sum() > _CLOSED_SHARE * rows.sum():
-            flag |= LevelFlag.CLOSED
-        dropped = schema.levels[column][~kept]
-        if len(dropped):
-            flag |= LevelFlag.PRUNED
-        if schema.kinds[column] == Kind.TEXT and find_spellings(
-            dropped[:: len(dropped) // 100 + 1]
-        ):
-            flag |= LevelFlag.PRUNED_NUMBERS
-        flags[column] = flag | schema.level_flags.get(column, 0) & LevelFlag.PRUNED_NUMBERS
-    return with_schema(model, replace(schema, levels=levels, level_flags=flags))
+    entries = _Entries(schema)
+    differs = _differs_from_unseen(model.forest, entries)
+    for column in schema.levels:
+        kept, flags[column] = _choose_levels(differs[entries.of(column)], counts[column][1:])
+        levels[column], sources[column] = schema.levels[column][kept], np.flatnonzero(kept)
+        if _drops_numbers(schema, column, kept):
+            flags[column] |= LevelFlag.PRUNED_NUMBERS
+    return _recode(model, replace(schema, levels=levels, level_flags=flags), sources)
 
 
 def with_schema(model: Model, schema: Schema) -> Model:
-    """The model over other levels. Those that it did not have act as unseen ones."""
-    old, forest = model.schema, model.forest
-    sources = {column: _old_codes(old, schema, column) for column in schema.levels}
-    splits, rankings, n_ranks = forest.splits.copy(), [NO_RANKS], 0
+    """The model over more levels. Those that it did not have act as unseen ones."""
+    sources = {j: find_codes(model.schema, j, levels) for j, levels in schema.levels.items()}
+    return _recode(model, schema, sources)
+
+
+def _differs_from_unseen(forest: Forest, entries: _Entries) -> np.ndarray:
+    """By entry, whether any split sends it another way than an unseen level."""
+    columns, n_entries = forest.splits["feature"], entries.sizes.sum()
+    owners, left = entries.sent_left(forest)
+    unseen_left = np.zeros(len(columns), bool)
+    unseen_left[owners[left == entries.unseen[columns[owners]]]] = True
+    n_unseen_left = np.bincount(columns[unseen_left], minlength=len(entries.sizes))
+    n_left_too = np.bincount(left[unseen_left[owners]], minlength=n_entries)
+    differs = n_left_too < n_unseen_left.repeat(entries.sizes)
+    differs[left[~unseen_left[owners]]] = True
     for column, start, own in rankings_in_use(forest):
-        rankings.append(forest.ranks[start + 1 + sources[column]])
-        splits["first_level"][own] = n_ranks
-        n_ranks += len(rankings[-1])
-    keys = [np.zeros(0, np.int64)]
-    for column, own in _listing_splits(forest):
-        listable = sources[column][1 : 1 + schema.n_codes[column]]
-        owners, codes = _recoded(*_left_codes(forest, own), listable)
-        splits["n_levels"][own] = np.bincount(owners, minlength=len(own))
-        keys.append(own[owners] << 32 | codes)
-    is_ranked = splits["categorical"] == RANKED
-    starts = splits["first_level"][is_ranked]
+        ranks = forest.ranks[start:][: entries.sizes[column]]
+        sides = np.unique(forest.splits["threshold"][own]).searchsorted(np.arange(256))[ranks]
+        unseen = entries.unseen[column] - entries.firsts[column]
+        differs[entries.of(column)] |= sides != sides[unseen]
+    return differs
+
+
+def _choose_levels(differs: np.ndarray, n_rows: np.ndarray) -> tuple[np.ndarray, LevelFlag]:
+    """From one column's entries, and its levels' rows: the levels to keep, and their flags."""
+    kept, is_apart, total = differs[1:-1], bool(differs[0]), n_rows.sum()
+    is_large = n_rows >= LARGE_LEVEL_ROWS
+    if len(n_rows) <= FEW_LEVELS and differs[:-1].any():
+        kept = kept | is_large  # The warning about new levels must know them.
+    if is_apart and 2 * n_rows[kept].sum() > total:
+        kept = np.ones_like(kept)  # LightGBM would read the others as missing.
+    is_closed = bool(n_rows[kept & is_large].sum() > _CLOSED_SHARE * total)
+    flags = is_apart * LevelFlag.UNSEEN_APART + is_closed * LevelFlag.CLOSED
+    return kept, LevelFlag(flags + (not kept.all()) * LevelFlag.PRUNED)
+
+
+def _drops_numbers(schema: Schema, column: int, kept: np.ndarray) -> bool:
+    """Whether this fit or an earlier one drops text that spells a number."""
+    if schema.kinds[column] != Kind.TEXT:
+        return False
+    dropped = schema.levels[column][~kept]
+    sample = dropped[:: len(dropped) // _SAMPLED_LEVELS + 1]
+    return schema.has_flag(column, LevelFlag.PRUNED_NUMBERS) or bool(find_spellings(sample))
+
+
+def _recode(model: Model, schema: Schema, sources: Mapping[int, np.ndarray]) -> Model:
+    """`sources` has, for each column and level of the schema, its code in the model's own."""
+    forest, old, new = model.forest, _Entries(model.schema), _Entries(schema)
+    origins = old.firsts.repeat(new.sizes)  # By new entry, the old one.
+    for column, codes in sources.items():
+        own = origins[new.of(column)]
+        own[1:-1] += 1 + codes.astype(np.int64)
+        own[-1] = old.unseen[column]
+
+    splits = forest.splits.copy()
+    owners, left = _replace_entries(*old.sent_left(forest), origins)
+    columns = splits["feature"][owners]
+    codes = left - new.firsts[columns] - 1
+    is_listed = (codes >= 0) & (codes < schema.n_codes[columns])
+    levels = np.sort(owners[is_listed] << 32 | codes[is_listed]).astype(np.int32)
+    splits["n_levels"] = np.bincount(owners[is_listed], minlength=len(splits))
     splits["first_level"] = 0
     level_offsets = place_levels(splits, forest.split_offsets)
-    splits["first_level"][is_ranked] = starts
-    forest = replace(
-        forest,
-        splits=splits,
-        levels=np.sort(np.concatenate(keys)).astype(np.int32),
-        level_offsets=level_offsets,
-        ranks=np.concatenate(rankings),
-    )
+
+    rankings, n_ranks = [NO_RANKS], 0
+    for column, start, readers in rankings_in_use(forest):
+        rankings.append(forest.ranks[start + origins[new.of(column)] - old.firsts[column]])
+        splits["first_level"][readers] = n_ranks
+        n_ranks += len(rankings[-1])
+    ranks = np.concatenate(rankings)
+    forest = replace(forest, splits=splits, levels=levels, level_offsets=level_offsets, ranks=ranks)
     return Model(schema, forest, model.link)
 
 
-def _own_codes(schema: Schema, column: int) -> np.ndarray:
-    """The codes of missing values, of each level, and of unseen levels."""
-    return np.append(np.arange(-1, len(schema.levels[column])), schema.unseen_code(column))
-
-
-def _old_codes(old: Schema, new: Schema, column: int) -> np.ndarray:
-    """By level of the new schema, the code that stood for it in the old one."""
-    codes = find_codes(old, column, new.levels[column])
-    return np.r_[-1, codes.astype(np.int64), old.unseen_code(column)]
-
-
-def _listing_splits(forest: Forest) -> Iterator[tuple[int, np.ndarray]]:
-    """Each column that splits list levels of, and those splits."""
-    listing = np.flatnonzero(forest.splits["categorical"] == LISTED)
-    columns = forest.splits["feature"][listing]
-    for column in np.unique(columns).tolist():
-        yield column, listing[columns == column]
-
-
-def _left_codes(forest: Forest, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of a position in `chosen` and a code, from -1, that this split sends left."""
-    missing = np.flatnonzero(forest.splits["missing_left"][chosen])
-    owners = np.arange(len(chosen)).repeat(forest.splits["n_levels"][chosen])
-    codes = np.append(forest.listed_levels(chosen), np.full(len(missing), -1))
-    return np.append(owners, missing), codes
-
-
-def _recoded(
-    owners: np.ndarray, codes: np.ndarray, sources: np.ndarray
+def _replace_entries(
+    owners: np.ndarray, entries: np.ndarray, origins: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Replace each pair's old code by all the new codes whose source it is."""
-    order = sources.argsort(kind="stable")
-    firsts, ends = (sources[order].searchsorted(codes, side) for side in ("left", "right"))
-    return owners.repeat(ends - firsts), order[ragged.ranges(firsts, ends - firsts)]
+    """Replace each pair's old entry by all the new entries whose origin it is."""
+    order = origins.argsort(kind="stable")
+    n_heirs = np.bincount(origins, minlength=entries.max(initial=0) + 1)
+    firsts, lengths = ragged.starts(n_heirs)[entries], n_heirs[entries]
+    return owners.repeat(lengths), order[ragged.ranges(firsts, lengths)]

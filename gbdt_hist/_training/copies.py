@@ -3,18 +3,17 @@
 A copy has its original's target. A target statistic that let one see the other would leak it.
 """
 
-import math
-
 import numpy as np
 
 from .._core.edges import sample_rows
 from .._core.reader import Reader
 from .._core.row_hashes import hash_rows
 from .._core.threads import Team
+from .._data.table import Table
 from .rows import Rows
 
-# A sample of this many times the root of the rows holds about 1,000 pairs if each row has a copy.
-_SAMPLE_FACTOR = 50
+# Every fit with statistics looks for copies, so it reads no more values than this.
+_SAMPLED_VALUES, _MIN_SAMPLED_ROWS = 50_000, 300
 # Equal rows are copies if their targets differ this much less often than those of any two rows.
 _AGREEMENT_FACTOR = 10
 # Rows that are gathered to judge one column.
@@ -30,26 +29,27 @@ def row_keys(rows: Rows, columns: list[int], team: Team) -> list[np.ndarray]:
     if rows.queries is not None:
         return [rows.queries.astype(np.uint32)] * len(columns)
     numbers = rows.shard.numbered(len(rows))
-    if not _has_copies(rows, team):
+    if not _has_copies(rows, max(columns, key=rows.table.n_levels.item), team):
         return [numbers] * len(columns)
-    features = np.arange(rows.table.n_features, dtype=np.int32)
-    hashes = hash_rows(Reader(rows.table, features), team)
-    others = hash_rows(Reader(rows.table, np.delete(features, columns)), team)
+    others = _hash_rows(rows.table, np.delete(np.arange(rows.table.n_features), columns), team)
+    hashes = others ^ _hash_rows(rows.table, np.array(columns), team) >> 1
     keys = hashes.astype(np.uint32)
     return [keys if _are_copies(rows, column, hashes, others) else numbers for column in columns]
 
 
-def _has_copies(rows: Rows, team: Team) -> bool:
+def _has_copies(rows: Rows, column: int, team: Team) -> bool:
     """Whether some rows are equal, and such rows nearly always have equal targets too."""
-    chosen = rows.shard.sample(len(rows), math.ceil(_SAMPLE_FACTOR * math.sqrt(rows.n_all)))
-    features = np.arange(rows.table.n_features, dtype=np.int32)
-    hashes = rows.cluster.join(hash_rows(Reader(rows.table.take(chosen), features), team))
+    n_features = rows.table.n_features
+    n_wanted = max(_SAMPLED_VALUES // n_features, _MIN_SAMPLED_ROWS)
+    chosen = _sample_levels(rows, column, n_wanted)
+    hashes = rows.cluster.join(_hash_rows(rows.table.take(chosen), np.arange(n_features), team))
     n_repeats = len(hashes) - _count_distinct(hashes)
     if n_repeats == 0:
         return False
-    targets = np.unique(rows.cluster.join(rows.y[:, chosen]), axis=1, return_inverse=True)[1]
-    n_differing = _count_distinct(hashes + targets.astype(np.uint64)) - len(hashes) + n_repeats
-    chance = 1 - np.square(np.bincount(targets)).sum() / len(targets) ** 2
+    y = Table(len(chosen), np.full(len(rows.y), -1), rows.y.T, rows=chosen)
+    targets = rows.cluster.join(_hash_rows(y, np.arange(y.n_features), team))
+    n_differing = _count_distinct(hashes ^ targets >> 1) - len(hashes) + n_repeats
+    chance = 1 - np.square(np.unique(targets, return_counts=True)[1] / len(targets)).sum()
     return bool(_AGREEMENT_FACTOR * n_differing < chance * n_repeats)
 
 
@@ -58,12 +58,21 @@ def _are_copies(rows: Rows, column: int, hashes: np.ndarray, others: np.ndarray)
 
     `others` are hashes without the columns that get statistics.
     """
-    codes = rows.table.column(column).astype(np.uint32)
-    chosen = sample_rows(len(rows), _SAMPLED_ROWS / rows.n_all, codes)
+    codes, chosen = rows.table.column(column), _sample_levels(rows, column, _SAMPLED_ROWS)
     n_levels, n_rows, n_patterns = (
         _count_distinct(rows.cluster.join(each[chosen])) for each in (codes, hashes, others)
     )
     return n_patterns >= _IDENTIFYING_SHARE * n_rows or n_rows >= _AMPLE_DISTINCT_ROWS * n_levels
+
+
+def _sample_levels(rows: Rows, column: int, n_wanted: int) -> np.ndarray:
+    """About so many rows, in whole levels, so that a row comes with all its copies."""
+    codes = rows.table.column(column).astype(np.uint32)
+    return sample_rows(len(rows), n_wanted / rows.n_all, codes)
+
+
+def _hash_rows(table: Table, features: np.ndarray, team: Team) -> np.ndarray:
+    return hash_rows(Reader(table, features.astype(np.int32)), team)
 
 
 def _count_distinct(values: np.ndarray) -> int:

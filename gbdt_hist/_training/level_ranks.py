@@ -88,8 +88,12 @@ class LevelBlocks:
         steps = np.zeros((self._shape[0] + 1, self._shape[1]), np.float32)
         steps[1:] = -gradients.cumsum(axis=0) / (hessians.cumsum(axis=0) + priors)
         edges = _rank_edges(steps.take(self._sample), self._sample_counts)
-        row_ranks = self._by_stored_row(_ranks(steps.take(self._cells), edges))
-        return Derived(self.column, row_ranks, _ranks(np.append(steps[-1], np.float32(0)), edges))
+        level_ranks = _ranks(np.append(steps[-1], np.float32(0)), edges)
+        if steps.size < len(self._cells):
+            row_ranks = _ranks(steps.ravel(), edges).take(self._cells)
+        else:
+            row_ranks = _ranks(steps.take(self._cells), edges)
+        return Derived(self.column, self._by_stored_row(row_ranks), level_ranks)
 
     def codes_with_first_rows_unseen(self) -> np.ndarray:
         """By stored row. Fisher splits must not know the rows that stand for new levels."""
@@ -134,6 +138,6 @@ def _rank_edges(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """From 1, since binning treats zeros apart. With so few edges, this beats a search."""
     ranks = np.ones(len(values), np.uint8)
-    for edge in edges:
+    for edge in edges.astype(np.float32):
         ranks += (values > edge).view(np.uint8)
     return ranks
