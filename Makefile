@@ -6,7 +6,7 @@ ARGS ?=
 
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-KERNELS := $(wildcard $(addprefix gbdt_hist/_core/*.,pyx pxd pxi h))
+KERNELS := $(wildcard $(foreach folder,* */*,$(addprefix gbdt_hist/_core/$(folder).,pyx pxd h)))
 BUILT := $(VENV)/.built
 
 .PHONY: demo test lint bench test-checked test-sanitized test-install test-lowest clean
@@ -71,7 +71,7 @@ test-lowest:
 	$(MAKE) -C build/$@ test VENV=.venv ARGS='-m "not builds" $(ARGS)'
 
 clean:
-	rm -rf build *.egg-info gbdt_hist/_core/*.so gbdt_hist/_core/*.c $(BUILT)
+	rm -rf build *.egg-info gbdt_hist/_core/*.so gbdt_hist/_core/*/*.so gbdt_hist/_core/*.c $(BUILT)
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

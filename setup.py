@@ -35,13 +35,15 @@ def extension(name: str, source: str) -> Extension:
     return Extension(
         name,
         [source],
-        include_dirs=[str(CORE)],
-        depends=[str(CORE / "platform.h")],
+        include_dirs=[str(CORE / "common")],
+        depends=[str(CORE / "common/platform.h")],
         extra_compile_args=COMPILE_FLAGS,
     )
 
 
-modules = [extension(f"gbdt_hist._core.{pyx.stem}", str(pyx)) for pyx in sorted(CORE.glob("*.pyx"))]
+modules = [
+    extension(".".join(pyx.with_suffix("").parts), str(pyx)) for pyx in sorted(CORE.rglob("*.pyx"))
+]
 modules.append(extension(RUNTIME, str(CORE / "_runtime.c")))
 
 setup(

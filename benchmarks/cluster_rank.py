@@ -16,7 +16,7 @@ from gbdt_hist import HistGBClassifier, mpi
 from gbdt_hist._cluster.mpi_link import MpiLink
 from gbdt_hist._cluster.worker import take_part
 from gbdt_hist._estimators.fitting import Given
-from gbdt_hist._training.sharing import Sharing
+from gbdt_hist._training.parallel_mode import ParallelMode
 
 WORLD = MPI.COMM_WORLD
 TRAFFIC_ROUNDS = 30
@@ -64,7 +64,7 @@ def count(data: Dataset, modes: list[str]) -> Iterator[tuple]:
         for rounds in (1, 1 + TRAFFIC_ROUNDS):
             model = HistGBClassifier(**{**EQUAL_SETTINGS, "max_iter": rounds, "n_jobs": 1})
             with CountingLink() as link:
-                take_part(model, Sharing(link, mode), {link.rank: Given(*own_rows(data))}, {})
+                take_part(model, ParallelMode(link, mode), {link.rank: Given(*own_rows(data))}, {})
             totals.append(WORLD.allreduce(np.array([link.n_bytes, link.n_swaps])))
         per_tree = (totals[1] - totals[0]) / (TRAFFIC_ROUNDS * WORLD.size)
         yield mode, data.X.shape[1], *per_tree.tolist(), held_out_loss(model, data)

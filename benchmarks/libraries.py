@@ -187,7 +187,7 @@ XGBOOST_SPELLINGS = same_names("learning_rate", "min_samples_leaf", "random_stat
     ),
     "quantile": "quantile_alpha",
     "tweedie_power": "tweedie_variance_power",
-    "monotonic_cst": lambda trends: {"monotone_constraints": str(tuple(trends))},
+    "monotonic_cst": lambda monotone_signs: {"monotone_constraints": str(tuple(monotone_signs))},
     "interaction_cst": lambda groups: {"interaction_constraints": str(groups)},
 }
 BONSAI_SPELLINGS = same_names("learning_rate") | {

@@ -6,7 +6,7 @@ import numpy as np
 from libc.stdint cimport int64_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from gbdt_hist._core.threads cimport Team
+from gbdt_hist._core.common.threads cimport Team
 
 
 cdef class Stopwatch(Team):

@@ -10,7 +10,7 @@ from ._cluster.worker import Parts, split_arguments, take_part
 from ._estimators.base import BaseHistGB
 from ._estimators.fitting import Given
 from ._estimators.threads import allowed_cores, limit_threads, share_of_cores
-from ._training.sharing import Sharing
+from ._training.parallel_mode import ParallelMode
 
 __all__ = ["fit"]
 
@@ -68,7 +68,7 @@ def fit(
         # Every rank joins in, even one whose own tree_learner is wrong.
         is_by_feature = link.min(tree_learner == "feature")
         training, validation = (_parts(each, link, is_by_feature) for each in given)
-        take_part(own, Sharing(link, tree_learner, top_k), training, validation)
+        take_part(own, ParallelMode(link, tree_learner, top_k), training, validation)
     estimator.__dict__.update(vars(own), n_jobs=estimator.n_jobs)
     return estimator
 

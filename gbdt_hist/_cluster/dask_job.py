@@ -17,7 +17,7 @@ from distributed import Client, Future
 
 from .._estimators.base import BaseHistGB
 from .._estimators.fitting import Given
-from .._training.sharing import Sharing
+from .._training.parallel_mode import ParallelMode
 from .._version import __version__
 from .containers import concatenate, cut, length
 from .dask_link import DaskLink, install_handler
@@ -189,8 +189,8 @@ class _Member:
         if estimator.n_jobs is None:
             estimator.n_jobs = distributed.get_worker().state.nthreads
         with DaskLink(*self._link) as link:
-            sharing = Sharing(link, self._mode, self._top_k)
-            take_part(estimator, sharing, *map(_resolve, (training, validation), _SUFFIXES))
+            parallel_mode = ParallelMode(link, self._mode, self._top_k)
+            take_part(estimator, parallel_mode, *map(_resolve, (training, validation), _SUFFIXES))
         return estimator if link.rank == 0 else None
 
 

@@ -14,7 +14,7 @@ from distributed.comm import Comm, connect
 from distributed.core import Status
 from distributed.protocol import to_serialize
 
-from .._core.cluster import Message
+from .._core.common.cluster import Message
 from .link import Link
 
 HANDLER = "gbdt_hist_join"

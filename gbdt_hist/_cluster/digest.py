@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data.column import EXACT_LIMIT, Column
-from .._data.source import open_source
 from .._estimators.fitting import Given
+from .._input.column import EXACT_LIMIT, Column
+from .._input.source import open_source
 from .containers import length
 
 

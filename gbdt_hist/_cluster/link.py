@@ -4,7 +4,7 @@ import pickle
 from abc import ABC, abstractmethod
 from typing import Self
 
-from .._core.cluster import Cluster, Message
+from .._core.common.cluster import Cluster, Message
 
 # Starts a message that tells of a failure. No other message starts so but by a chance of 2**-128.
 _FAILED = bytes.fromhex("9f4c1e7ab2d85306c7e1f0945a3b6d28")

@@ -4,7 +4,7 @@ import os
 import traceback
 from typing import Any
 
-from .._core.cluster import Message
+from .._core.common.cluster import Message
 from .._extras import import_extra
 from .link import Link
 

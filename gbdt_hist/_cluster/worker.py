@@ -7,15 +7,15 @@ from typing import Any
 import joblib
 import numpy as np
 
-from .._core.cluster import Cluster
-from .._data import ragged
-from .._data.shard import WHOLE, Shard
-from .._data.source import MAX_ROWS
+from .._core.common.cluster import Cluster
 from .._estimators.base import BaseHistGB
 from .._estimators.fitting import Given, Placement
 from .._estimators.parameters import integers, words
+from .._input import ragged
+from .._input.shard import WHOLE, Shard
+from .._input.source import MAX_ROWS
 from .._model.state import model_to_state
-from .._training.sharing import MODES, Sharing
+from .._training.parallel_mode import MODES, ParallelMode
 from .._version import __version__
 from .containers import concatenate, cut, length, width
 
@@ -37,17 +37,19 @@ def split_arguments(estimator: Any, arguments: dict[str, Any]) -> tuple[Given, G
     )
 
 
-def take_part(estimator: BaseHistGB, sharing: Sharing, training: Parts, validation: Parts) -> None:
+def take_part(
+    estimator: BaseHistGB, parallel_mode: ParallelMode, training: Parts, validation: Parts
+) -> None:
     """Fit the estimator, together with the other workers."""
-    _check_agreement(estimator, sharing)
-    given, shard = _assemble(training, sharing, "")
+    _check_agreement(estimator, parallel_mode)
+    given, shard = _assemble(training, parallel_mode, "")
     if given.X is None:
         raise no_rows("X")
-    given_validation, validation_shard = _assemble(validation, sharing, "_val")
+    given_validation, validation_shard = _assemble(validation, parallel_mode, "_val")
     is_passed = any(part.X is not None for part in validation.values())
-    if given_validation.X is None and sharing.workers.max(is_passed):
+    if given_validation.X is None and parallel_mode.workers.max(is_passed):
         raise no_rows("X_val")
-    estimator._fit(given, given_validation, Placement(sharing, shard, validation_shard))
+    estimator._fit(given, given_validation, Placement(parallel_mode, shard, validation_shard))
 
 
 def no_rows(name: str) -> ValueError:
@@ -62,18 +64,18 @@ def check_length(name: str, suffix: str, n_values: int, n_rows: int) -> None:
         )
 
 
-def _check_agreement(estimator: BaseHistGB, sharing: Sharing) -> None:
+def _check_agreement(estimator: BaseHistGB, parallel_mode: ParallelMode) -> None:
     for name, allowed, value in (
-        ("tree_learner", TREE_LEARNER, sharing.mode),
-        ("top_k", TOP_K, sharing.top_k),
+        ("tree_learner", TREE_LEARNER, parallel_mode.mode),
+        ("top_k", TOP_K, parallel_mode.top_k),
     ):
         if not allowed.holds(value):
             raise ValueError(f"{name} must be {allowed.text}. Got {value!r} instead.")
     settings = {
         "the version of gbdt_hist": __version__,  # First, as it explains any other difference.
         "the estimator's class": type(estimator).__name__,
-        "tree_learner": sharing.mode,
-        "top_k": sharing.top_k,
+        "tree_learner": parallel_mode.mode,
+        "top_k": parallel_mode.top_k,
         "the model to carry on": estimator._resumes() and model_to_state(estimator._model),
         **estimator.get_params(),
     }
@@ -82,22 +84,24 @@ def _check_agreement(estimator: BaseHistGB, sharing: Sharing) -> None:
         for name, value in settings.items()
         if name not in _OWN_PARAMETERS
     }
-    first = sharing.workers.gather(digests)[0]
+    first = parallel_mode.workers.gather(digests)[0]
     for name, digest in digests.items():
         if first[name] != digest:
             raise ValueError(f"All workers must fit the same model, but they differ in {name}.")
 
 
-def _assemble(parts: Parts, sharing: Sharing, suffix: str) -> tuple[Given, Shard]:
+def _assemble(parts: Parts, parallel_mode: ParallelMode, suffix: str) -> tuple[Given, Shard]:
     """One set of containers for this worker, and which of all rows they hold."""
     parts = {place: _checked(part, suffix) for place, part in parts.items()}
     parts = {place: part for place, part in parts.items() if part.X is not None and length(part.X)}
-    _check_alike(parts, sharing.workers, suffix)
-    if sharing.mode == "feature":
+    _check_alike(parts, parallel_mode.workers, suffix)
+    if parallel_mode.mode == "feature":
         parts = {
-            place: part for each in sharing.workers.gather(parts) for place, part in each.items()
+            place: part
+            for each in parallel_mode.workers.gather(parts)
+            for place, part in each.items()
         }
-    cluster = sharing.holders
+    cluster = parallel_mode.holders
     by_worker = cluster.gather({place: length(part.X) for place, part in parts.items()})
     sizes = dict(sorted(item for each in by_worker for item in each.items()))
     if not sizes:

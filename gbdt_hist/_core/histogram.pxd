@@ -1,10 +1,10 @@
 from libc.stdint cimport uint64_t
 
-from .cells cimport Packing, Sums
-from .dataset cimport Block, Dataset
-from .partition cimport Partition
-from .quantize cimport Quantizer
-from .threads cimport Job, Team
+from .common.packed_sums cimport Packing, Sums
+from .data.dataset cimport Block, Dataset
+from .partition.partition cimport Partition
+from .objective.quantize cimport Quantizer
+from .common.threads cimport Job, Team
 
 
 cdef struct Share:

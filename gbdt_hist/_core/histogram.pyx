@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from .dataset import aligned_zeros
+from .data.dataset import aligned_zeros
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
-from .cells cimport Format, integer_of, only_plane, plus, sums_at, word_of
-from .dataset cimport BLOCK_PANELS, BYTES, LANES, SPARSE, code_t
-from .partition cimport LOOK_AHEAD, Span
-from .platform cimport hot_void, prefetch, prefetch_early, words_out
+from .common.packed_sums cimport Format, integer_of, only_plane, plus, sums_at, word_of
+from .data.dataset cimport BLOCK_PANELS, BYTES, LANES, SPARSE, code_t
+from .partition.partition cimport LOOK_AHEAD, Span
+from .common.platform cimport hot_void, prefetch, prefetch_early, words_out
 
 cdef enum:
     # A further partial histogram pays once it takes this many adds per slot to clear and merge.

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint64_t
 
-from .cells cimport Format, Sums
-from .dataset cimport Dataset, Panel
+from .common.packed_sums cimport Format, Sums
+from .data.dataset cimport Dataset, Panel
 
 
 cdef void subtract_panel(

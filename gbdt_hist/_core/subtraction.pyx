@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int64_t
 
-from .cells cimport only_plane, word_of
-from .dataset cimport LANES, Feature
-from .platform cimport hot_void, words_out
+from .common.packed_sums cimport only_plane, word_of
+from .data.dataset cimport LANES, Feature
+from .common.platform cimport hot_void, words_out
 
 
 cdef void subtract_panel(

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._core.cluster import Cluster
-from .._data.learning import learn_schema
-from .._data.new_levels import with_new_levels, with_unseen_apart
-from .._data.reading import open_matched, read_validation
-from .._data.shard import WHOLE, Shard
-from .._data.source import count_rows
-from .._data.targets import read_offset, read_queries, read_weights
+from .._core.common.cluster import Cluster
+from .._input.new_levels import with_new_levels, with_unseen_apart
+from .._input.reading import open_matched, read_validation
+from .._input.schema_inference import learn_schema
+from .._input.shard import WHOLE, Shard
+from .._input.source import count_rows
+from .._input.targets import read_offset, read_queries, read_weights
 from .._model.model import Model
-from .._training.extremes import check_weights
 from .._training.losses import Loss
+from .._training.outliers import check_weights
+from .._training.parallel_mode import SERIAL, ParallelMode
 from .._training.rows import Rows, weighted_rows
-from .._training.sharing import UNSHARED, Sharing
-from .resuming import check_resumable
+from .warm_start import check_resumable
 
 if TYPE_CHECKING:
     from .base import BaseHistGB
@@ -39,7 +39,7 @@ class Given(NamedTuple):
 class Placement(NamedTuple):
     """The workers of a fit, and which of all rows this one was given."""
 
-    sharing: Sharing = UNSHARED
+    parallel_mode: ParallelMode = SERIAL
     training: Shard = WHOLE
     validation: Shard = WHOLE
 
@@ -82,7 +82,11 @@ class Arguments:
         placement: Placement,
         start: Model | None,
     ) -> None:
-        self._estimator, self._start, self.workers = estimator, start, placement.sharing.workers
+        self._estimator, self._start, self.workers = (
+            estimator,
+            start,
+            placement.parallel_mode.workers,
+        )
         self.given, self.given_validation = given, validation
         self.training = self._read_training(placement.training)
         self.validation = self._read_validation(placement.validation)

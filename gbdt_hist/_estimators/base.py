@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from .._data.shard import Shard
-from .._data.targets import read_targets
+from .._input.shard import Shard
+from .._input.targets import read_targets
 from .arguments import ONE_MACHINE, Given, Placement, Task
 from .explain import ExplainMixin
 from .fitted import FittedMixin

@@ -6,9 +6,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
-from .._core.links import logistic_pairs
-from .._data.shard import Shard
-from .._data.targets import has_several_columns, learn_labels, read_labels
+from .._core.objective.links import logistic_pairs
+from .._input.shard import Shard
+from .._input.targets import has_several_columns, learn_labels, read_labels
 from .._model.checks import require
 from .._training.losses import BinaryLogLoss, MulticlassLogLoss
 from .._training.rows import class_totals, weighted_rows

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data.declared import unmasked
-from .._data.schema import Schema
+from .._input.declared import unmasked
+from .._input.schema import Schema
 
 _MOST_SHOWN = 5
 
 
-def read_trends(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
+def read_monotone_signs(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
     """Per column 1.0, -1.0 or 0.0, or None if no column is constrained."""
     if monotonic_cst is None:
         return None
@@ -25,7 +25,7 @@ def read_trends(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
                 f"monotonic_cst has shape ({len(given)},) but the input data X has "
                 f"{schema.n_features} features."
             )
-    trends = np.zeros(schema.n_features)
+    monotone_signs = np.zeros(schema.n_features)
     for column, (key, trend) in zip(columns, given, strict=True):
         if not isinstance(trend, Real) or trend not in (-1, 0, 1):
             raise ValueError(f"monotonic_cst[{key!r}] must be either -1, 0 or 1. Got {trend!r}.")
@@ -36,8 +36,8 @@ def read_trends(monotonic_cst: Any, schema: Schema) -> np.ndarray | None:
                 "an ordered pandas categorical or Arrow dictionary, or as numbers, and leave it "
                 "out of categorical_features."
             )
-        trends[column] = trend
-    return trends if trends.any() else None
+        monotone_signs[column] = trend
+    return monotone_signs if monotone_signs.any() else None
 
 
 def read_groups(interaction_cst: Any, schema: Schema) -> list[tuple[int, ...]] | int | None:

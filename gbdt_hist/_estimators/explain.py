@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.threads import Team
+from .._core.common.threads import Team
 from .._model.explain import blank_values, expected_scores, gain_shares
 from .._model.model import Model
 from .fitted import FittedMixin

@@ -11,12 +11,12 @@ import numpy as np
 from sklearn.metrics import make_scorer
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.threads import Team
-from .._data.slices import Slices
-from .._data.targets import read_offset
+from .._core.common.threads import Team
+from .._input.slices import Slices
+from .._input.targets import read_offset
 from .._model.forest import Forest
 from .._model.model import Model
-from .parts import SCORES_AT_ONCE, Finish, predict_in_parts, predict_stages
+from .batching import SCORES_AT_ONCE, Finish, predict_in_parts, predict_stages
 from .saving import SavingMixin
 from .threads import limit_threads
 

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._core.threads import Team
+from .._core.common.threads import Team
 from .._model.forest import Forest
 from .._model.levels import with_schema, without_spare_levels
 from .._model.model import Model
-from .._training import budget
+from .._training import auto_rounds
 from .._training.boosting import Booster, Settings
-from .._training.holding import SMALL_TABLE_ROWS, draw_folds, hold_out
 from .._training.stopping import History, Monitor
 from .._training.validation import HeldRows
+from .._training.validation_split import SMALL_TABLE_ROWS, draw_folds, hold_out
 from .arguments import Arguments, Given, Placement, check_pairs
 from .progress import Callbacks, progress_bar
-from .resuming import Checkpoint, fingerprint, warn_of_no_new_round
 from .threads import count_threads
+from .warm_start import Checkpoint, fingerprint, warn_of_no_new_round
 from .watching import Validation, Watch, choose_validation
 
 if TYPE_CHECKING:
@@ -34,10 +34,10 @@ class Fit:
     def __init__(
         self, estimator: "BaseHistGB", given: Given, validation: Given, placement: Placement
     ) -> None:
-        self._estimator, self._sharing = estimator, placement.sharing
+        self._estimator, self._parallel_mode = estimator, placement.parallel_mode
         self._start = estimator._model if estimator._resumes() else None
         self._earlier = Checkpoint(**getattr(estimator, "_checkpoint", {}) if self._start else {})
-        self._seed = self._sharing.workers.gather(self._choose_seed())[0]
+        self._seed = self._parallel_mode.workers.gather(self._choose_seed())[0]
         self._data = data = Arguments(estimator, given, validation, placement, self._start)
         self._validation = choose_validation(estimator, data)
         self._folds = self._hold_out()
@@ -47,8 +47,10 @@ class Fit:
     def run(self) -> dict[str, Any]:
         """Boost, and return the fitted attributes."""
         estimator, rows, loss = self._estimator, self._data.training, self._data.task.loss
-        settings = estimator._settings(self._data.schema, self._seed, self._sharing, rows.n_all)
-        if settings.tree.trends is not None and loss.link == "softmax":
+        settings = estimator._settings(
+            self._data.schema, self._seed, self._parallel_mode, rows.n_all
+        )
+        if settings.tree.monotone_signs is not None and loss.link == "softmax":
             raise ValueError(
                 "monotonic constraints are not supported for multiclass classification. "
                 "Set monotonic_cst=None."
@@ -70,9 +72,9 @@ class Fit:
     def _train(self, settings: Settings) -> dict[str, Any]:
         estimator, booster = self._estimator, self._booster
         watch = Watch(estimator, self._data, self._validation, booster, self._state)
-        total = budget.MAX_ROUNDS if estimator.max_iter == "auto" else int(estimator.max_iter)
+        total = auto_rounds.MAX_ROUNDS if estimator.max_iter == "auto" else int(estimator.max_iter)
         if self._validation is Validation.SEARCH:
-            total = budget.find_rounds(booster, self._folds, watch.deciding_history)
+            total = auto_rounds.find_rounds(booster, self._folds, watch.deciding_history)
         held = None
         if self._validation is Validation.HELD:
             if self._start and self._earlier.fingerprint == fingerprint(estimator, booster):
@@ -102,7 +104,7 @@ class Fit:
         return state
 
     def _boost(self, total: int, callbacks: Callbacks) -> None:
-        booster, monitor, workers = self._booster, self._monitor, self._sharing.workers
+        booster, monitor, workers = self._booster, self._monitor, self._parallel_mode.workers
         is_shown = self._estimator.verbose > 0 and workers.rank == 0
         name = "training score" if monitor.validation is None else "validation score"
         with progress_bar(is_shown, booster.n_rounds, total) as advance:
@@ -169,7 +171,7 @@ class Fit:
         data, size = self._data, self._estimator.validation_fraction
         rows, stratified = data.training, data.task.classes is not None
         if self._validation is Validation.SEARCH:
-            return budget.rows_to_hold(rows, stratified, self._seed)
+            return auto_rounds.rows_to_hold(rows, stratified, self._seed)
         if self._validation not in (Validation.SPLIT, Validation.HELD):
             return []
         # A fit at the defaults repeats to the bit, however many rows it has.

@@ -3,9 +3,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.threads import Team
-from .._data.shard import WHOLE, Shard
-from .._data.targets import read_queries, read_weights
+from .._core.common.threads import Team
+from .._input.shard import WHOLE, Shard
+from .._input.targets import read_queries, read_weights
 from .._model.checks import require
 from .._training.queries import Queries
 from .._training.ranking import LambdaRank, ndcg_scorer

@@ -6,7 +6,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_pinball_score, r2_score
 from sklearn.utils import Tags
 
-from .._data.shard import Shard
+from .._input.shard import Shard
 from .._training.losses import Loss
 from .._training.regression import CallableLoss, Huber, LossFunction, Pinball, SquaredError, Tweedie
 from .arguments import Task

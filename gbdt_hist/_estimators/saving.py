@@ -12,8 +12,8 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.imported import with_saved_categories
-from .._data.state import field
+from .._input.imported import with_saved_categories
+from .._input.state import field
 from .._model.archive import write_archive
 from .._model.checks import require
 from .._model.model import Model

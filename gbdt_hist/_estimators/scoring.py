@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing, indexable  # The first is public, for all its name.
 
-from .._core.cluster import Cluster
-from .._core.edges import sample_rows
+from .._core.common.cluster import Cluster
+from .._core.data.bin_edges import sample_rows
 from .._training.rows import Rows
 
 #: A scorer is slow, so it sees no more training rows than about this.

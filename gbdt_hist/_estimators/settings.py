@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer_names
 
-from .._data.binning import BinSettings
-from .._data.schema import Schema
-from .._data.source import MAX_ROWS
+from .._binning.binning import BinSettings
+from .._input.schema import Schema
+from .._input.source import MAX_ROWS
+from .._training.auto_rounds import FEATURE_SHARE, learning_rate_for
 from .._training.boosting import Settings
-from .._training.budget import FEATURE_SHARE, step_for
 from .._training.learner import TreeSettings
+from .._training.parallel_mode import ParallelMode
 from .._training.sampling import MinimalVariance, OneSide, Sampling, Uniform
-from .._training.sharing import Sharing
-from .constraints import read_groups, read_trends
+from .constraints import read_groups, read_monotone_signs
 from .parameters import (
     ARRAY,
     BOOL,
@@ -225,18 +225,22 @@ class SharedParameters:
         "-2 all but one.",
     )
 
-    def _settings(self, schema: Schema, seed: int, sharing: Sharing, n_rows: int) -> Settings:
-        rate, share = (step_for(n_rows), FEATURE_SHARE) if self.max_iter == "auto" else (0.1, 1.0)
+    def _settings(
+        self, schema: Schema, seed: int, parallel_mode: ParallelMode, n_rows: int
+    ) -> Settings:
+        rate, share = (
+            (learning_rate_for(n_rows), FEATURE_SHARE) if self.max_iter == "auto" else (0.1, 1.0)
+        )
         return Settings(
             learning_rate=_or_auto(self.learning_rate, rate),
             seed=seed,
-            fading_l2=self.l2_regularization == "auto",
+            l2_decays=self.l2_regularization == "auto",
             target_statistics=self.target_statistics,
             bins=BinSettings(
                 max_bins=int(self.max_bins),
                 min_samples_leaf=int(self.min_samples_leaf),
                 conflict_rate=self.efb_conflict_rate,
-                n_sharers=sharing.block_sharers,
+                n_sharers=parallel_mode.block_sharers,
             ),
             tree=TreeSettings(
                 max_leaves=int(self.max_leaf_nodes or MAX_LEAVES),
@@ -252,8 +256,8 @@ class SharedParameters:
                 max_cat_to_onehot=min(int(self.max_cat_to_onehot), MAX_ROWS),
                 max_features=_or_auto(self.max_features, share),
                 sampling=self._sampling(),
-                sharing=sharing,
-                trends=read_trends(self.monotonic_cst, schema),
+                parallel_mode=parallel_mode,
+                monotone_signs=read_monotone_signs(self.monotonic_cst, schema),
                 interaction_groups=read_groups(self.interaction_cst, schema),
             ),
         )

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._training import budget
+from .._training import auto_rounds
 from .._training.boosting import Booster
-from .._training.holding import MIN_HELD, MIN_ROWS, SMALL_TABLE_ROWS
 from .._training.regression import CallableLoss
 from .._training.stopping import History, MakeScorer, Monitor, Scorer, StoppingRule, Watched
 from .._training.validation import HeldRows, OtherRows, OwnRows, losses_by_target
+from .._training.validation_split import MIN_HELD, MIN_ROWS, SMALL_TABLE_ROWS
 from .arguments import Arguments
 from .scoring import MAX_SCORED_ROWS, UserScorer, scored_part
 
@@ -99,14 +99,14 @@ class Watch:
             return None
         patience = int(estimator.n_iter_no_change)
         if estimator.max_iter == "auto":
-            patience = max(patience, budget.patience_for(step))
+            patience = max(patience, auto_rounds.patience_for(step))
         if held is None:
             return StoppingRule(patience, estimator.tol, by_all_series=estimator.scoring == "loss")
         return StoppingRule(
             patience,
             estimator.tol,
-            min_rounds=max(math.ceil(budget.least_path(held.rows) / step), 1),
-            rounds_to_keep=partial(budget.rounds_on_all_rows, step),
+            min_rounds=max(math.ceil(auto_rounds.least_path(held.rows) / step), 1),
+            rounds_to_keep=partial(auto_rounds.rounds_on_all_rows, step),
         )
 
     def _training_rows(self, held: HeldRows | None) -> Watched:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._core.checks import TreeChecks, invalid
-from .._data.schema import Schema
+from .._core.predict.checks import TreeChecks, invalid
+from .._input.schema import Schema
 from .forest import Forest
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.tails import MAX_REPLAYED
+from .._core.predict.deep_traversal import MAX_REPLAYED
 
 # A row's step down a tree, and its start and end.
 _WALK_STEP, _WALK_TREE = 2.2, 2.5

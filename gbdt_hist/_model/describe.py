@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._core.tree import RANKED, Tree, sums_below
-from .._data.schema import Schema
+from .._core.common.tree import RANKED, Tree, sums_below
+from .._input.schema import Schema
 from .forest import Forest
 
 

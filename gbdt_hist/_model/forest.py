@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.predict import Trees
-from .._core.replay import Plan
-from .._core.shap import Explainer
-from .._core.threads import Team
-from .._core.tree import LEAF, NO_RANKS, SPLIT, Tree
-from .._core.walk import Nodes, Shortcut
-from .._data.lazy import lazy
-from .._data.table import Table
+from .._core.common.threads import Team
+from .._core.common.tree import LEAF, NO_RANKS, SPLIT, Tree
+from .._core.predict.batch_predict import Plan
+from .._core.predict.forest_view import Trees
+from .._core.predict.shap import Explainer
+from .._core.predict.traversal import FlatForest, Shortcut
+from .._input.lazy import lazy
+from .._input.table import Table
 from .costs import Costs, estimate_costs
 from .plan import make_plan
 
@@ -157,8 +157,8 @@ class Forest:
         return Trees(self)
 
     @lazy
-    def _nodes(self) -> Nodes:
-        return Nodes(self._trees)
+    def _nodes(self) -> FlatForest:
+        return FlatForest(self._trees)
 
     @lazy
     def _plan(self) -> Plan | None:
@@ -172,7 +172,7 @@ class Forest:
     def _base_row(self) -> np.ndarray:
         return self.base_score[None]
 
-    def _layout(self, table: Table) -> Plan | Nodes:
+    def _layout(self, table: Table) -> Plan | FlatForest:
         costs = self._costs
         is_walked = table.n_rows <= costs.most_walked and (
             table.n_rows <= costs.most_sparse_walked or not sparse.issparse(table.matrix)

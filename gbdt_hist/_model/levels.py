@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.tree import LISTED, NO_RANKS, RANKED
-from .._data import ragged
-from .._data.column import Kind
-from .._data.levels import LevelFlag
-from .._data.new_levels import find_codes
-from .._data.schema import Schema
-from .._data.spelling import find_spellings
-from .._data.table import FEW_LEVELS, LARGE_LEVEL_ROWS
+from .._core.common.tree import LISTED, NO_RANKS, RANKED
+from .._input import ragged
+from .._input.column import Kind
+from .._input.levels import LevelFlag
+from .._input.new_levels import find_codes
+from .._input.schema import Schema
+from .._input.spelling import find_spellings
+from .._input.table import FEW_LEVELS, LARGE_LEVEL_ROWS
 from .forest import Forest, place_levels
 from .model import Model
 

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._core import links
-from .._core.walk import Shortcut
-from .._data.lazy import lazy
-from .._data.schema import Schema
+from .._core.objective import links
+from .._core.predict.traversal import Shortcut
+from .._input.lazy import lazy
+from .._input.schema import Schema
 from .forest import Forest
 
 Link = Literal["identity", "log", "logit", "softmax", "sorted"]

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._core.coding import CODING, TEST, Coder, plan_numbers
-from .._core.predict import Trees
-from .._core.replay import Plan
-from .._core.tree import RANKED, divided_leaves
+from .._core.common.tree import RANKED, divided_leaves
+from .._core.predict.batch_predict import Plan
+from .._core.predict.forest_view import Trees
+from .._core.predict.predict_bins import CODING, TEST, RowCoder, plan_numbers
 
 if TYPE_CHECKING:
     from .forest import Forest
@@ -28,7 +28,7 @@ def make_plan(forest: "Forest", trees: Trees) -> Plan | None:
         return None
     n_columns = 2 * codings["n_ladders"].sum() + 4 * codings["n_words"].sum()
     rankings = _plan_ranks(splits, trees.slots, tests, codings, n_columns)
-    coder = Coder(codings, ladders, *tables, forest.ranks, rankings, n_columns + len(rankings))
+    coder = RowCoder(codings, ladders, *tables, forest.ranks, rankings, n_columns + len(rankings))
     return Plan(trees, coder, tests, divided_leaves(splits, forest.split_offsets))
 
 

@@ -5,9 +5,9 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
-from .._core.tree import LEAF, RANKED, SPLIT
-from .._data.schema import Schema
-from .._data.state import borrowed_field, field
+from .._core.common.tree import LEAF, RANKED, SPLIT
+from .._input.schema import Schema
+from .._input.state import borrowed_field, field
 from .checks import check_forest, require
 from .forest import Forest, place_levels
 from .model import Link, Model

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.tree import Tree
-from .._data.column import Dtype, Kind
-from .._data.levels import LevelFlag
-from .._data.schema import Schema
+from .._core.common.tree import Tree
+from .._input.column import Dtype, Kind
+from .._input.levels import LevelFlag
+from .._input.schema import Schema
 from .._model.describe import feature_labels, sends_unseen_left, sent_left, sent_right
 
 #: The properties of a matplotlib text that is shown as it is, dollar signs and all.

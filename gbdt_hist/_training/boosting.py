@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._core.threads import Team
-from .._core.tree import Tree
-from .._data.binning import BinSettings, bin_table
+from .._binning.binning import BinSettings, bin_table
+from .._core.common.threads import Team
+from .._core.common.tree import Tree
 from .._model.forest import Forest
 from .divergence import check_not_diverged
 from .learner import TreeSettings
-from .level_encoding import Encoding, encode_levels
 from .losses import Loss, SearchedLoss
-from .penalties import Fading
+from .penalties import PenaltyDecay
 from .rounds import Objective, Recipe, Rounds
 from .rows import Rows
 from .sampling import Uniform, Without
-from .statistics import Statistics
+from .target_encoding.encoded_table import EncodedTable
+from .target_encoding.encoder import Encoding, encode_levels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class Settings:
     seed: int
     target_statistics: bool
     #: Whether the L2 penalty follows the fit, in place of the tree's own.
-    fading_l2: bool
+    l2_decays: bool
     bins: BinSettings
     tree: TreeSettings
 
@@ -55,7 +55,7 @@ class Booster:
         self.scores = rows.initial_scores(self.base_score)
         self._objective = Objective(rows, loss, loss.derivatives(rows, self.scores), self.scores)
         self._statistics = statistics = self._learn_statistics(tame, held)
-        self._fading = self._plan_fading()
+        self._decay = self._plan_decay()
         #: They read the table that has the statistics.
         self._trees: list[Tree] = []
         if start is not None:
@@ -109,28 +109,30 @@ class Booster:
         tree = replace(
             tree,
             min_hessian=tree.min_hessian * rows.repeat_weight(),
-            trends=None if tree.trends is None else np.pad(tree.trends, (0, len(derived_from))),
+            monotone_signs=None
+            if tree.monotone_signs is None
+            else np.pad(tree.monotone_signs, (0, len(derived_from))),
             derived_from=derived_from,
             level_rules=self._statistics.level_rules,
             sampling=sampling,
         )
         seed = self._settings.seed
-        recipe = Recipe(self._objective, self._dataset, tree, self._fading, weights, seed)
+        recipe = Recipe(self._objective, self._dataset, tree, self._decay, weights, seed)
         self._rounds = Rounds(recipe, self.team)
 
-    def _learn_statistics(self, rows: Rows, held: np.ndarray | None) -> Statistics:
+    def _learn_statistics(self, rows: Rows, held: np.ndarray | None) -> EncodedTable:
         if not self._settings.target_statistics:
-            return Statistics(rows.table, Encoding())
+            return EncodedTable(rows.table, Encoding())
         slopes = self.loss.slopes(rows, self.base_score, self.team)
         encoding = encode_levels(rows, slopes, len(self.base_score), self.team, held)
-        return Statistics(rows.table, encoding)
+        return EncodedTable(rows.table, encoding)
 
-    def _plan_fading(self) -> Fading | None:
+    def _plan_decay(self) -> PenaltyDecay | None:
         settings, level_noise = self._settings, self._statistics.level_noise
         # A line search knows no penalty, which would then only keep leaves from being split.
-        l2_fades = settings.fading_l2 and not isinstance(self.loss, SearchedLoss)
+        l2_fades = settings.l2_decays and not isinstance(self.loss, SearchedLoss)
         if not (l2_fades or level_noise):
             return None
         starts = self._objective.sums_by_output(self.team)
         fixed_l2 = None if l2_fades else settings.tree.l2
-        return Fading(starts, fixed_l2, level_noise, bool(self._statistics.derived_from))
+        return PenaltyDecay(starts, fixed_l2, level_noise, bool(self._statistics.derived_from))

@@ -5,20 +5,20 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .._core.categorical import LevelRule
-from .._core.dataset import Dataset
-from .._core.gradients import Gradients
-from .._core.grower import Grower
-from .._core.leaves import LeafFitter, is_resolved
-from .._core.pruning import prune
-from .._core.quantize import Quantizer, bound_sums
-from .._core.sampling import Sample
-from .._core.threads import Team
-from .._core.tree import Tree
-from .packing import MAX_ALWAYS_WIDE_ROWS, Packing, narrow_packing, wide_packing
+from .._core.categorical_split import LevelRule
+from .._core.common.threads import Team
+from .._core.common.tree import Tree
+from .._core.data.dataset import Dataset
+from .._core.grow.grower import Grower
+from .._core.grow.leaf_values import LeafFitter, is_resolved
+from .._core.grow.pruning import prune
+from .._core.objective.gradients import Gradients
+from .._core.objective.quantize import Quantizer, bound_sums
+from .._core.objective.sampling import Sample
+from .packing import MAX_ALWAYS_PRECISE_ROWS, Packing, high_precision_packing, low_precision_packing
+from .parallel_mode import ParallelMode
 from .penalties import Penalties
 from .sampling import Sampling
-from .sharing import Sharing
 
 # 2**32 over the golden ratio: the trees of neighbouring seeds then share no random numbers.
 _SEED_STRIDE = 0x9E3779B9
@@ -43,7 +43,7 @@ class TreeSettings:
     max_cat_to_onehot: int
     max_features: float
     #: Per column, 1.0 or -1.0 where the model must rise or fall with it, else 0.0.
-    trends: np.ndarray | None
+    monotone_signs: np.ndarray | None
     #: Sets of columns. All splits of a branch are on columns of one set. A number is any so many.
     interaction_groups: Sequence[Collection[int]] | int | None
     #: For each of the table's last columns, the user's column that it is derived from.
@@ -51,7 +51,7 @@ class TreeSettings:
     #: By categorical column, where its splits are not plain.
     level_rules: Mapping[int, LevelRule] = field(default_factory=dict)
     sampling: Sampling | None
-    sharing: Sharing
+    parallel_mode: ParallelMode
     #: Beyond this, histograms are dropped and built again.
     histogram_bytes: int = 2**29
 
@@ -66,19 +66,21 @@ class TreeLearner:
         settings = replace(settings)  # The grower reads this copy anew for each tree.
         self._gradients, self._settings, self._team = gradients, settings, team
         self._sample, self._split_cost = Sample(gradients, team), 0.0
-        self._wide = wide_packing(dataset.n_all_rows, gradients.constant_hessian)
+        self._high = high_precision_packing(dataset.n_all_rows, gradients.constant_hessian)
         # With very many slots, emptying narrow cells would cost more than filling them.
         max_flushes = dataset.codes_per_row / max(dataset.n_summed_slots, 1)
-        self._narrow = narrow_packing(dataset.n_all_rows, gradients.constant_hessian, max_flushes)
-        self._wide_words = Quantizer(gradients, self._wide.struct, team)
-        self._narrow_words = Quantizer(gradients, self._narrow.struct, team)
-        self._may_be_narrow = dataset.n_all_rows > MAX_ALWAYS_WIDE_ROWS
+        self._low = low_precision_packing(
+            dataset.n_all_rows, gradients.constant_hessian, max_flushes
+        )
+        self._high_words = Quantizer(gradients, self._high.struct, team)
+        self._low_words = Quantizer(gradients, self._low.struct, team)
+        self._may_be_low = dataset.n_all_rows > MAX_ALWAYS_PRECISE_ROWS
         if settings.sampling is not None:
             self._follows_larger = ~team.cluster.max(dataset.find_missing())
             for column, rule in settings.level_rules.items():
                 self._follows_larger[column] &= rule < LevelRule.MANY
-        max_planes = max(each.struct["sums"]["n_planes"] for each in (self._wide, self._narrow))
-        exchange = settings.sharing.exchange(len(dataset.layout.features))
+        max_planes = max(each.struct["sums"]["n_planes"] for each in (self._high, self._low))
+        exchange = settings.parallel_mode.exchange(len(dataset.layout.features))
         self._grower = Grower(dataset, settings, max_planes, exchange, team)
         self.leaf_of_row: np.ndarray = self._grower.leaf_of_row
         self.bounds: np.ndarray = self._grower.bounds
@@ -104,9 +106,9 @@ class TreeLearner:
             self._settings.sampling.draw(
                 self._sample, self._gradients, seed ^ _ROW_SEED, self._team
             )
-        tree = self._grow_narrow(index, previous, seed) if self._may_be_narrow else None
+        tree = self._grow_low_precision(index, previous, seed) if self._may_be_low else None
         if tree is None:
-            tree = self._grow_wide(seed)
+            tree = self._grow_high_precision(seed)
         if self._settings.sampling is not None:
             self._send_unseen_to_larger(tree)
         return tree
@@ -129,14 +131,14 @@ class TreeLearner:
         unseen = self._follows_larger[splits["feature"]]
         splits["missing_left"][unseen] = (2 * left_counts > splits["count"])[unseen]
 
-    def _grow_narrow(self, index: int, previous: Tree | None, seed: int) -> Tree | None:
+    def _grow_low_precision(self, index: int, previous: Tree | None, seed: int) -> Tree | None:
         gradients = self._gradients
-        steps = self._steps(self._narrow, gradients.largest_gradient, gradients.largest_hessian)
+        steps = self._steps(self._low, gradients.largest_gradient, gradients.largest_hessian)
         # The last tree is the best guess at whether the coarse grid is worth a try.
         if previous is not None and not self._resolves(previous, *steps):
             return None
-        self._narrow_words.quantize(*steps, stochastic=True, seed=index)
-        tree = self._grow_and_prune(self._narrow_words, seed)
+        self._low_words.quantize(*steps, stochastic=True, seed=index)
+        tree = self._grow_and_prune(self._low_words, seed)
         self._fitter.fit(
             tree,
             gradients.n_all_rows * gradients.largest_gradient,
@@ -144,10 +146,10 @@ class TreeLearner:
         )
         return tree if self._resolves(tree, *steps) else None
 
-    def _grow_wide(self, seed: int) -> Tree:
+    def _grow_high_precision(self, seed: int) -> Tree:
         sum_bounds = bound_sums(self._gradients, self._team)
-        self._wide_words.quantize(*self._steps(self._wide, *sum_bounds), stochastic=False, seed=0)
-        tree = self._grow_and_prune(self._wide_words, seed)
+        self._high_words.quantize(*self._steps(self._high, *sum_bounds), stochastic=False, seed=0)
+        tree = self._grow_and_prune(self._high_words, seed)
         self._fitter.fit(tree, *sum_bounds)
         return tree
 
@@ -168,7 +170,7 @@ class TreeLearner:
             1.0 if constant else hessian / packing.hessian_steps,
         )
 
-    def _resolves(self, tree: Tree, gradient_step: float, hessian_step: float) -> bool:
-        hessian_step *= not self._gradients.constant_hessian
+    def _resolves(self, tree: Tree, gradient_scale: float, hessian_scale: float) -> bool:
+        hessian_scale *= not self._gradients.constant_hessian
         is_full = len(tree.leaves) == len(self.bounds)
-        return is_resolved(tree, gradient_step, hessian_step, is_full)
+        return is_resolved(tree, gradient_scale, hessian_scale, is_full)

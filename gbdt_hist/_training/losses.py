@@ -9,14 +9,14 @@ from functools import partial
 import numpy as np
 from scipy.optimize import brentq
 
-from .._core import losses as kernels
-from .._core.gradients import Gradients
-from .._core.metrics import total_loss
-from .._core.quantiles import LineSearch
-from .._core.sums import exact_sum
-from .._core.threads import Team
+from .._core.common.exact_sums import exact_sum
+from .._core.common.threads import Team
+from .._core.grow.quantiles import LineSearch
+from .._core.objective import losses as kernels
+from .._core.objective.gradients import Gradients
+from .._core.objective.metrics import total_loss
 from .._model.model import Link
-from .extremes import with_tame_weights
+from .outliers import with_clipped_weights
 from .rows import Rows, class_totals
 
 # A base score is sought up to 2 to this power.
@@ -47,7 +47,7 @@ class Loss(ABC):
 
     def tame(self, rows: Rows) -> Rows:
         """The rows that a fit takes its scales, base score and statistics from."""
-        return with_tame_weights(rows)
+        return with_clipped_weights(rows)
 
     def adapt(self, rows: Rows) -> None:  # noqa: B027
         """Take from the training rows the scales that the loss works in."""

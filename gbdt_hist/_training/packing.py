@@ -9,7 +9,7 @@ from typing import NamedTuple
 # The scan reads fields as doubles.
 _MAX_FIELD_BITS = 52
 #: Up to this many rows, the wide packing costs little more than the narrow one.
-MAX_ALWAYS_WIDE_ROWS = 8191
+MAX_ALWAYS_PRECISE_ROWS = 8191
 _ROWS_PER_FLUSH = 16383
 # A grid with fewer bits a row than this would too often fail to resolve a tree.
 _MIN_GRADIENT_BITS = 10
@@ -22,13 +22,13 @@ class Packing(NamedTuple):
     hessian_steps: int
 
 
-def wide_packing(n_rows: int, constant_hessian: bool) -> Packing:
+def high_precision_packing(n_rows: int, constant_hessian: bool) -> Packing:
     count_bits = n_rows.bit_length()
     # Up to 16M rows the hessian shares the count's word, and keeps at least 40 bits.
     beside_count = min(_MAX_FIELD_BITS, 64 - count_bits)
     if constant_hessian:
         hessian_bits = 0
-        gradient_bits = beside_count if n_rows <= MAX_ALWAYS_WIDE_ROWS else _MAX_FIELD_BITS
+        gradient_bits = beside_count if n_rows <= MAX_ALWAYS_PRECISE_ROWS else _MAX_FIELD_BITS
     else:
         hessian_bits = beside_count if beside_count >= 40 else _MAX_FIELD_BITS
         gradient_bits = _MAX_FIELD_BITS
@@ -41,7 +41,7 @@ def wide_packing(n_rows: int, constant_hessian: bool) -> Packing:
     )
 
 
-def narrow_packing(n_rows: int, constant_hessian: bool, max_flushes: float = 1) -> Packing:
+def low_precision_packing(n_rows: int, constant_hessian: bool, max_flushes: float = 1) -> Packing:
     """`max_flushes`, per row, changes how the steps are summed but not the steps themselves."""
     count_bits = n_rows.bit_length()
     gradient_bits, hessian_bits = _bits_per_row(count_bits, constant_hessian)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._core.dispersion import dispersion
-from .._core.gradients import Gradients
-from .._core.losses import logarithm
-from .._core.quantize import bound_sums
-from .._core.threads import Team
+from .._core.common.threads import Team
+from .._core.objective.dispersion import dispersion
+from .._core.objective.gradients import Gradients
+from .._core.objective.losses import logarithm
+from .._core.objective.quantize import bound_sums
 from .losses import Loss
 from .rows import Rows
 
@@ -47,15 +47,17 @@ class Start(NamedTuple):
     chance_gain: float
 
 
-def measure_start(loss: Loss, rows: Rows, is_tame: bool, gradients: Gradients, team: Team) -> Start:
+def measure_start(
+    loss: Loss, rows: Rows, has_no_outliers: bool, gradients: Gradients, team: Team
+) -> Start:
     """Extreme rows would pass for noise in all others, and an intercept would spread them."""
     gradient, hessian = bound_sums(gradients, team)
-    is_pruned = is_tame and hessian < loss.pruned_below * rows.total_weight
+    is_pruned = has_no_outliers and hessian < loss.pruned_below * rows.total_weight
     return Start(
         gradient=gradient,
         hessian=hessian,
         l2=min(loss.first_l2, _FIRST_L2_SHARE * hessian),
-        has_intercept=is_tame and loss.has_intercept,
+        has_intercept=has_no_outliers and loss.has_intercept,
         dispersion=dispersion(gradients, hessian, team) if is_pruned else 0.0,
         is_overdispersed=loss.link == "log",
         chance_gain=_CHANCE_GAIN + 2 * logarithm(rows.table.n_features),
@@ -63,7 +65,7 @@ def measure_start(loss: Loss, rows: Rows, is_tame: bool, gradients: Gradients, t
 
 
 @dataclass(frozen=True)
-class Fading:
+class PenaltyDecay:
     #: Per output.
     starts: Sequence[Start]
     #: None if the L2 penalty fades too. A fixed one comes with no pruning and no intercept.

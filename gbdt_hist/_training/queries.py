@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._data import ragged
-from .._data.shard import WHOLE, Shard
+from .._input import ragged
+from .._input.shard import WHOLE, Shard
 
 
 class Queries:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._core.losses import Derivatives, Stored
-from .._core.ranking import Lambdas, Ndcg
-from .._core.sums import exact_sum
-from .._core.threads import Team
+from .._core.common.exact_sums import exact_sum
+from .._core.common.threads import Team
+from .._core.objective.losses import Derivatives, Stored
+from .._core.objective.ranking import Lambdas, Ndcg
 from .losses import Loss
 from .queries import Queries
 from .rows import Rows

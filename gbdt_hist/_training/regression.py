@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .._core import regression as kernels
-from .._core.links import exponential
-from .._core.losses import Derivatives, Stored, logarithm
-from .._core.quantiles import LineSearch, weighted_quantile
-from .._core.sums import exact_sums
-from .._core.threads import Team
+from .._core.common.exact_sums import exact_sums
+from .._core.common.threads import Team
+from .._core.grow.quantiles import LineSearch, weighted_quantile
+from .._core.objective import regression as kernels
+from .._core.objective.links import exponential
+from .._core.objective.losses import Derivatives, Stored, logarithm
 from .._model.model import Link
-from .extremes import with_tame_targets
 from .losses import Loss, SearchedLoss
+from .outliers import with_clipped_targets
 from .rows import Rows
 
 # Huber's choice, 1.345 standard deviations of normal errors, in median absolute deviations.
@@ -28,7 +28,7 @@ class MeanLoss(Loss):
     """A loss that estimates the mean, and so follows extreme targets."""
 
     def tame(self, rows: Rows) -> Rows:
-        return with_tame_targets(super().tame(rows))
+        return with_clipped_targets(super().tame(rows))
 
 
 class SquaredError(MeanLoss):

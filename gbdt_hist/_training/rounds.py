@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._core.dataset import Dataset
-from .._core.gradients import Gradients
-from .._core.losses import Derivatives
-from .._core.quantiles import LineSearch
-from .._core.steps import make_monotone, shrink
-from .._core.threads import Team
-from .._core.tree import Tree
+from .._core.common.threads import Team
+from .._core.common.tree import Tree
+from .._core.data.dataset import Dataset
+from .._core.grow.quantiles import LineSearch
+from .._core.grow.shrinkage import make_monotone, shrink
+from .._core.objective.gradients import Gradients
+from .._core.objective.losses import Derivatives
 from .learner import TreeLearner, TreeSettings
 from .losses import Loss, SearchedLoss
-from .penalties import Fading, Start, measure_start
+from .penalties import PenaltyDecay, Start, measure_start
 from .rows import Rows
 
 # A thread that shares a tree is busy half of the time if it has this many codes to itself.
@@ -54,11 +54,11 @@ class Objective:
     def sums_by_output(self, team: Team) -> list[Start]:
         """What the fading penalties start from."""
         rows, loss, gradients, starts = self.rows, self.loss, self.gradients(team), []
-        is_tame = loss.tame(rows) is rows
+        has_no_outliers = loss.tame(rows) is rows
         self.derivatives.start_round(team)
         for output in range(len(self.scores)):
             gradients.compute(output)
-            starts.append(measure_start(loss, rows, is_tame, gradients, team))
+            starts.append(measure_start(loss, rows, has_no_outliers, gradients, team))
         return starts
 
 
@@ -69,7 +69,7 @@ class Recipe:
     objective: Objective
     dataset: Dataset
     settings: TreeSettings
-    fading: Fading | None
+    fading: PenaltyDecay | None
     #: The rows' weights in a line search.
     search_weights: np.ndarray | None
     seed: int
@@ -81,7 +81,7 @@ class Rounds:
         self._shared: _TreeMaker | None = None
         self._own = threading.local()
         # Workers exchange the sums of one tree at a time, also where each has all rows.
-        is_shared = recipe.settings.sharing.workers.size > 1
+        is_shared = recipe.settings.parallel_mode.workers.size > 1
         n_outputs = len(recipe.objective.scores)
         if is_shared or not _is_quicker_side_by_side(n_outputs, recipe.dataset, team):
             self._shared = _TreeMaker(recipe, team)
@@ -128,12 +128,12 @@ class _TreeMaker:
         return tree
 
     def _choose_steps(self, tree: Tree, output: int, step: float) -> None:
-        objective, trends = self._recipe.objective, self._recipe.settings.trends
+        objective, monotone_signs = self._recipe.objective, self._recipe.settings.monotone_signs
         loss = objective.loss
         if isinstance(loss, SearchedLoss):
             loss.search(self._search, tree.leaves, objective.rows.y, objective.scores, output)
-            if trends is not None:
-                make_monotone(tree.splits, tree.leaves, trends)
+            if monotone_signs is not None:
+                make_monotone(tree.splits, tree.leaves, monotone_signs)
         shrink(tree, step, loss.growth)
 
 

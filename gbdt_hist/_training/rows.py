@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .._core.cluster import Cluster
-from .._core.quantiles import weighted_quantile
-from .._core.sums import exact_sum, exact_sums
-from .._data.shard import WHOLE, Shard
-from .._data.table import Table
+from .._core.common.cluster import Cluster
+from .._core.common.exact_sums import exact_sum, exact_sums
+from .._core.grow.quantiles import weighted_quantile
+from .._input.shard import WHOLE, Shard
+from .._input.table import Table
 
 # Beyond this ratio of the median weight to the least, whole multiples may be a mere accident.
 _MAX_REPEATS = 10_000

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.gradients import Gradients
-from .._core.quantize import bound_sums
-from .._core.sampling import GRADE_LIMITS, Sample
-from .._core.threads import Team
+from .._core.common.threads import Team
+from .._core.objective.gradients import Gradients
+from .._core.objective.quantize import bound_sums
+from .._core.objective.sampling import GRADE_LIMITS, Sample
 
 # What a mean hessian counts beside a mean gradient. It keeps every row's chance away from 0.
 _HESSIAN_IMPORTANCE = 0.3

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._model.forest import Forest
 from .boosting import Booster
-from .holding import SMALL_TABLE_ROWS
 from .rows import Rows
 from .stopping import Scorer, Watched
+from .validation_split import SMALL_TABLE_ROWS
 
 # Over this sum of steps, a residual that the trees can isolate shrinks to exp(-3), or 5%.
 _LEARNING_PATH = 3.0

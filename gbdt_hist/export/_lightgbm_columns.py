@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.imported import with_categories
-from .._data.schema import Schema
+from .._input.imported import with_categories
+from .._input.schema import Schema
 from . import _lightgbm_format as lightgbm
 from ._lightgbm_text import Document, damaged
 

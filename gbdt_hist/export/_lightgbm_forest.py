@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.checks import TreeChecks
-from .._core.tree import LEAF, NO_RANKS, SPLIT, divided_leaves
-from .._data.column import Dtype
+from .._core.common.tree import LEAF, NO_RANKS, SPLIT, divided_leaves
+from .._core.predict.checks import TreeChecks
+from .._input.column import Dtype
 from .._model.checks import check_forest
 from .._model.describe import feature_labels, sum_below
 from .._model.forest import Forest, place_levels

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from .._data.column import Dtype, Kind
-from .._data.imported import CodedSchema
-from .._data.levels import LevelFlag
-from .._data.schema import Schema
 from .._estimators.explain import fitted_model
+from .._input.column import Dtype, Kind
+from .._input.imported import CodedSchema
+from .._input.levels import LevelFlag
+from .._input.schema import Schema
 from .._model.describe import feature_labels, mean_below, sent_left, sent_right
 from .._model.forest import Forest
 from .._model.model import Model

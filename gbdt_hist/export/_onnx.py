@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._core.tree import RANKED, SPLIT, Tree
-from .._data.column import EXACT_LIMIT, Kind
-from .._data.schema import Schema
+from .._core.common.tree import RANKED, SPLIT, Tree
 from .._estimators.explain import fitted_model
 from .._extras import import_extra
+from .._input.column import EXACT_LIMIT, Kind
+from .._input.schema import Schema
 from .._model.describe import feature_labels
 from .._model.forest import Forest
 from .._model.model import Link

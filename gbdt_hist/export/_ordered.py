@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.tree import Tree
-from .._data.column import Dtype
-from .._data.orders import Order
+from .._core.common.tree import Tree
+from .._input.column import Dtype
+from .._input.orders import Order
 from .._model.forest import Forest
 from .._model.model import Model
 

@@ -12,7 +12,7 @@ from gbdt_hist import HistGBRegressor
 from gbdt_hist._cluster import worker
 from gbdt_hist._cluster.worker import take_part
 from gbdt_hist._estimators.fitting import Given
-from gbdt_hist._training.sharing import Sharing
+from gbdt_hist._training.parallel_mode import ParallelMode
 from tests.cluster.threads import fit_on_threads, on_threads
 from tests.problems import signal
 
@@ -23,7 +23,7 @@ FRAME = pd.DataFrame(X, columns=list("abcde"))
 def assert_all_raise(parts, message, parameters=({}, {}), modes=("data", "data")):
     def fit(link):
         model = HistGBRegressor(max_iter=2, **parameters[link.rank])
-        take_part(model, Sharing(link, modes[link.rank]), {link.rank: parts[link.rank]}, {})
+        take_part(model, ParallelMode(link, modes[link.rank]), {link.rank: parts[link.rank]}, {})
 
     for future in on_threads(fit, 2):
         with pytest.raises((ValueError, TypeError), match=message):
@@ -87,7 +87,7 @@ def test_no_message_that_was_cut_short_is_read():
 
         link.transfer = lossy
         model = HistGBRegressor(max_iter=1, max_leaf_nodes=3, n_jobs=1)
-        take_part(model, Sharing(link), {link.rank: Given(X, Y)}, {})
+        take_part(model, ParallelMode(link), {link.rank: Given(X, Y)}, {})
         return link.n_swaps
 
     n_swaps = on_threads(partial(fit, damaged=0), 2)[0].result()

@@ -11,11 +11,11 @@ from scipy import sparse
 from sklearn.metrics import make_scorer, mean_absolute_error
 
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
+from gbdt_hist._binning import edges
 from gbdt_hist._cluster.containers import concatenate
 from gbdt_hist._cluster.worker import take_part
-from gbdt_hist._data import edges
 from gbdt_hist._estimators.fitting import Given
-from gbdt_hist._training.sharing import Sharing
+from gbdt_hist._training.parallel_mode import ParallelMode
 from tests.cluster.threads import assert_same_model, fit_on_threads, results_on_threads
 from tests.core.engine import mixed_problem
 from tests.problems import TASKS, problem, signal
@@ -198,7 +198,7 @@ def test_a_column_that_is_all_nan_in_a_frame_of_floats(values, blank_rank):
 
     def fit(link):
         model = HistGBRegressor(**SMALL)
-        take_part(model, Sharing(link), {link.rank: Given(frames[link.rank], y)}, {})
+        take_part(model, ParallelMode(link), {link.rank: Given(frames[link.rank], y)}, {})
         return model
 
     alone = HistGBRegressor(**SMALL).fit(pd.concat(typed), np.tile(y, 2))

@@ -12,7 +12,7 @@ from gbdt_hist._cluster.link import Link
 from gbdt_hist._cluster.worker import split_arguments, take_part
 from gbdt_hist._estimators.fitting import Given
 from gbdt_hist._model.state import model_to_state
-from gbdt_hist._training.sharing import Sharing
+from gbdt_hist._training.parallel_mode import ParallelMode
 
 
 class ThreadLink(Link):
@@ -75,7 +75,7 @@ def fit_on_threads(
     def fit(link):
         own = copy.copy(model).set_params(n_jobs=1 + (link.rank == 1))
         parts = [deal_rows(each, shares, owners, link.rank) for each in given]
-        take_part(own, Sharing(link, mode, top_k), *parts)
+        take_part(own, ParallelMode(link, mode, top_k), *parts)
         return own, link
 
     models, links = zip(*results_on_threads(fit, max(owners) + 1), strict=True)

@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from gbdt_hist import HistGBRegressor
-from gbdt_hist._core.gradients import Gradients
-from gbdt_hist._core.losses import Stored
-from gbdt_hist._core.threads import Team
-from gbdt_hist._data.binning import bin_table
-from gbdt_hist._data.learning import learn_schema
+from gbdt_hist._binning.binning import bin_table
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.objective.gradients import Gradients
+from gbdt_hist._core.objective.losses import Stored
+from gbdt_hist._input.schema_inference import learn_schema
 from gbdt_hist._model.forest import Forest
 from gbdt_hist._training.learner import TreeLearner
-from gbdt_hist._training.sharing import UNSHARED
+from gbdt_hist._training.parallel_mode import SERIAL
 
 
 def default_settings(schema, table):
-    return HistGBRegressor()._settings(schema, 0, UNSHARED, table.n_rows)
+    return HistGBRegressor()._settings(schema, 0, SERIAL, table.n_rows)
 
 
 def given_gradients(gradient, hessian, team, sampled=False):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gbdt_hist._core.plain import is_plain_csr, plain_rows
-from gbdt_hist._core.threads import Team
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.data.fast_input import is_plain_csr, plain_rows
 
 
 def test_python_numbers_are_read_as_numpy_reads_them():

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
-from gbdt_hist._core.sums import exact_sum
+from gbdt_hist._core.common.exact_sums import exact_sum
 from gbdt_hist._training import learner
-from gbdt_hist._training.packing import narrow_packing, wide_packing
+from gbdt_hist._training.packing import high_precision_packing, low_precision_packing
 
 
 def outliers(rng, X, y, weights):
@@ -73,7 +73,7 @@ def error(estimator, spoil, n_rows, seed):
 def test_awkward_gradients_cost_no_accuracy(estimator, spoil, n_rows, monkeypatch):
     # One fit's error varies by 5%.
     fast = np.mean([error(estimator, spoil, n_rows, seed) for seed in range(4)])
-    monkeypatch.setattr(learner, "MAX_ALWAYS_WIDE_ROWS", np.inf)
+    monkeypatch.setattr(learner, "MAX_ALWAYS_PRECISE_ROWS", np.inf)
     assert fast <= 1.07 * np.mean([error(estimator, spoil, n_rows, seed) for seed in range(4)])
 
 
@@ -82,7 +82,7 @@ def test_ordinary_data_takes_the_narrow_cells(n_rows, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, 5))
     y = signal(X) + rng.logistic(size=n_rows)
-    monkeypatch.delattr(learner.TreeLearner, "_grow_wide")
+    monkeypatch.delattr(learner.TreeLearner, "_grow_high_precision")
     for model, target in ((HistGBRegressor(), y), (HistGBClassifier(), y > 0)):
         assert model.set_params(early_stopping=False).fit(X, target).n_iter_ == 100
 
@@ -100,10 +100,10 @@ def test_no_field_can_overflow(bits, constant_hessian):
             assert cells[name]["mask"] < 2**52
             assert cells[name]["mask"] << cells[name]["shift"] < 2**64
 
-    cells, gradient, hessian = narrow_packing(n_rows, constant_hessian)
+    cells, gradient, hessian = low_precision_packing(n_rows, constant_hessian)
     for name, count in ("rows", cells["rows_per_flush"] or n_rows), ("sums", n_rows):
         check(cells[name], count, count * gradient, count * hessian)
-    cells, gradient, hessian = wide_packing(n_rows, constant_hessian)
+    cells, gradient, hessian = high_precision_packing(n_rows, constant_hessian)
     check(cells["sums"], n_rows, gradient + n_rows, hessian + n_rows)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gbdt_hist._core import quadrature
+from gbdt_hist._core.predict import quadrature
 
 
 @pytest.mark.parametrize("n_points", [8, 16, 512])

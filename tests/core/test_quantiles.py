@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from gbdt_hist._core.quantiles import LineSearch, weighted_quantile
-from gbdt_hist._core.threads import Team
-from gbdt_hist._core.tree import LEAF
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.common.tree import LEAF
+from gbdt_hist._core.grow.quantiles import LineSearch, weighted_quantile
 
 
 def slow_quantile(values, repeats, quantile):

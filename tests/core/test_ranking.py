@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import expit
 from sklearn.metrics import ndcg_score
 
-from gbdt_hist._core.ranking import Lambdas, Ndcg
-from gbdt_hist._core.threads import Team
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.objective.ranking import Lambdas, Ndcg
 
 STARTS = np.cumsum([0, 2, 1, 5, 31, 32, 33, 90])
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
-from gbdt_hist._core.sampling import Sample
-from gbdt_hist._core.threads import Team
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.objective.sampling import Sample
 from gbdt_hist._training.sampling import MinimalVariance, OneSide, Uniform
 from tests.core.engine import assert_same_forest, given_gradients, grow_tree, mixed_problem
 

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from gbdt_hist._core.losses import logarithm
-from gbdt_hist._core.sums import exact_sum
+from gbdt_hist._core.common.exact_sums import exact_sum
+from gbdt_hist._core.objective.losses import logarithm
 
 
 @pytest.mark.parametrize("scale", [1e-290, 1e-12, 1.0, 3e9, 1e290])

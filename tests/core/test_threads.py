@@ -5,7 +5,7 @@ from concurrent.futures import CancelledError
 import pytest
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
-from gbdt_hist._core.threads import Team
+from gbdt_hist._core.common.threads import Team
 from tests.core.engine import assert_same_forest, mixed_problem
 
 

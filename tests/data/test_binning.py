@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from gbdt_hist import HistGBRegressor
-from gbdt_hist._core.edges import sample_rows
-from gbdt_hist._core.threads import Team
-from gbdt_hist._data.edges import SAMPLE_ROWS, EdgeFinder, midway
-from gbdt_hist._data.learning import learn_schema
+from gbdt_hist._binning.edges import SAMPLE_ROWS, EdgeFinder, midway
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.data.bin_edges import sample_rows
+from gbdt_hist._input.schema_inference import learn_schema
 from tests.cluster.threads import assert_same_model, fit_on_threads
 
 ONE_STEP = {"max_iter": 1, "learning_rate": 1, "l2_regularization": 0, "early_stopping": False}

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
-from gbdt_hist._core.dataset import Storage
-from gbdt_hist._core.threads import Team
-from gbdt_hist._data import edges
-from gbdt_hist._data.binning import bin_table
-from gbdt_hist._data.bundling import bundle
-from gbdt_hist._data.learning import learn_schema
+from gbdt_hist._binning import edges
+from gbdt_hist._binning.binning import bin_table
+from gbdt_hist._binning.bundling import bundle
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.data.dataset import Storage
+from gbdt_hist._input.schema_inference import learn_schema
 from tests.containers import SPARSE
 from tests.core.engine import assert_same_forest, default_settings, mixed_problem
 

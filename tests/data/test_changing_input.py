@@ -10,10 +10,10 @@ import pytest
 from scipy import sparse
 
 from gbdt_hist import HistGBRegressor
-from gbdt_hist._core.entries import by_feature
-from gbdt_hist._core.reader import Reader
-from gbdt_hist._core.threads import Team
-from gbdt_hist._data.table import Table
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.data.reader import Reader
+from gbdt_hist._core.data.sparse_binning import by_feature
+from gbdt_hist._input.table import Table
 
 X = sparse.random_array((4000, 60), density=0.1, format="csr", rng=0)
 Y = X[:, :9].sum(axis=1)

@@ -18,9 +18,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from gbdt_hist._data.learning import learn_schema
-from gbdt_hist._data.reading import read_table
-from gbdt_hist._data.source import MAX_ROWS, count_rows
+from gbdt_hist._input.reading import read_table
+from gbdt_hist._input.schema_inference import learn_schema
+from gbdt_hist._input.source import MAX_ROWS, count_rows
 from tests.containers import FRAMES, MATRICES, SPARSE, table_values
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -359,9 +359,9 @@ def test_frame_libraries_are_optional():
     script = """
 import sys
 sys.modules.update(pandas=None, polars=None, pyarrow=None)
-from gbdt_hist._data.learning import learn_schema
-from gbdt_hist._data.reading import read_table
-from gbdt_hist._data.targets import learn_labels
+from gbdt_hist._input.schema_inference import learn_schema
+from gbdt_hist._input.reading import read_table
+from gbdt_hist._input.targets import learn_labels
 assert read_table(learn_schema([["a", 1.0], [None, 2.0]])[0], [["a", None]]).n_rows == 1
 assert learn_labels(["b", "a"], 2)[1].tolist() == [1, 0]
 """

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from gbdt_hist import HistGBRegressor
-from gbdt_hist._data.edges import SAMPLE_ROWS
+from gbdt_hist._binning.edges import SAMPLE_ROWS
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.data.test_binning import ONE_STEP, edges_of
 

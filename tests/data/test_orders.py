@@ -11,8 +11,8 @@ from numpy.testing import assert_array_equal
 
 import gbdt_hist
 from gbdt_hist import HistGBRegressor
-from gbdt_hist._data.learning import learn_schema
-from gbdt_hist._data.reading import read_table
+from gbdt_hist._input.reading import read_table
+from gbdt_hist._input.schema_inference import learn_schema
 from gbdt_hist._plots.words import question
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.containers import table_values

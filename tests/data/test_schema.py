@@ -13,10 +13,10 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from gbdt_hist import HistGBRegressor
-from gbdt_hist._data.learning import learn_schema
-from gbdt_hist._data.reading import read_table
-from gbdt_hist._data.schema import Schema
 from gbdt_hist._estimators.constraints import read_groups
+from gbdt_hist._input.reading import read_table
+from gbdt_hist._input.schema import Schema
+from gbdt_hist._input.schema_inference import learn_schema
 from tests.containers import FRAMES, table_values
 
 pytestmark = pytest.mark.filterwarnings("error")

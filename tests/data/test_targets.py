@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from gbdt_hist._data.targets import learn_labels, read_labels, read_targets, read_weights
+from gbdt_hist._input.targets import learn_labels, read_labels, read_targets, read_weights
 from tests.containers import MATRICES, SPARSE, VECTORS
 
 pytestmark = pytest.mark.filterwarnings("error")

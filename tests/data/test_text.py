@@ -13,8 +13,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
-from gbdt_hist._data.learning import learn_schema
-from gbdt_hist._data.reading import read_table
+from gbdt_hist._input.reading import read_table
+from gbdt_hist._input.schema_inference import learn_schema
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.containers import FRAMES, table_values
 

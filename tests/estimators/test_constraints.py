@@ -81,8 +81,8 @@ def test_constraints_by_name_on_a_frame_with_categories():
     model = HistGBRegressor(**by_index).fit(frame, y)
     assert (model.predict(frame.assign(c=1.0)) >= model.predict(frame.assign(c=-1.0))).all()
     assert {0, 1} in branches(model)
-    for trends in ({"c": 1}, pd.Series({"c": 1, "a": 0})):
-        named = HistGBRegressor(monotonic_cst=trends, interaction_cst=[["a", "b"], ["c"]])
+    for monotone_signs in ({"c": 1}, pd.Series({"c": 1, "a": 0})):
+        named = HistGBRegressor(monotonic_cst=monotone_signs, interaction_cst=[["a", "b"], ["c"]])
         assert_array_equal(named.fit(frame, y).predict(frame), model.predict(frame))
 
 

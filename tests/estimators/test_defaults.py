@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss, mean_pinball_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
-from gbdt_hist._training import boosting, budget
+from gbdt_hist._training import auto_rounds, boosting
 from tests.problems import TASKS, problem, raw_scores, signal
 
 
@@ -141,7 +141,7 @@ def test_auto_bins_once_and_ignores_the_scale_of_y(monkeypatch):
 
 
 def test_the_step_grows_with_the_rows_and_the_rounds_have_a_cap():
-    assert [budget.step_for(n) for n in (100, 40_000, 10**7)] == [0.03, 0.05, 0.1]
+    assert [auto_rounds.learning_rate_for(n) for n in (100, 40_000, 10**7)] == [0.03, 0.05, 0.1]
     model = HistGBRegressor(max_iter="auto", learning_rate=1e-6, max_leaf_nodes=2)
     assert model.fit(*signal(100)).n_iter_ == 2000
 

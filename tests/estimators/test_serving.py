@@ -19,8 +19,8 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
-from gbdt_hist._data import slices
-from gbdt_hist._estimators import fitted, parts
+from gbdt_hist._estimators import batching, fitted
+from gbdt_hist._input import slices
 from tests.golden import frame, numbers, rows_for
 from tests.golden.__main__ import cases
 from tests.reference.walk import walk_forest
@@ -46,7 +46,7 @@ def test_a_row_gets_the_same_bits_in_any_batch(name, monkeypatch):
     for constant in "SCORES_AT_ONCE", "_COST_PER_THREAD":
         monkeypatch.setattr(fitted, constant, 17)
     for constant in "SCORES_AT_ONCE", "_MIN_PART_ROWS", "_STAGED_TREES", "_STAGED_SCORES":
-        monkeypatch.setattr(parts, constant, 3)
+        monkeypatch.setattr(batching, constant, 3)
     np.testing.assert_array_equal(list(model.staged_predict(rows)), stages)
     for method, whole in zip(methods, expected, strict=True):
         for size in 1, 2, 10, 52, len(rows):

@@ -5,7 +5,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
-from gbdt_hist._data.source import count_rows
+from gbdt_hist._input.source import count_rows
 
 
 class OneQueryRanker(HistGBRanker):

@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
-from gbdt_hist._core.threads import Team
-from gbdt_hist._core.tree import RANKED
-from gbdt_hist._data.table import Table
-from gbdt_hist._training.level_encoding import encode_levels
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.common.tree import RANKED
+from gbdt_hist._input.table import Table
 from gbdt_hist._training.rows import Rows
+from gbdt_hist._training.target_encoding.encoder import encode_levels
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.problems import TASKS, problem, raw_scores, signal
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gbdt_hist import HistGBClassifier
-from gbdt_hist._core.threads import Team
+from gbdt_hist._core.common.threads import Team
 from gbdt_hist._estimators import threads
 from tests.core.engine import assert_same_forest, given_gradients
 

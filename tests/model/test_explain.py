@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gbdt_hist._core.threads import Team
-from gbdt_hist._core.tree import LEAF, SPLIT, Tree
-from gbdt_hist._data.table import Table
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.common.tree import LEAF, SPLIT, Tree
+from gbdt_hist._input.table import Table
 from gbdt_hist._model.explain import blank_values, expected_scores
 from gbdt_hist._model.forest import Forest
 from tests.reference.shapley import brute_force

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gbdt_hist._core.predict import Trees
-from gbdt_hist._core.threads import Team
-from gbdt_hist._core.walk import Nodes
-from gbdt_hist._data.table import Table
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.predict.forest_view import Trees
+from gbdt_hist._core.predict.traversal import FlatForest
+from gbdt_hist._input.table import Table
 from gbdt_hist._model import plan
 from tests.reference.walk import random_forest, walk_forest
 
@@ -54,7 +54,7 @@ def unsorted(X):
 
 def assert_all_ways_give(forest, table, leaves, scores):
     trees = Trees(forest)
-    for layout in Nodes(trees), plan.make_plan(forest, trees):
+    for layout in FlatForest(trees), plan.make_plan(forest, trees):
         for n_threads in 1, 3:
             found, sums = np.empty_like(leaves, np.int32), np.empty_like(scores, order="F")
             sums[:] = forest.base_score

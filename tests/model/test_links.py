@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from gbdt_hist._core.links import logistic_pairs
+from gbdt_hist._core.objective.links import logistic_pairs
 from gbdt_hist._model.model import Model
 
 ORACLES = {

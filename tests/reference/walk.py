@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gbdt_hist._core.tree import LEAF, NO_RANKS, RANKED, SPLIT, Tree
+from gbdt_hist._core.common.tree import LEAF, NO_RANKS, RANKED, SPLIT, Tree
 from gbdt_hist._model.forest import Forest
 
 

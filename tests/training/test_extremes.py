@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
-from gbdt_hist._data.table import Table
-from gbdt_hist._training.extremes import with_tame_targets, with_tame_weights
-from gbdt_hist._training.holding import hold_out
+from gbdt_hist._input.table import Table
+from gbdt_hist._training.outliers import with_clipped_targets, with_clipped_weights
 from gbdt_hist._training.rows import Rows
+from gbdt_hist._training.validation_split import hold_out
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.problems import problem, signal
 
@@ -77,9 +77,9 @@ def test_heavy_tails_and_rare_events_are_not_extreme():
     draws = np.random.default_rng(0).lognormal(sigma=3, size=50_000)
     for one_in in 1, 100, 48, 44, 40:
         rows = rows_of(draws * (np.arange(50_000) % one_in == 0))
-        assert with_tame_targets(rows) is rows
+        assert with_clipped_targets(rows) is rows
     balanced = rows_of(draws, weights=np.r_[49_999, np.ones(49_999)])
-    assert with_tame_weights(balanced) is balanced
+    assert with_clipped_weights(balanced) is balanced
 
 
 @pytest.mark.parametrize("queries", [None, np.arange(1000) // 10])

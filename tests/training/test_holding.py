@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from gbdt_hist._data.table import Table
-from gbdt_hist._training.holding import draw_folds, hold_out
+from gbdt_hist._input.table import Table
 from gbdt_hist._training.rows import Rows
+from gbdt_hist._training.validation_split import draw_folds, hold_out
 
 
 def rows_of(labels, queries=None):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import huber, log_softmax
 
-from gbdt_hist._core.gradients import Gradients
-from gbdt_hist._core.threads import Team
-from gbdt_hist._data.table import Table
+from gbdt_hist._core.common.threads import Team
+from gbdt_hist._core.objective.gradients import Gradients
+from gbdt_hist._input.table import Table
 from gbdt_hist._training.losses import BinaryLogLoss, MulticlassLogLoss
 from gbdt_hist._training.regression import Huber, Pinball, SquaredError, Tweedie
 from gbdt_hist._training.rows import Rows

@@ -1,0 +1,1 @@
+"""From a table of numbers to the bins that trees are grown on."""

@@ -1,0 +1,125 @@
+"""Fills the arrays of a dataset with the codes of a table's values."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from .._core.common.threads import Team
+from .._core.data.dataset import BYTE_BINS, LANES, Dataset, Storage, aligned_zeros
+from .._core.data.dense_binning import bin_dense, row_major
+from .._core.data.reader import Reader
+from .._core.data.sparse_binning import SparseBinner, by_feature, keep_range
+from .._input import ragged
+from .._input.table import Table
+from .edges import midway
+from .layout import Block, Layout, slots_of_bins
+
+_ROWS_PER_TASK = 2**15
+# The row loop looks ahead past the end of a list, where row numbers may exceed the last by 63.
+_SPARE_ROWS = 128
+
+
+class BinWriter:
+    """Here features stand in the order of the user's columns."""
+
+    def __init__(self, layout: Layout, edges: np.ndarray, n_rows: int, team: Team) -> None:
+        self.layout, self.edges, self.n_rows, self.team = layout, edges, n_rows, team
+        self.features = layout.features[np.argsort(layout.features["source"])]
+        self.smallest = np.full(len(edges), np.inf)
+        self.bytes = np.zeros((layout.count_columns(Storage.BYTES), n_rows), np.uint8)
+        wide_type = _code_type(sum(block.n_slots for block in layout.blocks_of(Storage.WIDE)))
+        self.wide: np.ndarray = np.zeros((layout.count_columns(Storage.WIDE), n_rows), wide_type)
+        self.sparse_rows: list[tuple[np.ndarray, np.ndarray | None]] = []
+        self.entries = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.uint8)
+
+    def code_dense(self, table: Table, chosen: np.ndarray) -> None:
+        features = self.features[chosen]
+        n_edges = features["n_bins"] * (1 - features["categorical"])
+        bins = ragged.ranges(features["first_bin"], n_edges)
+        used = np.arange(BYTE_BINS) < n_edges[:, None]
+        edges = np.full(used.shape, np.inf)
+        edges[used] = self.edges[bins]
+        reader = Reader(table, features["source"].copy())
+        self.smallest[bins] = bin_dense(
+            reader, features, edges, self.layout.codes, self.bytes, self.wide, self.team
+        )[used]
+
+    def code_sparse(
+        self, table: Table, chosen: np.ndarray, zero_bins: np.ndarray, has_zero: np.ndarray
+    ) -> None:
+        if len(chosen) == 0:
+            return
+        features = self.features[chosen]
+        self.smallest[(features["first_bin"] + zero_bins)[has_zero]] = 0
+        alone = features["zero_bin"] == 0
+        self.bytes[features["column"][alone]] = zero_bins[alone, None]
+        for block in self.layout.blocks_of(Storage.WIDE):
+            panels = self.layout.panels[block.first_panel :][: block.n_columns]
+            bundled = panels["n_features"] == 0
+            self.wide[bundled] = panels["first_slot"][bundled, None] - block.first_slot
+        reader = Reader(table, features["source"].copy())
+        encoder = SparseBinner(
+            reader, features, self.edges, self.layout.codes, self.bytes, self.wide
+        )
+
+        def encode(part: tuple[int, int]) -> tuple[np.ndarray, ...]:
+            smallest = np.full(len(self.edges), np.inf)
+            return smallest, *encoder.encode(*part, smallest)
+
+        # Each task has its own `smallest`, so with very many bins there are fewer.
+        n_tasks = max(self.team.size, self.n_rows // max(_ROWS_PER_TASK, len(self.edges)))
+        parts = ragged.cut(self.n_rows, n_tasks) or [(0, 0)]
+        smallest, counts, bins = zip(*self.team.map(encode, parts), strict=True)
+        self.smallest = np.min([self.smallest, *smallest], axis=0)
+        if self.layout.blocks_of(Storage.SPARSE):
+            self._store_entries(np.concatenate(counts), np.concatenate(bins))
+
+    def finish(self, n_all_rows: int) -> Dataset:
+        rows = [(codes, None) for codes in self._row_major()] + self.sparse_rows
+        between = midway(self.edges, np.roll(self.team.cluster.min(self.smallest), -1))
+        thresholds = np.where(self.edges < np.inf, between, np.inf)
+        columns = self.bytes, self.wide, self.entries
+        return Dataset(self.n_rows, self.layout, thresholds, rows, *columns, n_all_rows)
+
+    def _row_major(self) -> Iterator[np.ndarray]:
+        widths = [block.n_columns for block in self.layout.blocks_of(Storage.BYTES)]
+        strides = [-(-width // LANES) * LANES for width in widths]
+        # One allocation is large enough for huge pages where each block's would not be.
+        padded_rows = -(-self.n_rows // LANES) * LANES
+        memory = aligned_zeros(sum(strides) * padded_rows, np.uint8)
+        columns = self.bytes
+        for width, stride in zip(widths, strides, strict=True):
+            rows = memory[: stride * self.n_rows].reshape(self.n_rows, stride)
+            row_major(columns[:width], rows, self.team)
+            columns, memory = columns[width:], memory[stride * padded_rows :]
+            yield rows
+        if len(self.wide):
+            rows = np.empty(self.wide.shape[::-1], self.wide.dtype)
+            row_major(self.wide, rows, self.team)
+            yield rows
+
+    def _store_entries(self, counts: np.ndarray, bins: np.ndarray) -> None:
+        """Keep the sparse features' entries both by row, as slots, and by feature, as codes."""
+        offsets, slots = np.append(ragged.starts(counts), len(bins)), slots_of_bins(self.features)
+
+        def rows_of(block: Block) -> tuple[np.ndarray, np.ndarray]:
+            own_offsets, kept = keep_range(offsets, bins, slots, block.first_slot, block.n_slots)
+            padded = np.pad(own_offsets, (0, _SPARE_ROWS), "edge")
+            return kept.astype(_code_type(block.n_slots)), padded
+
+        self.sparse_rows = self.team.map(rows_of, self.layout.blocks_of(Storage.SPARSE))
+        n_columns = self.layout.count_columns(Storage.SPARSE)
+        columns = self.features["column"].repeat(self.features["n_bins"]).take(bins)
+        codes = self.layout.codes.astype(np.uint8).take(bins)
+        matrix = sparse.csr_array(
+            (codes, columns, ragged.narrow(offsets)), (self.n_rows, n_columns)
+        )
+        table = Table(self.n_rows, np.full(n_columns, -1), matrix)
+        reader = Reader(table, np.arange(n_columns, dtype=np.int32))
+        starts, rows, codes = by_feature(reader, True, self.team)
+        self.entries = starts, rows, codes.astype(np.uint8)
+
+
+def _code_type(n_slots: int) -> type:
+    return np.uint16 if n_slots <= 2**16 else np.uint32

@@ -1,0 +1,73 @@
+"""Where each bin is stored, and where it lies in a histogram. See dataset.pxd for the structs.
+
+A histogram has four regions: the byte columns, the wide columns, the sparse features, and the
+features of bundles, whose cells are copied there from their column's.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.data.dataset import Storage
+from .._input import ragged
+
+
+class Block(NamedTuple):
+    """Columns that are stored together row by row, with their cells in one range of slots."""
+
+    storage: Storage
+    n_columns: int
+    first_panel: int
+    n_panels: int
+    first_slot: int
+    n_slots: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    n_columns: int  # of the user's table
+    n_bundles: int
+    #: The features that can split, in the order of their panels.
+    features: np.ndarray
+    panels: np.ndarray
+    blocks: list[Block]
+    codes: np.ndarray
+    origins: np.ndarray
+    n_slots: int
+    n_summed_slots: int
+    #: Whether threads can share the work by blocks alone.
+    blocks_divide_evenly: bool
+
+    @property
+    def largest_block(self) -> int:
+        """Its slots."""
+        return max((block.n_slots for block in self.blocks), default=0)
+
+    def count_columns(self, storage: Storage) -> int:
+        return sum(block.n_columns for block in self.blocks_of(storage))
+
+    def blocks_of(self, storage: Storage) -> list[Block]:
+        return [block for block in self.blocks if block.storage == storage]
+
+    def deal_panels(self, n_workers: int) -> np.ndarray:
+        """The worker that scans each panel, in even shares, or -1 if it has no feature."""
+        sizes = self.panels["n_slots"] * (self.panels["n_features"] > 0)
+        middles = np.cumsum(sizes) - sizes // 2 - 1
+        return np.where(sizes > 0, middles * n_workers // max(sizes.sum(), 1), -1)
+
+    def slots_of(self, features: np.ndarray) -> np.ndarray:
+        return slots_of_bins(self.features[features])
+
+    def summed_slots(self, panels: np.ndarray) -> np.ndarray:
+        """The slots that a pass over the rows fills for the panels of this mask."""
+        slots = self.slots_of(panels.repeat(self.panels["n_features"]))
+        is_copied = slots >= self.n_summed_slots
+        slots[is_copied] = self.origins[slots[is_copied] - self.n_summed_slots]
+        return np.sort(slots[slots < self.n_summed_slots])
+
+
+def slots_of_bins(features: np.ndarray) -> np.ndarray:
+    n_bins = features["n_bins"]
+    bins = ragged.ranges(np.zeros_like(n_bins), n_bins)
+    return features["first_slot"].repeat(n_bins) + bins * features["step"].repeat(n_bins)

@@ -1,0 +1,1 @@
+"""What all kernels share: threads, exact sums, the tree's layout and the gain of a split."""

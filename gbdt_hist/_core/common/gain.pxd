@@ -1,0 +1,121 @@
+"""What a split gains, and whether it is allowed. All quantities are in steps of the grid."""
+
+from libc.math cimport INFINITY, ceil, fabs
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from .packed_sums cimport Format, Sums
+from .maths cimport clip
+from .platform cimport as_bits, as_double
+
+cdef enum:
+    # Gains that differ only in this many last bits are a tie: rounding alone can cause as much.
+    TIE_BITS = 24
+
+
+cdef struct LeafRules:
+    double l1, l2
+    double min_count, min_hessian
+    double lower, upper  # bounds on the leaf's value, from monotone constraints
+
+
+cdef struct Criterion:
+    # The rules, and what follows from them for one leaf.
+    LeafRules rules
+    Sums total
+    bint plain  # no L1 and no bounds
+    double scale, offset
+    int64_t[2] counts, hessians  # the least and most that the left child may have
+
+
+cdef struct Cells:
+    # The bins of a panel or feature in one histogram.
+    const uint64_t* words
+    Py_ssize_t plane_size
+    Format format
+
+
+cdef struct Candidate:
+    double gain
+    Sums left
+    Py_ssize_t feature  # in the dataset; -1 if there is no split
+    int32_t last_left_bin  # of a numeric feature
+    bint missing_left
+    int32_t n_left_bins  # of a categorical feature, with the bins in rising order
+    int32_t* left_bins
+
+
+cdef inline double leaf_value(const LeafRules* rules, double gradient, double hessian) noexcept nogil:
+    cdef double shrunk = clip(gradient, -rules.l1, rules.l1) - gradient
+    return clip(shrunk / (hessian + rules.l2), rules.lower, rules.upper)
+
+
+cdef inline double leaf_score(
+    const LeafRules* rules, double gradient, double hessian, double value
+) noexcept nogil:
+    """Twice the fall in the penalised loss when a leaf takes `value`."""
+    return -2 * (gradient * value + rules.l1 * fabs(value)) - (hessian + rules.l2) * value * value
+
+
+cdef inline Criterion make_criterion(
+    LeafRules rules, Sums total, bint monotone, double extra_l2
+) noexcept nogil:
+    """`extra_l2` is laid on the children alone."""
+    cdef Criterion criterion
+    cdef double value = leaf_value(&rules, total.gradient, total.hessian)
+    cdef double unsplit = leaf_score(&rules, total.gradient, total.hessian, value)
+    criterion.rules = rules
+    criterion.rules.l2 += extra_l2
+    criterion.total = total
+    criterion.counts[0] = <int64_t>rules.min_count
+    criterion.counts[1] = <int64_t>total.count - criterion.counts[0]
+    criterion.hessians[0] = <int64_t>ceil(min(rules.min_hessian, total.hessian + 1))
+    criterion.hessians[1] = <int64_t>total.hessian - criterion.hessians[0]
+    criterion.plain = (
+        rules.l1 == 0 and not monotone and rules.lower == -INFINITY and rules.upper == INFINITY
+    )
+    criterion.scale = 1 / (total.hessian + 2 * criterion.rules.l2)
+    if criterion.plain:
+        criterion.offset = -unsplit * (rules.l2 + 2 * extra_l2) * criterion.scale
+    else:
+        # The margin covers the rounding error of subtracting this from the children's scores.
+        criterion.offset = -unsplit - 1e-14 * fabs(unsplit)
+    return criterion
+
+
+cdef inline double split_gain(
+    const Criterion* criterion, double gradient, double hessian, double monotone_sign, bint plain
+) noexcept nogil:
+    """From the left child's sums. `monotone_sign` is 1 or -1 for a rising or falling feature, else 0.
+
+    `plain` repeats the criterion's, so that a caller can make it a constant.
+    """
+    cdef const LeafRules* rules = &criterion.rules
+    cdef Sums total = criterion.total
+    cdef double gain, weight, left_weight, contrast, left_value, right_value
+    if plain:
+        # The children's scores less the parent's, arranged so that no square cancels.
+        weight, left_weight = total.hessian + 2 * rules.l2, hessian + rules.l2
+        contrast = gradient * weight - total.gradient * left_weight
+        gain = contrast * contrast / (left_weight * (weight - left_weight)) * criterion.scale
+        return gain + criterion.offset
+    left_value = leaf_value(rules, gradient, hessian)
+    right_value = leaf_value(rules, total.gradient - gradient, total.hessian - hessian)
+    gain = leaf_score(rules, gradient, hessian, left_value) + leaf_score(
+        rules, total.gradient - gradient, total.hessian - hessian, right_value
+    )
+    return gain + criterion.offset if monotone_sign * (right_value - left_value) >= 0 else 0.0
+
+
+cdef inline int64_t size_margin(
+    const Criterion* criterion, int64_t hessian, int64_t count
+) noexcept nogil:
+    """Negative if, with these sums on the left, either child is too small."""
+    return (
+        (count - criterion.counts[0]) | (criterion.counts[1] - count)
+        | (hessian - criterion.hessians[0]) | (criterion.hessians[1] - hessian)
+    )
+
+
+cdef inline double with_tie_break(double gain, uint64_t rank) noexcept nogil:
+    """The gain with `rank` in its last bits, so that one maximum finds both."""
+    return as_double(as_bits(gain) & ~((1ULL << TIE_BITS) - 1) | rank)

@@ -1,0 +1,15 @@
+import numpy as np
+
+from ..common.threads import Team
+from .reader import Reader
+
+def bin_dense(
+    reader: Reader,
+    features: np.ndarray,
+    edges: np.ndarray,
+    codes: np.ndarray,
+    byte_columns: np.ndarray,
+    wide_columns: np.ndarray,
+    team: Team,
+) -> np.ndarray: ...
+def row_major(columns: np.ndarray, rows: np.ndarray, team: Team) -> None: ...

@@ -1,0 +1,6 @@
+import numpy as np
+
+from ..common.threads import Team
+from .reader import Reader
+
+def hash_rows(reader: Reader, team: Team) -> np.ndarray: ...

@@ -1,0 +1,236 @@
+"""Passes over the non-zeros of mostly-zero features. NaN counts as a non-zero.
+
+A sparse table's offsets and indices must not change meanwhile. Its values may.
+"""
+
+import numpy as np
+
+from .reader import changed_matrix
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+
+from .dataset cimport BYTES, WIDE, Feature
+from .reader cimport Reader, first_entry, position_of, stored_row, value_at
+from ..common.threads cimport THREAD_WORDS, Job, Team
+
+cdef enum:
+    ROWS_AT_ONCE = 32
+    # Entries that a task takes before Ctrl-C is looked for.
+    ENTRIES_PER_PART = 4_000_000
+
+
+def extract(Reader reader, const int32_t[::1] features, Py_ssize_t start, Py_ssize_t stop):
+    """The non-zeros of some dense rows: each row's count, their features and their values."""
+    cdef Py_ssize_t n_features = reader.n_features, first = start, n_rows, i, j, n_entries = 0
+    cdef double[:, ::1] block = np.empty((n_features, ROWS_AT_ONCE))
+    cdef int32_t[::1] counts = np.empty(stop - start, np.int32)
+    cdef int32_t[::1] found = np.empty((stop - start) * n_features + 1, np.int32)
+    cdef double[::1] values = np.empty(found.shape[0])
+    cdef Py_ssize_t before
+    with nogil:
+        while first < stop:
+            n_rows = min(ROWS_AT_ONCE, stop - first)
+            reader.load(0, n_features, first, n_rows, &block[0, 0], ROWS_AT_ONCE)
+            for i in range(n_rows):
+                before = n_entries
+                for j in range(n_features):
+                    found[n_entries] = j
+                    n_entries += block[j, i] != 0
+                for j in range(before, n_entries):
+                    values[j] = block[found[j], i]
+                    found[j] = features[found[j]]
+                counts[first - start + i] = n_entries - before
+            first += n_rows
+    return counts.base, found.base[:n_entries].copy(), values.base[:n_entries].copy()
+
+
+cdef Py_ssize_t count_parts(Reader reader, Team team):
+    """Each part of the rows needs its own tally by feature, so very wide tables get fewer."""
+    cdef Py_ssize_t wanted = team.size * (1 + reader.n_entries // (team.size * ENTRIES_PER_PART))
+    return max(1, min(wanted, reader.n_entries // (4 * reader.n_features + 1)))
+
+
+cdef struct Tally:
+    int32_t n_entries, has_missing
+    int32_t last_met  # 1 + the last earlier feature that is non-zero on one of its rows
+    int32_t most_met  # the most earlier features that are so on one row
+
+
+cdef class Survey(Job):
+    cdef Reader reader
+    cdef int32_t[:, :, ::1] tallies  # by part and feature
+
+    cdef void run(self, Py_ssize_t part, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Py_ssize_t n_rows = self.reader.n_rows, n_parts = self.tallies.shape[0], row
+        for row in range(part * n_rows // n_parts, (part + 1) * n_rows // n_parts):
+            self.add_row(stored_row(self.reader, row), <Tally*>&self.tallies[part, 0, 0])
+
+    cdef inline void add_row(self, Py_ssize_t stored, Tally* tallies) noexcept nogil:
+        cdef int32_t feature, last_met = 0, n_met = 0
+        cdef Py_ssize_t entry
+        cdef Tally tally
+        cdef double value
+        for entry in range(first_entry(self.reader, stored), first_entry(self.reader, stored + 1)):
+            feature = position_of(self.reader, entry)
+            value = value_at(self.reader.stored, entry)
+            if feature >= 0 and value != 0:
+                tally = tallies[feature]
+                tallies[feature] = Tally(
+                    tally.n_entries + 1, tally.has_missing | (value != value),
+                    max(tally.last_met, last_met), max(tally.most_met, n_met),
+                )
+                last_met, n_met = feature + 1, n_met + 1
+
+
+def survey(Reader reader, Team team):
+    """The fields of `Tally`, each by feature, for features of a sparse table in rising order."""
+    cdef Survey job = Survey()
+    job.reader = reader
+    job.tallies = tallies = np.zeros((count_parts(reader, team), reader.n_features, 4), np.int32)
+    with nogil:
+        team.run(job, job.tallies.shape[0], 1)
+    return tallies[:, :, 0].sum(axis=0), *tallies[:, :, 1:].max(axis=0).T
+
+
+cdef class Transpose(Job):
+    """One task takes one part of the rows. It counts their entries, or files them."""
+
+    cdef Reader reader
+    cdef int64_t[:, ::1] cursors  # by part and feature
+    cdef int32_t[::1] rows
+    cdef double[::1] values
+    cdef bint filing, with_values
+
+    cdef void run(self, Py_ssize_t part, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Py_ssize_t n_rows = self.reader.n_rows, n_parts = self.cursors.shape[0]
+        cdef Py_ssize_t row, stored, entry, feature
+        cdef int64_t* cursors = &self.cursors[part, 0]
+        cdef double value
+        for row in range(part * n_rows // n_parts, (part + 1) * n_rows // n_parts):
+            stored = stored_row(self.reader, row)
+            for entry in range(
+                first_entry(self.reader, stored), first_entry(self.reader, stored + 1)
+            ):
+                feature = position_of(self.reader, entry)
+                if feature < 0:
+                    continue
+                value = value_at(self.reader.stored, entry)
+                if value == 0:
+                    continue
+                if self.filing and cursors[feature] < self.rows.shape[0]:
+                    self.rows[cursors[feature]] = row
+                    if self.with_values:
+                        self.values[cursors[feature]] = value
+                cursors[feature] += 1
+
+
+def by_feature(Reader reader, bint with_values, Team team):
+    """A sparse table's non-zeros by feature: offsets, rows and values."""
+    cdef Transpose job = Transpose()
+    cdef Py_ssize_t n_features = reader.n_features
+    cdef Py_ssize_t n_parts = count_parts(reader, team)
+    counts = np.zeros((n_parts, n_features + THREAD_WORDS), np.int64)
+    job.reader, job.cursors = reader, counts
+    with nogil:
+        team.run(job, n_parts, 1)
+
+    offsets = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
+    ends = offsets[:counts.shape[1]] + np.cumsum(counts, axis=0)
+    job.cursors = cursors = np.subtract(ends, counts, out=counts)
+    job.rows = rows = np.empty(offsets[n_features], np.int32)
+    job.values = values = np.empty(offsets[n_features] if with_values else 0)
+    job.filing, job.with_values = True, with_values
+    with nogil:
+        team.run(job, n_parts, 1)
+    if not np.array_equal(cursors, ends):
+        raise changed_matrix()
+    return offsets[:n_features + 1], rows, values
+
+
+cdef class SparseBinner:
+    """Bins the entries of a sparse table, and stores their codes where the features say.
+
+    `edges` and `codes` are by bin. Entries of SPARSE features are handed back.
+    """
+
+    cdef Reader reader
+    cdef const Feature[::1] features
+    cdef const double[::1] edges
+    cdef const int32_t[::1] codes
+    cdef uint8_t[:, ::1] byte_columns, wide_columns
+    cdef int wide_size
+
+    def __init__(self, Reader reader, features, edges, codes, byte_columns, wide_columns):
+        self.reader, self.features, self.edges, self.codes = reader, features, edges, codes
+        self.byte_columns = byte_columns
+        self.wide_columns = wide_columns.view(np.uint8)
+        self.wide_size = wide_columns.itemsize
+
+    def encode(self, Py_ssize_t start, Py_ssize_t stop, double[::1] smallest):
+        """Lower `smallest`, by bin. Return each row's count of SPARSE entries, and their bins."""
+        cdef Py_ssize_t row, stored, room = 0, n_kept = 0, before
+        for row in range(start, stop):
+            stored = stored_row(self.reader, row)
+            room += first_entry(self.reader, stored + 1) - first_entry(self.reader, stored)
+        cdef int32_t[::1] counts = np.empty(stop - start, np.int32)
+        cdef int32_t[::1] kept = np.empty(room + 1, np.int32)
+        with nogil:
+            for row in range(start, stop):
+                before = n_kept
+                n_kept += self.encode_row(row, &smallest[0], &kept[n_kept])
+                counts[row - start] = n_kept - before
+        return counts.base, kept.base[:n_kept].copy()
+
+    cdef Py_ssize_t encode_row(
+        self, Py_ssize_t row, double* smallest, int32_t* kept
+    ) noexcept nogil:
+        cdef Py_ssize_t entry, position, bin, n_kept = 0, stored = stored_row(self.reader, row)
+        cdef const Feature* feature
+        cdef int32_t code
+        cdef double value
+        for entry in range(first_entry(self.reader, stored), first_entry(self.reader, stored + 1)):
+            position = position_of(self.reader, entry)
+            if position < 0:
+                continue
+            feature = &self.features[position]
+            value = value_at(self.reader.stored, entry)
+            bin = feature.first_bin + bin_of(value, &self.edges[feature.first_bin], feature.n_bins)
+            if value < smallest[bin]:
+                smallest[bin] = value
+            code = self.codes[bin]
+            if code < 0:
+                continue
+            if feature.storage == BYTES:
+                self.byte_columns[feature.column, row] = code
+            elif feature.storage != WIDE:
+                kept[n_kept] = bin
+                n_kept += 1
+            elif self.wide_size == 2:
+                (<uint16_t*>&self.wide_columns[feature.column, 0])[row] = code
+            else:
+                (<uint32_t*>&self.wide_columns[feature.column, 0])[row] = code
+        return n_kept
+
+
+def keep_range(const int64_t[::1] offsets, const int32_t[::1] bins, const int64_t[::1] slots,
+               int64_t first_slot, uint32_t n_slots):
+    """The entries whose bins have their slots in a range: offsets by row, and places in it."""
+    cdef int64_t[::1] kept_offsets = np.zeros(offsets.shape[0], np.int64)
+    cdef uint32_t[::1] kept = np.empty(bins.shape[0] + 1, np.uint32)
+    cdef Py_ssize_t row, entry, n_kept = 0
+    with nogil:
+        for row in range(offsets.shape[0] - 1):
+            for entry in range(offsets[row], offsets[row + 1]):
+                kept[n_kept] = <uint32_t>(slots[bins[entry]] - first_slot)
+                n_kept += kept[n_kept] < n_slots
+            kept_offsets[row + 1] = n_kept
+    return kept_offsets.base, kept.base[:n_kept]
+
+
+cdef inline Py_ssize_t bin_of(double value, const double* edges, Py_ssize_t n_bins) noexcept nogil:
+    cdef Py_ssize_t half, bin = 1, n_left = n_bins - 1
+    while n_left > 1:
+        half = n_left // 2
+        bin += half * (edges[bin + half - 1] < value)
+        n_left -= half
+    return bin if value == value else 0

@@ -1,0 +1,1 @@
+"""Grows one tree from histograms, and gives its leaves their values."""

@@ -1,0 +1,94 @@
+"""Which of the user's columns a leaf may split on."""
+
+import numpy as np
+
+from libc.math cimport ceil
+from libc.string cimport memcpy, memset
+
+from ..common.maths cimport random_share
+
+
+cdef class FeatureFilter:
+    """A branch keeps within one of `groups`, unless that is None; a leaf sees a random `share`.
+
+    A number for `groups` stands for all sets of that many columns. The last columns are derived
+    from the user's columns `derived_from`, and count as those.
+    """
+
+    def __init__(self, Py_ssize_t n_columns, derived_from, usable, groups, double share):
+        self.active = groups is not None or share < 1
+        if not self.active:
+            return
+        owners = np.array([*range(n_columns - len(derived_from)), *derived_from], np.int32)
+        self.owners, self.n_derived = owners, len(derived_from)
+        self.share = share
+        self.usable = np.flatnonzero(np.bincount(owners[usable])).astype(np.int32)
+        self.group_size = 0
+        if isinstance(groups, int):
+            self.group_size, groups = groups, None
+        groups = [np.unique(list(group)) for group in groups or []]
+        self.group_starts = np.cumsum([0, *map(len, groups)], dtype=np.int32)
+        self.group_members = np.concatenate([[], *groups]).astype(np.int32)
+        self.on_path = np.zeros(n_columns, np.uint8)
+        self.allowed = np.zeros((2, n_columns), np.uint8)
+
+    cdef const uint8_t* choose(
+        self, int side, const int32_t* path, Py_ssize_t depth, uint32_t seed
+    ) noexcept nogil:
+        """Flags by column for one of two siblings, given the columns split on above it."""
+        cdef uint8_t* allowed = &self.allowed[side, 0]
+        cdef bint grouped = self.group_starts.shape[0] > 1
+        cdef Py_ssize_t column, n_columns = self.owners.shape[0]
+        memset(allowed, not grouped, self.allowed.shape[1])
+        if grouped:
+            self.allow_groups(path, depth, allowed)
+        elif self.group_size:
+            self.keep_to_full_path(path, depth, allowed)
+        if self.share < 1:
+            self.keep_share(seed, allowed)
+        for column in range(n_columns - self.n_derived, n_columns):
+            allowed[column] = allowed[self.owners[column]]
+        return allowed
+
+    cdef void allow_groups(
+        self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed
+    ) noexcept nogil:
+        cdef Py_ssize_t i, group, n_held, n_distinct = self.mark(path, depth, True)
+        for group in range(self.group_starts.shape[0] - 1):
+            n_held = 0
+            for i in range(self.group_starts[group], self.group_starts[group + 1]):
+                n_held += self.on_path[self.group_members[i]]
+            if n_held == n_distinct:
+                for i in range(self.group_starts[group], self.group_starts[group + 1]):
+                    allowed[self.group_members[i]] = True
+        self.mark(path, depth, False)
+
+    cdef void keep_to_full_path(
+        self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed
+    ) noexcept nogil:
+        if self.mark(path, depth, True) == self.group_size:
+            memcpy(allowed, &self.on_path[0], self.on_path.shape[0])
+        self.mark(path, depth, False)
+
+    cdef Py_ssize_t mark(self, const int32_t* path, Py_ssize_t depth, bint flag) noexcept nogil:
+        """Set `on_path` for the path's columns, and count those that changed."""
+        cdef Py_ssize_t i, n_changed = 0
+        for i in range(depth):
+            n_changed += self.on_path[self.owners[path[i]]] != flag
+            self.on_path[self.owners[path[i]]] = flag
+        return n_changed
+
+    cdef void keep_share(self, uint32_t seed, uint8_t* allowed) noexcept nogil:
+        """Selection sampling: every subset of the right size is equally likely."""
+        cdef Py_ssize_t i, column, n_left = 0
+        cdef bint kept
+        for i in range(self.usable.shape[0]):
+            n_left += allowed[self.usable[i]]
+        cdef Py_ssize_t n_wanted = <Py_ssize_t>ceil(self.share * n_left)
+        for i in range(self.usable.shape[0]):
+            column = self.usable[i]
+            if allowed[column]:
+                kept = random_share(seed, i) * n_left < n_wanted
+                allowed[column] = kept
+                n_wanted -= kept
+                n_left -= 1

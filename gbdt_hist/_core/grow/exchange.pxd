@@ -1,0 +1,24 @@
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+from ..histogram cimport HistogramBuilder
+from .split_finder cimport SplitFinder
+
+
+cdef class Exchange:
+    cdef HistogramBuilder builder
+    cdef SplitFinder finder
+    cdef Py_ssize_t min_kept_rows  # a leaf with fewer keeps no histogram
+
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil
+    cdef int build(self, int n_new) except -1 nogil
+
+
+cdef class SharedSearch(Exchange):
+    cdef object cluster
+    cdef uint8_t[::1] message
+
+    cdef merge(self, uint64_t** histograms, list shares)
+    cdef agree(self, int n_searches)
+    cdef Py_ssize_t copy_cells(
+        self, uint64_t* histogram, const int64_t[::1] slots, uint64_t* words, bint add
+    ) except -1

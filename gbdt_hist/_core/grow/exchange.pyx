@@ -1,0 +1,183 @@
+"""How workers share the search for splits. The grower asks an exchange, and knows no mode."""
+
+import numpy as np
+
+from ..common.cluster import wrong_length
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from ..data.dataset cimport BYTES
+from ..common.gain cimport Candidate
+from .split_finder cimport Search
+from .fused_histogram_scan cimport FusedHistogramScan
+
+
+cdef class Exchange:
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        self.builder, self.finder = builder, finder
+
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        """Build the histograms of the finder's searches and do them, alike on every worker.
+
+        With `subtract`, the second histogram comes in as the parent's.
+        """
+
+    cdef int build(self, int n_new) except -1 nogil:
+        cdef const Search* searches = self.finder.searches
+        cdef int side
+        for side in range(n_new):
+            self.builder.build(searches[side].leaf, searches[side].histogram)
+        return 0
+
+
+cdef class Local(Exchange):
+    """One machine: every histogram is whole, and every panel its own."""
+
+    cdef FusedHistogramScan sweep
+
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        Exchange.attach(self, builder, finder, pool_bytes)
+        self.sweep = FusedHistogramScan(builder, finder, pool_bytes)
+        self.min_kept_rows = self.sweep.min_kept_rows
+
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        if self.sweep.is_quicker():
+            return self.sweep.find(n_searches, subtract)
+        self.build(n_searches - subtract)
+        return self.finder.find(n_searches, subtract)
+
+
+cdef class SharedSearch(Exchange):
+    """Each worker scans a share of the features."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        Exchange.attach(self, builder, finder, pool_bytes)
+        self.message = np.empty(2 * (sizeof(Candidate) + 4 * finder.max_left_bins), np.uint8)
+
+    cdef merge(self, uint64_t** histograms, list shares):
+        """Reduce-scatter. `shares` has, by worker and histogram, the slots whose sums it needs."""
+        cdef Py_ssize_t side, place, rank, own = self.cluster.rank
+        cdef uint64_t[::1] sent
+        cdef const uint8_t[::1] received
+        messages = [b""] * len(shares)
+        for rank, share in enumerate(shares):
+            if rank != own and any(map(len, share)):
+                sent = np.empty(sum(map(len, share)) * self.finder.format.n_planes, np.uint64)
+                messages[rank], place = sent.base.view(np.uint8), 0
+                for side, slots in enumerate(share):
+                    place += self.copy_cells(histograms[side], slots, &sent[0] + place, False)
+        n_bytes = sum(map(len, shares[own])) * self.finder.format.n_planes * sizeof(uint64_t)
+        for rank, message in enumerate(self.cluster.swap(messages)):
+            if rank != own and len(message) != n_bytes:
+                raise wrong_length(rank)
+            if len(message):
+                received, place = message, 0
+                for side, slots in enumerate(shares[own]):
+                    place += self.copy_cells(
+                        histograms[side], slots, <uint64_t*>&received[0] + place, True
+                    )
+
+    cdef Py_ssize_t copy_cells(
+        self, uint64_t* histogram, const int64_t[::1] slots, uint64_t* words, bint add
+    ) except -1:
+        """Copy the slots' cells to `words`, or add those to them. Returns the number of words."""
+        cdef Py_ssize_t plane, i, n_slots = slots.shape[0]
+        for plane in range(self.finder.format.n_planes):
+            for i in range(n_slots):
+                if add:
+                    histogram[slots[i]] += words[plane * n_slots + i]
+                else:
+                    words[plane * n_slots + i] = histogram[slots[i]]
+            histogram += self.finder.dataset.n_slots
+        return self.finder.format.n_planes * n_slots
+
+    cdef agree(self, int n_searches):
+        """Replace this worker's best splits by the best of all."""
+        cdef Py_ssize_t side, size = 0
+        cdef Candidate* best
+        cdef Candidate found
+        for side in range(n_searches):
+            best = self.finder.searches[side].best
+            if best.feature < 0:
+                best.n_left_bins = 0
+            found = best[0]
+            found.left_bins = NULL
+            memcpy(&self.message[size], &found, sizeof(Candidate))
+            size += sizeof(Candidate)
+            memcpy(&self.message[0] + size, best.left_bins, best.n_left_bins * sizeof(int32_t))
+            size += best.n_left_bins * sizeof(int32_t)
+        messages = self.cluster.swap([(<char*>&self.message[0])[:size]] * self.cluster.size)
+        for rank, message in enumerate(messages):
+            if not offer_splits(self.finder, message, n_searches):
+                raise wrong_length(rank)
+
+
+cdef bint offer_splits(SplitFinder finder, const uint8_t[::1] message, int n_searches) except -1:
+    """Offer the finder one worker's best splits. Returns whether they just fill the message."""
+    cdef Py_ssize_t side, place = 0, head = sizeof(Candidate)
+    cdef Candidate found
+    for side in range(n_searches):
+        if place + head > message.shape[0]:
+            return False
+        memcpy(&found, &message[place], head)
+        found.left_bins = <int32_t*>(&message[place] + head)
+        place += head + found.n_left_bins * sizeof(int32_t)
+        if not 0 <= found.n_left_bins <= finder.max_left_bins or place > message.shape[0]:
+            return False
+        if found.feature >= 0:
+            finder.offer(&found, side)
+    return place == message.shape[0]
+
+
+cdef class ByRows(SharedSearch):
+    """Data-parallel: every worker sums its own rows, and is sent the sums for its panels."""
+
+    cdef dict shares  # by the number of new histograms
+
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        SharedSearch.attach(self, builder, finder, pool_bytes)
+        layout = finder.dataset.layout
+        owners = layout.deal_panels(self.cluster.size)
+        finder.is_own = (owners == self.cluster.rank).view(np.uint8)
+        slots = [layout.summed_slots(owners == rank) for rank in range(self.cluster.size)]
+        self.shares = {n_new: [[each] * n_new for each in slots] for n_new in (1, 2)}
+
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        cdef (uint64_t*)[2] built = [
+            self.finder.searches[0].histogram, self.finder.searches[1].histogram
+        ]
+        self.build(n_searches - subtract)
+        with gil:
+            self.merge(built, self.shares[n_searches - subtract])
+        self.finder.find(n_searches, subtract)
+        with gil:
+            self.agree(n_searches)
+        return 0
+
+
+cdef class ByFeatures(SharedSearch):
+    """Feature-parallel: every worker has all rows, and sums only the blocks that it scans."""
+
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        SharedSearch.attach(self, builder, finder, pool_bytes)
+        layout, cluster = finder.dataset.layout, self.cluster
+        owners = layout.deal_panels(cluster.size)
+        for index, block in enumerate(layout.blocks):
+            if block.storage == BYTES:
+                owners[block.first_panel:][:block.n_panels] = index % cluster.size
+        owners[layout.panels["n_features"] == 0] = -1
+        finder.is_own = (owners == cluster.rank).view(np.uint8)
+        slots = layout.summed_slots(owners == cluster.rank)
+        ends = [block.first_slot + block.n_slots for block in layout.blocks]
+        builder.keep_to(np.unique(np.searchsorted(ends, slots, "right")))
+
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        self.build(n_searches - subtract)
+        self.finder.find(n_searches, subtract)
+        with gil:
+            self.agree(n_searches)
+        return 0

@@ -1,0 +1,328 @@
+"""Grows one tree leaf-wise: it always makes the split with the largest gain next."""
+
+import numpy as np
+
+from ..partition.row_lists import RowLists
+from ..partition.row_tags import MAX_TAGGED_LEAVES, RowTags
+from ..common.tree import LEAF, SPLIT, Tree
+
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.string cimport memset
+
+from ..categorical_split cimport CategoricalParams
+from ..common.packed_sums cimport QuantizationScale, Sums, minus
+from ..data.dataset cimport Dataset, Feature
+from .exchange cimport Exchange
+from .column_sampler cimport FeatureFilter
+from ..common.gain cimport Candidate, LeafRules, leaf_value, make_criterion
+from ..objective.gradients cimport Gradients
+from ..common.heap cimport Entry, Heap, pop, push
+from ..histogram cimport HistogramBuilder
+from ..common.maths cimport random_bits
+from ..common.monotone cimport part_at
+from ..partition.partition cimport Listed, Partition
+from .histogram_pool cimport HistogramPool
+from ..objective.quantize cimport Quantizer
+from ..partition.split_predicate cimport PredicateBuilder
+from .split_finder cimport Search, SplitFinder
+from ..common.threads cimport Team
+from ..common.tree cimport Split
+
+cdef enum:
+    # A gain must be this many times what rounding to the nearest step could fake.
+    ROUNDING_MARGIN = 8
+
+cdef object LEVEL = np.dtype(np.int32)
+
+
+cdef struct OpenLeaf:
+    Sums sums
+    LeafRules rules
+    Py_ssize_t depth
+    Py_ssize_t parent  # a split, or -1
+    Candidate best
+
+
+cdef class Grower:
+    """After `grow`, `leaf_of_row` has each row's leaf and `bounds` each leaf's allowed values."""
+
+    cdef readonly object leaf_of_row, bounds
+    # These may change from tree to tree. The second is the root of the cat_params' `level_cost`.
+    cdef public double l2, level_noise
+    cdef object settings
+    cdef Dataset dataset
+    cdef Partition partition
+    cdef PredicateBuilder predicates
+    cdef HistogramBuilder builder
+    cdef HistogramPool pool
+    cdef SplitFinder finder
+    cdef Exchange exchange
+    cdef FeatureFilter filter
+    cdef Py_ssize_t max_leaves, max_depth
+    cdef bint monotone
+    # The state of one tree.
+    cdef QuantizationScale grid
+    cdef uint32_t seed
+    cdef double min_gain, categorical_l2
+    cdef OpenLeaf* leaves
+    cdef Py_ssize_t n_leaves, n_levels
+    cdef Heap queue
+    cdef Split[::1] splits
+    cdef double[:, ::1] value_bounds
+    cdef int32_t[::1] parents, levels, path
+    cdef int32_t[:, ::1] left_bins
+    cdef uint8_t[::1] goes_left
+
+    def __cinit__(self, Dataset dataset, settings, Py_ssize_t max_planes, Exchange exchange,
+                  Team team):
+        cdef Py_ssize_t n_rows = dataset.n_all_rows, n_columns = dataset.layout.n_columns
+        features = dataset.layout.features
+        monotone_signs = np.zeros(n_columns) if settings.monotone_signs is None else settings.monotone_signs
+        self.dataset = dataset
+        self.settings, self.l2 = settings, settings.l2
+        self.monotone = monotone_signs.any()
+        self.max_depth = min(settings.max_depth or n_rows, n_rows)
+        self.max_leaves = min(
+            settings.max_leaves or n_rows,
+            max(1, n_rows // settings.min_samples_leaf if len(features) else 1),
+            1LL << min(self.max_depth, 32),
+        )
+        self.value_bounds = self.bounds = np.empty((self.max_leaves, 2))
+        if self.max_leaves <= MAX_TAGGED_LEAVES:
+            self.partition = RowTags(dataset.n_rows, team)
+        else:
+            self.partition = RowLists(dataset.n_rows, self.max_leaves, team)
+        self.leaf_of_row = self.partition.leaf_of_row
+        self.predicates = PredicateBuilder(dataset, team)
+        self.builder = HistogramBuilder(dataset, self.partition, max_planes, team)
+        self.pool = HistogramPool(
+            self.max_leaves, max_planes * dataset.n_slots, settings.histogram_bytes
+        )
+        level_rules = np.zeros(n_columns, np.uint8)
+        level_rules[list(settings.level_rules)] = list(settings.level_rules.values())
+        self.finder = SplitFinder(dataset, monotone_signs, level_rules, settings.max_cat_threshold, team)
+        self.exchange = exchange
+        exchange.attach(self.builder, self.finder, self.pool.words.nbytes)
+        self.filter = FeatureFilter(
+            n_columns, settings.derived_from, features["source"], settings.interaction_groups,
+            settings.max_features,
+        )
+        self.allocate_tree(features["n_bins"].max(initial=1))
+
+    cdef allocate_tree(self, Py_ssize_t most_bins):
+        self.splits = np.zeros(self.max_leaves, SPLIT)
+        self.parents, self.path = np.empty((2, self.max_leaves), np.int32)
+        self.left_bins = np.empty((self.max_leaves, self.finder.max_left_bins), np.int32)
+        self.levels = np.empty(self.left_bins.size, np.int32)
+        self.goes_left = np.empty(most_bins, np.uint8)
+        self.leaves = <OpenLeaf*>PyMem_Calloc(self.max_leaves, sizeof(OpenLeaf))
+        self.queue.entries = <Entry*>PyMem_Calloc(self.max_leaves, sizeof(Entry))
+        if self.leaves == NULL or self.queue.entries == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        PyMem_Free(self.leaves)
+        PyMem_Free(self.queue.entries)
+
+    def grow(self, Quantizer quantizer, uint32_t seed):
+        """A tree for the quantized gradients. Its values, counts and weights are still 0."""
+        cdef Gradients gradients = quantizer.gradients
+        self.start(quantizer, seed)
+        with nogil:
+            self.partition.reset(&gradients.factors[0] if gradients.sampled else NULL)
+            if self.can_split(0):
+                self.search(0, -1, False)
+            while self.queue.size and self.n_leaves < self.max_leaves:
+                self.split(pop(&self.queue).index)
+            self.partition.label(self.n_leaves)
+        return self.finish()
+
+    cdef start(self, Quantizer quantizer, uint32_t seed):
+        """Begin a tree of one leaf, with the settings turned into steps of its grid."""
+        cdef double gradient_scale = quantizer.grid.gradient_scale
+        cdef double hessian_scale = quantizer.grid.hessian_scale
+        settings = self.settings
+        self.grid, self.seed = quantizer.grid, seed
+        self.builder.quantizer = quantizer
+        self.finder.format = quantizer.packing.sums
+        self.finder.cat_params = CategoricalParams(
+            min_level_count=max(settings.cat_smooth, 1),
+            smoothing=settings.cat_smooth / hessian_scale,
+            level_cost=(self.level_noise / gradient_scale) ** 2 * hessian_scale,
+            max_left_levels=self.finder.max_left_bins,
+            max_one_against_rest=settings.max_cat_to_onehot,
+        )
+        self.categorical_l2 = settings.cat_l2 / hessian_scale
+        self.min_gain = settings.min_gain / gradient_scale * hessian_scale / gradient_scale
+        self.pool.reset(self.finder.format.n_planes * self.dataset.n_slots)
+        self.n_leaves, self.n_levels, self.queue.size = 1, 0, 0
+        cdef OpenLeaf* root = &self.leaves[0]
+        root.sums, root.depth, root.parent = quantizer.total, 0, -1
+        root.rules = LeafRules(
+            l1=settings.l1 / gradient_scale,
+            l2=self.l2 / hessian_scale,
+            min_count=settings.min_samples_leaf,
+            min_hessian=max(settings.min_hessian / hessian_scale, 1),
+            lower=-INFINITY,
+            upper=INFINITY,
+        )
+
+    cdef finish(self):
+        cdef double value_scale = self.grid.gradient_scale / self.grid.hessian_scale
+        cdef Py_ssize_t leaf
+        for leaf in range(self.n_leaves):
+            self.value_bounds[leaf, 0] = self.leaves[leaf].rules.lower * value_scale
+            self.value_bounds[leaf, 1] = self.leaves[leaf].rules.upper * value_scale
+        return Tree(
+            copied(&self.splits[0], (self.n_leaves - 1) * sizeof(Split), SPLIT),
+            np.zeros(self.n_leaves, LEAF),
+            copied(&self.levels[0], self.n_levels * sizeof(int32_t), LEVEL),
+        )
+
+    cdef int split(self, Py_ssize_t left) except -1 nogil:
+        """Divide a leaf by its best split, and find the best splits of the two parts."""
+        cdef Py_ssize_t right = self.n_leaves, smaller = left, larger = right
+        cdef const Feature* feature = &self.dataset.features[self.leaves[left].best.feature]
+        self.mark_left_bins(feature, &self.leaves[left].best)
+        self.record(left, feature)
+        self.open_children(left, right)
+        if self.leaves[right].sums.count < self.leaves[left].sums.count:
+            smaller, larger = right, left
+        cdef bint goes_on = self.can_split(left) or self.can_split(right)
+        cdef bint subtract = goes_on and self.pool.find(left) != NULL
+        cdef Listed[2] summed
+        summed[0] = self.listed(smaller, goes_on)
+        summed[1] = self.listed(larger, goes_on and not subtract)
+        self.predicates.open(feature, &self.goes_left[0])
+        self.partition.divide(left, right, &self.predicates.predicate, summed)
+        self.predicates.close(feature)
+        if subtract:
+            self.pool.hand_over(left, larger)
+        else:
+            self.pool.release(left)
+        return self.search(smaller, larger, subtract) if goes_on else 0
+
+    cdef Listed listed(self, Py_ssize_t leaf, bint wanted) noexcept nogil:
+        cdef double share = self.leaves[leaf].sums.count / self.dataset.n_all_rows
+        return Listed(leaf if wanted else -1, share)
+
+    cdef void mark_left_bins(self, const Feature* feature, const Candidate* best) noexcept nogil:
+        cdef Py_ssize_t i
+        memset(&self.goes_left[0], False, feature.n_bins)
+        if not feature.categorical:
+            memset(&self.goes_left[0], True, best.last_left_bin + 1)
+        for i in range(best.n_left_bins):
+            self.goes_left[best.left_bins[i]] = True
+        self.goes_left[0] = best.missing_left
+
+    cdef void record(self, Py_ssize_t leaf, const Feature* feature) noexcept nogil:
+        """Write a leaf's best split into the tree, in the user's terms."""
+        cdef const Candidate* best = &self.leaves[leaf].best
+        cdef Py_ssize_t i, index = self.n_leaves - 1, parent = self.leaves[leaf].parent
+        cdef Split* split = &self.splits[index]
+        cdef double step = self.grid.gradient_scale
+        memset(split, 0, sizeof(Split))
+        split.feature, split.categorical = feature.source, feature.categorical
+        split.gain = best.gain * step / self.grid.hessian_scale * step
+        split.missing_left = best.missing_left
+        split.left, split.right = ~leaf, ~self.n_leaves
+        if feature.categorical:
+            split.first_level = self.n_levels
+            for i in range(best.left_bins[0] == 0, best.n_left_bins):
+                self.levels[self.n_levels] = best.left_bins[i] - 1
+                self.n_levels += 1
+            split.n_levels = self.n_levels - split.first_level
+        else:
+            split.threshold = self.dataset.thresholds[feature.first_bin + best.last_left_bin]
+        self.parents[index] = parent
+        if parent >= 0 and self.splits[parent].left == ~leaf:
+            self.splits[parent].left = index
+        elif parent >= 0:
+            self.splits[parent].right = index
+
+    cdef void open_children(self, Py_ssize_t left_index, Py_ssize_t right_index) noexcept nogil:
+        cdef OpenLeaf* left = &self.leaves[left_index]
+        cdef OpenLeaf* right = &self.leaves[right_index]
+        cdef double middle, monotone_sign = self.finder.monotone_signs[left.best.feature]
+        left.depth += 1
+        left.parent = self.n_leaves - 1
+        self.n_leaves += 1
+        right[0] = left[0]
+        right.sums, left.sums = minus(left.sums, left.best.left), left.best.left
+        if monotone_sign:
+            middle = 0.5 * (
+                leaf_value(&left.rules, left.sums.gradient, left.sums.hessian)
+                + leaf_value(&right.rules, right.sums.gradient, right.sums.hessian)
+            )
+            part_at(middle, monotone_sign, &left.rules, &right.rules)
+
+    cdef bint can_split(self, Py_ssize_t index) noexcept nogil:
+        cdef const OpenLeaf* leaf = &self.leaves[index]
+        return (
+            self.n_leaves < self.max_leaves
+            and leaf.depth < self.max_depth
+            and leaf.sums.count >= 2 * leaf.rules.min_count
+            and leaf.sums.hessian >= 2 * leaf.rules.min_hessian
+        )
+
+    cdef int search(self, Py_ssize_t first, Py_ssize_t second, bint subtract) except -1 nogil:
+        """Find the best splits of one or two leaves, and queue those that have one.
+
+        The second, if any, is the larger. With `subtract`, it holds its parent's histogram.
+        """
+        cdef Py_ssize_t[2] pair = [first, second]
+        cdef Py_ssize_t side, leaf, n_searches = 1 + (second >= 0)
+        if subtract or self.is_worth_keeping(pair[n_searches - 1]):
+            for side in range(n_searches - subtract):
+                self.pool.acquire(pair[side])
+        for side in range(n_searches):
+            self.prepare_search(side, pair[side])
+        self.exchange.find(n_searches, subtract)
+        for side in range(n_searches):
+            leaf = pair[side]
+            if self.leaves[leaf].best.feature >= 0:
+                push(&self.queue, Entry(self.leaves[leaf].best.gain, leaf))
+            if self.leaves[leaf].best.feature >= 0 and self.is_worth_keeping(leaf):
+                self.pool.keep(leaf, self.leaves[leaf].best.gain)
+            else:
+                self.pool.release(leaf)
+        return 0
+
+    cdef bint is_worth_keeping(self, Py_ssize_t leaf) noexcept nogil:
+        return self.leaves[leaf].sums.count >= self.exchange.min_kept_rows
+
+    cdef double rounding_gain(self, Sums sums) noexcept nogil:
+        """What an error of one step in each row's gradient and hessian would seem to gain."""
+        cdef double value = sums.gradient / sums.hessian if self.finder.format.hessian.stored else 0
+        return (1 + value * value) * sums.count / sums.hessian
+
+    cdef void prepare_search(self, int side, Py_ssize_t index) noexcept nogil:
+        cdef Search* search = &self.finder.searches[side]
+        cdef OpenLeaf* leaf = &self.leaves[index]
+        cdef Py_ssize_t depth, parent = leaf.parent
+        leaf.best.feature = -1
+        leaf.best.left_bins = &self.left_bins[index, 0]
+        leaf.best.gain = self.min_gain
+        if not self.grid.stochastic:
+            leaf.best.gain += ROUNDING_MARGIN * self.rounding_gain(leaf.sums)
+        search.leaf, search.histogram, search.allowed = index, self.pool.find(index), NULL
+        search.wanted = self.can_split(index)
+        search.best = &leaf.best
+        search.numeric = make_criterion(leaf.rules, leaf.sums, self.monotone, 0)
+        search.categorical = make_criterion(leaf.rules, leaf.sums, False, 0)
+        search.with_cat_l2 = make_criterion(leaf.rules, leaf.sums, False, self.categorical_l2)
+        if self.filter.active and search.wanted:
+            for depth in range(leaf.depth):
+                self.path[depth] = self.splits[parent].feature
+                parent = self.parents[parent]
+            search.allowed = self.filter.choose(
+                side, &self.path[0], leaf.depth, random_bits(self.seed, 2 * self.n_leaves + side)
+            )
+
+
+cdef copied(const void* start, Py_ssize_t n_bytes, dtype):
+    # NumPy copies records field by field, which takes as long as growing a small tree.
+    return np.frombuffer(PyByteArray_FromStringAndSize(<char*>start, n_bytes), dtype)

@@ -1,0 +1,207 @@
+"""Leaf values from the full-precision gradients, and their effect on the scores."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t
+
+from ..common.gain cimport LeafRules, leaf_value
+from ..objective.gradients cimport Gradients, GradientBlock
+from ..common.leaf_index cimport LeafIndex, leaf_index_of, leaf_at
+from ..common.tree_view cimport TreeView, view_of
+from ..common.platform cimport doubles_out, hot_void
+from ..common.threads cimport Job, Team
+from ..common.tree cimport Leaf, Split
+
+from ..common.exact_sums import exact_sum
+
+# A sum may reach this many steps.
+cdef double RANGE = 2.0**62
+
+cdef enum:
+    # Neighbouring rows add to different copies of a leaf's sums, so as not to wait for each other.
+    COPIES = 4
+    ROWS_AT_ONCE = 256
+    # A split is resolved if it gains this many times what a whole step's error on each row would.
+    GAIN_OVER_NOISE = 256
+
+
+cdef struct Totals:
+    int64_t gradient, hessian, count, cover
+
+
+cdef class LeafFitter(Job):
+    """Gives a grown tree its Newton steps, and every node its sums over all rows."""
+
+    cdef Gradients gradients
+    cdef object leaf_of_row
+    cdef LeafIndex labels
+    cdef const double[:, ::1] bounds
+    cdef public double l2
+    cdef public bint has_intercept
+    cdef double l1, gradient_factor, hessian_factor, cover_scale
+    cdef int64_t[:, :, :, ::1] totals  # by thread, leaf and copy
+    cdef Team team
+
+    def __init__(self, Gradients gradients, leaf_of_row, bounds, double l1, double l2, Team team):
+        self.gradients = gradients
+        self.leaf_of_row, self.labels = leaf_of_row, leaf_index_of(leaf_of_row)
+        self.bounds = bounds
+        self.l1, self.l2 = l1, l2
+        self.team = team
+        self.totals = np.zeros((team.size, len(bounds) + 1, COPIES, 4), np.int64)
+        self.cover_scale = RANGE
+        if gradients.weighted:
+            self.cover_scale /= exact_sum(gradients.weights, team.cluster)
+
+    def fit(self, tree, double gradient_bound, double hessian_bound):
+        """The bounds are on the sums of the gradients' sizes and of the hessians."""
+        cdef TreeView nodes = view_of(tree)
+        cdef Py_ssize_t index
+        self.gradient_factor = RANGE / gradient_bound
+        self.hessian_factor = RANGE / hessian_bound
+        with nogil:
+            self.team.run_rows(self, self.gradients.n_rows)
+        if self.team.cluster.size > 1:
+            totals = self.totals.base[:, :nodes.n_leaves]
+            pooled = self.team.cluster.sum(totals.sum(axis=(0, 2)))
+            totals[...] = 0
+            totals[0, :, 0] = pooled
+        cdef int64_t gradient_sum = 0
+        for index in range(nodes.n_leaves):
+            nodes.leaves[index] = self.take_leaf(index, &gradient_sum)
+        if self.has_intercept:
+            add_intercept(nodes, gradient_sum / self.gradient_factor)
+        for index in range(nodes.n_leaves - 2, -1, -1):
+            add_up_children(&nodes.splits[index], nodes)
+
+    def add_to_scores(self, tree, scores):
+        cdef AddValues job = AddValues()
+        job.leaves, job.labels, job.scores = view_of(tree).leaves, self.labels, scores
+        with nogil:
+            self.team.run_rows(job, job.scores.shape[0])
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Totals* by_leaf = <Totals*>&self.totals[thread, 0, 0, 0]
+        sum_by_leaf(
+            self.gradients.read(start, stop, thread), self.labels, start,
+            self.gradient_factor, self.hessian_factor, by_leaf,
+        )
+        if self.gradients.weighted:
+            sum_covers(
+                &self.gradients.weights[0], self.labels, start, stop, self.cover_scale, by_leaf
+            )
+
+    cdef Leaf take_leaf(self, Py_ssize_t leaf, int64_t* gradient_sum) noexcept nogil:
+        cdef LeafRules rules = LeafRules(self.l1, self.l2, 0, 0, self.bounds[leaf, 0], self.bounds[leaf, 1])
+        cdef int64_t gradient = 0, hessian = 0, count = 0, cover = 0
+        cdef Py_ssize_t thread, copy
+        cdef Totals* totals
+        for thread in range(self.totals.shape[0]):
+            for copy in range(COPIES):
+                totals = <Totals*>&self.totals[thread, leaf, copy, 0]
+                gradient += totals.gradient
+                hessian += totals.hessian
+                count += totals.count
+                cover += totals.cover
+                totals[0] = Totals(0, 0, 0, 0)
+        gradient_sum[0] += gradient
+        cdef double weight = (
+            count if self.gradients.constant_hessian else hessian / self.hessian_factor
+        )
+        if weight + self.l2 == 0:
+            gradient, rules.l2 = 0, 1  # no curvature, so no step
+        cdef double value = leaf_value(&rules, gradient / self.gradient_factor, weight)
+        return Leaf(value, weight, count, cover / self.cover_scale)
+
+
+cdef hot_void sum_by_leaf(
+    GradientBlock rows, LeafIndex labels, Py_ssize_t first_row, double gradient_factor, double hessian_factor,
+    Totals* by_leaf,
+) noexcept nogil:
+    cdef int64_t[ROWS_AT_ONCE] gradient, hessian
+    cdef Py_ssize_t i, n_rows, start = 0
+    cdef Totals* totals
+    cdef double factor
+    while start < rows.n_rows:
+        n_rows = min(ROWS_AT_ONCE, rows.n_rows - start)
+        # Rounding vectorises and adding by leaf does not, so each has its own loop.
+        for i in range(n_rows):
+            factor = rows.factors[start + i]
+            gradient[i] = <int64_t>(rows.gradient[start + i] * factor * gradient_factor)
+            hessian[i] = <int64_t>(rows.hessian[start + i] * factor * hessian_factor)
+        for i in range(n_rows):
+            totals = &by_leaf[leaf_at(labels, first_row + start + i) * COPIES + (i & COPIES - 1)]
+            totals.gradient += gradient[i]
+            totals.hessian += hessian[i]
+            totals.count += 1
+        start += n_rows
+
+
+cdef hot_void sum_covers(
+    const double* weights, LeafIndex labels, Py_ssize_t start, Py_ssize_t stop, double scale,
+    Totals* by_leaf,
+) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(start, stop):
+        by_leaf[leaf_at(labels, row) * COPIES + (row & COPIES - 1)].cover += <int64_t>(
+            weights[row] * scale
+        )
+
+
+cdef void add_intercept(TreeView nodes, double gradient) noexcept:
+    """Add to all leaves the unpenalised Newton step that is left after their own steps.
+
+    A penalty shrinks small leaves most, and on a skewed target those hold the largest values.
+    """
+    cdef Py_ssize_t leaf
+    cdef double hessian = 0
+    for leaf in range(nodes.n_leaves):
+        gradient += nodes.leaves[leaf].weight * nodes.leaves[leaf].value
+        hessian += nodes.leaves[leaf].weight
+    for leaf in range(nodes.n_leaves if hessian > 0 else 0):
+        nodes.leaves[leaf].value -= gradient / hessian
+
+
+cdef inline void add_up_children(Split* split, TreeView nodes) noexcept nogil:
+    cdef int32_t[2] children = [split.left, split.right]
+    cdef int32_t child
+    split.count, split.weight = 0, 0
+    for child in children:
+        split.count += nodes.splits[child].count if child >= 0 else nodes.leaves[~child].count
+        split.weight += nodes.splits[child].weight if child >= 0 else nodes.leaves[~child].weight
+
+
+cdef class AddValues(Job):
+    cdef LeafIndex labels
+    cdef const Leaf* leaves
+    cdef double[::1] scores
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        add_values(self.leaves, self.labels, start, stop, &self.scores[0])
+
+
+cdef hot_void add_values(
+    const Leaf* leaves, LeafIndex labels, Py_ssize_t start, Py_ssize_t stop, doubles_out scores
+) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(start, stop):
+        scores[row] += leaves[leaf_at(labels, row)].value
+
+
+def is_resolved(tree, double gradient_scale, double hessian_scale, bint is_full):
+    """Whether rounding to this grid can neither have made a split nor hidden one.
+
+    `hessian_scale` is 0 if hessians are not rounded. A full tree has all the leaves allowed.
+    """
+    cdef double noise = GAIN_OVER_NOISE * gradient_scale * gradient_scale
+    cdef TreeView nodes = view_of(tree)
+    cdef Split split
+    cdef Leaf leaf
+    for split in nodes.splits[:nodes.n_leaves - 1]:
+        if split.gain * split.weight < noise * split.count:
+            return False
+    for leaf in nodes.leaves[:nodes.n_leaves]:
+        # A tree that stopped short may have done so on hessians that rounded to nothing.
+        if leaf.weight < hessian_scale * (2 if is_full else leaf.count):
+            return False
+    return True

@@ -1,0 +1,6 @@
+import numpy as np
+
+from ..common.tree import Tree
+
+def shrink(tree: Tree, rate: float, growth: float) -> None: ...
+def make_monotone(splits: np.ndarray, leaves: np.ndarray, monotone_signs: np.ndarray) -> None: ...

@@ -1,0 +1,200 @@
+"""Finds the best split of two sibling leaves, panel by panel while each is in the cache."""
+
+import numpy as np
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.string cimport memcpy
+
+from ..categorical_split cimport LevelRule, Levels, split_levels
+from ..data.dataset cimport LANES, Feature
+from ..common.gain cimport with_tie_break
+from ..split_scan cimport describe_split, scan_panel
+from ..subtraction cimport complete_panel, subtract_panel
+from ..common.threads cimport THREAD_WORDS
+
+cdef enum:
+    # Per thread: the best split of each leaf, a trial, and a gap to the next thread's.
+    CANDIDATES = 5
+    TRIAL = 2
+    # A task that moves to another core takes its cells along, so a thread's share is only cut
+    # into pieces that are large enough to be worth it.
+    MIN_TASK_COST = 16384
+    MAX_TASKS_PER_THREAD = 8
+    # Ranking a level, and setting out on a panel, take as long as scanning this many slots.
+    LEVEL_COST = 8
+    PANEL_COST = 128
+
+
+@cython.final
+cdef class SplitFinder(Job):
+    """By column, `monotone_signs` has a monotone constraint (1, -1 or 0), and `level_rules` a rule."""
+
+    def __cinit__(self, Dataset dataset, monotone_signs, level_rules, Py_ssize_t max_left_levels,
+                  Team team):
+        cdef Py_ssize_t i
+        features, panels = dataset.layout.features, dataset.layout.panels
+        most_bins = features["n_bins"][features["categorical"] == 1].max(initial=1)
+        self.dataset = dataset
+        self.team = team
+        self.level_rules = level_rules
+        self.is_own = (panels["n_features"] > 0).view(np.uint8)
+        self.max_left_bins = min(max_left_levels, most_bins)
+        self.monotone_signs = np.concatenate([monotone_signs[features["source"]], np.zeros(LANES)])
+        self.scratch = np.empty((team.size, most_bins + THREAD_WORDS), np.int64)
+        self.left_bins = np.empty(
+            (team.size * CANDIDATES, self.max_left_bins + THREAD_WORDS), np.int32
+        )
+        self.candidates = <Candidate*>PyMem_Calloc(team.size * CANDIDATES, sizeof(Candidate))
+        if self.candidates == NULL:
+            raise MemoryError
+        for i in range(team.size * CANDIDATES):
+            self.candidates[i].left_bins = &self.left_bins[i, 0]
+
+        is_wide = np.append(features["step"] == 1, False)[panels["first_feature"]]
+        costs = panels["n_slots"] * np.where(is_wide, LEVEL_COST, 1) + PANEL_COST
+        costs[panels["n_features"] == 0] = 1
+        cdef Py_ssize_t total = costs.sum()
+        per_thread = min(max(total // (team.size * MIN_TASK_COST), 1), MAX_TASKS_PER_THREAD)
+        task = (costs.cumsum() - costs / 2) * (team.size * per_thread) // total
+        self.task_starts = np.flatnonzero(np.diff(task, prepend=-1, append=np.inf))
+
+    def __dealloc__(self):
+        PyMem_Free(self.candidates)
+
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        """Do the `searches`. With `subtract`, the second histogram is still the parent's."""
+        self.n_searches, self.subtract = n_searches, subtract
+        self.team.run(self, self.task_starts.shape[0] - 1, 1)
+        self.collect()
+        return 0
+
+    cdef void collect(self) noexcept nogil:
+        """Give each search the best of what the threads have found."""
+        cdef Candidate* found
+        cdef int thread, side
+        for thread in range(self.team.size):
+            for side in range(2):
+                found = &self.candidates[thread * CANDIDATES + side]
+                if found.gain > 0:
+                    self.offer(found, side)
+                    found.gain = 0
+
+    cdef void offer(self, const Candidate* found, int side) noexcept nogil:
+        if self.beats(found.gain, found.feature, self.searches[side].best):
+            copy_candidate(found, self.searches[side].best)
+
+    cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Py_ssize_t index
+        for index in range(self.task_starts[task], self.task_starts[task + 1]):
+            if self.is_own[index]:
+                self.search_histograms(&self.dataset.panels[index], thread)
+
+    cdef void search_histograms(self, const Panel* panel, int thread) noexcept nogil:
+        cdef const Search* search
+        cdef Cells cells
+        cdef int side
+        cells.plane_size, cells.format = self.dataset.n_slots, self.format
+        for side in range(self.n_searches):
+            search = &self.searches[side]
+            if side and self.subtract:
+                subtract_panel(
+                    self.dataset, panel, self.format.n_planes, self.searches[0].histogram,
+                    search.histogram,
+                )
+            elif not self.complete:
+                complete_panel(
+                    self.dataset, panel, &self.format, search.numeric.total, search.histogram
+                )
+            if search.wanted:
+                cells.words = search.histogram + panel.first_slot
+                self.search_panel(panel, &cells, side, thread)
+
+    cdef void search_panel(
+        self, const Panel* panel, const Cells* cells, int side, int thread
+    ) noexcept nogil:
+        cdef const Feature* features = &self.dataset.features[panel.first_feature]
+        cdef Py_ssize_t lane
+        # Thresholds go first, as a good gain spares most features the ranking of their levels.
+        if panel.n_numeric_bins:
+            self.search_thresholds(panel, cells, side, thread)
+        for lane in range(panel.n_features if panel.has_levels else 0):
+            if features[lane].categorical and is_allowed(&self.searches[side], &features[lane]):
+                self.search_levels(panel.first_feature + lane, cells[0], lane, side, thread)
+
+    cdef void search_thresholds(
+        self, const Panel* panel, const Cells* cells, int side, int thread
+    ) noexcept nogil:
+        cdef const Search* search = &self.searches[side]
+        cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
+        cdef const Feature* features = &self.dataset.features[panel.first_feature]
+        cdef Py_ssize_t lane, winner = -1
+        cdef double[LANES] gains
+        cdef double gain
+        if search.allowed and not is_any_allowed(search, features, panel.n_features):
+            return
+        scan_panel(
+            cells, panel.n_numeric_bins, &search.numeric, &self.monotone_signs[panel.first_feature], gains
+        )
+        for lane in range(panel.n_features):
+            if gains[lane] < best.gain and not search.gains:
+                continue
+            if features[lane].categorical or not is_allowed(search, &features[lane]):
+                continue
+            gain = with_tie_break(gains[lane], 0)
+            if search.gains:
+                search.gains[panel.first_feature + lane] = gain
+            if self.beats(gain, panel.first_feature + lane, best):
+                best.gain, best.feature, winner = gain, panel.first_feature + lane, lane
+        if winner >= 0:
+            describe_split(
+                cells[0], winner, features[winner].n_bins, &search.numeric, gains[winner], best
+            )
+
+    cdef void search_levels(
+        self, Py_ssize_t index, Cells cells, Py_ssize_t lane, int side, int thread
+    ) noexcept nogil:
+        cdef const Search* search = &self.searches[side]
+        cdef const Feature* feature = &self.dataset.features[index]
+        cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
+        cdef Candidate* trial = &self.candidates[thread * CANDIDATES + TRIAL]
+        cdef Levels levels
+        cells.words += lane
+        levels.cells, levels.step, levels.n_bins = cells, feature.step, feature.n_bins
+        levels.rule = <LevelRule>self.level_rules[feature.source]
+        split_levels(
+            &levels, &search.categorical, &search.with_cat_l2, self.cat_params,
+            0 if search.gains else best.gain, &self.scratch[thread, 0], trial,
+        )
+        trial.feature = index
+        if search.gains:
+            search.gains[index] = trial.gain
+        if self.beats(trial.gain, index, best):
+            copy_candidate(trial, best)
+
+    cdef bint beats(self, double gain, Py_ssize_t feature, const Candidate* best) noexcept nogil:
+        """Of equal gains, the one on the user's earlier column wins."""
+        if gain != best.gain or gain == 0 or best.feature < 0:
+            return gain > best.gain
+        return self.dataset.features[feature].source < self.dataset.features[best.feature].source
+
+
+cdef inline bint is_allowed(const Search* search, const Feature* feature) noexcept nogil:
+    return search.allowed == NULL or search.allowed[feature.source]
+
+
+cdef inline bint is_any_allowed(
+    const Search* search, const Feature* features, Py_ssize_t n_features
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_features):
+        if is_allowed(search, &features[i]):
+            return True
+    return False
+
+
+cdef inline void copy_candidate(const Candidate* source, Candidate* target) noexcept nogil:
+    cdef int32_t* left_bins = target.left_bins
+    target[0] = source[0]
+    target.left_bins = left_bins
+    memcpy(left_bins, source.left_bins, source.n_left_bins * sizeof(int32_t))

@@ -1,0 +1,160 @@
+"""Voting-parallel search (Meng et al., 2016): only the features that workers elect are merged."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+from ..common.packed_sums cimport Sums, minus
+from .exchange cimport SharedSearch
+from ..common.gain cimport Candidate, Criterion, LeafRules, make_criterion
+from ..histogram cimport HistogramBuilder
+from .split_finder cimport Search, SplitFinder
+
+cdef enum:
+    # A ballot has the worker's gradient and hessian, then top_k features, then their gains.
+    HEAD = 2
+
+
+cdef class ByVote(SharedSearch):
+    """The pool's histograms stay local. The elected features are merged in scratch space."""
+
+    cdef Py_ssize_t top_k
+    cdef object layout, sources
+    cdef dict own_sums  # by leaf
+    cdef uint64_t[:, ::1] merged
+    cdef double[:, ::1] gains  # by side and feature
+    cdef uint8_t[:, ::1] allowed
+    cdef int32_t[::1] left_bins
+
+    def __init__(self, cluster, Py_ssize_t top_k):
+        self.cluster, self.top_k, self.own_sums = cluster, top_k, {}
+
+    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
+        SharedSearch.attach(self, builder, finder, pool_bytes)
+        self.layout = finder.dataset.layout
+        self.sources = self.layout.features["source"]
+        self.merged = np.zeros((2, builder.merge.partials.shape[1]), np.uint64)
+        self.gains = np.zeros((2, len(self.sources)))
+        self.allowed = np.zeros((2, self.layout.n_columns), np.uint8)
+        self.left_bins = np.empty(finder.max_left_bins + 1, np.int32)
+
+    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
+        cdef Search[2] searches = self.finder.searches
+        cdef Candidate[2] unused
+        cdef int side
+        self.build(n_searches - subtract)
+        with gil:
+            self.count_own_rows(n_searches)
+            for side in range(n_searches):
+                self.localise(side, &unused[side])
+        self.finder.complete = False
+        self.finder.find(n_searches, subtract)
+        with gil:
+            self.vote(searches, n_searches)
+        self.finder.complete = True
+        self.finder.find(n_searches, False)
+        with gil:
+            self.agree(n_searches)
+        return 0
+
+    cdef vote(self, Search* searches, int n_searches):
+        """Turn the local searches back into `searches`, of the elected features."""
+        ballots = self.cast_votes(n_searches)
+        self.finder.searches[0], self.finder.searches[1] = searches[0], searches[1]
+        self.merge_elected([self.elect(ballots[:, side], side) for side in range(n_searches)])
+
+    cdef count_own_rows(self, int n_searches):
+        cdef Py_ssize_t leaf = self.finder.searches[0].leaf, other = self.finder.searches[1].leaf
+        cdef Sums first = self.builder.sum_rows(leaf)
+        if n_searches == 2:
+            # The left child has its parent's number, which is the lower.
+            self.own_sums[other] = minus(self.own_sums[min(leaf, other)], first)
+        self.own_sums[leaf] = first
+
+    cdef localise(self, int side, Candidate* unused):
+        """Turn a search into that of this worker's rows alone, which notes each feature's gain."""
+        cdef Search* search = &self.finder.searches[side]
+        cdef Sums own = self.own_sums[search.leaf]
+        search.wanted = search.wanted and own.count >= 2 and own.hessian >= 2
+        search.numeric = local_criterion(&search.numeric, own)
+        search.categorical = local_criterion(&search.categorical, own)
+        search.with_cat_l2 = local_criterion(&search.with_cat_l2, own)
+        unused.gain, unused.feature, unused.left_bins = 0, -1, &self.left_bins[0]
+        search.best = unused
+        self.gains[side, :] = 0
+        search.gains = &self.gains[side, 0]
+
+    cdef cast_votes(self, int n_searches):
+        """The ballots of all, by worker and side."""
+        cdef Py_ssize_t side, k = self.top_k
+        ballot = np.empty((n_searches, HEAD + 2 * k))
+        for side in range(n_searches):
+            gains, own = self.gains.base[side], self.finder.searches[side].numeric.total
+            # Stable, so that the choice among equal gains does not depend on the processor.
+            rivals = np.flatnonzero(gains >= np.partition(gains, -k)[len(gains) - k])
+            named = rivals[np.argsort(-gains[rivals], kind="stable")[:k]]
+            ballot[side] = np.concatenate([(own.gradient, own.hessian), named, gains[named]])
+        received = self.cluster.swap([ballot.tobytes()] * self.cluster.size)
+        return np.array([np.frombuffer(each).reshape(ballot.shape) for each in received])
+
+    cdef elect(self, ballots, int side):
+        """The features to merge for one leaf: those with most votes, and then most gain."""
+        cdef const Search* search = &self.finder.searches[side]
+        named, gains = np.split(ballots[:, HEAD:], 2, axis=1)
+        if not search.wanted:
+            return np.zeros(0, np.intp)
+        if gain_between(ballots[:, 0], ballots[:, 1]) >= gains.max(axis=1).sum():
+            # The workers differ more than any split of their own rows explains, as they do when
+            # rows are sorted by label. What sets them apart, none of them can see.
+            features = np.arange(len(self.sources))
+        else:
+            features, places, votes = np.unique(
+                named[gains > 0].astype(np.intp), return_inverse=True, return_counts=True
+            )
+            order = np.lexsort([-np.bincount(places, gains[gains > 0]), -votes])
+            features = features[order[:2 * self.top_k]]
+        if search.allowed:
+            allowed = np.asarray(<const uint8_t[:self.allowed.shape[1]]>search.allowed)
+            features = features[allowed[self.sources[features]] > 0]
+        return features
+
+    cdef merge_elected(self, list elected):
+        """Deal out the features, and point each search at the merged sums of this worker's."""
+        cdef Py_ssize_t side, size = self.cluster.size, own = self.cluster.rank
+        cdef (uint64_t*)[2] merged = [&self.merged[0, 0], &self.merged[1, 0]]
+        cdef Search* search
+        shares = [
+            [self.layout.slots_of(features[rank::size]) for features in elected]
+            for rank in range(size)
+        ]
+        for side in range(len(elected)):
+            search = &self.finder.searches[side]
+            for share in shares:
+                self.copy_to_merged(search.histogram, share[side], merged[side])
+            self.allowed[side, :] = False
+            self.allowed.base[side, self.sources[elected[side][own::size]]] = True
+            search.histogram, search.allowed = merged[side], &self.allowed[side, 0]
+        self.merge(merged, shares)
+
+    cdef copy_to_merged(self, const uint64_t* local, const int64_t[::1] slots, uint64_t* merged):
+        cdef Py_ssize_t plane, i, first
+        for plane in range(self.finder.format.n_planes):
+            first = plane * self.finder.dataset.n_slots
+            for i in range(slots.shape[0]):
+                merged[first + slots[i]] = local[first + slots[i]]
+
+
+cdef Criterion local_criterion(const Criterion* whole, Sums own) noexcept:
+    """The rules shrink with this worker's share of the leaf."""
+    cdef LeafRules rules = whole.rules
+    cdef double share = own.count / whole.total.count
+    rules.l1, rules.l2 = rules.l1 * share, rules.l2 * share
+    rules.min_count = max(rules.min_count * share, 1)
+    rules.min_hessian = max(rules.min_hessian * share, 1)
+    return make_criterion(rules, own, not whole.plain, 0)
+
+
+cdef double gain_between(gradients, hessians):
+    """What a split of the leaf into its workers' parts would gain."""
+    gradients, hessians = gradients[hessians > 0], hessians[hessians > 0]
+    return (hessians * (gradients / hessians - gradients.sum() / hessians.sum()) ** 2).sum()

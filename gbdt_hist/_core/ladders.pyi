@@ -1,6 +1,0 @@
-import numpy as np
-
-MAX_EDGES: int
-
-class Ladders:
-    def __init__(self, edges: np.ndarray, counts: np.ndarray, n_values: float = ...) -> None: ...

@@ -1,0 +1,1 @@
+"""Losses, their gradients, row sampling and the quantization of gradients."""

@@ -1,0 +1,181 @@
+"""Each loss, and its first and second derivatives by the raw score, before weights.
+
+Each is bound to the targets and to the raw scores, which are outputs by rows and change in place.
+"""
+
+import numpy as np
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from ..common.maths cimport exp, log
+from ..common.platform cimport doubles_out, hot_void
+from ..common.threads cimport Job, Team
+
+
+cdef class Derivatives:
+    def start_round(self, Team team):
+        """Take in the scores as they stand, before the round's trees change them."""
+
+    cdef void fill(
+        self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
+        double* gradient, double* hessian,
+    ) noexcept nogil:
+        """Write the derivatives of `n_rows` rows from `start`. A constant hessian is left out."""
+
+    cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
+        """Add the losses of at most LOSS_ROWS rows from `start`, over all outputs."""
+
+
+cdef class Stored(Derivatives):
+    """Derivatives that were worked out elsewhere, as outputs by rows."""
+
+    cdef const double[:, ::1] gradient, hessian
+
+    def store(self, gradient, hessian):
+        self.gradient, self.hessian = gradient, hessian
+
+    cdef void fill(
+        self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
+        double* gradient, double* hessian,
+    ) noexcept nogil:
+        memcpy(gradient, &self.gradient[output, start], n_rows * sizeof(double))
+        memcpy(hessian, &self.hessian[output, start], n_rows * sizeof(double))
+
+
+cdef class BinaryLogLoss(Derivatives):
+    cdef const int32_t[:, ::1] y
+    cdef const double[:, ::1] scores
+
+    def __init__(self, y, scores):
+        self.y, self.scores = y, scores
+
+    cdef void fill(
+        self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
+        double* gradient, double* hessian,
+    ) noexcept nogil:
+        logistic(&self.y[output, start], &self.scores[output, start], n_rows, gradient, hessian)
+
+    cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
+        cdef Py_ssize_t output
+        for output in range(self.y.shape[0]):
+            logistic_losses(&self.y[output, start], &self.scores[output, start], n_rows, losses)
+
+
+cdef hot_void logistic_losses(
+    const int32_t* y, const double* scores, Py_ssize_t n_rows, doubles_out losses
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        losses[i] += max((1 - 2 * y[i]) * scores[i], 0.0) + log(1 + exp(-fabs(scores[i])))
+
+
+cdef hot_void logistic(
+    const int32_t* y, const double* scores, Py_ssize_t n_rows,
+    doubles_out gradient, doubles_out hessian,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double sign, odds_against, right
+    for i in range(n_rows):
+        # In terms of the row's own class, so that nothing is subtracted from 1.
+        sign = 1 - 2 * y[i]
+        odds_against = exp(sign * scores[i])
+        right = 1 / (1 + odds_against)
+        gradient[i] = sign * odds_against * right
+        hessian[i] = odds_against * right * right
+
+
+cdef class Softmax(Job):
+    """Per row, the largest score and the inverse of the sum of exp(score - largest)."""
+
+    cdef const double[:, ::1] scores
+    cdef double[::1] largest, scale
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        while start < stop:
+            normalise(
+                &self.scores[0, start], self.scores.shape[0], self.scores.shape[1],
+                min(LOSS_ROWS, stop - start), &self.largest[start], &self.scale[start],
+            )
+            start += LOSS_ROWS
+
+
+cdef hot_void normalise(
+    const double* scores, Py_ssize_t n_classes, Py_ssize_t stride, Py_ssize_t n_rows,
+    doubles_out largest, doubles_out scale,
+) noexcept nogil:
+    cdef Py_ssize_t i, label
+    for i in range(n_rows):
+        largest[i] = scores[i]
+        scale[i] = 0
+    for label in range(1, n_classes):
+        for i in range(n_rows):
+            largest[i] = max(largest[i], scores[label * stride + i])
+    for label in range(n_classes):
+        for i in range(n_rows):
+            scale[i] += exp(scores[label * stride + i] - largest[i])
+    for i in range(n_rows):
+        scale[i] = 1 / scale[i]
+
+
+cdef class MulticlassLogLoss(Derivatives):
+    """Keeps two numbers a row, not a gradient per class: a class's score waits for its tree."""
+
+    cdef const int32_t[::1] y
+    cdef Softmax softmax
+
+    def __init__(self, y, scores):
+        self.y = y
+        self.softmax = Softmax()
+        self.softmax.scores = scores
+        self.softmax.largest, self.softmax.scale = np.empty((2, len(y)))
+
+    def start_round(self, Team team):
+        with nogil:
+            team.run_rows(self.softmax, self.y.shape[0])
+
+    cdef void fill(
+        self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
+        double* gradient, double* hessian,
+    ) noexcept nogil:
+        multinomial(
+            &self.y[start], output, &self.softmax.scores[output, start],
+            &self.softmax.largest[start], &self.softmax.scale[start], n_rows, gradient, hessian,
+        )
+
+    cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
+        multinomial_losses(
+            &self.y[start], &self.softmax.scores[0, start], self.softmax.scores.shape[0],
+            self.y.shape[0], n_rows, losses,
+        )
+
+
+cdef hot_void multinomial_losses(
+    const int32_t* y, const double* scores, Py_ssize_t n_classes, Py_ssize_t stride,
+    Py_ssize_t n_rows, doubles_out losses,
+) noexcept nogil:
+    cdef double[LOSS_ROWS] largest, scale
+    cdef Py_ssize_t i
+    normalise(scores, n_classes, stride, n_rows, largest, scale)
+    for i in range(n_rows):
+        losses[i] -= log(scale[i])
+    for i in range(n_rows):
+        losses[i] += largest[i] - scores[y[i] * stride + i]
+
+
+cdef hot_void multinomial(
+    const int32_t* y, int32_t label, const double* scores, const double* largest,
+    const double* scale, Py_ssize_t n_rows, doubles_out gradient, doubles_out hessian,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double probability
+    for i in range(n_rows):
+        probability = exp(scores[i] - largest[i]) * scale[i]
+        gradient[i] = probability - <int>(y[i] == label)
+        hessian[i] = probability * (1 - probability)
+
+
+def logarithm(double value):
+    """As math.log, but the same on every platform."""
+    return log(value)

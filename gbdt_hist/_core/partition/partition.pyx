@@ -1,0 +1,72 @@
+"""Which rows are in which leaf. Small trees track that by tags, and large trees by lists.
+
+Each thread's stripe of the rows is divided by itself, so threads never exchange rows.
+"""
+
+from ..common.threads cimport start_of, stripes_of
+
+cdef enum:
+    # Less work than this many rows' is done sooner than other threads hear of it.
+    MIN_SHARED_ROWS = 1024
+
+
+cdef class Partition(Job):
+    def __init__(self, Py_ssize_t n_rows, Team team):
+        self.n_rows = n_rows
+        self.team = team
+        self.stripes = stripes_of(n_rows, team.size)
+        self.n_stripes = self.stripes.n_stripes
+        self.room = self.stripes.n_runs_each * self.stripes.run_length + LOOK_AHEAD
+
+    cdef int reset(self, const float* factors) except -1 nogil:
+        """Put all rows in leaf 0. Those of factor 0 follow the splits but appear in no span."""
+        self.factors = factors
+        self.listed[0], self.listed[1] = Listed(0, 1), Listed(-1, 0)
+        return self.take_step(RESET)
+
+    cdef int divide(
+        self, Py_ssize_t leaf, Py_ssize_t new_leaf, const SplitPredicate* predicate, const Listed* listed
+    ) except -1 nogil:
+        """Move the rows of `leaf` that go right to `new_leaf`.
+
+        The spans of the two `listed` leaves are valid until the next step.
+        """
+        self.leaf, self.new_leaf, self.predicate = leaf, new_leaf, predicate
+        self.listed[0], self.listed[1] = listed[0], listed[1]
+        return self.take_step(DIVIDE)
+
+    cdef int label(self, Py_ssize_t n_leaves) except -1 nogil:
+        """Write each row's leaf to `leaf_of_row`."""
+        self.n_leaves = n_leaves
+        return self.take_step(LABEL)
+
+    cdef int take_step(self, Step step) except -1 nogil:
+        self.step = step
+        cdef Py_ssize_t per_task = 1 if self.cost() >= MIN_SHARED_ROWS else self.n_stripes
+        return self.team.run(self, self.n_stripes, per_task)
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef Py_ssize_t stripe
+        for stripe in range(start, stop):
+            self.step_stripe(stripe)
+
+    cdef Py_ssize_t count_rows(self, Py_ssize_t leaf) noexcept nogil:
+        cdef Py_ssize_t stripe, n_rows = 0
+        for stripe in range(self.n_stripes):
+            n_rows += self.span(stripe, leaf).n_rows
+        return n_rows
+
+    cdef Run run_of(self, Py_ssize_t stripe, Py_ssize_t index) noexcept nogil:
+        cdef Py_ssize_t start = start_of(self.stripes, stripe * self.stripes.n_runs_each + index)
+        return Run(start, max(0, min(self.stripes.run_length, self.n_rows - start)))
+
+    # For each kind of partition to fill in.
+
+    cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
+        """The leaf's sampled rows within one stripe."""
+
+    cdef Py_ssize_t cost(self) noexcept nogil:
+        """The work of the step in hand, in rows."""
+
+    cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:
+        """Take the step in hand on one stripe."""

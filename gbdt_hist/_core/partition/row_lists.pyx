@@ -1,0 +1,112 @@
+"""A partition that keeps a list of rows per leaf. A split costs in proportion to its leaf."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+
+from ..data.dataset cimport code_t
+from .partition cimport DIVIDE, LABEL, LOOK_AHEAD, RESET, Partition, Run, Span
+from ..common.platform cimport hot_void, ints_out, prefetch
+
+cdef enum:
+    # Sampled rows and the others have lists of their own.
+    SAMPLED = 0
+    KINDS = 2
+
+
+cdef class RowLists(Partition):
+    """The buffer has two halves. Dividing a list writes it to the same place in the other half."""
+
+    cdef int32_t[::1] buffer, labels
+    cdef int64_t[:, :, :, ::1] lists  # by stripe, leaf and kind: the start and the length
+
+    def __init__(self, Py_ssize_t n_rows, Py_ssize_t max_leaves, team):
+        Partition.__init__(self, n_rows, team)
+        self.labels = self.leaf_of_row = np.zeros(n_rows, np.int32)
+        self.buffer = np.zeros(2 * self.n_stripes * self.room, np.int32)
+        # The spare leaves keep the stripes on separate cache lines.
+        self.lists = np.zeros((self.n_stripes, max_leaves + 4, KINDS, 2), np.int64)
+
+    cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
+        return self.list_of(stripe, leaf, SAMPLED)
+
+    cdef Span list_of(self, Py_ssize_t stripe, Py_ssize_t leaf, int kind) noexcept nogil:
+        cdef const int64_t* place = &self.lists[stripe, leaf, kind, 0]
+        return Span(&self.buffer[place[0]], place[1])
+
+    cdef void set_list(
+        self, Py_ssize_t stripe, Py_ssize_t leaf, int kind, int64_t start, int64_t length
+    ) noexcept nogil:
+        self.lists[stripe, leaf, kind, 0] = start
+        self.lists[stripe, leaf, kind, 1] = length
+
+    cdef Py_ssize_t cost(self) noexcept nogil:
+        return self.count_rows(self.leaf) if self.step == DIVIDE else self.n_rows
+
+    cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:
+        cdef int kind
+        if self.step == RESET:
+            self.deal(stripe)
+        for kind in range(KINDS):
+            if self.step == DIVIDE:
+                self.divide_list(stripe, kind)
+            elif self.step == LABEL:
+                self.label_lists(stripe, kind)
+
+    cdef void deal(self, Py_ssize_t stripe) noexcept nogil:
+        """Sampled rows fill the stripe's room from the front, and the others from the back."""
+        cdef int32_t* rows = &self.buffer[0]
+        cdef const float* factors = self.factors
+        cdef Py_ssize_t first = stripe * self.room, end = first + self.room - LOOK_AHEAD
+        cdef Py_ssize_t index, row, front = first, back = end
+        cdef Run run
+        cdef bint sampled
+        for index in range(self.stripes.n_runs_each):
+            run = self.run_of(stripe, index)
+            for row in range(run.start, run.start + run.n_rows):
+                sampled = factors == NULL or factors[row] > 0
+                back -= not sampled
+                rows[front if sampled else back] = row
+                front += sampled
+        self.set_list(stripe, 0, SAMPLED, first, front - first)
+        self.set_list(stripe, 0, not SAMPLED, back, end - back)
+
+    cdef void divide_list(self, Py_ssize_t stripe, int kind) noexcept nogil:
+        cdef Span span = self.list_of(stripe, self.leaf, kind)
+        cdef Py_ssize_t n_left, size = self.buffer.shape[0]
+        cdef Py_ssize_t target = (self.lists[stripe, self.leaf, kind, 0] + size // 2) % size
+        cdef int32_t* out = &self.buffer[target]
+        cdef const void* codes = self.predicate.codes
+        cdef const uint8_t* goes_right = self.predicate.goes_right
+        if self.predicate.code_size == 1:
+            divide_rows(span, <const uint8_t*>codes, goes_right, out, &n_left)
+        elif self.predicate.code_size == 2:
+            divide_rows(span, <const uint16_t*>codes, goes_right, out, &n_left)
+        else:
+            divide_rows(span, <const uint32_t*>codes, goes_right, out, &n_left)
+        self.set_list(stripe, self.leaf, kind, target, n_left)
+        self.set_list(stripe, self.new_leaf, kind, target + n_left, span.n_rows - n_left)
+
+    cdef void label_lists(self, Py_ssize_t stripe, int kind) noexcept nogil:
+        cdef int32_t* leaf_of_row = &self.labels[0] if self.n_rows else NULL
+        cdef Py_ssize_t leaf, i
+        cdef Span span
+        for leaf in range(self.n_leaves):
+            span = self.list_of(stripe, leaf, kind)
+            for i in range(span.n_rows):
+                leaf_of_row[span.rows[i]] = leaf
+
+
+cdef hot_void divide_rows(
+    Span span, const code_t* codes, const uint8_t* goes_right, ints_out out, Py_ssize_t* n_left
+) noexcept nogil:
+    """Fill `out` from both ends, with one store a row and no branch. The right list is reversed."""
+    cdef Py_ssize_t i, right, front = 0, last = span.n_rows - 1
+    cdef int32_t row
+    for i in range(span.n_rows):
+        prefetch(codes + span.rows[i + LOOK_AHEAD])
+        row = span.rows[i]
+        right = goes_right[codes[row]]
+        out[front + ((last - i) & -right)] = row
+        front += 1 - right
+    n_left[0] = front

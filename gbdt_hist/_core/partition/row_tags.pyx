@@ -1,0 +1,195 @@
+"""A partition that keeps a byte per row, which is its leaf.
+
+Every split visits all rows, but 64 at a time and in order, as prediction does. For small trees
+that beats visiting one leaf's rows one by one, and unsampled rows come along at no cost.
+"""
+
+import numpy as np
+
+from ..data.dataset import aligned_zeros
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from ..data.dataset cimport code_t
+from .partition cimport LABEL, RESET, Listed, Partition, Run, Span
+from ..common.platform cimport bytes_out, count_ones, equal_bytes, hot_void, ints_out, lowest_one
+from .split_predicate cimport SplitPredicate
+from ..common.threads cimport THREAD_WORDS
+
+cdef enum:
+    LEAF_BITS = 127
+    UNSAMPLED = 128
+    BY_TABLE = 0
+
+#: Trees with more leaves are divided faster by lists.
+MAX_TAGGED_LEAVES = 64
+
+# For each byte, the places of its ones and then those of its zeros.
+cdef int32_t[256][8] PLACES_OF_ONES
+PLACES_OF_ONES = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable")
+
+
+cdef class RowTags(Partition):
+    cdef uint8_t[::1] tags
+    cdef int32_t[:, :, ::1] gathered  # by listed leaf and stripe
+    cdef int64_t[:, ::1] n_gathered  # by stripe and listed leaf
+
+    def __init__(self, Py_ssize_t n_rows, team):
+        Partition.__init__(self, n_rows, team)
+        # Whole words of 64 rows. The spare ones are in no leaf.
+        self.tags = aligned_zeros((self.n_rows + 63) // 64 * 64, np.uint8)
+        self.tags.base[self.n_rows:] = UNSAMPLED
+        self.gathered = np.zeros((2, self.n_stripes, self.room), np.int32)
+        self.leaf_of_row = self.tags.base[:n_rows]
+        self.n_gathered = np.zeros((self.n_stripes, THREAD_WORDS), np.int64)
+
+    cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
+        cdef int side = leaf == self.listed[1].leaf
+        return Span(&self.gathered[side, stripe, 0], self.n_gathered[stripe, side])
+
+    cdef Py_ssize_t cost(self) noexcept nogil:
+        return self.n_rows // 32
+
+    cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:
+        cdef Py_ssize_t index
+        cdef Run run
+        self.n_gathered[stripe, 0] = self.n_gathered[stripe, 1] = 0
+        for index in range(self.stripes.n_runs_each):
+            run = self.run_of(stripe, index)
+            if run.n_rows:
+                self.step_run(stripe, run.start, run.n_rows)
+
+    cdef void step_run(self, Py_ssize_t stripe, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
+        cdef uint8_t* tags = &self.tags[start]
+        cdef int side
+        if self.step == LABEL:
+            forget_sample(tags, n_rows)
+            return
+        if self.step == RESET:
+            tag_sample(self.factors + start if self.factors else NULL, n_rows, tags)
+        else:
+            self.move_run(start, n_rows, tags)
+        for side in range(2):
+            if self.listed[side].leaf >= 0:
+                gather_rows(
+                    tags, start, n_rows, self.listed[side], &self.gathered[side, stripe, 0],
+                    &self.n_gathered[stripe, side],
+                )
+
+    cdef void move_run(self, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* tags) noexcept nogil:
+        cdef SplitPredicate predicate = self.predicate[0]
+        if predicate.code_size == 1:
+            move(predicate, <const uint8_t*>predicate.codes + start, n_rows, self.leaf, self.new_leaf, tags)
+        elif predicate.code_size == 2:
+            move(
+                predicate, <const uint16_t*>predicate.codes + start, n_rows, self.leaf, self.new_leaf, tags
+            )
+        else:
+            move(
+                predicate, <const uint32_t*>predicate.codes + start, n_rows, self.leaf, self.new_leaf, tags
+            )
+
+
+cdef hot_void tag_sample(const float* factors, Py_ssize_t n_rows, bytes_out tags) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        tags[i] = UNSAMPLED if factors and factors[i] == 0 else 0
+
+
+cdef hot_void move(
+    SplitPredicate predicate, const code_t* codes, Py_ssize_t n_rows, uint8_t leaf, uint8_t new_leaf,
+    bytes_out tags,
+) noexcept nogil:
+    cdef code_t low = predicate.low, width = predicate.high - predicate.low
+    cdef uint8_t change = leaf ^ new_leaf
+    cdef uint8_t inside = change if predicate.range_goes_right else 0, outside = change ^ inside
+    cdef uint8_t[256] right
+    cdef Py_ssize_t i, start = 0
+    if predicate.is_range:
+        for i in range(n_rows):
+            tags[i] = retag(tags[i], leaf, inside if <code_t>(codes[i] - low) <= width else outside)
+        return
+    while start < n_rows:
+        # Table look-ups do not vectorise, so they get a loop of their own.
+        look_up(predicate.goes_right, codes + start, min(256, n_rows - start), right)
+        for i in range(min(256, n_rows - start)):
+            tags[start + i] = retag(tags[start + i], leaf, change if right[i] else 0)
+        start += 256
+
+
+cdef inline void look_up(
+    const uint8_t* table, const code_t* codes, Py_ssize_t n_rows, bytes_out found
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(n_rows // 8):
+        for j in range(8 * i, 8 * i + 8):
+            found[j] = table[codes[j]]
+    for j in range(n_rows // 8 * 8, n_rows):
+        found[j] = table[codes[j]]
+
+
+cdef inline uint8_t retag(uint8_t tag, uint8_t leaf, uint8_t change) noexcept nogil:
+    return tag ^ (change if <uint8_t>(tag & LEAF_BITS) == leaf else <uint8_t>0)
+
+
+cdef hot_void gather_rows(
+    const uint8_t* tags, int32_t first_row, Py_ssize_t n_rows, Listed listed, ints_out rows,
+    int64_t* n_gathered,
+) noexcept nogil:
+    """Append the rows of the listed leaf. Up to 8 entries past them are overwritten."""
+    cdef Py_ssize_t n_words = (n_rows + 63) // 64
+    # Writing a few rows too many for each word costs less than a mispredicted branch.
+    if 64 * listed.share < 0.7:
+        gather_words(tags, first_row, n_words, listed.leaf, 2, rows, n_gathered)
+    elif 64 * listed.share < 2:
+        gather_words(tags, first_row, n_words, listed.leaf, 4, rows, n_gathered)
+    else:
+        gather_words(tags, first_row, n_words, listed.leaf, BY_TABLE, rows, n_gathered)
+
+
+cdef inline void gather_words(
+    const uint8_t* tags, int32_t first_row, Py_ssize_t n_words, uint8_t leaf, Py_ssize_t at_once,
+    int32_t* rows, int64_t* n_gathered,
+) noexcept nogil:
+    cdef Py_ssize_t word, count = n_gathered[0]
+    cdef uint64_t matches
+    for word in range(n_words):
+        matches = equal_bytes(tags + 64 * word, leaf)
+        if at_once == BY_TABLE:
+            list_many_ones(matches, first_row, rows + count)
+        else:
+            list_few_ones(matches, first_row, at_once, rows + count)
+        count += count_ones(matches)
+        first_row += 64
+    n_gathered[0] = count
+
+
+cdef inline void list_few_ones(
+    uint64_t bits, int32_t first, Py_ssize_t at_once, int32_t* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    while True:
+        for i in range(at_once):
+            out[i] = first + lowest_one(bits)
+            bits &= bits - 1
+        if bits == 0:
+            return
+        out += at_once
+
+
+cdef inline void list_many_ones(uint64_t bits, int32_t first, ints_out out) noexcept nogil:
+    cdef Py_ssize_t _, i
+    cdef int32_t[8] rows
+    for _ in range(8):
+        for i in range(8):
+            rows[i] = first + PLACES_OF_ONES[bits & 255][i]
+        memcpy(out, rows, sizeof(rows))
+        out += count_ones(bits & 255)
+        bits, first = bits >> 8, first + 8
+
+
+cdef hot_void forget_sample(bytes_out tags, Py_ssize_t n_rows) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        tags[i] &= LEAF_BITS

@@ -1,0 +1,1 @@
+"""Predicts and explains with a fitted forest."""

@@ -1,0 +1,11 @@
+from typing import Any
+
+import numpy as np
+
+from ..common.threads import Team
+from .forest_view import Trees
+
+class Explainer:
+    means: np.ndarray
+    def __init__(self, trees: Trees) -> None: ...
+    def explain(self, table: Any, out: np.ndarray, pairs: bool, team: Team) -> None: ...

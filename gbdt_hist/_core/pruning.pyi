@@ -1,5 +1,0 @@
-import numpy as np
-
-from .tree import Tree
-
-def prune(tree: Tree, cost: float, leaf_of_row: np.ndarray, bounds: np.ndarray) -> Tree: ...

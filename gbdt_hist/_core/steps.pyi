@@ -1,6 +1,0 @@
-import numpy as np
-
-from .tree import Tree
-
-def shrink(tree: Tree, rate: float, growth: float) -> None: ...
-def make_monotone(splits: np.ndarray, leaves: np.ndarray, trends: np.ndarray) -> None: ...

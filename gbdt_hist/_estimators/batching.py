@@ -1,0 +1,108 @@
+"""A long batch is predicted in parts, each of which one thread takes from input to result.
+
+So only a few parts' raw scores are in memory at a time, and links run on all threads too.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from .._core.common.threads import Team
+from .._input.slices import Slices, cut_rows
+from .._input.table import Table
+from .._model.forest import Forest
+
+#: From raw scores, which are rows by outputs, to what a method returns. It treats rows apart.
+Finish = Callable[[np.ndarray], np.ndarray]
+
+#: Raw scores that a thread works on before they are turned into results.
+SCORES_AT_ONCE = 2**16
+# A part ends within about so many nanoseconds, since only the caller's thread sees Ctrl-C.
+_MOST_PART_COST = 2e7
+# The kernels' block.
+_MIN_PART_ROWS = 256
+# Trees that share the coding of the rows for stages, or more while their scores are this few.
+_STAGED_TREES, _STAGED_SCORES = 8, 2**20
+
+
+def predict_in_parts(
+    forest: Forest, slices: Slices, offset: np.ndarray | None, finish: Finish, n_threads: int
+) -> np.ndarray:
+    result = _blank_results(finish, forest.n_outputs, slices.n_rows)
+
+    def predict(rows: slice, table: Table) -> None:
+        own_offset = None if offset is None else offset[rows]
+        result[rows] = finish(forest.raw_scores(table, Team(1), own_offset))
+
+    _for_each_part(predict, forest, slices, n_threads)
+    return result
+
+
+def predict_stages(
+    forest: Forest,
+    slices: Slices,
+    offset: np.ndarray | None,
+    finish: Finish,
+    count_threads: Callable[[Forest], int],
+) -> Iterator[np.ndarray]:
+    """The result after each round. No thread is left to wait on a generator that is dropped."""
+    scores = np.empty((forest.n_outputs, slices.n_rows))
+
+    def predict_rounds(first: int, stop: int) -> np.ndarray:
+        results = _blank_results(finish, forest.n_outputs, stop - first, slices.n_rows)
+        apart = forest.rounds(first, stop).trees_apart()
+
+        def predict(rows: slice, table: Table) -> None:
+            if first == 0:
+                own_offset = None if offset is None else offset[rows]
+                scores[:, rows] = forest.first_scores(table.n_rows, own_offset).T
+            stages, own = _add_rounds(apart, table, scores[:, rows]), results[:, rows]
+            own[...] = finish(stages.reshape(-1, forest.n_outputs)).reshape(own.shape)
+
+        _for_each_part(predict, apart, slices, count_threads(apart))
+        return results
+
+    step = max(1, _STAGED_TREES // forest.n_outputs, _STAGED_SCORES // scores.size)
+    for first in range(0, forest.n_rounds, step):
+        yield from predict_rounds(first, min(first + step, forest.n_rounds))
+
+
+def _add_rounds(apart: Forest, table: Table, scores: np.ndarray) -> np.ndarray:
+    """Add to `scores`, which is outputs by rows. Returns rounds by rows by outputs."""
+    values = np.full((apart.n_trees, table.n_rows), -0.0)  # which changes no sum
+    apart.add_scores(table, values.T, Team(1))
+    stages, last = values.reshape(-1, *scores.shape), scores
+    for stage in stages:
+        last = np.add(last, stage, out=stage)
+    scores[...] = last
+    return stages.transpose(0, 2, 1)
+
+
+def _blank_results(finish: Finish, n_outputs: int, *shape: int) -> np.ndarray:
+    one_row = finish(np.zeros((1, n_outputs)))
+    return np.empty((*shape, *one_row.shape[1:]), one_row.dtype)
+
+
+def _for_each_part(
+    work: Callable[[slice, Table], None], forest: Forest, slices: Slices, n_threads: int
+) -> None:
+    """Call `work` with each part's place among the rows, and its table."""
+    most = min(SCORES_AT_ONCE // forest.n_outputs, int(_MOST_PART_COST / forest.row_cost))
+    # Several parts a thread even out their luck.
+    share = slices.n_rows if n_threads == 1 else slices.n_rows // (4 * n_threads)
+    part_rows = (min(most, share) // _MIN_PART_ROWS + 1) * _MIN_PART_ROWS
+
+    def do(item: tuple[int, Table, slice]) -> None:
+        start, table, part = item
+        if part.stop - part.start < table.n_rows:
+            table = table.take(np.arange(part.start, part.stop))
+        work(slice(start + part.start, start + part.stop), table)
+
+    with Team(n_threads) as team:
+        for tables in slices.waves(team):
+            parts = [
+                (place.start, table, part)
+                for place, table in tables
+                for part in cut_rows(table.n_rows, part_rows)
+            ]
+            team.map(do, parts)

@@ -1,0 +1,85 @@
+"""Levels that a fitted schema lacks: a prediction warns of them, and a warm start learns them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._core.common.cluster import Cluster
+from . import names
+from .column import Column, Kind
+from .levels import LevelFlag, learn_levels, merge_levels, pool_levels
+from .python_values import UnreadableValueError
+from .schema import Schema
+from .source import Source
+from .table import Table
+
+# Fewer rows of a new level are an ordinary request, and no sign of a changed spelling.
+_MIN_NEW_ROWS = 20
+# So many rows settle nearly every batch.
+_SAMPLED_ROWS = 64
+
+
+def warn_of_new_levels(schema: Schema, source: Source, table: Table) -> None:
+    """Warn where most values are new, in a column whose training rows had only common levels."""
+    if table.n_rows < _MIN_NEW_ROWS:
+        return
+    for feature, flags in schema.level_flags.items():
+        codes, n_levels = table.columns[feature], schema.n_levels[feature]
+        sample = codes[:: len(codes) // _SAMPLED_ROWS + 1]
+        if LevelFlag.CLOSED not in flags or _is_known(sample, n_levels).mean() > 0.75:
+            continue
+        is_known = _is_known(codes, n_levels)
+        for _, column in source.pull([feature]):
+            new_rows = np.flatnonzero(~is_known & ~column.missing())
+            if len(new_rows) >= max(_MIN_NEW_ROWS, is_known.sum()):
+                example, level = column.present(new_rows[:1]), schema.levels[feature][:1]
+                message = (
+                    f"has levels that fit did not see in {len(new_rows):,} of {len(codes):,} rows, "
+                    f"such as {example.item()!r:.60} where fit had {level.item()!r:.60}. They are "
+                    "predicted as rare levels. Check their spelling, case and spaces."
+                )
+                names.warn_of_column(feature, schema.names, message)
+
+
+def _is_known(codes: np.ndarray, n_levels: int) -> np.ndarray:
+    return (codes >= 0) & (codes < n_levels)
+
+
+def with_new_levels(
+    schema: Schema, source: Source, rows: np.ndarray | None, cluster: Cluster
+) -> Schema:
+    """The schema with the levels of these rows too. The source has its features."""
+    kinds, levels = schema.kinds.copy(), {}
+    for feature, column in source.pull(sorted(schema.levels)):
+        try:
+            column = schema.respell(feature, column, schema.encoders[feature])
+            if kinds[feature] == Kind.NOTHING:
+                own_kind = None if column.is_blank() else column.kind
+                found = [kind for kind in cluster.gather(own_kind) if kind is not None]
+                kinds[feature] = found[0] if found else Kind.NOTHING
+            kind, own = Kind(kinds[feature]), np.empty(0, np.int64)
+            if column.kind == kind:
+                own = learn_levels(column.spelt(), rows)
+                own = own[~_is_known(find_codes(schema, feature, own), schema.n_levels[feature])]
+            new = pool_levels(own, kind, cluster)
+            levels[feature] = merge_levels([schema.levels[feature], new], kind)
+        except UnreadableValueError as error:
+            raise names.unreadable(error, feature, schema.names) from None
+    return replace(schema, kinds=kinds, levels=levels)
+
+
+def find_codes(schema: Schema, feature: int, levels: np.ndarray) -> np.ndarray:
+    """The schema's codes of levels as `learn_levels` gives them."""
+    encoder = schema.encoders[feature]
+    return encoder.encode(Column(encoder.kind, levels))
+
+
+def with_unseen_apart(schema: Schema, counts: dict[int, np.ndarray]) -> Schema:
+    """Where training rows miss a column, trees learn what that means. Unseen levels must differ.
+
+    `counts` is as `Table.count_levels` gives it, by column.
+    """
+    flags = dict(schema.level_flags)
+    for feature in (feature for feature, own in counts.items() if own[0]):
+        flags[feature] = flags.get(feature, LevelFlag(0)) | LevelFlag.UNSEEN_APART
+    return replace(schema, level_flags=flags)

@@ -1,0 +1,1 @@
+"""Ordered target statistics for columns of many levels."""

@@ -1,0 +1,143 @@
+"""Ranks the levels of a column by ordered target statistics (Prokhorenkova et al., 2018).
+
+Rows are dealt into blocks by a hash. A training row's statistic is the Newton step of its level on
+the earlier blocks alone, so it knows nothing of the row's own target. The model keeps each level's
+step on all blocks. Both are cut into the same ranks, so a split of the derived column is a
+threshold on a ranking of the levels, as tree.pxd describes.
+
+A level's first rows have no earlier ones. They teach the trees what to predict for an unseen level.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._input.table import LARGE_LEVEL_ROWS, Table
+from .effects import find_priors
+
+#: A place in the order of the rows is below this.
+N_PLACES = 2**16
+# A level whose rows fill fewer blocks is small too: its rows are copies of a few.
+_LARGE_LEVEL_BLOCKS = 4
+# A column keeps its Fisher splits if this share of its values is in large levels.
+_FISHER_SHARE = 0.25
+_N_RANKS = 64
+# The ranks are quantiles of up to this many cells.
+_SAMPLED_CELLS = 20_000
+# A cell is one level in one block. Very many levels get fewer blocks.
+_MIN_BLOCKS, _MAX_BLOCKS, _MAX_CELLS = 4, 32, 2**22
+
+
+class Derived(NamedTuple):
+    column: int
+    #: By stored row of the table.
+    row_ranks: np.ndarray
+    #: For missing values, each level, and an unseen level.
+    level_ranks: np.ndarray
+
+
+class LevelBlocks:
+    """The rows of one column, by block and level. Missing values are level 0.
+
+    `places` orders the rows. Those from `first_held` on are validation rows, so no test reads them.
+    """
+
+    def __init__(self, table: Table, column: int, places: np.ndarray, first_held: int) -> None:
+        self.column, self._table = column, table
+        #: Whether `derive` has found an effect of any level other than the missing one.
+        self.has_effect = False
+        n_levels = int(table.n_levels[column]) + 1
+        n_blocks = min(max(_MAX_CELLS // n_levels, _MIN_BLOCKS), _MAX_BLOCKS)
+        self._shape = n_blocks, n_levels
+        # The first blocks are the smallest, so that few rows of a large level lack earlier ones.
+        self._n_tested_blocks = max(int(math.sqrt(first_held / N_PLACES) * n_blocks), 1)
+        blocks = (np.sqrt(places, dtype=np.float32) * (n_blocks / math.sqrt(N_PLACES))).astype(int)
+        self._cells = blocks * n_levels + 1 + table.column(column)
+
+    def sums(self, values: np.ndarray | None) -> np.ndarray:
+        """Blocks by levels, over this worker's rows."""
+        sums = np.bincount(self._cells, values, math.prod(self._shape))
+        return sums.astype(np.float64, copy=False).reshape(self._shape)
+
+    def set_counts(self, counts: np.ndarray) -> None:
+        """Take the `sums` of all workers' rows. The methods below need them."""
+        is_filled, by_level = counts > 0, counts.sum(axis=0)
+        filled = np.flatnonzero(is_filled)
+        self._sample = filled[:: len(filled) // _SAMPLED_CELLS + 1]
+        self._sample_counts = counts.take(self._sample)
+        self._first_blocks = is_filled.argmax(axis=0)
+        self._is_large = by_level >= LARGE_LEVEL_ROWS
+        self._is_large &= is_filled.sum(axis=0) >= _LARGE_LEVEL_BLOCKS
+        n_in_large, n_present = by_level[1:][self._is_large[1:]].sum(), by_level[1:].sum()
+        self.suits_fisher_splits = bool(n_in_large >= _FISHER_SHARE * n_present)
+
+    def small_levels_matter(self, gradients: np.ndarray, hessians: np.ndarray) -> bool:
+        priors = self._priors(_centred(gradients, hessians), hessians, 1.0)
+        return bool(np.isfinite(priors[1:][~self._is_large[1:]]).any())
+
+    def derive(
+        self, gradients: np.ndarray, hessians: np.ndarray, row_hessian: float
+    ) -> Derived | None:
+        """The ranks by these sums, or None if no level has an effect."""
+        gradients = _centred(gradients, hessians)
+        priors = self._priors(gradients, hessians, row_hessian)
+        if np.isinf(priors).all():
+            return None
+        self.has_effect |= bool(np.isfinite(priors[1:]).any())
+        steps = np.zeros((self._shape[0] + 1, self._shape[1]), np.float32)
+        steps[1:] = -gradients.cumsum(axis=0) / (hessians.cumsum(axis=0) + priors)
+        edges = _rank_edges(steps.take(self._sample), self._sample_counts)
+        level_ranks = _ranks(np.append(steps[-1], np.float32(0)), edges)
+        if steps.size < len(self._cells):
+            row_ranks = _ranks(steps.ravel(), edges).take(self._cells)
+        else:
+            row_ranks = _ranks(steps.take(self._cells), edges)
+        return Derived(self.column, self._by_stored_row(row_ranks), level_ranks)
+
+    def codes_with_first_rows_unseen(self) -> np.ndarray:
+        """By stored row. Fisher splits must not know the rows that stand for new levels."""
+        n_levels = self._shape[1]
+        is_first = np.zeros(self._shape, bool)
+        is_first[self._first_blocks[1:], np.arange(1, n_levels)] = True
+        codes = self._table.column(self.column).astype(np.min_scalar_type(-n_levels))
+        codes[is_first.take(self._cells)] = n_levels - 1
+        return self._by_stored_row(codes)
+
+    def _priors(
+        self, gradients: np.ndarray, hessians: np.ndarray, row_hessian: float
+    ) -> np.ndarray:
+        tested = slice(self._n_tested_blocks)
+        return find_priors(gradients[tested], hessians[tested], self._is_large, row_hessian)
+
+    def _by_stored_row(self, values: np.ndarray) -> np.ndarray:
+        if self._table.rows is None:
+            return values
+        stored = np.zeros(len(self._table.columns[self.column]), values.dtype)
+        stored[self._table.rows] = values
+        return stored
+
+
+def _centred(gradients: np.ndarray, hessians: np.ndarray) -> np.ndarray:
+    """So that an effect of missing values is not taken for one of all the levels."""
+    if not hessians[:, 0].any():
+        return gradients
+    return gradients - hessians * (gradients[:, 1:].sum() / max(hessians[:, 1:].sum(), 1))
+
+
+def _rank_edges(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    shares = np.arange(1, _N_RANKS) / _N_RANKS
+    edges = np.quantile(values, shares, weights=counts, method="inverted_cdf")
+    # Values that equal an edge but for rounding stay below it, whatever the scale of y.
+    slack = 1e-5 * np.abs(edges).mean()
+    # A value that fills a rank gets one to itself, and so does the 0 of unseen levels.
+    alone = np.r_[edges[1:][edges[1:] == edges[:-1]], 0]
+    return np.unique(np.r_[edges + slack, alone + slack, alone - slack])
+
+
+def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """From 1, since binning treats zeros apart. With so few edges, this beats a search."""
+    ranks = np.ones(len(values), np.uint8)
+    for edge in edges.astype(np.float32):
+        ranks += (values > edge).view(np.uint8)
+    return ranks

@@ -1,0 +1,107 @@
+"""Which rows are held out for validation."""
+
+import math
+
+import numpy as np
+
+from .._core.common.cluster import Cluster
+from .._input import ragged
+from .._input.shard import WHOLE, Shard
+from .outliers import is_overweight
+from .rows import Rows
+
+#: With fewer rows than this, none can be spared.
+MIN_ROWS = 50
+#: Up to this many rows, a tenth is too few to stop by.
+SMALL_TABLE_ROWS = 10_000
+#: The rows or queries that a score needs in order to tell rounds apart.
+MIN_HELD = SMALL_TABLE_ROWS // 10
+_N_FOLDS = 5
+# With this many held rows, the coverage of a 90% interval has a standard error of 0.7%.
+_ENOUGH_FOLD_ROWS = 2000
+_DRAWS_AT_ONCE = 2**20
+
+
+class TooFewRowsError(ValueError):
+    """No rows can be held out."""
+
+
+def hold_out(rows: Rows, size: float, stratified: bool, seed: int) -> np.ndarray:
+    """A mask of validation rows. `size` is their share if under 1, else their number.
+
+    Queries stay whole. With `stratified`, each class gives its share, and at least one row
+    unless that is its last. A row that outweighs all others is kept for training.
+    """
+    share, kept = size if size < 1 else size / rows.n_all, is_overweight(rows)
+    if rows.queries is not None:
+        held = _draw_queries(rows.queries, rows.cluster, share, seed)
+        kept = np.isin(rows.queries, rows.cluster.join(rows.queries[kept]))
+    elif stratified:
+        held = _draw_by_class(rows, share, seed)
+    else:
+        held = _draw(len(rows), rows.shard, share, seed)
+    spared = held & ~kept
+    return spared if rows.cluster.max(spared.any()) else held
+
+
+def draw_folds(rows: Rows, stratified: bool, seed: int) -> list[np.ndarray]:
+    """Masks of disjoint fifths of a small table: as many as hold enough rows between them."""
+    n_wanted = math.ceil(_N_FOLDS * _ENOUGH_FOLD_ROWS / rows.n_all)
+    folds, is_left = [], np.ones(len(rows), bool)
+    for n_left in range(_N_FOLDS, 1, -1)[:n_wanted]:
+        fold = is_left.copy()
+        fold[is_left] = hold_out(rows.take(np.flatnonzero(is_left)), 1 / n_left, stratified, seed)
+        folds.append(fold)
+        is_left &= ~fold
+    return [*folds, is_left & ~is_overweight(rows)][:n_wanted]
+
+
+def _draw_queries(codes: np.ndarray, cluster: Cluster, share: float, seed: int) -> np.ndarray:
+    starts = ragged.run_starts(codes)
+    own = codes[starts[:-1]]
+    queries = np.unique(cluster.join(own))
+    drawn = _draw(len(queries), WHOLE, share, seed)
+    return drawn[queries.searchsorted(own)].repeat(np.diff(starts))
+
+
+def _draw_by_class(rows: Rows, share: float, seed: int) -> np.ndarray:
+    # NumPy sorts 16-bit keys in linear time.
+    labels = rows.y[0].astype(np.int16)
+    order = labels.argsort(kind="stable")
+    labels = labels[order]
+    by_class = rows.shard.take(order, labels)
+    drawn = _draw(len(rows), by_class, share, seed)
+    n_classes = int(rows.greatest(labels)) + 1
+    sizes, n_drawn = (
+        rows.cluster.sum(np.bincount(each, minlength=n_classes)) for each in (labels, labels[drawn])
+    )
+    is_emptied = (n_drawn == sizes) & (sizes > 0)
+    drawn[by_class.find(ragged.starts(sizes)[is_emptied])] = False
+    # Scorers such as ROC AUC need every class.
+    is_missed = (n_drawn == 0) & (sizes > 1)
+    drawn[by_class.find(ragged.starts(sizes)[is_missed])] = True
+    if n_drawn.sum() + is_missed.sum() == is_emptied.sum():
+        raise _too_few(rows.n_all)
+    held = np.empty_like(drawn)
+    held[order] = drawn
+    return held
+
+
+def _draw(n_own: int, shard: Shard, share: float, seed: int) -> np.ndarray:
+    """One item at random from each of some equal stretches, so that any run gives its share."""
+    n_items = n_own + shard.n_others
+    n_drawn = max(1, math.ceil(round(share * n_items, 6)))
+    if n_drawn >= n_items:
+        raise _too_few(n_items)
+    drawn, generator = np.zeros(n_own, bool), np.random.default_rng(seed)
+    for first in range(0, n_drawn, _DRAWS_AT_ONCE):
+        edges = np.arange(first, min(first + _DRAWS_AT_ONCE, n_drawn) + 1) * n_items // n_drawn
+        drawn[shard.find(generator.integers(edges[:-1], edges[1:]))] = True
+    return drawn
+
+
+def _too_few(n_items: int) -> TooFewRowsError:
+    return TooFewRowsError(
+        f"With n_samples={n_items} rows or queries, validation_fraction leaves nothing to train "
+        "or to validate on. Lower it, pass X_val, or set early_stopping=False."
+    )
