@@ -11,21 +11,19 @@ from .._core.common.tree import Tree
 from .._core.data.dataset import Dataset
 from .._core.grow.grower import Grower
 from .._core.grow.leaf_values import LeafFitter, is_resolved
-from .._core.grow.pruning import prune
 from .._core.objective.gradients import Gradients
 from .._core.objective.quantize import Quantizer, bound_sums
 from .._core.objective.sampling import Sample
 from .packing import MAX_ALWAYS_PRECISE_ROWS, Packing, high_precision_packing, low_precision_packing
 from .parallel_mode import ParallelMode
 from .penalties import Penalties
+from .pruning import Pruner
 from .sampling import Sampling
 
 # 2**32 over the golden ratio: the trees of neighbouring seeds then share no random numbers.
 _SEED_STRIDE = 0x9E3779B9
 # Sets the draw of rows apart from the draw of features and from rounding.
 _ROW_SEED = 0x5BD1E995
-# How many leaves the rows suffice for, in turn, in the trees that follow one that was pruned away.
-_RETRIED_LEAVES = range(64, 3, -1)
 
 
 @dataclass(kw_only=True)
@@ -62,10 +60,10 @@ class TreeLearner:
     def __init__(
         self, dataset: Dataset, gradients: Gradients, settings: TreeSettings, team: Team
     ) -> None:
-        self._min_samples_leaf = settings.min_samples_leaf
+        self._pruner = Pruner(settings.min_samples_leaf, gradients.n_all_rows)
         settings = replace(settings)  # The grower reads this copy anew for each tree.
         self._gradients, self._settings, self._team = gradients, settings, team
-        self._sample, self._split_cost = Sample(gradients, team), 0.0
+        self._sample = Sample(gradients, team)
         self._high = high_precision_packing(dataset.n_all_rows, gradients.constant_hessian)
         # With very many slots, emptying narrow cells would cost more than filling them.
         max_flushes = dataset.codes_per_row / max(dataset.n_summed_slots, 1)
@@ -92,7 +90,7 @@ class TreeLearner:
         """Set the penalties of the next trees."""
         self._grower.l2 = self._fitter.l2 = penalties.l2
         self._grower.level_noise = penalties.level_noise
-        self._split_cost = penalties.split_cost
+        self._pruner.split_cost = penalties.split_cost
         self._fitter.has_intercept = penalties.has_intercept
 
     def grow(self, index: int, previous: Tree | None, seed: int) -> Tree:
@@ -101,7 +99,7 @@ class TreeLearner:
         Rounding does not depend on `seed`, so a fit without sampling repeats without one.
         """
         seed = (seed + index * _SEED_STRIDE) % 2**32
-        self._settings.min_samples_leaf = self._least_rows(index, previous)
+        self._settings.min_samples_leaf = self._pruner.min_samples_leaf(index, previous)
         if self._settings.sampling is not None:
             self._settings.sampling.draw(
                 self._sample, self._gradients, seed ^ _ROW_SEED, self._team
@@ -112,16 +110,6 @@ class TreeLearner:
         if self._settings.sampling is not None:
             self._send_unseen_to_larger(tree)
         return tree
-
-    def _least_rows(self, index: int, previous: Tree | None) -> int:
-        """After a tree was pruned away the gradients are the same, and so the next tree would be.
-
-        Larger leaves give other trees, whose splits near the middle can reveal an interaction.
-        """
-        if not self._split_cost or previous is None or len(previous.splits):
-            return self._min_samples_leaf
-        n_leaves = _RETRIED_LEAVES[index % len(_RETRIED_LEAVES)]
-        return max(self._min_samples_leaf, self._gradients.n_all_rows // n_leaves)
 
     def _send_unseen_to_larger(self, tree: Tree) -> None:
         """The grower knew the larger child only among the sampled rows."""
@@ -155,9 +143,7 @@ class TreeLearner:
 
     def _grow_and_prune(self, words: Quantizer, seed: int) -> Tree:
         tree = self._grower.grow(words, seed)
-        if self._split_cost:
-            return prune(tree, self._split_cost, self.leaf_of_row, self.bounds)
-        return tree
+        return self._pruner.prune(tree, self.leaf_of_row, self.bounds)
 
     def add_to_scores(self, tree: Tree, scores: np.ndarray) -> None:
         """Add the values of the tree last grown to the training rows' scores."""
