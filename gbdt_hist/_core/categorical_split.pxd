@@ -25,11 +25,11 @@ cdef struct CategoricalParams:
 
 cdef struct Levels:
     Cells cells
-    Py_ssize_t step, n_bins
+    Py_ssize_t stride, n_bins
     LevelRule rule
 
 
-cdef void split_levels(
+cdef void find_categorical_split(
     const Levels* levels, const Criterion* criterion, const Criterion* with_cat_l2, CategoricalParams cat_params,
     double to_beat, int64_t* scratch, Candidate* best,
 ) noexcept nogil

@@ -8,7 +8,7 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t
 
 from .common.packed_sums cimport Sums, minus, plus, sums_at
-from .common.partial_sort cimport sort_ends
+from .common.partial_sort cimport partial_sort
 from .common.gain cimport size_margin, split_gain, with_tie_break
 from .common.platform cimport as_bits
 
@@ -18,7 +18,7 @@ cdef int64_t BIN_BITS = 0xFFFFFFFFLL
 cdef double UNPROVEN_MARGIN = 6
 
 
-cdef void split_levels(
+cdef void find_categorical_split(
     const Levels* levels, const Criterion* criterion, const Criterion* with_cat_l2, CategoricalParams cat_params,
     double to_beat, int64_t* scratch, Candidate* best,
 ) noexcept nogil:
@@ -38,7 +38,7 @@ cdef void split_levels(
         return
     for i in range(best.n_left_bins):
         scratch[i] = best.left_bins[i]
-    sort_ends(scratch, best.n_left_bins, best.n_left_bins, 0)
+    partial_sort(scratch, best.n_left_bins, best.n_left_bins, 0)
     for i in range(best.n_left_bins):
         best.left_bins[i] = <int32_t>scratch[i]
     if has_missing:
@@ -49,14 +49,14 @@ cdef void split_levels(
 
 cdef inline Sums level_sums(const Levels* levels, Py_ssize_t bin) noexcept nogil:
     return sums_at(
-        &levels.cells.format, levels.cells.words + bin * levels.step, levels.cells.plane_size
+        &levels.cells.format, levels.cells.words + bin * levels.stride, levels.cells.plane_size
     )
 
 
 cdef inline bint improves(Candidate* best, const Criterion* criterion, Sums left) noexcept nogil:
     if size_margin(criterion, <int64_t>left.hessian, <int64_t>left.count) < 0:
         return False
-    cdef double gain = split_gain(criterion, left.gradient, left.hessian, 0, criterion.plain)
+    cdef double gain = split_gain(criterion, left.gradient, left.hessian, 0, criterion.unconstrained)
     gain = with_tie_break(gain, 0)
     if gain <= best.gain:
         return False
@@ -87,17 +87,17 @@ cdef void try_both_ends(
         criterion.offset -= cat_params.level_cost * n_ranked
     if levels.rule == UNPROVEN:
         criterion.offset -= cat_params.level_cost * UNPROVEN_MARGIN * sqrt(n_ranked)
-    if n_ranked == 0 or gain_of_all_apart(&levels, &criterion, keys, n_ranked) < to_beat:
+    if n_ranked == 0 or gain_upper_bound(&levels, &criterion, keys, n_ranked) < to_beat:
         return
     for i in range(n_ranked):
         keys[i] += rank_key(level_sums(&levels, keys[i]), cat_params.smoothing)
     cdef Py_ssize_t longest = min(cat_params.max_left_levels, (n_ranked + 1) // 2)
-    sort_ends(keys, n_ranked, longest, longest)
+    partial_sort(keys, n_ranked, longest, longest)
     try_run(&levels, &criterion, keys, 1, longest, best)
     try_run(&levels, &criterion, keys + n_ranked - 1, -1, longest, best)
 
 
-cdef inline double gain_of_all_apart(
+cdef inline double gain_upper_bound(
     const Levels* levels, const Criterion* criterion, const int64_t* bins, Py_ssize_t n_bins
 ) noexcept nogil:
     """No split gains more than giving each of these levels, and the rest, an unpenalised leaf."""
@@ -110,8 +110,8 @@ cdef inline double gain_of_all_apart(
         rest = minus(rest, sums)
     # The margin covers rounding, here and in `split_gain`.
     scores = (scores + free_score(rest)) * (1 + 1e-6)
-    if criterion.plain:
-        scores -= criterion.total.gradient * criterion.total.gradient * criterion.scale
+    if criterion.unconstrained:
+        scores -= criterion.total.gradient * criterion.total.gradient * criterion.inverse_weight
     return scores + criterion.offset
 
 
@@ -126,14 +126,14 @@ cdef inline int64_t rank_key(Sums sums, double smoothing) noexcept nogil:
 
 
 cdef inline void try_run(
-    const Levels* levels, const Criterion* criterion, const int64_t* keys, Py_ssize_t step,
+    const Levels* levels, const Criterion* criterion, const int64_t* keys, Py_ssize_t stride,
     Py_ssize_t length, Candidate* best,
 ) noexcept nogil:
     cdef Sums left = Sums(0, 0, 0)
     cdef Py_ssize_t i, best_length = 0
     for i in range(length):
-        left = plus(left, level_sums(levels, keys[i * step] & BIN_BITS))
+        left = plus(left, level_sums(levels, keys[i * stride] & BIN_BITS))
         if improves(best, criterion, left):
             best.n_left_bins = best_length = i + 1
     for i in range(best_length):
-        best.left_bins[i] = <int32_t>(keys[i * step] & BIN_BITS)
+        best.left_bins[i] = <int32_t>(keys[i * stride] & BIN_BITS)

@@ -7,7 +7,7 @@ from .objective.quantize cimport Quantizer
 from .common.threads cimport Job, Team
 
 
-cdef struct Share:
+cdef struct BlockRows:
     # One block of features, on a leaf's rows in some of the stripes.
     const Block* block
     Py_ssize_t leaf, first_stripe, stop
@@ -17,7 +17,7 @@ cdef class Merge(Job):
     cdef uint64_t* histogram
     cdef uint64_t[:, ::1] partials
     cdef Py_ssize_t n_partials, n_planes, n_slots
-    cdef const Packing* narrow  # if the sums are still in this packing's format for rows
+    cdef const Packing* row_packing  # if the sums are still in this packing's format for rows
 
 
 cdef class HistogramBuilder(Job):
@@ -36,6 +36,6 @@ cdef class HistogramBuilder(Job):
     cdef void sum_block(
         self, const Block* block, Py_ssize_t leaf, uint64_t* histogram, int thread
     ) noexcept nogil
-    cdef void sum_at_once(self, Share share, uint64_t* cells, Py_ssize_t plane_size) noexcept nogil
-    cdef void sum_in_pieces(self, Share share, uint64_t* cells, uint64_t* scratch) noexcept nogil
+    cdef void sum_without_flushes(self, BlockRows rows, uint64_t* cells, Py_ssize_t plane_size) noexcept nogil
+    cdef void sum_with_flushes(self, BlockRows rows, uint64_t* cells, uint64_t* scratch) noexcept nogil
     cdef Sums sum_rows(self, Py_ssize_t leaf) noexcept nogil

@@ -34,7 +34,7 @@ cdef class HistogramBuilder(Job):
         self.scratch = aligned_zeros((team.size, dataset.layout.largest_block), np.uint64)
         self.blocks = np.arange(dataset.n_blocks)
 
-    def keep_to(self, blocks):
+    def restrict_to(self, blocks):
         """Sum only these blocks from now on."""
         self.blocks = blocks
 
@@ -58,7 +58,7 @@ cdef class HistogramBuilder(Job):
         if self.n_parts > 1:
             self.merge.n_planes = packing.sums.n_planes if self.flushes else packing.rows.n_planes
             self.merge.n_partials = self.n_parts - 1
-            self.merge.narrow = packing if packing.rows_per_flush and not self.flushes else NULL
+            self.merge.row_packing = packing if packing.rows_per_flush and not self.flushes else NULL
             self.team.run(self.merge, n_slots // LANES, (n_slots // LANES - 1) // self.n_parts + 1)
         return 0
 
@@ -66,59 +66,59 @@ cdef class HistogramBuilder(Job):
         cdef const Block* block = &self.dataset.blocks[self.blocks[task % self.blocks.shape[0]]]
         cdef Py_ssize_t part = task // self.blocks.shape[0], n_stripes = self.partition.n_stripes
         cdef uint64_t* cells = &self.merge.partials[part - 1, 0] if part else self.merge.histogram
-        cdef Share share = Share(
+        cdef BlockRows rows = BlockRows(
             block, self.leaf, part * n_stripes // self.n_parts,
             (part + 1) * n_stripes // self.n_parts,
         )
         if self.n_parts == 1:
             self.sum_block(block, self.leaf, cells, thread)
         elif self.flushes:
-            self.sum_in_pieces(share, cells + block.first_slot, &self.scratch[thread, 0])
+            self.sum_with_flushes(rows, cells + block.first_slot, &self.scratch[thread, 0])
         else:
-            self.sum_at_once(share, cells + block.first_slot, self.dataset.n_slots)
+            self.sum_without_flushes(rows, cells + block.first_slot, self.dataset.n_slots)
 
     cdef void sum_block(
         self, const Block* block, Py_ssize_t leaf, uint64_t* histogram, int thread
     ) noexcept nogil:
         """Fill one block's part of a histogram from all of the leaf's rows."""
         cdef const Packing* packing = &self.quantizer.packing
-        cdef Share share = Share(block, leaf, 0, self.partition.n_stripes)
+        cdef BlockRows rows = BlockRows(block, leaf, 0, self.partition.n_stripes)
         cdef uint64_t* cells = histogram + block.first_slot
         if needs_flushes(packing, self.partition.count_rows(leaf)):
-            self.sum_in_pieces(share, cells, &self.scratch[thread, 0])
+            self.sum_with_flushes(rows, cells, &self.scratch[thread, 0])
             return
-        self.sum_at_once(share, cells, self.dataset.n_slots)
+        self.sum_without_flushes(rows, cells, self.dataset.n_slots)
         if packing.rows_per_flush:
-            widen(packing[0], cells, block.n_slots, self.dataset.n_slots)
+            convert_to_sums(packing[0], cells, block.n_slots, self.dataset.n_slots)
 
-    cdef void sum_at_once(self, Share share, uint64_t* cells, Py_ssize_t plane_size) noexcept nogil:
+    cdef void sum_without_flushes(self, BlockRows rows, uint64_t* cells, Py_ssize_t plane_size) noexcept nogil:
         """The sums stay in the packing's format for rows, which must hold them."""
         cdef Py_ssize_t plane, stripe
         for plane in range(self.quantizer.packing.rows.n_planes):
-            memset(cells, 0, share.block.n_slots * sizeof(uint64_t))
-            for stripe in range(share.first_stripe, share.stop):
+            memset(cells, 0, rows.block.n_slots * sizeof(uint64_t))
+            for stripe in range(rows.first_stripe, rows.stop):
                 add_rows(
-                    share.block, self.partition.span(stripe, share.leaf),
+                    rows.block, self.partition.span(stripe, rows.leaf),
                     &self.quantizer.words[plane, 0], cells,
                 )
             cells += plane_size
 
-    cdef void sum_in_pieces(self, Share share, uint64_t* cells, uint64_t* scratch) noexcept nogil:
+    cdef void sum_with_flushes(self, BlockRows rows, uint64_t* cells, uint64_t* scratch) noexcept nogil:
         """Sum as many rows as narrow cells can hold, move the sums to `cells`, and repeat."""
         cdef const Packing* packing = &self.quantizer.packing
         cdef Py_ssize_t plane, stripe, room = packing.rows_per_flush
-        cdef Py_ssize_t n_slots = share.block.n_slots, plane_size = self.dataset.n_slots
+        cdef Py_ssize_t n_slots = rows.block.n_slots, plane_size = self.dataset.n_slots
         cdef Span span, piece
         for plane in range(packing.sums.n_planes):
             memset(cells + plane * plane_size, 0, n_slots * sizeof(uint64_t))
-        for stripe in range(share.first_stripe, share.stop):
-            span = self.partition.span(stripe, share.leaf)
+        for stripe in range(rows.first_stripe, rows.stop):
+            span = self.partition.span(stripe, rows.leaf)
             while span.n_rows:
                 if room == 0:
                     flush(packing[0], scratch, n_slots, cells, plane_size)
                     room = packing.rows_per_flush
                 piece = Span(span.rows, min(span.n_rows, room))
-                add_rows(share.block, piece, &self.quantizer.words[0, 0], scratch)
+                add_rows(rows.block, piece, &self.quantizer.words[0, 0], scratch)
                 span = Span(span.rows + piece.n_rows, span.n_rows - piece.n_rows)
                 room -= piece.n_rows
         flush(packing[0], scratch, n_slots, cells, plane_size)
@@ -147,7 +147,7 @@ cdef void add_rows(
     cdef (uint64_t*)[BLOCK_PANELS] panels
     cdef Py_ssize_t i
     if block.storage == BYTES:
-        # Where the row loop can see that these share a base, gcc adds it again for every cell.
+        # Where the row loop can see that these rows a base, gcc adds it again for every cell.
         for i in range(block.n_panels):
             panels[i] = cells + (block.panels[i].first_slot - block.first_slot)
         add_byte_rows(block[0], span, words, panels)
@@ -282,7 +282,7 @@ cdef hot_void flush(
     memset(scratch, 0, n_slots * sizeof(uint64_t))
 
 
-cdef hot_void widen(
+cdef hot_void convert_to_sums(
     Packing packing, uint64_t* cells, Py_ssize_t n_slots, Py_ssize_t plane_size
 ) noexcept nogil:
     """Spread narrow sums, which are in the first plane, over all planes."""
@@ -305,9 +305,9 @@ cdef class Merge(Job):
                 add_words(
                     self.histogram + first, &self.partials[partial, first], (stop - start) * LANES
                 )
-        if self.narrow:
-            widen(
-                self.narrow[0], self.histogram + start * LANES, (stop - start) * LANES, self.n_slots
+        if self.row_packing:
+            convert_to_sums(
+                self.row_packing[0], self.histogram + start * LANES, (stop - start) * LANES, self.n_slots
             )
 
 

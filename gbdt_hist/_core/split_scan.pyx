@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from .common.packed_sums cimport MAX_PLANES, Format, Sums, bits_of, sums_at, value_of
+from .common.packed_sums cimport MAX_PLANES, Format, Sums, bits_of, sums_at, double_of
 from .data.dataset cimport BYTE_BINS, LANES
 from .common.gain cimport size_margin, split_gain, with_tie_break
 from .common.platform cimport as_bits, as_double, doubles_out, hot_void
@@ -36,7 +36,7 @@ cdef hot_void scan_both_sides(
         best[lane] = 0
         missing |= words_at(cells, lane).count
     for missing_left in range(2 if bits_of(cells.format.count, missing) else 1):
-        if criterion.plain:
+        if criterion.unconstrained:
             scan_bins(cells, n_bins, criterion, monotone_signs, missing_left, best, True)
         else:
             scan_bins(cells, n_bins, criterion, monotone_signs, missing_left, best, False)
@@ -44,7 +44,7 @@ cdef hot_void scan_both_sides(
 
 cdef inline void scan_bins(
     const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion, const double* monotone_signs,
-    bint missing_left, doubles_out best, bint plain,
+    bint missing_left, doubles_out best, bint unconstrained,
 ) noexcept nogil:
     cdef const Format* format = &cells.format
     cdef uint64_t[LANES] gradient, hessian, count
@@ -65,8 +65,8 @@ cdef inline void scan_bins(
             hessian[lane] += left.hessian
             count[lane] += left.count
             gain = split_gain(
-                criterion, value_of(format.gradient, gradient[lane]),
-                value_of(format.hessian, hessian[lane]), monotone_signs[lane], plain,
+                criterion, double_of(format.gradient, gradient[lane]),
+                double_of(format.hessian, hessian[lane]), monotone_signs[lane], unconstrained,
             )
             # Integer units are idle here, so they rule out small children by setting the sign.
             too_small = (1ULL << 63) & size_margin(

@@ -8,6 +8,6 @@ cdef void subtract_panel(
     Dataset dataset, const Panel* panel, Py_ssize_t n_planes, const uint64_t* child,
     uint64_t* parent,
 ) noexcept nogil
-cdef void complete_panel(
+cdef void fill_implicit_bins(
     Dataset dataset, const Panel* panel, const Format* format, Sums total, uint64_t* histogram
 ) noexcept nogil

@@ -26,7 +26,7 @@ cdef hot_void subtract_words(
         total[i] -= part[i]
 
 
-cdef void complete_panel(
+cdef void fill_implicit_bins(
     Dataset dataset, const Panel* panel, const Format* format, Sums total, uint64_t* histogram
 ) noexcept nogil:
     """Fill in what a pass over the rows leaves out: bundled features' bins, and zero bins."""

@@ -22,8 +22,8 @@ cdef struct Criterion:
     # The rules, and what follows from them for one leaf.
     LeafRules rules
     Sums total
-    bint plain  # no L1 and no bounds
-    double scale, offset
+    bint unconstrained  # no L1 and no bounds
+    double inverse_weight, offset
     int64_t[2] counts, hessians  # the least and most that the left child may have
 
 
@@ -70,12 +70,12 @@ cdef inline Criterion make_criterion(
     criterion.counts[1] = <int64_t>total.count - criterion.counts[0]
     criterion.hessians[0] = <int64_t>ceil(min(rules.min_hessian, total.hessian + 1))
     criterion.hessians[1] = <int64_t>total.hessian - criterion.hessians[0]
-    criterion.plain = (
+    criterion.unconstrained = (
         rules.l1 == 0 and not monotone and rules.lower == -INFINITY and rules.upper == INFINITY
     )
-    criterion.scale = 1 / (total.hessian + 2 * criterion.rules.l2)
-    if criterion.plain:
-        criterion.offset = -unsplit * (rules.l2 + 2 * extra_l2) * criterion.scale
+    criterion.inverse_weight = 1 / (total.hessian + 2 * criterion.rules.l2)
+    if criterion.unconstrained:
+        criterion.offset = -unsplit * (rules.l2 + 2 * extra_l2) * criterion.inverse_weight
     else:
         # The margin covers the rounding error of subtracting this from the children's scores.
         criterion.offset = -unsplit - 1e-14 * fabs(unsplit)
@@ -83,20 +83,20 @@ cdef inline Criterion make_criterion(
 
 
 cdef inline double split_gain(
-    const Criterion* criterion, double gradient, double hessian, double monotone_sign, bint plain
+    const Criterion* criterion, double gradient, double hessian, double monotone_sign, bint unconstrained
 ) noexcept nogil:
     """From the left child's sums. `monotone_sign` is 1 or -1 for a rising or falling feature, else 0.
 
-    `plain` repeats the criterion's, so that a caller can make it a constant.
+    `unconstrained` repeats the criterion's, so that a caller can make it a constant.
     """
     cdef const LeafRules* rules = &criterion.rules
     cdef Sums total = criterion.total
     cdef double gain, weight, left_weight, contrast, left_value, right_value
-    if plain:
+    if unconstrained:
         # The children's scores less the parent's, arranged so that no square cancels.
         weight, left_weight = total.hessian + 2 * rules.l2, hessian + rules.l2
         contrast = gradient * weight - total.gradient * left_weight
-        gain = contrast * contrast / (left_weight * (weight - left_weight)) * criterion.scale
+        gain = contrast * contrast / (left_weight * (weight - left_weight)) * criterion.inverse_weight
         return gain + criterion.offset
     left_value = leaf_value(rules, gradient, hessian)
     right_value = leaf_value(rules, total.gradient - gradient, total.hessian - hessian)

@@ -11,11 +11,11 @@ cdef struct LeafIndex:
 cdef inline LeafIndex leaf_index_of(leaf_of_row) except *:
     """Valid while the array lives."""
     cdef const unsigned char[::1] memory = leaf_of_row.view("u1")
-    cdef LeafIndex labels = LeafIndex(NULL, leaf_of_row.itemsize == 1)
+    cdef LeafIndex leaf_index = LeafIndex(NULL, leaf_of_row.itemsize == 1)
     if memory.shape[0]:
-        labels.memory = &memory[0]
-    return labels
+        leaf_index.memory = &memory[0]
+    return leaf_index
 
 
-cdef inline Py_ssize_t leaf_at(LeafIndex labels, Py_ssize_t row) noexcept nogil:
-    return labels.memory[row] if labels.are_bytes else (<const int32_t*>labels.memory)[row]
+cdef inline Py_ssize_t leaf_at(LeafIndex leaf_index, Py_ssize_t row) noexcept nogil:
+    return leaf_index.memory[row] if leaf_index.are_bytes else (<const int32_t*>leaf_index.memory)[row]

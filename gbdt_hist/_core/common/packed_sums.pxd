@@ -39,7 +39,7 @@ cdef struct Packing:
 
 cdef struct QuantizationScale:
     # What one integer step is worth.
-    double gradient_scale, hessian_scale
+    double gradient, hessian
     bint stochastic  # else values round to the nearest step
 
 
@@ -51,7 +51,7 @@ cdef inline int64_t integer_of(Field field, uint64_t word) noexcept nogil:
     return <int64_t>((bits_of(field, word) ^ field.sign) - field.sign)
 
 
-cdef inline double value_of(Field field, uint64_t word) noexcept nogil:
+cdef inline double double_of(Field field, uint64_t word) noexcept nogil:
     # Dropped into the mantissa of 2**52: few processors convert 64-bit integers in vectors.
     cdef uint64_t bias = 0x4330000000000000ULL | field.sign
     return as_double(bits_of(field, word) ^ bias) - as_double(bias)
@@ -61,9 +61,9 @@ cdef inline Sums sums_at(
     const Format* format, const uint64_t* cell, Py_ssize_t plane_size
 ) noexcept nogil:
     return Sums(
-        value_of(format.gradient, cell[format.gradient.plane * plane_size]),
-        value_of(format.hessian, cell[format.hessian.plane * plane_size]),
-        value_of(format.count, cell[format.count.plane * plane_size]),
+        double_of(format.gradient, cell[format.gradient.plane * plane_size]),
+        double_of(format.hessian, cell[format.hessian.plane * plane_size]),
+        double_of(format.count, cell[format.count.plane * plane_size]),
     )
 
 

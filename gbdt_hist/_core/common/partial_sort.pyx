@@ -10,7 +10,7 @@ cdef enum:
     FEW_KEYS = 32
 
 
-cdef void sort_ends(
+cdef void partial_sort(
     int64_t* keys, Py_ssize_t n_keys, Py_ssize_t n_low, Py_ssize_t n_high
 ) noexcept nogil:
     """Move the `n_low` lowest and the `n_high` highest keys to where a full sort would put them."""
@@ -21,8 +21,8 @@ cdef void sort_ends(
         sort_few(keys, n_keys)
         return
     middle = divide(keys, n_keys)
-    sort_ends(keys, middle, n_low, n_high - (n_keys - middle))
-    sort_ends(keys + middle + 1, n_keys - middle - 1, n_low - middle - 1, n_high)
+    partial_sort(keys, middle, n_low, n_high - (n_keys - middle))
+    partial_sort(keys + middle + 1, n_keys - middle - 1, n_low - middle - 1, n_high)
 
 
 cdef inline Py_ssize_t divide(int64_t* keys, Py_ssize_t n_keys) noexcept nogil:

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 
-cdef class FeatureFilter:
+cdef class ColumnSampler:
     cdef bint active
     cdef double share
     cdef Py_ssize_t group_size, n_derived

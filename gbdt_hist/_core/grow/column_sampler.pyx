@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 from ..common.maths cimport random_share
 
 
-cdef class FeatureFilter:
+cdef class ColumnSampler:
     """A branch keeps within one of `groups`, unless that is None; a leaf sees a random `share`.
 
     A number for `groups` stands for all sets of that many columns. The last columns are derived

@@ -17,8 +17,8 @@ cdef class SharedSearch(Exchange):
     cdef object cluster
     cdef uint8_t[::1] message
 
-    cdef merge(self, uint64_t** histograms, list shares)
-    cdef agree(self, int n_searches)
+    cdef reduce_scatter(self, uint64_t** histograms, list shares)
+    cdef agree_on_best_splits(self, int n_searches)
     cdef Py_ssize_t copy_cells(
         self, uint64_t* histogram, const int64_t[::1] slots, uint64_t* words, bint add
     ) except -1

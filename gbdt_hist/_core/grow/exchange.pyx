@@ -34,16 +34,16 @@ cdef class Exchange:
 cdef class Local(Exchange):
     """One machine: every histogram is whole, and every panel its own."""
 
-    cdef FusedHistogramScan sweep
+    cdef FusedHistogramScan fused
 
     def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
         Exchange.attach(self, builder, finder, pool_bytes)
-        self.sweep = FusedHistogramScan(builder, finder, pool_bytes)
-        self.min_kept_rows = self.sweep.min_kept_rows
+        self.fused = FusedHistogramScan(builder, finder, pool_bytes)
+        self.min_kept_rows = self.fused.min_kept_rows
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        if self.sweep.is_quicker():
-            return self.sweep.find(n_searches, subtract)
+        if self.fused.is_quicker():
+            return self.fused.find(n_searches, subtract)
         self.build(n_searches - subtract)
         return self.finder.find(n_searches, subtract)
 
@@ -58,7 +58,7 @@ cdef class SharedSearch(Exchange):
         Exchange.attach(self, builder, finder, pool_bytes)
         self.message = np.empty(2 * (sizeof(Candidate) + 4 * finder.max_left_bins), np.uint8)
 
-    cdef merge(self, uint64_t** histograms, list shares):
+    cdef reduce_scatter(self, uint64_t** histograms, list shares):
         """Reduce-scatter. `shares` has, by worker and histogram, the slots whose sums it needs."""
         cdef Py_ssize_t side, place, rank, own = self.cluster.rank
         cdef uint64_t[::1] sent
@@ -95,7 +95,7 @@ cdef class SharedSearch(Exchange):
             histogram += self.finder.dataset.n_slots
         return self.finder.format.n_planes * n_slots
 
-    cdef agree(self, int n_searches):
+    cdef agree_on_best_splits(self, int n_searches):
         """Replace this worker's best splits by the best of all."""
         cdef Py_ssize_t side, size = 0
         cdef Candidate* best
@@ -152,10 +152,10 @@ cdef class ByRows(SharedSearch):
         ]
         self.build(n_searches - subtract)
         with gil:
-            self.merge(built, self.shares[n_searches - subtract])
+            self.reduce_scatter(built, self.shares[n_searches - subtract])
         self.finder.find(n_searches, subtract)
         with gil:
-            self.agree(n_searches)
+            self.agree_on_best_splits(n_searches)
         return 0
 
 
@@ -173,11 +173,11 @@ cdef class ByFeatures(SharedSearch):
         finder.is_own = (owners == cluster.rank).view(np.uint8)
         slots = layout.summed_slots(owners == cluster.rank)
         ends = [block.first_slot + block.n_slots for block in layout.blocks]
-        builder.keep_to(np.unique(np.searchsorted(ends, slots, "right")))
+        builder.restrict_to(np.unique(np.searchsorted(ends, slots, "right")))
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil:
         self.build(n_searches - subtract)
         self.finder.find(n_searches, subtract)
         with gil:
-            self.agree(n_searches)
+            self.agree_on_best_splits(n_searches)
         return 0

@@ -16,5 +16,5 @@ cdef class FusedHistogramScan(Job):
 
     cdef bint is_quicker(self) noexcept nogil
     cdef int find(self, int n_searches, bint subtract) except -1 nogil
-    cdef void sweep_histograms(self, const Block* block, int thread) noexcept nogil
-    cdef void sweep_scratch(self, const Block* block, int side, int thread) noexcept nogil
+    cdef void build_and_scan(self, const Block* block, int thread) noexcept nogil
+    cdef void build_and_scan_in_scratch(self, const Block* block, int side, int thread) noexcept nogil

@@ -11,7 +11,7 @@ from ..data.dataset import aligned_zeros
 from ..common.packed_sums cimport MAX_PLANES
 from ..data.dataset cimport Dataset
 from ..common.gain cimport Cells
-from ..histogram cimport Share
+from ..histogram cimport BlockRows
 from .split_finder cimport Search
 
 cdef enum:
@@ -47,8 +47,8 @@ cdef class FusedHistogramScan(Job):
         self.first_side, self.n_sides = 0, 1
         # In scratch space the leaves need nothing of each other, so each has tasks of its own.
         if searches[0].histogram == NULL and n_searches == 2:
-            self.first_side = not searches[0].wanted
-            self.n_sides = searches[0].wanted + searches[1].wanted
+            self.first_side = not searches[0].can_split
+            self.n_sides = searches[0].can_split + searches[1].can_split
         self.finder.team.run(self, self.n_sides * self.builder.dataset.n_blocks, 1)
         self.finder.collect()
         return 0
@@ -56,11 +56,11 @@ cdef class FusedHistogramScan(Job):
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
         cdef const Block* block = &self.builder.dataset.blocks[task // self.n_sides]
         if self.finder.searches[0].histogram:
-            self.sweep_histograms(block, thread)
+            self.build_and_scan(block, thread)
         else:
-            self.sweep_scratch(block, self.first_side + task % self.n_sides, thread)
+            self.build_and_scan_in_scratch(block, self.first_side + task % self.n_sides, thread)
 
-    cdef void sweep_histograms(self, const Block* block, int thread) noexcept nogil:
+    cdef void build_and_scan(self, const Block* block, int thread) noexcept nogil:
         cdef Py_ssize_t side, index
         for side in range(self.finder.n_searches - self.finder.subtract):
             self.builder.sum_block(
@@ -69,13 +69,13 @@ cdef class FusedHistogramScan(Job):
         for index in range(block.n_panels):
             self.finder.search_histograms(&block.panels[index], thread)
 
-    cdef void sweep_scratch(self, const Block* block, int side, int thread) noexcept nogil:
+    cdef void build_and_scan_in_scratch(self, const Block* block, int side, int thread) noexcept nogil:
         cdef uint64_t* words = &self.scratch[thread, 0, 0]
         cdef Py_ssize_t index, leaf = self.finder.searches[side].leaf
         cdef Cells cells
         cells.plane_size, cells.format = block.n_slots, self.builder.quantizer.packing.rows
-        self.builder.sum_at_once(
-            Share(block, leaf, 0, self.builder.partition.n_stripes), words, block.n_slots
+        self.builder.sum_without_flushes(
+            BlockRows(block, leaf, 0, self.builder.partition.n_stripes), words, block.n_slots
         )
         for index in range(block.n_panels):
             cells.words = words + (block.panels[index].first_slot - block.first_slot)

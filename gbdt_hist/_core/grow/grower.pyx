@@ -16,13 +16,13 @@ from ..categorical_split cimport CategoricalParams
 from ..common.packed_sums cimport QuantizationScale, Sums, minus
 from ..data.dataset cimport Dataset, Feature
 from .exchange cimport Exchange
-from .column_sampler cimport FeatureFilter
+from .column_sampler cimport ColumnSampler
 from ..common.gain cimport Candidate, LeafRules, leaf_value, make_criterion
 from ..objective.gradients cimport Gradients
 from ..common.heap cimport Entry, Heap, pop, push
 from ..histogram cimport HistogramBuilder
 from ..common.maths cimport random_bits
-from ..common.monotone cimport part_at
+from ..common.monotone cimport bound_children
 from ..partition.partition cimport Listed, Partition
 from .histogram_pool cimport HistogramPool
 from ..objective.quantize cimport Quantizer
@@ -60,11 +60,11 @@ cdef class Grower:
     cdef HistogramPool pool
     cdef SplitFinder finder
     cdef Exchange exchange
-    cdef FeatureFilter filter
+    cdef ColumnSampler sampler
     cdef Py_ssize_t max_leaves, max_depth
     cdef bint monotone
     # The state of one tree.
-    cdef QuantizationScale grid
+    cdef QuantizationScale scale
     cdef uint32_t seed
     cdef double min_gain, categorical_l2
     cdef OpenLeaf* leaves
@@ -106,7 +106,7 @@ cdef class Grower:
         self.finder = SplitFinder(dataset, monotone_signs, level_rules, settings.max_cat_threshold, team)
         self.exchange = exchange
         exchange.attach(self.builder, self.finder, self.pool.words.nbytes)
-        self.filter = FeatureFilter(
+        self.sampler = ColumnSampler(
             n_columns, settings.derived_from, features["source"], settings.interaction_groups,
             settings.max_features,
         )
@@ -137,15 +137,15 @@ cdef class Grower:
                 self.search(0, -1, False)
             while self.queue.size and self.n_leaves < self.max_leaves:
                 self.split(pop(&self.queue).index)
-            self.partition.label(self.n_leaves)
+            self.partition.write_leaf_indices(self.n_leaves)
         return self.finish()
 
     cdef start(self, Quantizer quantizer, uint32_t seed):
         """Begin a tree of one leaf, with the settings turned into steps of its grid."""
-        cdef double gradient_scale = quantizer.grid.gradient_scale
-        cdef double hessian_scale = quantizer.grid.hessian_scale
+        cdef double gradient_scale = quantizer.scale.gradient
+        cdef double hessian_scale = quantizer.scale.hessian
         settings = self.settings
-        self.grid, self.seed = quantizer.grid, seed
+        self.scale, self.seed = quantizer.scale, seed
         self.builder.quantizer = quantizer
         self.finder.format = quantizer.packing.sums
         self.finder.cat_params = CategoricalParams(
@@ -171,7 +171,7 @@ cdef class Grower:
         )
 
     cdef finish(self):
-        cdef double value_scale = self.grid.gradient_scale / self.grid.hessian_scale
+        cdef double value_scale = self.scale.gradient / self.scale.hessian
         cdef Py_ssize_t leaf
         for leaf in range(self.n_leaves):
             self.value_bounds[leaf, 0] = self.leaves[leaf].rules.lower * value_scale
@@ -197,7 +197,7 @@ cdef class Grower:
         summed[0] = self.listed(smaller, goes_on)
         summed[1] = self.listed(larger, goes_on and not subtract)
         self.predicates.open(feature, &self.goes_left[0])
-        self.partition.divide(left, right, &self.predicates.predicate, summed)
+        self.partition.split(left, right, &self.predicates.predicate, summed)
         self.predicates.close(feature)
         if subtract:
             self.pool.hand_over(left, larger)
@@ -223,10 +223,10 @@ cdef class Grower:
         cdef const Candidate* best = &self.leaves[leaf].best
         cdef Py_ssize_t i, index = self.n_leaves - 1, parent = self.leaves[leaf].parent
         cdef Split* split = &self.splits[index]
-        cdef double step = self.grid.gradient_scale
+        cdef double step = self.scale.gradient
         memset(split, 0, sizeof(Split))
         split.feature, split.categorical = feature.source, feature.categorical
-        split.gain = best.gain * step / self.grid.hessian_scale * step
+        split.gain = best.gain * step / self.scale.hessian * step
         split.missing_left = best.missing_left
         split.left, split.right = ~leaf, ~self.n_leaves
         if feature.categorical:
@@ -257,7 +257,7 @@ cdef class Grower:
                 leaf_value(&left.rules, left.sums.gradient, left.sums.hessian)
                 + leaf_value(&right.rules, right.sums.gradient, right.sums.hessian)
             )
-            part_at(middle, monotone_sign, &left.rules, &right.rules)
+            bound_children(middle, monotone_sign, &left.rules, &right.rules)
 
     cdef bint can_split(self, Py_ssize_t index) noexcept nogil:
         cdef const OpenLeaf* leaf = &self.leaves[index]
@@ -306,19 +306,19 @@ cdef class Grower:
         leaf.best.feature = -1
         leaf.best.left_bins = &self.left_bins[index, 0]
         leaf.best.gain = self.min_gain
-        if not self.grid.stochastic:
+        if not self.scale.stochastic:
             leaf.best.gain += ROUNDING_MARGIN * self.rounding_gain(leaf.sums)
         search.leaf, search.histogram, search.allowed = index, self.pool.find(index), NULL
-        search.wanted = self.can_split(index)
+        search.can_split = self.can_split(index)
         search.best = &leaf.best
         search.numeric = make_criterion(leaf.rules, leaf.sums, self.monotone, 0)
         search.categorical = make_criterion(leaf.rules, leaf.sums, False, 0)
         search.with_cat_l2 = make_criterion(leaf.rules, leaf.sums, False, self.categorical_l2)
-        if self.filter.active and search.wanted:
+        if self.sampler.active and search.can_split:
             for depth in range(leaf.depth):
                 self.path[depth] = self.splits[parent].feature
                 parent = self.parents[parent]
-            search.allowed = self.filter.choose(
+            search.allowed = self.sampler.choose(
                 side, &self.path[0], leaf.depth, random_bits(self.seed, 2 * self.n_leaves + side)
             )
 

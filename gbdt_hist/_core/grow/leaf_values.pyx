@@ -34,7 +34,7 @@ cdef class LeafFitter(Job):
 
     cdef Gradients gradients
     cdef object leaf_of_row
-    cdef LeafIndex labels
+    cdef LeafIndex leaf_index
     cdef const double[:, ::1] bounds
     cdef public double l2
     cdef public bint has_intercept
@@ -44,7 +44,7 @@ cdef class LeafFitter(Job):
 
     def __init__(self, Gradients gradients, leaf_of_row, bounds, double l1, double l2, Team team):
         self.gradients = gradients
-        self.leaf_of_row, self.labels = leaf_of_row, leaf_index_of(leaf_of_row)
+        self.leaf_of_row, self.leaf_index = leaf_of_row, leaf_index_of(leaf_of_row)
         self.bounds = bounds
         self.l1, self.l2 = l1, l2
         self.team = team
@@ -76,19 +76,19 @@ cdef class LeafFitter(Job):
 
     def add_to_scores(self, tree, scores):
         cdef AddValues job = AddValues()
-        job.leaves, job.labels, job.scores = view_of(tree).leaves, self.labels, scores
+        job.leaves, job.leaf_index, job.scores = view_of(tree).leaves, self.leaf_index, scores
         with nogil:
             self.team.run_rows(job, job.scores.shape[0])
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Totals* by_leaf = <Totals*>&self.totals[thread, 0, 0, 0]
         sum_by_leaf(
-            self.gradients.read(start, stop, thread), self.labels, start,
+            self.gradients.read(start, stop, thread), self.leaf_index, start,
             self.gradient_factor, self.hessian_factor, by_leaf,
         )
         if self.gradients.weighted:
             sum_covers(
-                &self.gradients.weights[0], self.labels, start, stop, self.cover_scale, by_leaf
+                &self.gradients.weights[0], self.leaf_index, start, stop, self.cover_scale, by_leaf
             )
 
     cdef Leaf take_leaf(self, Py_ssize_t leaf, int64_t* gradient_sum) noexcept nogil:
@@ -115,7 +115,7 @@ cdef class LeafFitter(Job):
 
 
 cdef hot_void sum_by_leaf(
-    GradientBlock rows, LeafIndex labels, Py_ssize_t first_row, double gradient_factor, double hessian_factor,
+    GradientBlock rows, LeafIndex leaf_index, Py_ssize_t first_row, double gradient_factor, double hessian_factor,
     Totals* by_leaf,
 ) noexcept nogil:
     cdef int64_t[ROWS_AT_ONCE] gradient, hessian
@@ -130,7 +130,7 @@ cdef hot_void sum_by_leaf(
             gradient[i] = <int64_t>(rows.gradient[start + i] * factor * gradient_factor)
             hessian[i] = <int64_t>(rows.hessian[start + i] * factor * hessian_factor)
         for i in range(n_rows):
-            totals = &by_leaf[leaf_at(labels, first_row + start + i) * COPIES + (i & COPIES - 1)]
+            totals = &by_leaf[leaf_at(leaf_index, first_row + start + i) * COPIES + (i & COPIES - 1)]
             totals.gradient += gradient[i]
             totals.hessian += hessian[i]
             totals.count += 1
@@ -138,12 +138,12 @@ cdef hot_void sum_by_leaf(
 
 
 cdef hot_void sum_covers(
-    const double* weights, LeafIndex labels, Py_ssize_t start, Py_ssize_t stop, double scale,
+    const double* weights, LeafIndex leaf_index, Py_ssize_t start, Py_ssize_t stop, double scale,
     Totals* by_leaf,
 ) noexcept nogil:
     cdef Py_ssize_t row
     for row in range(start, stop):
-        by_leaf[leaf_at(labels, row) * COPIES + (row & COPIES - 1)].cover += <int64_t>(
+        by_leaf[leaf_at(leaf_index, row) * COPIES + (row & COPIES - 1)].cover += <int64_t>(
             weights[row] * scale
         )
 
@@ -172,20 +172,20 @@ cdef inline void add_up_children(Split* split, TreeView nodes) noexcept nogil:
 
 
 cdef class AddValues(Job):
-    cdef LeafIndex labels
+    cdef LeafIndex leaf_index
     cdef const Leaf* leaves
     cdef double[::1] scores
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        add_values(self.leaves, self.labels, start, stop, &self.scores[0])
+        add_values(self.leaves, self.leaf_index, start, stop, &self.scores[0])
 
 
 cdef hot_void add_values(
-    const Leaf* leaves, LeafIndex labels, Py_ssize_t start, Py_ssize_t stop, doubles_out scores
+    const Leaf* leaves, LeafIndex leaf_index, Py_ssize_t start, Py_ssize_t stop, doubles_out scores
 ) noexcept nogil:
     cdef Py_ssize_t row
     for row in range(start, stop):
-        scores[row] += leaves[leaf_at(labels, row)].value
+        scores[row] += leaves[leaf_at(leaf_index, row)].value
 
 
 def is_resolved(tree, double gradient_scale, double hessian_scale, bint is_full):

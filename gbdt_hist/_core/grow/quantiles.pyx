@@ -155,7 +155,7 @@ cdef class LineSearch(Job):
     """Groups the residuals by leaf, a stripe of rows to a task, then searches a leaf to a task."""
 
     cdef object leaf_of_row
-    cdef LeafIndex labels
+    cdef LeafIndex leaf_index
     cdef const double[::1] y, scores
     cdef const int64_t[::1] row_masses
     cdef double[::1] residuals
@@ -170,7 +170,7 @@ cdef class LineSearch(Job):
 
     def __init__(self, leaf_of_row, Py_ssize_t max_leaves, weights, Team team):
         cdef Py_ssize_t n_rows = len(leaf_of_row)
-        self.leaf_of_row, self.labels, self.team = leaf_of_row, leaf_index_of(leaf_of_row), team
+        self.leaf_of_row, self.leaf_index, self.team = leaf_of_row, leaf_index_of(leaf_of_row), team
         self.stripe_rows = max(ROWS_PER_TASK, n_rows // (2 * team.size) + 1)
         self.cursors = np.zeros(
             (max(n_rows - 1, 0) // self.stripe_rows + 1, max_leaves + THREAD_WORDS), np.int64
@@ -224,18 +224,18 @@ cdef class LineSearch(Job):
 
     cdef void count(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef int64_t* counts = &self.cursors[start // self.stripe_rows, 0]
-        cdef LeafIndex labels = self.labels
+        cdef LeafIndex leaf_index = self.leaf_index
         cdef Py_ssize_t row
         memset(counts, 0, self.leaves.shape[0] * sizeof(int64_t))
         for row in range(start, stop):
-            counts[leaf_at(labels, row)] += 1
+            counts[leaf_at(leaf_index, row)] += 1
 
     cdef void gather(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef int64_t* cursors = &self.cursors[start // self.stripe_rows, 0]
         cdef Py_ssize_t row, place
         for row in range(start, stop):
-            place = cursors[leaf_at(self.labels, row)]
-            cursors[leaf_at(self.labels, row)] = place + 1
+            place = cursors[leaf_at(self.leaf_index, row)]
+            cursors[leaf_at(self.leaf_index, row)] = place + 1
             self.residuals[place] = self.y[row] - self.scores[row] + 0.0
             if self.weighted:
                 self.masses[place] = self.row_masses[row]

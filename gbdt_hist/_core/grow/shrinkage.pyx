@@ -7,7 +7,7 @@ from libc.stdint cimport uint8_t
 
 from ..common.gain cimport LeafRules
 from ..common.maths cimport clip, log
-from ..common.monotone cimport part_at
+from ..common.monotone cimport bound_children
 from ..common.tree_view cimport TreeView, view_of
 from ..common.tree cimport Leaf, Split
 
@@ -68,4 +68,4 @@ cdef void pass_bounds(const BoundedNode* node, BoundedNode* left, BoundedNode* r
     cdef double middle = 0.5 * (left.value + right.value) if in_order else node.value
     left.rules = right.rules = node.rules
     if monotone_sign:
-        part_at(clip(middle, node.rules.lower, node.rules.upper), monotone_sign, &left.rules, &right.rules)
+        bound_children(clip(middle, node.rules.lower, node.rules.upper), monotone_sign, &left.rules, &right.rules)

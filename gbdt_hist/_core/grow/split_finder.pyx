@@ -6,11 +6,11 @@ cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.string cimport memcpy
 
-from ..categorical_split cimport LevelRule, Levels, split_levels
+from ..categorical_split cimport LevelRule, Levels, find_categorical_split
 from ..data.dataset cimport LANES, Feature
 from ..common.gain cimport with_tie_break
 from ..split_scan cimport describe_split, scan_panel
-from ..subtraction cimport complete_panel, subtract_panel
+from ..subtraction cimport fill_implicit_bins, subtract_panel
 from ..common.threads cimport THREAD_WORDS
 
 cdef enum:
@@ -103,10 +103,10 @@ cdef class SplitFinder(Job):
                     search.histogram,
                 )
             elif not self.complete:
-                complete_panel(
+                fill_implicit_bins(
                     self.dataset, panel, &self.format, search.numeric.total, search.histogram
                 )
-            if search.wanted:
+            if search.can_split:
                 cells.words = search.histogram + panel.first_slot
                 self.search_panel(panel, &cells, side, thread)
 
@@ -160,9 +160,9 @@ cdef class SplitFinder(Job):
         cdef Candidate* trial = &self.candidates[thread * CANDIDATES + TRIAL]
         cdef Levels levels
         cells.words += lane
-        levels.cells, levels.step, levels.n_bins = cells, feature.step, feature.n_bins
+        levels.cells, levels.stride, levels.n_bins = cells, feature.step, feature.n_bins
         levels.rule = <LevelRule>self.level_rules[feature.source]
-        split_levels(
+        find_categorical_split(
             &levels, &search.categorical, &search.with_cat_l2, self.cat_params,
             0 if search.gains else best.gain, &self.scratch[thread, 0], trial,
         )

@@ -54,7 +54,7 @@ cdef class ByVote(SharedSearch):
         self.finder.complete = True
         self.finder.find(n_searches, False)
         with gil:
-            self.agree(n_searches)
+            self.agree_on_best_splits(n_searches)
         return 0
 
     cdef vote(self, Search* searches, int n_searches):
@@ -75,7 +75,7 @@ cdef class ByVote(SharedSearch):
         """Turn a search into that of this worker's rows alone, which notes each feature's gain."""
         cdef Search* search = &self.finder.searches[side]
         cdef Sums own = self.own_sums[search.leaf]
-        search.wanted = search.wanted and own.count >= 2 and own.hessian >= 2
+        search.can_split = search.can_split and own.count >= 2 and own.hessian >= 2
         search.numeric = local_criterion(&search.numeric, own)
         search.categorical = local_criterion(&search.categorical, own)
         search.with_cat_l2 = local_criterion(&search.with_cat_l2, own)
@@ -101,7 +101,7 @@ cdef class ByVote(SharedSearch):
         """The features to merge for one leaf: those with most votes, and then most gain."""
         cdef const Search* search = &self.finder.searches[side]
         named, gains = np.split(ballots[:, HEAD:], 2, axis=1)
-        if not search.wanted:
+        if not search.can_split:
             return np.zeros(0, np.intp)
         if gain_between(ballots[:, 0], ballots[:, 1]) >= gains.max(axis=1).sum():
             # The workers differ more than any split of their own rows explains, as they do when
@@ -134,7 +134,7 @@ cdef class ByVote(SharedSearch):
             self.allowed[side, :] = False
             self.allowed.base[side, self.sources[elected[side][own::size]]] = True
             search.histogram, search.allowed = merged[side], &self.allowed[side, 0]
-        self.merge(merged, shares)
+        self.reduce_scatter(merged, shares)
 
     cdef copy_to_merged(self, const uint64_t* local, const int64_t[::1] slots, uint64_t* merged):
         cdef Py_ssize_t plane, i, first
@@ -151,7 +151,7 @@ cdef Criterion local_criterion(const Criterion* whole, Sums own) noexcept:
     rules.l1, rules.l2 = rules.l1 * share, rules.l2 * share
     rules.min_count = max(rules.min_count * share, 1)
     rules.min_hessian = max(rules.min_hessian * share, 1)
-    return make_criterion(rules, own, not whole.plain, 0)
+    return make_criterion(rules, own, not whole.unconstrained, 0)
 
 
 cdef double gain_between(gradients, hessians):

@@ -65,18 +65,18 @@ cdef class Gradients(Job):
         """The gradients and hessians of the output last computed."""
         cdef double[:, ::1] both = np.empty((2, self.n_rows))
         cdef Py_ssize_t start
-        cdef GradientBlock slopes
+        cdef GradientBlock rows
         for start in range(0, self.n_rows, ROWS_PER_TASK):
-            slopes = self.read(start, min(start + ROWS_PER_TASK, self.n_rows), 0)
-            memcpy(&both[0, start], slopes.gradient, slopes.n_rows * sizeof(double))
-            memcpy(&both[1, start], slopes.hessian, slopes.n_rows * sizeof(double))
+            rows = self.read(start, min(start + ROWS_PER_TASK, self.n_rows), 0)
+            memcpy(&both[0, start], rows.gradient, rows.n_rows * sizeof(double))
+            memcpy(&both[1, start], rows.hessian, rows.n_rows * sizeof(double))
         return tuple(both.base)
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef GradientBlock slopes = self.derive(start, stop, thread)
-        raise_largest(slopes.gradient, slopes.n_rows, &self.largest_by_thread[thread, 0])
+        cdef GradientBlock rows = self.derive(start, stop, thread)
+        raise_largest(rows.gradient, rows.n_rows, &self.largest_by_thread[thread, 0])
         if not self.constant_hessian:
-            raise_largest(slopes.hessian, slopes.n_rows, &self.largest_by_thread[thread, 1])
+            raise_largest(rows.hessian, rows.n_rows, &self.largest_by_thread[thread, 1])
 
     cdef GradientBlock read(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         """The rows of one task, valid until the thread reads again or the scores change."""
@@ -99,15 +99,15 @@ cdef class Gradients(Job):
         )
 
     cdef GradientBlock derive(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef GradientBlock slopes = self.place(start, stop, thread)
-        self.derivatives.fill(self.output, start, slopes.n_rows, slopes.gradient, slopes.hessian)
+        cdef GradientBlock rows = self.place(start, stop, thread)
+        self.derivatives.fill(self.output, start, rows.n_rows, rows.gradient, rows.hessian)
         if self.weighted:
-            multiply(slopes.gradient, &self.weights[start], slopes.n_rows)
+            multiply(rows.gradient, &self.weights[start], rows.n_rows)
             if self.unit_hessian:
-                memcpy(slopes.hessian, &self.weights[start], slopes.n_rows * sizeof(double))
+                memcpy(rows.hessian, &self.weights[start], rows.n_rows * sizeof(double))
             else:
-                multiply(slopes.hessian, &self.weights[start], slopes.n_rows)
-        return slopes
+                multiply(rows.hessian, &self.weights[start], rows.n_rows)
+        return rows
 
 
 cdef hot_void multiply(doubles_out values, const double* weights, Py_ssize_t n_rows) noexcept nogil:

@@ -7,7 +7,7 @@ from ..common.threads cimport Job, Team
 
 cdef class Quantizer(Job):
     cdef Packing packing
-    cdef QuantizationScale grid
+    cdef QuantizationScale scale
     cdef Sums total
     cdef uint64_t[:, ::1] words  # planes by rows
     cdef Gradients gradients

@@ -23,7 +23,7 @@ cdef class Quantizer(Job):
 
     def quantize(self, double gradient_scale, double hessian_scale, bint stochastic, uint32_t seed):
         cdef int thread
-        self.grid = QuantizationScale(gradient_scale, hessian_scale, stochastic)
+        self.scale = QuantizationScale(gradient_scale, hessian_scale, stochastic)
         self.seed = seed
         self.totals_by_thread[:, :] = 0
         with nogil:
@@ -44,7 +44,7 @@ cdef class Quantizer(Job):
         cdef int64_t[3] totals = [0, 0, 0]
         for plane in range(self.words.shape[0]):
             pack(
-                rows, self.grid, self.seed,
+                rows, self.scale, self.seed,
                 only_plane(self.packing.rows, plane), &self.words[plane, start], totals,
             )
         for kind in range(3):
@@ -52,10 +52,10 @@ cdef class Quantizer(Job):
 
 
 cdef hot_void pack(
-    GradientBlock rows, QuantizationScale grid, uint32_t seed, Format format, words_out words, int64_t* totals
+    GradientBlock rows, QuantizationScale scale, uint32_t seed, Format format, words_out words, int64_t* totals
 ) noexcept nogil:
-    cdef double gradient_factor = 1 / grid.gradient_scale, hessian_factor = 1 / grid.hessian_scale
-    cdef double spread = 1.0 / 65536 if grid.stochastic else 0.0, factor
+    cdef double gradient_factor = 1 / scale.gradient, hessian_factor = 1 / scale.hessian
+    cdef double spread = 1.0 / 65536 if scale.stochastic else 0.0, factor
     cdef int64_t gradient, hessian, gradient_total = 0, hessian_total = 0
     cdef uint32_t noise, count = 0
     cdef Py_ssize_t i

@@ -22,30 +22,30 @@ cdef struct Listed:
     double share  # of all rows
 
 
-cdef enum Step:
-    RESET, DIVIDE, LABEL
+cdef enum Operation:
+    RESET, SPLIT, WRITE_INDICES
 
 
 cdef class Partition(Job):
-    cdef Py_ssize_t n_rows, n_stripes, room
+    cdef Py_ssize_t n_rows, n_stripes, stripe_capacity
     cdef Stripes stripes
     cdef object leaf_of_row
     cdef Team team
-    # The step in hand.
-    cdef Step step
+    # The operation in hand.
+    cdef Operation operation
     cdef const float* factors
     cdef const SplitPredicate* predicate
     cdef Py_ssize_t leaf, new_leaf, n_leaves
     cdef Listed[2] listed
 
     cdef int reset(self, const float* factors) except -1 nogil
-    cdef int divide(
+    cdef int split(
         self, Py_ssize_t leaf, Py_ssize_t new_leaf, const SplitPredicate* predicate, const Listed* listed
     ) except -1 nogil
-    cdef int label(self, Py_ssize_t n_leaves) except -1 nogil
-    cdef int take_step(self, Step step) except -1 nogil
+    cdef int write_leaf_indices(self, Py_ssize_t n_leaves) except -1 nogil
+    cdef int apply(self, Operation operation) except -1 nogil
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil
     cdef Py_ssize_t count_rows(self, Py_ssize_t leaf) noexcept nogil
     cdef Py_ssize_t cost(self) noexcept nogil
     cdef Run run_of(self, Py_ssize_t stripe, Py_ssize_t index) noexcept nogil
-    cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil
+    cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil

@@ -16,39 +16,39 @@ cdef class Partition(Job):
         self.team = team
         self.stripes = stripes_of(n_rows, team.size)
         self.n_stripes = self.stripes.n_stripes
-        self.room = self.stripes.n_runs_each * self.stripes.run_length + LOOK_AHEAD
+        self.stripe_capacity = self.stripes.n_runs_each * self.stripes.run_length + LOOK_AHEAD
 
     cdef int reset(self, const float* factors) except -1 nogil:
         """Put all rows in leaf 0. Those of factor 0 follow the splits but appear in no span."""
         self.factors = factors
         self.listed[0], self.listed[1] = Listed(0, 1), Listed(-1, 0)
-        return self.take_step(RESET)
+        return self.apply(RESET)
 
-    cdef int divide(
+    cdef int split(
         self, Py_ssize_t leaf, Py_ssize_t new_leaf, const SplitPredicate* predicate, const Listed* listed
     ) except -1 nogil:
         """Move the rows of `leaf` that go right to `new_leaf`.
 
-        The spans of the two `listed` leaves are valid until the next step.
+        The spans of the two `listed` leaves are valid until the next operation.
         """
         self.leaf, self.new_leaf, self.predicate = leaf, new_leaf, predicate
         self.listed[0], self.listed[1] = listed[0], listed[1]
-        return self.take_step(DIVIDE)
+        return self.apply(SPLIT)
 
-    cdef int label(self, Py_ssize_t n_leaves) except -1 nogil:
+    cdef int write_leaf_indices(self, Py_ssize_t n_leaves) except -1 nogil:
         """Write each row's leaf to `leaf_of_row`."""
         self.n_leaves = n_leaves
-        return self.take_step(LABEL)
+        return self.apply(WRITE_INDICES)
 
-    cdef int take_step(self, Step step) except -1 nogil:
-        self.step = step
+    cdef int apply(self, Operation operation) except -1 nogil:
+        self.operation = operation
         cdef Py_ssize_t per_task = 1 if self.cost() >= MIN_SHARED_ROWS else self.n_stripes
         return self.team.run(self, self.n_stripes, per_task)
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t stripe
         for stripe in range(start, stop):
-            self.step_stripe(stripe)
+            self.apply_to_stripe(stripe)
 
     cdef Py_ssize_t count_rows(self, Py_ssize_t leaf) noexcept nogil:
         cdef Py_ssize_t stripe, n_rows = 0
@@ -66,7 +66,7 @@ cdef class Partition(Job):
         """The leaf's sampled rows within one stripe."""
 
     cdef Py_ssize_t cost(self) noexcept nogil:
-        """The work of the step in hand, in rows."""
+        """The work of the operation in hand, in rows."""
 
-    cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:
-        """Take the step in hand on one stripe."""
+    cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil:
+        """Take the operation in hand on one stripe."""

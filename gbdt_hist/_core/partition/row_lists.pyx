@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from ..data.dataset cimport code_t
-from .partition cimport DIVIDE, LABEL, LOOK_AHEAD, RESET, Partition, Run, Span
+from .partition cimport SPLIT, WRITE_INDICES, LOOK_AHEAD, RESET, Partition, Run, Span
 from ..common.platform cimport hot_void, ints_out, prefetch
 
 cdef enum:
@@ -17,13 +17,13 @@ cdef enum:
 cdef class RowLists(Partition):
     """The buffer has two halves. Dividing a list writes it to the same place in the other half."""
 
-    cdef int32_t[::1] buffer, labels
+    cdef int32_t[::1] buffer, leaf_index
     cdef int64_t[:, :, :, ::1] lists  # by stripe, leaf and kind: the start and the length
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t max_leaves, team):
         Partition.__init__(self, n_rows, team)
-        self.labels = self.leaf_of_row = np.zeros(n_rows, np.int32)
-        self.buffer = np.zeros(2 * self.n_stripes * self.room, np.int32)
+        self.leaf_index = self.leaf_of_row = np.zeros(n_rows, np.int32)
+        self.buffer = np.zeros(2 * self.n_stripes * self.stripe_capacity, np.int32)
         # The spare leaves keep the stripes on separate cache lines.
         self.lists = np.zeros((self.n_stripes, max_leaves + 4, KINDS, 2), np.int64)
 
@@ -41,23 +41,23 @@ cdef class RowLists(Partition):
         self.lists[stripe, leaf, kind, 1] = length
 
     cdef Py_ssize_t cost(self) noexcept nogil:
-        return self.count_rows(self.leaf) if self.step == DIVIDE else self.n_rows
+        return self.count_rows(self.leaf) if self.operation == SPLIT else self.n_rows
 
-    cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:
+    cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil:
         cdef int kind
-        if self.step == RESET:
+        if self.operation == RESET:
             self.deal(stripe)
         for kind in range(KINDS):
-            if self.step == DIVIDE:
-                self.divide_list(stripe, kind)
-            elif self.step == LABEL:
+            if self.operation == SPLIT:
+                self.split_list(stripe, kind)
+            elif self.operation == WRITE_INDICES:
                 self.label_lists(stripe, kind)
 
     cdef void deal(self, Py_ssize_t stripe) noexcept nogil:
         """Sampled rows fill the stripe's room from the front, and the others from the back."""
         cdef int32_t* rows = &self.buffer[0]
         cdef const float* factors = self.factors
-        cdef Py_ssize_t first = stripe * self.room, end = first + self.room - LOOK_AHEAD
+        cdef Py_ssize_t first = stripe * self.stripe_capacity, end = first + self.stripe_capacity - LOOK_AHEAD
         cdef Py_ssize_t index, row, front = first, back = end
         cdef Run run
         cdef bint sampled
@@ -71,7 +71,7 @@ cdef class RowLists(Partition):
         self.set_list(stripe, 0, SAMPLED, first, front - first)
         self.set_list(stripe, 0, not SAMPLED, back, end - back)
 
-    cdef void divide_list(self, Py_ssize_t stripe, int kind) noexcept nogil:
+    cdef void split_list(self, Py_ssize_t stripe, int kind) noexcept nogil:
         cdef Span span = self.list_of(stripe, self.leaf, kind)
         cdef Py_ssize_t n_left, size = self.buffer.shape[0]
         cdef Py_ssize_t target = (self.lists[stripe, self.leaf, kind, 0] + size // 2) % size
@@ -79,16 +79,16 @@ cdef class RowLists(Partition):
         cdef const void* codes = self.predicate.codes
         cdef const uint8_t* goes_right = self.predicate.goes_right
         if self.predicate.code_size == 1:
-            divide_rows(span, <const uint8_t*>codes, goes_right, out, &n_left)
+            split_rows(span, <const uint8_t*>codes, goes_right, out, &n_left)
         elif self.predicate.code_size == 2:
-            divide_rows(span, <const uint16_t*>codes, goes_right, out, &n_left)
+            split_rows(span, <const uint16_t*>codes, goes_right, out, &n_left)
         else:
-            divide_rows(span, <const uint32_t*>codes, goes_right, out, &n_left)
+            split_rows(span, <const uint32_t*>codes, goes_right, out, &n_left)
         self.set_list(stripe, self.leaf, kind, target, n_left)
         self.set_list(stripe, self.new_leaf, kind, target + n_left, span.n_rows - n_left)
 
     cdef void label_lists(self, Py_ssize_t stripe, int kind) noexcept nogil:
-        cdef int32_t* leaf_of_row = &self.labels[0] if self.n_rows else NULL
+        cdef int32_t* leaf_of_row = &self.leaf_index[0] if self.n_rows else NULL
         cdef Py_ssize_t leaf, i
         cdef Span span
         for leaf in range(self.n_leaves):
@@ -97,7 +97,7 @@ cdef class RowLists(Partition):
                 leaf_of_row[span.rows[i]] = leaf
 
 
-cdef hot_void divide_rows(
+cdef hot_void split_rows(
     Span span, const code_t* codes, const uint8_t* goes_right, ints_out out, Py_ssize_t* n_left
 ) noexcept nogil:
     """Fill `out` from both ends, with one store a row and no branch. The right list is reversed."""

@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..data.dataset cimport code_t
-from .partition cimport LABEL, RESET, Listed, Partition, Run, Span
+from .partition cimport WRITE_INDICES, RESET, Listed, Partition, Run, Span
 from ..common.platform cimport bytes_out, count_ones, equal_bytes, hot_void, ints_out, lowest_one
 from .split_predicate cimport SplitPredicate
 from ..common.threads cimport THREAD_WORDS
@@ -40,7 +40,7 @@ cdef class RowTags(Partition):
         # Whole words of 64 rows. The spare ones are in no leaf.
         self.tags = aligned_zeros((self.n_rows + 63) // 64 * 64, np.uint8)
         self.tags.base[self.n_rows:] = UNSAMPLED
-        self.gathered = np.zeros((2, self.n_stripes, self.room), np.int32)
+        self.gathered = np.zeros((2, self.n_stripes, self.stripe_capacity), np.int32)
         self.leaf_of_row = self.tags.base[:n_rows]
         self.n_gathered = np.zeros((self.n_stripes, THREAD_WORDS), np.int64)
 
@@ -51,22 +51,22 @@ cdef class RowTags(Partition):
     cdef Py_ssize_t cost(self) noexcept nogil:
         return self.n_rows // 32
 
-    cdef void step_stripe(self, Py_ssize_t stripe) noexcept nogil:
+    cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil:
         cdef Py_ssize_t index
         cdef Run run
         self.n_gathered[stripe, 0] = self.n_gathered[stripe, 1] = 0
         for index in range(self.stripes.n_runs_each):
             run = self.run_of(stripe, index)
             if run.n_rows:
-                self.step_run(stripe, run.start, run.n_rows)
+                self.apply_to_run(stripe, run.start, run.n_rows)
 
-    cdef void step_run(self, Py_ssize_t stripe, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
+    cdef void apply_to_run(self, Py_ssize_t stripe, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
         cdef uint8_t* tags = &self.tags[start]
         cdef int side
-        if self.step == LABEL:
+        if self.operation == WRITE_INDICES:
             forget_sample(tags, n_rows)
             return
-        if self.step == RESET:
+        if self.operation == RESET:
             tag_sample(self.factors + start if self.factors else NULL, n_rows, tags)
         else:
             self.move_run(start, n_rows, tags)
