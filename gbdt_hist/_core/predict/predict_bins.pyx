@@ -106,7 +106,7 @@ cdef class RowCoder:
         cdef Py_ssize_t ladder
         cdef uint8_t bin
         for ladder in range(coding.first_ladder, coding.first_ladder + coding.n_ladders):
-            bin = find_bin(&self.ladders.ladders[ladder], 0.0)
+            bin = find_bin(&self.ladders.features[ladder], 0.0)
             memset(block.columns + 2 * ladder * block.width, bin, block.width)
             memset(block.columns + (2 * ladder + 1) * block.width, bin - 1, block.width)
 
@@ -129,7 +129,7 @@ cdef class RowCoder:
         self, Reader reader, const Entry* entries, Py_ssize_t n_entries, RowBlock block
     ) noexcept nogil:
         cdef const Coding* codings = &self.codings[0] if n_entries else NULL
-        cdef const FeatureEdges* ladders = self.ladders.ladders
+        cdef const FeatureEdges* ladders = self.ladders.features
         cdef Column stored = reader.stored
         cdef uint8_t* columns = block.columns
         cdef Py_ssize_t ladder, first, width = block.width
