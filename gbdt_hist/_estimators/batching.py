@@ -87,7 +87,7 @@ def _for_each_part(
     work: Callable[[slice, Table], None], forest: Forest, slices: Slices, n_threads: int
 ) -> None:
     """Call `work` with each part's place among the rows, and its table."""
-    most = min(SCORES_AT_ONCE // forest.n_outputs, int(_MOST_PART_COST / forest.row_cost))
+    most = min(SCORES_AT_ONCE // forest.n_outputs, int(_MOST_PART_COST / forest.row_nanoseconds))
     # Several parts a thread even out their luck.
     share = slices.n_rows if n_threads == 1 else slices.n_rows // (4 * n_threads)
     part_rows = (min(most, share) // _MIN_PART_ROWS + 1) * _MIN_PART_ROWS

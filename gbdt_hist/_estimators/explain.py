@@ -8,10 +8,10 @@ from .._core.common.threads import Team
 from .._model.explain import blank_values, expected_scores, gain_shares
 from .._model.model import Model
 from .fitted import FittedMixin
-from .threads import limit_threads
+from .threads import prediction_threads
 
-# Rows times splits that make a further thread worth its start.
-_STEPS_PER_THREAD = 100_000
+# The least that explaining one row takes for each split of the forest.
+_NANOSECONDS_PER_SPLIT = 1.5
 
 
 class ExplainMixin(FittedMixin):
@@ -52,9 +52,9 @@ class ExplainMixin(FittedMixin):
 
     def _explain(self, X: Any, pairs: bool) -> np.ndarray:
         slices, forest = self._read(X), self._model.forest
-        useful = min(slices.n_rows, slices.n_rows * len(forest.splits) // _STEPS_PER_THREAD)
+        row_nanoseconds = _NANOSECONDS_PER_SPLIT * len(forest.splits)
         values = blank_values(forest, slices.n_rows, self.n_features_in_, pairs=pairs)
-        with Team(limit_threads(self.n_jobs, useful)) as team:
+        with Team(prediction_threads(self.n_jobs, slices.n_rows, row_nanoseconds)) as team:
             for part, table in slices.tables(team):
                 forest.explainer.explain(table, values[part], pairs, team)
         values = values if pairs else values[:, :, 0]

@@ -18,10 +18,8 @@ from .._model.forest import Forest
 from .._model.model import Model
 from .batching import SCORES_AT_ONCE, Finish, predict_in_parts, predict_stages
 from .saving import SavingMixin
-from .threads import limit_threads
+from .threads import prediction_threads
 
-# Nanoseconds of work that make a thread worth its start.
-_COST_PER_THREAD = 150_000
 # A scorer is 5 calls above `_predict`, and one more for each pipeline or search between them.
 _SCORER_DEPTH = 12
 
@@ -74,10 +72,10 @@ class FittedMixin(SavingMixin):
 
     def _predict(self, X: Any, offset: Any, finish: Finish) -> np.ndarray:
         """What `finish` makes of the raw scores of X."""
-        shortcut = self._fitted_model().shortcut
+        direct = self._fitted_model().direct_predictor
         if offset is None and getattr(self, "_has_offset", False) and _is_scoring():
             self._check_offset(offset)
-        if shortcut and offset is None and (scores := shortcut.raw_scores(X)) is not None:
+        if direct and offset is None and (scores := direct.raw_scores(X)) is not None:
             return finish(scores)
         slices, forest = self._read(X), self._model.forest
         n_rows, table = slices.n_rows, slices.whole
@@ -118,7 +116,7 @@ class FittedMixin(SavingMixin):
         return self._model
 
     def _count_threads(self, n_rows: int, forest: Forest) -> int:
-        return limit_threads(self.n_jobs, int(n_rows * forest.row_cost / _COST_PER_THREAD))
+        return prediction_threads(self.n_jobs, n_rows, forest.row_nanoseconds)
 
 
 def _is_scoring() -> bool:

@@ -10,6 +10,8 @@ import joblib
 # Each further thread takes a smaller share of the work, and adds the same wait to every step. So
 # the useful threads grow as the root of the cells (rows times features times outputs), over this.
 _CELLS_FOR_ONE_THREAD = 4_000
+# The work that repays starting and joining one more thread for a single call.
+_NANOSECONDS_PER_THREAD = 150_000
 
 
 def count_threads(n_jobs: int | None, n_cells: int) -> int:
@@ -17,6 +19,12 @@ def count_threads(n_jobs: int | None, n_cells: int) -> int:
     if n_jobs is None:
         return limit_threads(None, math.isqrt(n_cells // _CELLS_FOR_ONE_THREAD))
     return n_jobs if n_jobs > 0 else max(1, _cpu_count() + 1 + n_jobs)
+
+
+def prediction_threads(n_jobs: int | None, n_rows: int, row_nanoseconds: float) -> int:
+    """The threads worth starting to predict or explain rows that each take about so long."""
+    useful = int(n_rows * row_nanoseconds / _NANOSECONDS_PER_THREAD)
+    return limit_threads(n_jobs, useful if useful < n_rows else n_rows)
 
 
 def limit_threads(n_jobs: int | None, useful: int) -> int:

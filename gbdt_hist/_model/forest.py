@@ -65,7 +65,7 @@ class Forest:
         return self.n_trees // self.n_outputs
 
     @lazy
-    def row_cost(self) -> float:
+    def row_nanoseconds(self) -> float:
         """Roughly the nanoseconds that a row of a batch takes."""
         return self._costs.row
 

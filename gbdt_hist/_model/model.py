@@ -32,7 +32,7 @@ class Model:
     link: Link
 
     @lazy
-    def shortcut(self) -> Shortcut | None:
+    def direct_predictor(self) -> Shortcut | None:
         """For a few rows, if plain numbers need neither converting nor a warning."""
         shape = self.schema.plain_shape
         return None if shape is None else self.forest.shortcut(*shape)

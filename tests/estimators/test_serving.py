@@ -19,7 +19,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
-from gbdt_hist._estimators import batching, fitted
+from gbdt_hist._estimators import batching, fitted, threads
 from gbdt_hist._input import slices
 from tests.golden import frame, numbers, rows_for
 from tests.golden.__main__ import cases
@@ -43,8 +43,8 @@ def test_a_row_gets_the_same_bits_in_any_batch(name, monkeypatch):
     expected = [method(rows) for method in methods]
     stages = list(model.staged_predict(rows))
     np.testing.assert_array_equal(stages[-1], expected[0], strict=True)
-    for constant in "SCORES_AT_ONCE", "_COST_PER_THREAD":
-        monkeypatch.setattr(fitted, constant, 17)
+    monkeypatch.setattr(fitted, "SCORES_AT_ONCE", 17)
+    monkeypatch.setattr(threads, "_NANOSECONDS_PER_THREAD", 17)
     for constant in "SCORES_AT_ONCE", "_MIN_PART_ROWS", "_STAGED_TREES", "_STAGED_SCORES":
         monkeypatch.setattr(batching, constant, 3)
     np.testing.assert_array_equal(list(model.staged_predict(rows)), stages)
