@@ -11,6 +11,7 @@ import pandas as pd
 
 FOLDER = Path(__file__).parent
 N_ROWS = 240
+SMALL = {"max_iter": 3, "max_leaf_nodes": 8, "min_samples_leaf": 5}
 METHODS = ("predict", "predict_proba", "decision_function", "apply")
 
 

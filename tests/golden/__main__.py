@@ -4,11 +4,8 @@ import numpy as np
 
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
 from gbdt_hist._estimators.saving import FORMAT_VERSION
-from tests.golden import FOLDER, N_ROWS, numbers, predictions, rows_for
-
-
-def squared_error(y, raw):
-    return raw - y, np.ones_like(raw)
+from tests.golden import FOLDER, N_ROWS, SMALL, numbers, predictions, rows_for
+from tests.golden.pickles import MAKERS, squared_error
 
 
 def cases():
@@ -38,14 +35,29 @@ def cases():
     }
 
 
-if __name__ == "__main__":
-    folder = FOLDER / f"version{FORMAT_VERSION}"
-    folder.mkdir(exist_ok=True)
+def add_models(folder):
     for name, (model, y, arguments) in cases().items():
         path = folder / f"{name}.gbdt"
         if not path.exists():
-            model.set_params(max_iter=3, max_leaf_nodes=8, min_samples_leaf=5)
+            model.set_params(**SMALL)
             model.fit(rows_for(name), y, **arguments).save(path)
             np.savez_compressed(path.with_suffix(".npz"), **predictions(model, name))
             if not callable(model.get_params().get("loss")):
                 path.with_suffix(".pickle").write_bytes(pickle.dumps(model, protocol=4))
+
+
+def add_pickles(folder):
+    for name, make in MAKERS.items():
+        path = folder / f"{name}.pickle"
+        if not path.exists():
+            model = make()
+            path.write_bytes(pickle.dumps(model, protocol=4))
+            if not name.startswith("unfitted"):
+                np.savez_compressed(path.with_suffix(".npz"), **predictions(model, name))
+
+
+if __name__ == "__main__":
+    current = FOLDER / f"version{FORMAT_VERSION}"
+    current.mkdir(exist_ok=True)
+    add_models(current)
+    add_pickles(current)
