@@ -49,7 +49,7 @@ def lay_out(features: np.ndarray, bundles: np.ndarray, stored: np.ndarray, work:
     features = features.copy()
     features["storage"] = columns["region"]
     features["column"] = place[column_of] - np.searchsorted(lanes["region"], columns["region"])
-    features["first_slot"], features["step"] = own_lanes["slot"], _step(own_lanes)
+    features["first_slot"], features["slot_stride"] = own_lanes["slot"], _step(own_lanes)
     n_slots, n_summed_slots = int(panels["n_slots"].sum()), sum(each.n_slots for each in blocks)
     origins = _trace_bundles(features, columns, codes, range(n_summed_slots, n_slots))
     _code_wide_by_slot(features, columns, codes, blocks)

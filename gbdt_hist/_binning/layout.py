@@ -70,4 +70,4 @@ class Layout:
 def slots_of_bins(features: np.ndarray) -> np.ndarray:
     n_bins = features["n_bins"]
     bins = ragged.ranges(np.zeros_like(n_bins), n_bins)
-    return features["first_slot"].repeat(n_bins) + bins * features["step"].repeat(n_bins)
+    return features["first_slot"].repeat(n_bins) + bins * features["slot_stride"].repeat(n_bins)

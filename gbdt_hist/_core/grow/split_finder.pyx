@@ -51,7 +51,7 @@ cdef class SplitFinder(Job):
         for i in range(team.size * CANDIDATES):
             self.candidates[i].left_bins = &self.left_bins[i, 0]
 
-        is_wide = np.append(features["step"] == 1, False)[panels["first_feature"]]
+        is_wide = np.append(features["slot_stride"] == 1, False)[panels["first_feature"]]
         costs = panels["n_slots"] * np.where(is_wide, LEVEL_COST, 1) + PANEL_COST
         costs[panels["n_features"] == 0] = 1
         cdef Py_ssize_t total = costs.sum()
@@ -160,7 +160,7 @@ cdef class SplitFinder(Job):
         cdef Candidate* trial = &self.candidates[thread * CANDIDATES + TRIAL]
         cdef Levels levels
         cells.words += lane
-        levels.cells, levels.stride, levels.n_bins = cells, feature.step, feature.n_bins
+        levels.cells, levels.stride, levels.n_bins = cells, feature.slot_stride, feature.n_bins
         levels.rule = <LevelRule>self.level_rules[feature.source]
         find_categorical_split(
             &levels, &search.categorical, &search.with_cat_l2, self.cat_params,
