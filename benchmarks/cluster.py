@@ -17,8 +17,8 @@ from benchmarks import synthetic
 from benchmarks.dataset import Dataset, held_out_loss
 from benchmarks.libraries import EQUAL_SETTINGS, LIBRARIES, OURS
 from benchmarks.measure import seconds_of
-from benchmarks.report import markdown, never_flattering
-from benchmarks.results import LOSS_TOLERANCE
+from benchmarks.report import markdown, marked, never_flattering, verdict
+from benchmarks.results import within_tolerance
 
 MODES = ("data", "feature", "voting")
 DASK_PEERS = ("lightgbm", "lightgbm-quantized", "xgboost")
@@ -31,14 +31,16 @@ ESTIMATED_ROWS = {30: 10**9, 2000: 20 * 10**6}
 CORES = 8
 BYTES_PER_SECOND = 10e9 / 8
 SECONDS_PER_MESSAGE = {"MPI": 20e-6, "Dask": 150e-6}
-# A histogram cell of this many rows has three words, where that of TRAFFIC_ROWS has one, else two.
+# A histogram bin is sent as one 64-bit word at TRAFFIC_ROWS, as two on large data, and as three
+# from this many rows on.
 THREE_WORD_ROWS = 2**27
-# In the feature mode, each worker repeats work on the rows that takes as long as so many features.
+# In the feature mode every worker repeats the per-row work, which costs as much as this many
+# features' histograms.
 UNSHARED_FEATURES = 25
 
 
 def on_ranks(n_ranks: int, *arguments: object) -> Any:
-    """What `benchmarks.cluster_rank` finds. The ranks talk through shared memory."""
+    """Run `benchmarks.cluster_rank` over shared memory, and return its result."""
     launcher = Path(sys.executable).with_name("mpiexec.gforker")
     job = [sys.executable, "-m", "mpi4py", "-m", "benchmarks.cluster_rank", json.dumps(arguments)]
     environment = os.environ | {"MPIR_CVAR_CH4_NETMOD": "ucx", "UCX_TLS": "self,sm"}
@@ -124,24 +126,33 @@ def target_rows(results: dict[str, Any]) -> list[list[str]]:
     def seconds(name: str) -> float:
         return results.get(name, [np.nan])[0]
 
+    def is_accurate(name: str) -> bool:
+        loss, lightgbm_loss = (
+            results.get(each, [np.nan] * 2)[1] for each in (name, "dask-lightgbm")
+        )
+        return within_tolerance(loss, lightgbm_loss)
+
     sent = {(mode, features): size for mode, features, size, *_ in results.get("traffic", [])}
-    peers = np.array([results.get(f"dask-{name}", [np.nan] * 2) for name in DASK_PEERS])
-    # A peer whose loss is worse than plain LightGBM's is out of the race.
-    fastest_peer = peers[~(peers[:, 1] > LOSS_TOLERANCE * peers[0, 1]), 0].min()
+    ours, peers = f"dask-{OURS}", [f"dask-{name}" for name in DASK_PEERS]
+    # A peer that has not run stays in the list, where it makes the minimum NaN.
+    fastest_peer = np.min(
+        [seconds(name) for name in peers if name not in results or is_accurate(name)]
+    )
+    two_ranks, on_dask = seconds("alone") / seconds("mpi"), fastest_peer / seconds(ours)
     voting_saves = sent.get(("data", 2000), np.nan) / sent.get(("voting", 2000), np.nan)
     targets = [
-        ("Speed of two MPI ranks over one", 1.7, seconds("alone") / seconds("mpi")),
-        ("Speed on Dask over the fastest peer", 2, fastest_peer / seconds(f"dask-{OURS}")),
-        ("Bytes of the data mode over voting, 2,000 features", 10, voting_saves),
+        ("Speed of two MPI ranks over one", 1.7, two_ranks, is_accurate("mpi")),
+        ("Speed on Dask over the fastest peer", 2, on_dask, is_accurate(ours)),
+        ("Bytes of the data mode over voting, 2,000 features", 10, voting_saves, True),
     ]
     return [
         [
             name,
             f"at least {bound}",
-            never_flattering(value),
-            "met" if value >= bound else "**missed**",
+            marked(never_flattering(value), False, counts),
+            verdict(counts and value >= bound),
         ]
-        for name, bound, value in targets
+        for name, bound, value, counts in targets
         if not np.isnan(value)
     ]
 
@@ -151,17 +162,21 @@ def estimate_rows(results: dict[str, Any]) -> list[list[str]]:
     if "seconds_per_value" not in results:
         return []
     lines = []
-    for mode, features, sent, swaps, _ in results.get("traffic", []):
+    for mode, features, sent, exchanges, _ in results.get("traffic", []):
         rows, speeds = ESTIMATED_ROWS[features], []
         seconds_per_feature = results["seconds_per_value"] * rows / CORES
-        # Of two workers, each sends half of every histogram. Its receivers are at most its panels.
-        whole = 2 * sent * (3 if rows >= THREE_WORD_ROWS else 2)
+        # With two workers, each sent half of every histogram. A histogram is divided among the
+        # workers in groups of features, so it has no more receivers than groups.
+        histogram_bytes = 2 * sent * (3 if rows >= THREE_WORD_ROWS else 2)
         receivers = 40 if mode == "voting" and features > 80 else -(-features // 8)
         for per_message, machines in product(SECONDS_PER_MESSAGE.values(), (16, 64)):
-            work, received = features / machines, whole * (machines - 1) / min(machines, receivers)
+            work, received = (
+                features / machines,
+                histogram_bytes * (machines - 1) / min(machines, receivers),
+            )
             if mode == "feature":
                 work, received = max(work, 8) + UNSHARED_FEATURES, sent * (machines - 1)
-            waiting = swaps * (machines - 1) * per_message + received / BYTES_PER_SECOND
+            waiting = exchanges * (machines - 1) * per_message + received / BYTES_PER_SECOND
             speeds.append(features * seconds_per_feature / (work * seconds_per_feature + waiting))
         lines.append(
             [mode, f"{rows:,} x {features:,}", *(f"{int(10 * speed) / 10}" for speed in speeds)]
@@ -182,7 +197,7 @@ def report(results: dict[str, Any]) -> str:
             traffic,
         ),
         (["Estimate", "Data", "MPI 16", "MPI 64", "Dask 16", "Dask 64"], estimate_rows(results)),
-        (["Figure", "Target", "Measured", "Verdict"], target_rows(results)),
+        (["Figure", "Goal", "Measured", "Verdict"], target_rows(results)),
     ]
     return "\n\n".join(markdown(header, rows) for header, rows in tables if rows)
 

@@ -23,11 +23,11 @@ TRAFFIC_ROUNDS = 30
 
 
 class CountingLink(MpiLink):
-    n_bytes = n_swaps = 0
+    n_bytes = n_exchanges = 0
 
     def transfer(self, messages: list) -> list:
         self.n_bytes += sum(map(len, messages)) - len(messages[self.rank])
-        self.n_swaps += 1
+        self.n_exchanges += 1
         return super().transfer(messages)
 
 
@@ -50,7 +50,7 @@ def time(path: str, settings: dict, mode: str, repeats: int) -> tuple[float, flo
 
 
 def traffic(rows: int, widths: list[int], modes: list[str]) -> list[tuple]:
-    """Per tree and worker. A fit of one round shows what the set-up takes."""
+    """Bytes and exchanges per tree and worker. A one-round fit's are subtracted as set-up."""
     return [
         each
         for features in widths
@@ -65,7 +65,7 @@ def count(data: Dataset, modes: list[str]) -> Iterator[tuple]:
             model = HistGBClassifier(**{**EQUAL_SETTINGS, "max_iter": rounds, "n_jobs": 1})
             with CountingLink() as link:
                 take_part(model, ParallelMode(link, mode), {link.rank: Given(*own_rows(data))}, {})
-            totals.append(WORLD.allreduce(np.array([link.n_bytes, link.n_swaps])))
+            totals.append(WORLD.allreduce(np.array([link.n_bytes, link.n_exchanges])))
         per_tree = (totals[1] - totals[0]) / (TRAFFIC_ROUNDS * WORLD.size)
         yield mode, data.X.shape[1], *per_tree.tolist(), held_out_loss(model, data)
 

@@ -59,7 +59,7 @@ def held_out_loss(model: Any, data: Dataset) -> float:
     """RMSE or log loss on the test rows."""
     if data.kind == "regression":
         return root_mean_squared_error(data.y_test, model.predict(data.X_test))
-    # Some libraries answer in float32, where the rows do not quite sum to one.
+    # Some libraries predict in float32, where the probabilities do not quite sum to one.
     probabilities = model.predict_proba(data.X_test).astype(np.float64)
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     return log_loss(data.y_test, probabilities, labels=np.unique(data.y))

@@ -17,7 +17,7 @@ class Engine:
         self.trainer = trainer
 
     def fit(self, X: Any, y: np.ndarray) -> Self:
-        # The converters report their progress where the tables go.
+        # The converters print their progress, and stdout is kept for the tables.
         with contextlib.redirect_stdout(sys.stderr):
             self.convert(self.trainer.fit(X, y).booster_, self.trainer.n_jobs)
         return self
@@ -25,13 +25,14 @@ class Engine:
     def convert(self, booster: Any, threads: int) -> None:
         raise NotImplementedError
 
-    def answer(self, X: Any) -> np.ndarray:
+    def predict_native(self, X: Any) -> np.ndarray:
         """The engine's own call, which is what is timed."""
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        answers = self.answer(X).reshape(X.shape[0], -1)
-        return answers if answers.shape[1] > 1 else np.hstack([1 - answers, answers])
+        probabilities = self.predict_native(X).reshape(X.shape[0], -1)
+        is_binary = probabilities.shape[1] == 1
+        return np.hstack([1 - probabilities, probabilities]) if is_binary else probabilities
 
 
 class OnnxRuntime(Engine):
@@ -49,7 +50,7 @@ class OnnxRuntime(Engine):
             graph.SerializeToString(), options, providers=["CPUExecutionProvider"]
         )
 
-    def answer(self, X: Any) -> np.ndarray:
+    def predict_native(self, X: Any) -> np.ndarray:
         return self.session.run(["probabilities"], {"X": X})[0]
 
 
@@ -66,7 +67,7 @@ class Tl2cgen(Engine):
             tl2cgen.export_lib(model, "gcc", library, {"parallel_comp": 8})
             self.predictor, self.wrap = tl2cgen.Predictor(library, nthread=threads), tl2cgen.DMatrix
 
-    def answer(self, X: Any) -> np.ndarray:
+    def predict_native(self, X: Any) -> np.ndarray:
         if sparse.issparse(X):
             # Under NumPy 2, TL2cgen 1.0 fails to make this conversion by itself.
             X = copy.copy(X)

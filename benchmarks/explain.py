@@ -27,7 +27,7 @@ def explaining(rows: int, model: Any, data: Dataset) -> Callable[[], object]:
 
 def workload(name: str, data: Callable[[], Dataset], rows: int, **settings: Any) -> Workload:
     prepare = partial(explaining, rows)
-    return Workload(name, data, settings, PEERS, prepare=prepare, needs_accuracy=False)
+    return Workload(name, data, settings, PEERS, prepare=prepare, drops_inaccurate_peers=False)
 
 
 DENSE = partial(dense, 100_000, 28, test_rows=10_000)
@@ -42,4 +42,4 @@ ONE_ROW = workload("1row-31leaves", DENSE, 1, n_jobs=1)
 TARGETS = [*on_each(OVER_FASTEST, 2, BATCHES), *on_each(OVER_LIGHTGBM, 5, BATCHES)]
 
 if __name__ == "__main__":
-    compare(__doc__, [*BATCHES, ONE_ROW], TARGETS)
+    compare(__doc__, [*BATCHES, ONE_ROW], TARGETS, is_fit=False)

@@ -2,18 +2,15 @@
 
 from functools import partial
 
+from benchmarks.goals import EACH_FIT, MEAN_FIT, for_each, for_mean
 from benchmarks.libraries import LIGHTGBM, OURS
 from benchmarks.measure import Workload
 from benchmarks.real import TASKS
 from benchmarks.report import compare
 from benchmarks.results import (
     LOSS,
-    LOSS_TOLERANCE,
     MEMORY,
-    OVER_FASTEST,
-    OVER_LIGHTGBM,
     Target,
-    on_each,
     speed_over,
 )
 from benchmarks.synthetic import dense, mixed
@@ -39,11 +36,8 @@ TIMED = [
 LARGEST = Workload("2Mx40-memory", partial(dense, 2_000_000, 40), libraries=(OURS, LIGHTGBM))
 
 TARGETS = [
-    *on_each(OVER_FASTEST, 2, TIMED),
-    Target(OVER_FASTEST, 2.5, TIMED),
-    *on_each(OVER_LIGHTGBM, 3, TIMED),
-    Target(OVER_LIGHTGBM, 4, TIMED),
-    *on_each(LOSS, LOSS_TOLERANCE, TIMED),
+    *for_each(EACH_FIT, TIMED),
+    *for_mean(MEAN_FIT, TIMED),
     Target(LOSS, 1, TIMED),
     Target(speed_over(MILLION_ROWS[31, 1]), 1.8, [MILLION_ROWS[31, 2]]),
     Target(speed_over(MILLION_ROWS[255, 1]), 1.8, [MILLION_ROWS[255, 2]]),

@@ -1,7 +1,7 @@
 """The libraries under test, each as a scikit-learn estimator at equal settings.
 
 Settings are written with gbdt_hist's parameter names. A peer takes part in a workload only if its
-`spellings` cover every setting and its `accepts` covers what the data needs. Libraries are
+`translations` cover every setting and its `accepts` covers what the data needs. Libraries are
 imported on use, so that a process loads only the one it measures.
 """
 
@@ -16,8 +16,9 @@ from benchmarks.dataset import Dataset
 from benchmarks.engines import Engine, OnnxRuntime, Tl2cgen
 
 Settings = Mapping[str, Any]
-# A peer's name for a parameter, or its parameters for each value that it supports or for any value.
-Spelling = str | Mapping[Any, Settings] | Callable[[Any], Settings]
+# How a peer takes one of our settings: its own name for the parameter, a table from our values to
+# its keywords, or a function from our value to its keywords.
+Translation = str | Mapping[Any, Settings] | Callable[[Any], Settings]
 
 OURS = "gbdt_hist"
 LIGHTGBM = "lightgbm"
@@ -37,8 +38,8 @@ EQUAL_SETTINGS: Settings = {
 
 @dataclass(frozen=True)
 class Library:
-    build: Callable[..., Any]  # From the dataset, and keywords in the library's own spelling.
-    spellings: Mapping[str, Spelling] | None = None  # None takes any setting as it is.
+    build: Callable[..., Any]  # Takes the dataset, and keywords under the library's own names.
+    translations: Mapping[str, Translation] | None = None  # None takes any setting as it is.
     accepts: frozenset[str] | None = None  # Out of `Dataset.needs`; None is all of them.
     variant: Settings | None = None  # Keywords that set this entry apart from the plain library.
 
@@ -46,22 +47,24 @@ class Library:
         """The reasons why this library cannot take part."""
         inputs = [] if self.accepts is None else sorted(data.needs() - self.accepts)
         return inputs + [
-            f"{name}={value}" for name, value in settings.items() if self.spell(name, value) is None
+            f"{name}={value}"
+            for name, value in settings.items()
+            if self.translate(name, value) is None
         ]
 
     def estimator(self, data: Dataset, settings: Settings) -> Any:
         keywords = dict(self.variant or {})
         for name, value in settings.items():
-            keywords.update(self.spell(name, value))
+            keywords.update(self.translate(name, value))
         return self.build(data, **keywords)
 
-    def spell(self, name: str, value: Any) -> Settings | None:
-        spelling = name if self.spellings is None else self.spellings.get(name, {})
-        if isinstance(spelling, str):
-            return {spelling: value}
-        if callable(spelling):
-            return spelling(value)
-        return next((keywords for known, keywords in spelling.items() if known == value), None)
+    def translate(self, name: str, value: Any) -> Settings | None:
+        translation = name if self.translations is None else self.translations.get(name, {})
+        if isinstance(translation, str):
+            return {translation: value}
+        if callable(translation):
+            return translation(value)
+        return next((keywords for known, keywords in translation.items() if known == value), None)
 
 
 def build_ours(data: Dataset, **keywords: Any) -> Any:
@@ -119,7 +122,7 @@ def build_hessboost(data: Dataset, **keywords: Any) -> Any:
 
 
 def grow_leaf_wise(data: Dataset, min_samples_leaf: int, **keywords: Any) -> Settings:
-    """XGBoost's keywords. It limits a leaf's hessian, so take the rows' hessian at the start."""
+    """XGBoost bounds a leaf's hessian, not its rows, so convert by a row's initial hessian."""
     hessian = 0.01 if "qid" in data.fit_params else 1.0
     if data.kind != "regression":
         shares = np.bincount(data.y) / len(data.y)
@@ -143,15 +146,15 @@ def build_bonsai(data: Dataset, **keywords: Any) -> Any:
     return estimator(grower="leafwise", max_depth=30, params=params, **keywords)
 
 
-def same_names(*names: str) -> dict[str, Spelling]:
+def same_names(*names: str) -> dict[str, Translation]:
     return {name: name for name in names}
 
 
-def objectives(**names: str) -> Spelling:
+def objectives(**names: str) -> Translation:
     return {ours: {"objective": theirs} for ours, theirs in names.items()}
 
 
-LIGHTGBM_SPELLINGS = same_names("learning_rate", "random_state", "n_jobs") | {
+LIGHTGBM_PARAMETERS = same_names("learning_rate", "random_state", "n_jobs") | {
     "max_iter": "n_estimators",
     "max_leaf_nodes": "num_leaves",
     "max_bins": "max_bin",
@@ -171,7 +174,7 @@ LIGHTGBM_SPELLINGS = same_names("learning_rate", "random_state", "n_jobs") | {
     "goss_a": "top_rate",
     "goss_b": "other_rate",
 }
-XGBOOST_SPELLINGS = same_names("learning_rate", "min_samples_leaf", "random_state", "n_jobs") | {
+XGBOOST_PARAMETERS = same_names("learning_rate", "min_samples_leaf", "random_state", "n_jobs") | {
     "max_iter": "n_estimators",
     "max_leaf_nodes": "max_leaves",
     "max_bins": "max_bin",
@@ -187,10 +190,10 @@ XGBOOST_SPELLINGS = same_names("learning_rate", "min_samples_leaf", "random_stat
     ),
     "quantile": "quantile_alpha",
     "tweedie_power": "tweedie_variance_power",
-    "monotonic_cst": lambda monotone_signs: {"monotone_constraints": str(tuple(monotone_signs))},
+    "monotonic_cst": lambda signs: {"monotone_constraints": str(tuple(signs))},
     "interaction_cst": lambda groups: {"interaction_constraints": str(groups)},
 }
-BONSAI_SPELLINGS = same_names("learning_rate") | {
+BONSAI_PARAMETERS = same_names("learning_rate") | {
     "max_iter": "n_iters",
     "max_leaf_nodes": "max_leaves",
     "max_bins": "max_bin",
@@ -211,7 +214,7 @@ BONSAI_SPELLINGS = same_names("learning_rate") | {
         "tree.interaction_constraints": ["+".join(map(str, group)) for group in groups]
     },
 }
-SKLEARN_SPELLINGS = same_names(*EQUAL_SETTINGS, "quantile", "monotonic_cst", "interaction_cst") | {
+SKLEARN_PARAMETERS = same_names(*EQUAL_SETTINGS, "quantile", "monotonic_cst", "interaction_cst") | {
     "loss": {
         name: {"loss": name}
         for name in ("squared_error", "absolute_error", "quantile", "poisson", "gamma")
@@ -223,22 +226,22 @@ ANY_INPUT = NUMBERS | {"sparse input", "categories", "over 255 levels", "qid"}
 QUANTIZED = {"use_quantized_grad": True}
 
 TRAINERS = {
-    # The peers' least hessian. Our default would end trees sooner.
+    # The peers' minimum hessian of a leaf. Our larger default would grow smaller trees.
     OURS: Library(build_ours, variant={"min_hessian_leaf": 1e-3}),
-    LIGHTGBM: Library(build_lightgbm, LIGHTGBM_SPELLINGS, ANY_INPUT),
-    "lightgbm-quantized": Library(build_lightgbm, LIGHTGBM_SPELLINGS, ANY_INPUT, QUANTIZED),
-    "xgboost": Library(build_xgboost, XGBOOST_SPELLINGS, ANY_INPUT),
-    "scikit-learn": Library(build_sklearn, SKLEARN_SPELLINGS, NUMBERS | {"categories"}),
-    "bonsai": Library(build_bonsai, BONSAI_SPELLINGS, NUMBERS),
-    "hessboost": Library(build_hessboost, XGBOOST_SPELLINGS, ANY_INPUT),
+    LIGHTGBM: Library(build_lightgbm, LIGHTGBM_PARAMETERS, ANY_INPUT),
+    "lightgbm-quantized": Library(build_lightgbm, LIGHTGBM_PARAMETERS, ANY_INPUT, QUANTIZED),
+    "xgboost": Library(build_xgboost, XGBOOST_PARAMETERS, ANY_INPUT),
+    "scikit-learn": Library(build_sklearn, SKLEARN_PARAMETERS, NUMBERS | {"categories"}),
+    "bonsai": Library(build_bonsai, BONSAI_PARAMETERS, NUMBERS),
+    "hessboost": Library(build_hessboost, XGBOOST_PARAMETERS, ANY_INPUT),
     "hessboost-quantized": Library(
-        build_hessboost, XGBOOST_SPELLINGS, ANY_INPUT, {"params": QUANTIZED}
+        build_hessboost, XGBOOST_PARAMETERS, ANY_INPUT, {"params": QUANTIZED}
     ),
 }
 ENGINES = {
-    "onnxruntime": Library(partial(build_engine, OnnxRuntime), LIGHTGBM_SPELLINGS, NUMBERS),
+    "onnxruntime": Library(partial(build_engine, OnnxRuntime), LIGHTGBM_PARAMETERS, NUMBERS),
     "tl2cgen": Library(
-        partial(build_engine, Tl2cgen), LIGHTGBM_SPELLINGS, NUMBERS | {"sparse input"}
+        partial(build_engine, Tl2cgen), LIGHTGBM_PARAMETERS, NUMBERS | {"sparse input"}
     ),
 }
 LIBRARIES = TRAINERS | ENGINES

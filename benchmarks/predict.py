@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from benchmarks.dataset import Dataset
+from benchmarks.goals import BATCH_PREDICTION, for_each
 from benchmarks.libraries import ENGINES, LIGHTGBM, OURS
 from benchmarks.measure import Workload
 from benchmarks.real import TASKS
@@ -29,7 +30,7 @@ def predicting(
     rows: int, model: Any, data: Dataset, as_mappings: bool = False, as_lists: bool = False
 ) -> Callable[[], object]:
     model.fit(data.X, data.y)
-    predict = getattr(model, "answer", model.predict_proba)
+    predict = getattr(model, "predict_native", model.predict_proba)
     if hasattr(model, "booster_") and not hasattr(data.X, "columns"):
         predict = partial(model.booster_.predict, num_threads=model.n_jobs)
     stop = min(rows * CALLS, data.X_test.shape[0])
@@ -38,7 +39,7 @@ def predicting(
         batches = [batch.to_dict("records") for batch in batches]
     if as_lists:
         batches = [batch.tolist() for batch in batches]
-    predict(batches[0])  # Several libraries lay their model out on first use.
+    predict(batches[0])  # Several libraries prepare their model on the first call.
     return lambda: [predict(batch) for batch in batches]
 
 
@@ -57,18 +58,19 @@ def workload(
 ) -> Workload:
     form = {name: settings.pop(name, False) for name in ("as_mappings", "as_lists")}
     prepare = partial(predicting, rows, **form)
-    return Workload(name, data, settings, libraries, prepare=prepare, needs_accuracy=False)
+    calls = 1 if rows == ROWS else CALLS
+    return Workload(
+        name, data, settings, libraries, prepare=prepare, calls=calls, drops_inaccurate_peers=False
+    )
 
 
 DENSE = partial(dense, TRAINING_ROWS, 28, test_rows=ROWS)
-LARGE = [
+BATCHES = [
     workload("100kx28", DENSE),
     workload("100kx28-255leaves", DENSE, max_leaf_nodes=255),
     workload("100kx28-1000trees", DENSE, max_iter=1000),
     workload("100kx28-5classes", partial(DENSE, "multiclass", classes=5)),
     workload("100k-flights", flights),
-]
-OTHERS = [
     workload("20kx1000", partial(dense, 5_000, 1_000, test_rows=20_000)),
     workload("50kx50k-words", partial(word_counts, 5_000, 50_000)),
     workload(
@@ -88,22 +90,24 @@ OTHERS = [
         max_iter=5,
     ),
     workload("10kx28-lists", partial(DENSE, test_rows=10_000), ROWS, FEW_PEERS, as_lists=True),
-    workload("1row-sparse", partial(word_counts, 3_000, 5_000), 1, FEW_PEERS, n_jobs=1),
     workload("10rows", DENSE, 10, n_jobs=1),
     workload("100rows", DENSE, 100, n_jobs=1),
     workload("1000rows", partial(DENSE, test_rows=1000 * CALLS), 1000),
 ]
+ONE_SPARSE_ROW = workload("1row-sparse", partial(word_counts, 3_000, 5_000), 1, FEW_PEERS, n_jobs=1)
 ONE_ROW = workload("1row", DENSE, 1, n_jobs=1)
 ONE_MAPPING = workload("1row-mapping", flights, 1, (OURS, LIGHTGBM), n_jobs=1, as_mappings=True)
 ONE_FRAME = workload("1row-frame", flights, 1, (OURS, LIGHTGBM), n_jobs=1)
 
 TARGETS = [
-    *on_each(OVER_FASTEST, 2, [*LARGE, *OTHERS, ONE_ROW]),
-    *on_each(OVER_LIGHTGBM, 15, LARGE),
+    *for_each(BATCH_PREDICTION, BATCHES),
+    *on_each(OVER_FASTEST, 2, [ONE_SPARSE_ROW, ONE_ROW]),
     Target(OVER_LIGHTGBM, 2, [ONE_ROW]),
     Target(OVER_LIGHTGBM, 10, [ONE_MAPPING]),
     Target(OVER_LIGHTGBM, 5, [ONE_FRAME]),
 ]
 
 if __name__ == "__main__":
-    compare(__doc__, [*LARGE, *OTHERS, ONE_ROW, ONE_MAPPING, ONE_FRAME], TARGETS)
+    compare(
+        __doc__, [*BATCHES, ONE_SPARSE_ROW, ONE_ROW, ONE_MAPPING, ONE_FRAME], TARGETS, is_fit=False
+    )

@@ -2,20 +2,38 @@
 
 import argparse
 import math
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from benchmarks.libraries import LIBRARIES
+from benchmarks.libraries import LIBRARIES, LIGHTGBM
 from benchmarks.measure import Measurement, Workload, measure_all
-from benchmarks.results import Results, Target
+from benchmarks.results import LOSS, OVER_FASTEST, OVER_LIGHTGBM, Figure, Results, Target
+
+# Follows a figure that does not count, because its library fails the loss rule.
+INACCURATE = "†"
+SPEEDS = {"Speed over it": OVER_FASTEST, "Speed over LightGBM": OVER_LIGHTGBM}
 
 
-def compare(description: str | None, workloads: Sequence[Workload], targets: list[Target]) -> None:
-    """Run a benchmark beside the peers from the command line, and print its tables."""
+def compare(
+    description: str | None,
+    workloads: Sequence[Workload],
+    targets: Sequence[Target],
+    is_fit: bool = True,
+) -> None:
+    """Run a benchmark beside the peers from the command line, and print the manual's tables."""
     chosen, results = run(description, workloads)
-    print(measurement_table(chosen, results), target_table(targets, results), sep="\n\n")
+    table = fit_table if is_fit else call_table
+    # The first table already marks the speeds of single workloads.
+    others = [
+        target
+        for target in targets
+        if len(target.workloads) > 1 or target.figure not in SPEEDS.values()
+    ]
+    tables = table(chosen, targets, results), target_table(others, results)
+    print(*filter(None, tables), tally(targets, results), sep="\n\n")
 
 
 def run(
@@ -32,8 +50,8 @@ def run(
     add("--only", nargs="+", default=["*"], metavar="WORKLOAD", help="names, or patterns with *")
     usual = [name for name in libraries if name not in on_request]
     add("--libraries", nargs="*", default=usual, choices=libraries, help="default: %(default)s")
-    add("--repeats", type=int, default=1, help="take the best of at least this many runs")
-    add("--results", type=Path, help="a JSON file that keeps measurements from run to run")
+    add("--repeats", type=int, help="take the best of this many runs, for every library")
+    add("--results", type=Path, help="a JSON file that keeps each workload's latest run")
     options = parser.parse_args()
 
     for pattern in options.only:
@@ -47,62 +65,119 @@ def run(
     results = Results()
     if options.results and options.results.exists():
         results.read(options.results)
-    for measured in measure(chosen, options.libraries, options.repeats):
-        results.add(*measured)
+    latest = Results()
+    for workload, library, measured in measure(chosen, options.libraries, options.repeats):
+        print(f"{workload}, {library}: {describe(measured)}", file=sys.stderr)
+        latest.add(workload, library, measured)
+        # A workload is replaced whole, so that libraries are compared only within one run.
+        results.measurements |= latest.measurements
         if options.results:
             results.write(options.results)
     return chosen, results
 
 
-def measurement_table(workloads: Sequence[Workload], results: Results) -> str:
+def describe(measured: Measurement) -> str:
+    if measured.lacks:
+        return f"lacks {measured.lacks}"
+    return f"{measured.seconds:.4g} s (best of {measured.repeats}), test loss {measured.loss:.5g}"
+
+
+def fit_table(workloads: Sequence[Workload], targets: Sequence[Target], results: Results) -> str:
     rows = []
-    for workload in workloads:
-        for library in workload.libraries:
-            measured = results.get(workload, library)
-            if measured.lacks:
-                rows.append([workload.name, library, f"lacks {measured.lacks}", "", "", "", ""])
-            elif not math.isnan(measured.seconds):
-                fastest = library == results.fastest_peer(workload)
-                rows.append(
-                    [
-                        workload.name,
-                        f"{library} (fastest peer)" if fastest else library,
-                        f"{measured.seconds:.4g}",
-                        f"{measured.loss:.5g}",
-                        f"{measured.added_bytes / 1e6:.0f}",
-                        never_flattering(results.over_fastest(workload, library)),
-                        never_flattering(results.over_lightgbm(workload, library)),
-                    ]
-                )
-    speeds = ["Speed over fastest peer", "Speed over LightGBM"]
-    return markdown(["Workload", "Library", "Seconds", "Test loss", "Added MB", *speeds], rows)
+    for workload in measured_among(workloads, results):
+        ours, lightgbm = results.get(workload), results.get(workload, LIGHTGBM)
+        memory = f"{ours.added_bytes / 1e6:.0f} ({lightgbm.added_bytes / 1e6:.0f})"
+        rows.append(
+            [
+                f"`{workload.name}`",
+                three_digits(ours.seconds),
+                *speed_cells(workload, targets, results),
+                cell(LOSS, workload, targets, results),
+                memory.removesuffix(" (nan)"),
+            ]
+        )
+    costs = ["Test loss over LightGBM's", "Added MB (LightGBM)"]
+    return markdown(["Workload", "Seconds", "Fastest peer", *SPEEDS, *costs], rows)
+
+
+def call_table(workloads: Sequence[Workload], targets: Sequence[Target], results: Results) -> str:
+    """The time of one call on a fitted model."""
+    rows = [
+        [
+            f"`{workload.name}`",
+            three_digits(1e3 * results.get(workload).seconds / workload.calls),
+            *speed_cells(workload, targets, results),
+        ]
+        for workload in measured_among(workloads, results)
+    ]
+    return markdown(["Workload", "Milliseconds", "Fastest peer", *SPEEDS], rows)
+
+
+def measured_among(workloads: Sequence[Workload], results: Results) -> list[Workload]:
+    return [workload for workload in workloads if not math.isnan(results.get(workload).seconds)]
+
+
+def speed_cells(workload: Workload, targets: Sequence[Target], results: Results) -> list[str]:
+    speeds = (cell(figure, workload, targets, results) for figure in SPEEDS.values())
+    return [results.fastest_peer(workload) or "", *speeds]
+
+
+def cell(figure: Figure, workload: Workload, targets: Sequence[Target], results: Results) -> str:
+    """The figure on one workload, in bold if it misses its target there."""
+    text = never_flattering(figure.compute(results, workload), figure.higher_is_better)
+    is_missed = any(
+        not target.is_met(results)
+        for target in targets
+        if target.figure == figure and list(target.workloads) == [workload]
+    )
+    return marked(text, is_missed, figure.counts(results, workload))
+
+
+def marked(text: str, is_missed: bool, counts: bool) -> str:
+    if not text:
+        return ""
+    return (f"**{text}**" if is_missed else text) + ("" if counts else INACCURATE)
 
 
 def target_table(targets: Sequence[Target], results: Results) -> str:
-    measured = [target for target in targets if not math.isnan(target.value(results))]
-    rows = [
-        [
-            target.figure.name,
-            target.workloads[0].name if len(target.workloads) == 1 else "geometric mean",
-            f"{'at least' if target.figure.higher_is_better else 'at most'} {target.bound:g}",
-            never_flattering(target.value(results), target.figure.higher_is_better),
-            "met" if target.is_met(results) else "**missed**",
-        ]
-        for target in measured
-    ]
-    met = sum(target.is_met(results) for target in measured)
-    return (
-        f"{markdown(['Figure', 'Workload', 'Target', 'Measured', 'Verdict'], rows)}\n\n"
-        f"{met} met, {len(measured) - met} missed, {len(targets) - len(measured)} not measured."
-    )
+    """The targets that were measured, if any."""
+    rows = []
+    for target in targets:
+        figure, workloads = target.figure, target.workloads
+        if value := never_flattering(target.value(results), figure.higher_is_better):
+            mean = f"geometric mean of {len(workloads)}"
+            rows.append(
+                [
+                    figure.name,
+                    f"`{workloads[0].name}`" if len(workloads) == 1 else mean,
+                    f"{'at least' if figure.higher_is_better else 'at most'} {target.bound:g}",
+                    marked(value, False, target.counts(results)),
+                    verdict(target.is_met(results)),
+                ]
+            )
+    return markdown(["Figure", "Workload", "Goal", "Measured", "Verdict"], rows) if rows else ""
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "**missed**"
+
+
+def tally(targets: Sequence[Target], results: Results) -> str:
+    n_measured = sum(not math.isnan(target.value(results)) for target in targets)
+    n_met = sum(target.is_met(results) for target in targets)
+    return f"{n_met} met, {n_measured - n_met} missed, {len(targets) - n_measured} not measured."
+
+
+def three_digits(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,g}"
 
 
 def never_flattering(value: float, higher_is_better: bool = True) -> str:
     """Round towards the worse side, so that a missed target never reads as reached."""
     if math.isnan(value):
         return ""
-    step, rounding = ("0.01", ROUND_FLOOR) if higher_is_better else ("0.001", ROUND_CEILING)
-    return str(Decimal(str(value)).quantize(Decimal(step), rounding))
+    precision, rounding = ("0.01", ROUND_FLOOR) if higher_is_better else ("0.001", ROUND_CEILING)
+    return str(Decimal(str(value)).quantize(Decimal(precision), rounding))
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -11,7 +11,17 @@ import numpy as np
 from benchmarks.libraries import LIGHTGBM, OURS
 from benchmarks.measure import Measurement, Workload
 
+# The highest test loss, as a multiple of LightGBM's, at which a library's speed counts.
 LOSS_TOLERANCE = 1.01
+
+
+def within_tolerance(loss: float, lightgbm_loss: float) -> bool:
+    """The loss rule, for gbdt_hist and its peers alike. It needs LightGBM to have run."""
+    return math.isnan(lightgbm_loss) or loss <= LOSS_TOLERANCE * lightgbm_loss
+
+
+def geometric_mean(values: Sequence[float]) -> float:
+    return float(np.prod(values) ** (1 / len(values))) if values else math.nan
 
 
 class Results:
@@ -34,14 +44,21 @@ class Results:
     def write(self, path: Path) -> None:
         path.write_text(json.dumps(self.measurements, default=asdict, indent=1))
 
+    def is_accurate(self, workload: Workload, library: str = OURS) -> bool:
+        return within_tolerance(self.get(workload, library).loss, self.get(workload, LIGHTGBM).loss)
+
     def fastest_peer(self, workload: Workload) -> str | None:
-        """The fastest of the peers whose loss is at most 1% over LightGBM's, once all have run."""
+        """The fastest of the peers that pass the loss rule, or None until all have run."""
         peers = {name: self.get(workload, name) for name in workload.libraries if name != OURS}
         if any(math.isnan(peer.seconds) and not peer.lacks for peer in peers.values()):
             return None
-        tolerance = LOSS_TOLERANCE if workload.needs_accuracy else math.inf
-        accurate = [name for name in peers if self.loss_ratio(workload, name) <= tolerance]
-        return min(accurate, key=lambda name: peers[name].seconds, default=None)
+        counted = [
+            name
+            for name, peer in peers.items()
+            if not peer.lacks
+            and (self.is_accurate(workload, name) or not workload.drops_inaccurate_peers)
+        ]
+        return min(counted, key=lambda name: peers[name].seconds, default=None)
 
     def over_fastest(self, workload: Workload, library: str = OURS) -> float:
         peer = self.fastest_peer(workload)
@@ -69,11 +86,17 @@ class Figure:
     name: str
     compute: Callable[[Results, Workload], float]
     higher_is_better: bool
+    # Whether the figure may meet a target there. By default, gbdt_hist must pass the loss rule.
+    counts: Callable[[Results, Workload], bool] = Results.is_accurate
+
+
+def always(results: Results, workload: Workload) -> bool:
+    return True
 
 
 OVER_FASTEST = Figure("speed over the fastest peer", Results.over_fastest, True)
 OVER_LIGHTGBM = Figure("speed over LightGBM", Results.over_lightgbm, True)
-LOSS = Figure("test loss over LightGBM's", Results.loss_ratio, False)
+LOSS = Figure("test loss over LightGBM's", Results.loss_ratio, False, always)
 MEMORY = Figure("added memory over LightGBM's", Results.memory_ratio, False)
 PEAK_GIGABYTES = Figure("peak memory of the process, GB", Results.peak_gigabytes, False)
 
@@ -96,12 +119,15 @@ class Target:
     workloads: Sequence[Workload]
 
     def value(self, results: Results) -> float:
-        values = [self.figure.compute(results, workload) for workload in self.workloads]
-        return float(np.prod(values) ** (1 / len(values)))
+        return geometric_mean([self.figure.compute(results, each) for each in self.workloads])
+
+    def counts(self, results: Results) -> bool:
+        return all(self.figure.counts(results, each) for each in self.workloads)
 
     def is_met(self, results: Results) -> bool:
         value = self.value(results)
-        return value >= self.bound if self.figure.higher_is_better else value <= self.bound
+        is_reached = value >= self.bound if self.figure.higher_is_better else value <= self.bound
+        return is_reached and self.counts(results)
 
 
 def on_each(figure: Figure, bound: float, workloads: Iterable[Workload]) -> list[Target]:

@@ -1,7 +1,7 @@
 """Time saving, loading, pickling and converting beside the peers, each on its own model.
 
 A peer writes its native format, which for XGBoost is UBJSON. `unpickle-1row` and `unpickle-batch`
-include a first prediction, of one row and of 1,000. Each figure is the best of many calls.
+include a first prediction, of one row and of 1,000. Each figure is the best of 30 calls.
 """
 
 import math
@@ -14,8 +14,9 @@ from typing import Any
 
 from benchmarks.dataset import Dataset, held_out_loss
 from benchmarks.libraries import EQUAL_SETTINGS, LIBRARIES, LIGHTGBM, OURS
-from benchmarks.measure import Measurement, Workload, seconds_of
-from benchmarks.report import markdown, never_flattering, run
+from benchmarks.measure import MAX_REPEATS, Measurement, Workload, seconds_of
+from benchmarks.report import cell, markdown, run, tally
+from benchmarks.results import OVER_FASTEST, OVER_LIGHTGBM, on_each
 from benchmarks.synthetic import dense
 
 PEERS = (OURS, LIGHTGBM, "xgboost", "bonsai", "hessboost")
@@ -24,13 +25,12 @@ MODELS = {
     "2000leaves": {"max_iter": 10, "max_leaf_nodes": 2000, "min_samples_leaf": 2},
 }
 BATCH_ROWS = 1000
-ENOUGH_SECONDS = 0.1
 
 data = cache(partial(dense, 30_000, 28, test_rows=BATCH_ROWS))
 
 
 def file_calls(library: str, model: Any, folder: str) -> tuple[Callable, Callable]:
-    """What saves the model, and what loads it."""
+    """A call that saves the model, and one that loads it."""
     path = str(Path(folder, f"{library}.ubj" if library == "xgboost" else library))
     if library == OURS:
         from gbdt_hist import load
@@ -43,7 +43,7 @@ def file_calls(library: str, model: Any, folder: str) -> tuple[Callable, Callabl
 
 
 def text_calls(library: str, model: Any) -> tuple[Callable, Callable]:
-    """What writes LightGBM's text model, and what reads it."""
+    """A call that writes LightGBM's text model, and one that reads it."""
     if library == OURS:
         from gbdt_hist.export import from_lightgbm, to_lightgbm
 
@@ -53,7 +53,7 @@ def text_calls(library: str, model: Any) -> tuple[Callable, Callable]:
 
 
 def calls(library: str, size: str, data: Dataset, folder: str) -> tuple[Any, dict[str, Callable]]:
-    """The fitted model, and what to time."""
+    """The fitted model, and the calls to time by the action's name."""
     model = LIBRARIES[library].estimator(data, {**EQUAL_SETTINGS, **MODELS[size]})
     pickled = pickle.dumps(model.fit(data.X, data.y))
     found = dict(zip(("save", "load"), file_calls(library, model, folder), strict=True))
@@ -69,19 +69,19 @@ def calls(library: str, size: str, data: Dataset, folder: str) -> tuple[Any, dic
 
 
 def measure_here(
-    workloads: Sequence[Workload], libraries: Sequence[str], repeats: int
+    workloads: Sequence[Workload], libraries: Sequence[str], repeats: int | None
 ) -> Iterator[tuple[str, str, Measurement]]:
     """One fit serves all of a model's workloads, so they share a process."""
+    repeats = repeats or MAX_REPEATS
     with TemporaryDirectory() as folder:
         prepared = cache(partial(calls, data=data(), folder=folder))
         for workload in workloads:
             action, _, size = workload.name.rpartition("-")
             for library in (name for name in workload.libraries if name in libraries):
                 model, found = prepared(library, size)
-                times: list[float] = []
-                while len(times) < max(3, repeats) or sum(times) < ENOUGH_SECONDS:
-                    times.append(seconds_of(found[action]))
-                yield workload.name, library, Measurement(min(times), held_out_loss(model, data()))
+                seconds = min(seconds_of(found[action]) for _ in range(repeats))
+                loss = held_out_loss(model, data())
+                yield workload.name, library, Measurement(seconds, loss, repeats=repeats)
 
 
 def milliseconds(measured: Measurement) -> str:
@@ -94,19 +94,25 @@ ACTIONS = {
     **dict.fromkeys(["to-lightgbm", "from-lightgbm"], (OURS, LIGHTGBM)),
 }
 WORKLOADS = [
-    Workload(f"{action}-{size}", data, libraries=libraries, needs_accuracy=False)
+    Workload(f"{action}-{size}", data, libraries=libraries, drops_inaccurate_peers=False)
     for size in MODELS
     for action, libraries in ACTIONS.items()
 ]
+# Reading another library's format has no goal.
+TARGETS = on_each(
+    OVER_LIGHTGBM, 1, [each for each in WORKLOADS if "from-lightgbm" not in each.name]
+)
 
 if __name__ == "__main__":
     chosen, results = run(__doc__, WORKLOADS, measure_here, PEERS)
     rows = [
         [
-            workload.name,
+            f"`{workload.name}`",
             *(milliseconds(results.get(workload, name)) for name in PEERS),
-            never_flattering(results.over_fastest(workload)),
+            cell(OVER_FASTEST, workload, TARGETS, results),
+            cell(OVER_LIGHTGBM, workload, TARGETS, results),
         ]
         for workload in chosen
     ]
-    print(markdown(["Milliseconds", *PEERS, "Speed over fastest peer"], rows))
+    header = ["Milliseconds", *PEERS, "Speed over fastest peer", "Speed over LightGBM"]
+    print(markdown(header, rows), tally(TARGETS, results), sep="\n\n")

@@ -15,16 +15,16 @@ from benchmarks.results import Results
 from benchmarks.synthetic import dense, mixed, one_hot, word_counts
 
 CORES = 32
-# What it takes to start 32 threads on a job and to hear back from them. It is an assumption.
+# The assumed time to start 32 threads on a job and to learn that all have finished.
 BARRIER_SECONDS = 3e-6
 
 
-def grown(name: str, data: partial, **settings: int) -> Workload:
+def growth_workload(name: str, data: partial, **settings: int) -> Workload:
     return Workload(name, data, {"max_iter": 20, **settings}, libraries=(OURS,))
 
 
 TENFOLD = [
-    (grown(f"{name}-1x", small), grown(f"{name}-10x", large))
+    (growth_workload(f"{name}-1x", small), growth_workload(f"{name}-10x", large))
     for name, small, large in [
         ("rows", partial(dense, 1_000_000, 28), partial(dense, 10_000_000, 28)),
         ("sparse-rows", partial(one_hot, 300_000, 20, 100), partial(one_hot, 3_000_000, 20, 100)),
@@ -32,7 +32,7 @@ TENFOLD = [
         ("classes", *(partial(dense, 50_000, 20, "multiclass", n, 1_000) for n in (10, 100))),
     ]
 ]
-SHARED = [
+THREADED = [
     Workload("1Mx28", partial(dense, 1_000_000, 28)),
     Workload("1Mx28-255leaves", partial(dense, 1_000_000, 28), {"max_leaf_nodes": 255}),
     Workload("10Mx28", partial(dense, 10_000_000, 28)),
@@ -58,14 +58,14 @@ def seconds_of_fit(data: Dataset, settings: dict) -> float:
     return time.perf_counter() - start
 
 
-def sharing_row(workload: Workload) -> list[str]:
+def speed_up_row(workload: Workload) -> list[str]:
     from benchmarks.stopwatch import Stopwatch
 
     data, settings, team = workload.data(), EQUAL_SETTINGS | workload.settings, Stopwatch(CORES)
     alone = seconds_of_fit(data, settings | {"n_jobs": 1})
     with mock.patch("gbdt_hist._estimators.fitting.Team", return_value=team):
-        serial = seconds_of_fit(data, settings | {"n_jobs": CORES}) - team.shared
-    parts = serial, team.longest, team.n_barriers * BARRIER_SECONDS
+        serial = seconds_of_fit(data, settings | {"n_jobs": CORES}) - team.parallel_seconds
+    parts = serial, team.busiest_seconds, team.n_barriers * BARRIER_SECONDS
     shares = (f"{part / alone:.1%}" for part in parts)
     return [workload.name, f"{alone:.3g}", *shares, f"{alone / sum(parts):.1f}"]
 
@@ -74,4 +74,4 @@ if __name__ == "__main__":
     _, results = run(__doc__, [workload for pair in TENFOLD for workload in pair])
     pyximport.install()
     header = ["Workload", "One thread, s", "Serial", "Busiest thread", "Barriers", "Speed-up"]
-    print(growth_table(results), markdown(header, [*map(sharing_row, SHARED)]), sep="\n\n")
+    print(growth_table(results), markdown(header, [*map(speed_up_row, THREADED)]), sep="\n\n")

@@ -1,4 +1,4 @@
-"""Time `fit` beside the peers on unusual shapes and types of data, and on every real task."""
+"""Time `fit` beside the peers on unusual shapes and types of data, and on real tasks."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from benchmarks.dataset import Dataset
+from benchmarks.goals import EACH_FIT, MEAN_FIT, TINY_FIT, for_each, for_mean
 from benchmarks.measure import Workload
 from benchmarks.real import TASKS
 from benchmarks.report import compare
-from benchmarks.results import OVER_FASTEST, Target, on_each
 from benchmarks.synthetic import dense
 
 USUAL = partial(dense, 150_000, 24)
@@ -22,7 +22,7 @@ def changed(change: Callable[[np.ndarray], np.ndarray]) -> Dataset:
 
 
 def mostly(value: float, X: np.ndarray) -> np.ndarray:
-    """Nine cells in ten hold `value`."""
+    """Replace nine values in ten by `value`."""
     return np.where(np.random.default_rng(0).random(X.shape) < 0.9, np.float32(value), X)
 
 
@@ -38,8 +38,8 @@ def shape(name: str, data: Callable[[], Dataset], **settings: int) -> Workload:
     return Workload(name, data, settings)
 
 
+TINY = shape("100x10", partial(dense, 100, 10), n_jobs=1)
 SHAPES = [
-    shape("100x10", partial(dense, 100, 10), n_jobs=1),
     shape("3kx30", partial(dense, 3_000, 30)),
     shape("10Mx10-10rounds", partial(dense, 10_000_000, 10), max_iter=10),
     shape("300kx1", partial(dense, 300_000, 1)),
@@ -62,10 +62,11 @@ SHAPES = [
 REAL = [Workload(name, task.split) for name, task in TASKS.items()]
 
 TARGETS = [
-    *on_each(OVER_FASTEST, 1, [*SHAPES, *REAL]),
-    Target(OVER_FASTEST, 3, SHAPES),
-    Target(OVER_FASTEST, 3, REAL),
+    *for_each(TINY_FIT, [TINY]),
+    *for_each(EACH_FIT, [*SHAPES, *REAL]),
+    *for_mean(MEAN_FIT, [TINY, *SHAPES]),
+    *for_mean(MEAN_FIT, REAL),
 ]
 
 if __name__ == "__main__":
-    compare(__doc__, [*SHAPES, *REAL], TARGETS)
+    compare(__doc__, [TINY, *SHAPES, *REAL], TARGETS)

@@ -3,15 +3,13 @@
 from functools import partial
 
 from benchmarks.fit import MILLION
+from benchmarks.goals import EACH_FIT, for_each
 from benchmarks.libraries import LIGHTGBM, OURS
 from benchmarks.measure import Workload
 from benchmarks.real import one_hot_flights
 from benchmarks.report import compare
 from benchmarks.results import (
-    LOSS,
-    LOSS_TOLERANCE,
     MEMORY,
-    OVER_FASTEST,
     OVER_LIGHTGBM,
     PEAK_GIGABYTES,
     Target,
@@ -35,14 +33,12 @@ GOSS = Workload("1Mx28-goss", MILLION, {"goss_a": 0.1, "goss_b": 0.1}, WITH_LIGH
 WIDEST = Workload("100kx1M-words", partial(word_counts, 100_000, 10**6), libraries=WITH_LIGHTGBM)
 
 TARGETS = [
-    *on_each(OVER_FASTEST, 2, [*ONE_HOT, WORDS]),
-    *on_each(OVER_LIGHTGBM, 3, ONE_HOT),
+    *for_each(EACH_FIT, [*ONE_HOT, WORDS, BUNDLED, WIDEST]),
     *on_each(MEMORY, 1, ONE_HOT),
     Target(speed_over(UNBUNDLED), 5, [BUNDLED]),
     Target(speed_over(ALL_ROWS), 2, [GOSS]),
     Target(OVER_LIGHTGBM, 5, [GOSS]),
     Target(PEAK_GIGABYTES, 2, [WIDEST]),
-    *on_each(LOSS, LOSS_TOLERANCE, [*ONE_HOT, WORDS, BUNDLED, GOSS, WIDEST]),
 ]
 
 if __name__ == "__main__":

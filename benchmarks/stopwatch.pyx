@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False
-"""A team of any size on one core, which works out how long real threads would take."""
+"""Estimates the time of a fit on many threads, by timing its tasks one by one on one core."""
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from gbdt_hist._core.common.threads cimport Team
 cdef class Stopwatch(Team):
     """Runs each task by itself, on behalf of the thread that would be free first."""
 
-    #: Seconds in jobs of several tasks: from start to end, and on each one's busiest thread.
-    cdef readonly double shared, longest
+    #: Seconds in jobs of several tasks: of all their tasks, and of each job's busiest thread.
+    cdef readonly double parallel_seconds, busiest_seconds
     cdef readonly int64_t n_barriers
+    #: Seconds that each simulated thread has worked on the current job.
     cdef double[::1] loads
 
     def __enter__(self):
@@ -31,8 +32,8 @@ cdef class Stopwatch(Team):
             self.run_task(task, thread)
             self.loads[thread] += seconds() - start
         if n_tasks > 1:
-            self.shared += seconds() - first_start
-            self.longest += self.largest_load()
+            self.parallel_seconds += seconds() - first_start
+            self.busiest_seconds += self.largest_load()
             self.n_barriers += 1
         return 0
 

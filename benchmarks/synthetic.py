@@ -59,7 +59,7 @@ def word_counts(rows: int, vocabulary: int, words: int = 100) -> Dataset:
 
 
 def draw_target(rng: Generator, latent: np.ndarray, kind: Kind, classes: int = 2) -> np.ndarray:
-    """A noisy function of `latent`, which has one line of roughly unit scale for each feature."""
+    """A noisy function of `latent`, which has one row of roughly unit scale for each feature."""
     outputs = classes if kind == "multiclass" else 1
     scores = SIGNAL_TO_NOISE * np.stack([draw_signal(rng, latent) for _ in range(outputs)])
     if kind == "multiclass":
@@ -70,7 +70,7 @@ def draw_target(rng: Generator, latent: np.ndarray, kind: Kind, classes: int = 2
 
 
 def draw_signal(rng: Generator, latent: np.ndarray) -> np.ndarray:
-    """Slopes, waves, steps and interactions of random features, in falling importance."""
+    """A sum of linear, periodic, threshold and interaction terms, of falling importance."""
     shapes = (
         lambda a, b: a + b / 2,
         lambda a, b: np.sin(2 * a) + np.abs(b),
@@ -97,7 +97,7 @@ def draw_zipf(rng: Generator, values: int, shape: int | tuple[int, int]) -> np.n
 
 
 def count_columns(columns: np.ndarray, width: int) -> sparse.csr_matrix:
-    """How often each row of `columns` names each column."""
+    """A matrix that counts the column indices in each row of `columns`."""
     offsets = np.arange(0, columns.size + 1, columns.shape[1])
     ones = np.ones(columns.size, dtype=np.float32)
     counts = sparse.csr_matrix((ones, columns.ravel(), offsets), shape=(len(columns), width))

@@ -21,17 +21,14 @@ from sklearn.metrics import (
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks.dataset import Dataset
+from benchmarks.goals import EACH_FIT, for_each
 from benchmarks.libraries import LIBRARIES, LIGHTGBM, OURS
 from benchmarks.measure import Workload, fitting
 from benchmarks.report import compare
 from benchmarks.results import (
-    LOSS,
-    LOSS_TOLERANCE,
-    OVER_FASTEST,
     OVER_LIGHTGBM,
     Figure,
     Target,
-    on_each,
     speed_over,
 )
 from benchmarks.synthetic import dense
@@ -57,7 +54,7 @@ def with_targets(draw: Callable[[np.ndarray], np.ndarray]) -> Dataset:
 
 
 def tweedie_data(power: float) -> Dataset:
-    """Counts at power 1, positive amounts at 2, and in between sums of a count of amounts."""
+    """Poisson targets at power 1, gamma at 2, and compound Poisson-gamma in between."""
     rng = np.random.default_rng(1)
 
     def draw(signal: np.ndarray) -> np.ndarray:
@@ -136,8 +133,8 @@ def from_strings(make_frame: Callable[[pd.DataFrame], Any], model: Any, data: Da
 
 def searching(model: Any, data: Dataset) -> Call:
     library = LIBRARIES[library_of(model)]
-    grid = {next(iter(library.spell(name, None))): values for name, values in GRID.items()}
-    # The measuring process cannot end before its workers have.
+    grid = {next(iter(library.translate(name, None))): values for name, values in GRID.items()}
+    # The measuring process waits for its workers at exit, so idle ones must end soon.
     joblib.parallel_config("loky", idle_worker_timeout=2)
     # This starts joblib's workers, and has them import the library.
     GridSearchCV(model, {"learning_rate": [0.1]}, n_jobs=2).fit(data.X, data.y)
@@ -206,8 +203,7 @@ OVER_SKLEARN = Figure(
     True,
 )
 TARGETS = [
-    *on_each(OVER_FASTEST, 2, FITS),
-    *on_each(LOSS, LOSS_TOLERANCE, FITS),
+    *for_each(EACH_FIT, FITS),
     Target(OVER_LIGHTGBM, 3, [SEARCH]),
     Target(OVER_SKLEARN, 3, [SEARCH]),
     Target(speed_over(ALONE), 1 / 2.5, [TOGETHER]),
