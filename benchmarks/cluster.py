@@ -166,7 +166,7 @@ def estimate_rows(results: dict[str, Any]) -> list[list[str]]:
         rows, speeds = ESTIMATED_ROWS[features], []
         seconds_per_feature = results["seconds_per_value"] * rows / CORES
         # With two workers, each sent half of every histogram. A histogram is divided among the
-        # workers in groups of features, so it has no more receivers than groups.
+        # workers in panels of 8 features, so it has no more receivers than panels.
         histogram_bytes = 2 * sent * (3 if rows >= THREE_WORD_ROWS else 2)
         receivers = 40 if mode == "voting" and features > 80 else -(-features // 8)
         for per_message, machines in product(SECONDS_PER_MESSAGE.values(), (16, 64)):

@@ -45,6 +45,8 @@ class Task:
         counts = [count_words(X.pop(self.text))] if self.text else []
         numeric = X.select_dtypes(["number", "bool"]).columns.difference(self.codes)
         X = X.astype({name: float if name in numeric else "category" for name in X})
+        for name in self.codes:  # Missing values make codes floats, which XGBoost refuses.
+            X[name] = X[name].cat.rename_categories(int)
         X = pd.concat([X, *counts], axis=1).copy()  # Copying merges the columns into blocks.
         if self.kind == "regression":
             return X, np.array(target, dtype=np.float64)
