@@ -20,7 +20,6 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import synthetic
 from benchmarks.dataset import Dataset, held_out_loss
 from benchmarks.libraries import LIGHTGBM, OURS, build_lightgbm, build_ours
 from benchmarks.measure import Measurement, Workload
@@ -115,10 +114,10 @@ def measure_here(
 ) -> Iterator[tuple[str, str, Measurement]]:
     """Measure in this process: there are too many short fits to give each its own."""
     repeats = repeats or 1
-    # Imports are paid once in a process, so they are not timed.
-    tiny = synthetic.dense(100, 5, "regression", test_rows=0)
+    # Imports, those for frames included, are paid once in a process, so they are not timed.
+    warm_up = TASKS["credit"].split()
     for library in set(libraries) - {CATBOOST}:
-        BUILDERS[library](tiny, n_jobs=1).fit(tiny.X, tiny.y)
+        BUILDERS[library](warm_up, n_jobs=1).fit(warm_up.X, warm_up.y)
     for workload in workloads:
         chosen = [name for name in workload.libraries if name in libraries]
         given = workload.data() if chosen else None

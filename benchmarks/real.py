@@ -34,7 +34,6 @@ class Task:
     unused: tuple[str, ...] = ()  # Identifiers, and columns that leak the target.
     codes: tuple[str, ...] = ()  # Numbers that stand for levels.
     text: str | None = None
-    loss: str | None = None  # Where one suits the target better than squared error.
 
     def load(self) -> tuple[pd.DataFrame, np.ndarray]:
         """All rows with a known target, in published order, as float and category columns."""
@@ -146,10 +145,8 @@ TASKS = {
         "regression", "dslabs/movielens", "rating", unused=("title",), codes=("movieId", "userId")
     ),
     "diamonds": Task("regression", "ggplot2/diamonds", "price", np.log),
-    "pharmacy_visits": Task(
-        "regression", "Ecdat/VietNamI", "pharvis", codes=("commune",), loss="poisson"
-    ),
-    "medical_spend": Task("regression", "Ecdat/MedExp", "med", loss="tweedie"),
+    "pharmacy_visits": Task("regression", "Ecdat/VietNamI", "pharvis", codes=("commune",)),
+    "medical_spend": Task("regression", "Ecdat/MedExp", "med"),
     "ames": Task("regression", "modeldata/ames", "Sale_Price", np.log),
 }
 
