@@ -29,6 +29,11 @@ cdef struct Levels:
     LevelRule rule
 
 
+cdef inline bint keeps_unseen_right(LevelRule rule) noexcept nogil:
+    """Whether values unseen in training stay right with the rare levels, whatever the sizes."""
+    return rule >= MANY
+
+
 cdef void find_categorical_split(
     const Levels* levels, const Criterion* criterion, const Criterion* with_cat_l2, CategoricalParams cat_params,
     double to_beat, int64_t* scratch, Candidate* best,

@@ -10,6 +10,7 @@ from libc.stdint cimport int32_t
 from .common.packed_sums cimport Sums, minus, plus, sums_at
 from .common.partial_sort cimport partial_sort
 from .common.gain cimport size_margin, split_gain, with_tie_break
+from .common.missing cimport unseen_missing_goes_left
 from .common.platform cimport as_bits
 
 # A level's key has its mean gradient above these bits, and its bin in them.
@@ -44,7 +45,9 @@ cdef void find_categorical_split(
     if has_missing:
         best.missing_left = best.left_bins[0] == 0
     else:
-        best.missing_left = levels.rule < MANY and 2 * best.left.count > criterion.total.count
+        best.missing_left = not keeps_unseen_right(levels.rule) and unseen_missing_goes_left(
+            best.left.count, criterion.total.count
+        )
 
 
 cdef inline Sums level_sums(const Levels* levels, Py_ssize_t bin) noexcept nogil:

@@ -31,11 +31,7 @@ cdef class HistogramBuilder(Job):
     cdef const Py_ssize_t[::1] blocks  # those that are summed
     cdef bint flushes
 
-    cdef bint divides_by_blocks(self) noexcept nogil
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil
-    cdef void sum_block(
-        self, const Block* block, Py_ssize_t leaf, uint64_t* histogram, int thread
-    ) noexcept nogil
     cdef void sum_without_flushes(self, BlockRows rows, uint64_t* cells, Py_ssize_t plane_size) noexcept nogil
     cdef void sum_with_flushes(self, BlockRows rows, uint64_t* cells, uint64_t* scratch) noexcept nogil
     cdef Sums sum_rows(self, Py_ssize_t leaf) noexcept nogil

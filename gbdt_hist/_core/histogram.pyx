@@ -38,17 +38,14 @@ cdef class HistogramBuilder(Job):
         """Sum only these blocks from now on."""
         self.blocks = blocks
 
-    cdef bint divides_by_blocks(self) noexcept nogil:
-        """With blocks enough to go round, threads divide the features and nothing needs merging."""
-        return self.dataset.blocks_divide_evenly and self.blocks.shape[0] >= self.team.size
-
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil:
         cdef const Packing* packing = &self.quantizer.packing
         cdef Py_ssize_t n_slots = self.dataset.n_summed_slots, n_blocks = self.blocks.shape[0]
         cdef Py_ssize_t n_rows = self.partition.count_rows(leaf)
-        self.leaf, self.flushes = leaf, needs_flushes(packing, n_rows)
+        self.leaf, self.flushes = leaf, 0 < packing.rows_per_flush < n_rows
         self.n_parts = 1
-        if not self.divides_by_blocks():
+        # With a block for every thread, threads divide the features and nothing needs merging.
+        if not (self.dataset.blocks_divide_evenly and n_blocks >= self.team.size):
             self.n_parts += <Py_ssize_t>min(
                 self.partition.n_stripes - 1,
                 n_rows * self.dataset.codes_per_row / (ADDS_PER_PARTIAL_SLOT * n_slots),
@@ -70,25 +67,14 @@ cdef class HistogramBuilder(Job):
             block, self.leaf, part * n_stripes // self.n_parts,
             (part + 1) * n_stripes // self.n_parts,
         )
-        if self.n_parts == 1:
-            self.sum_block(block, self.leaf, cells, thread)
-        elif self.flushes:
-            self.sum_with_flushes(rows, cells + block.first_slot, &self.scratch[thread, 0])
-        else:
-            self.sum_without_flushes(rows, cells + block.first_slot, self.dataset.n_slots)
-
-    cdef void sum_block(
-        self, const Block* block, Py_ssize_t leaf, uint64_t* histogram, int thread
-    ) noexcept nogil:
-        """Fill one block's part of a histogram from all of the leaf's rows."""
         cdef const Packing* packing = &self.quantizer.packing
-        cdef BlockRows rows = BlockRows(block, leaf, 0, self.partition.n_stripes)
-        cdef uint64_t* cells = histogram + block.first_slot
-        if needs_flushes(packing, self.partition.count_rows(leaf)):
+        cells += block.first_slot
+        if self.flushes:
             self.sum_with_flushes(rows, cells, &self.scratch[thread, 0])
             return
         self.sum_without_flushes(rows, cells, self.dataset.n_slots)
-        if packing.rows_per_flush:
+        # With several parts, the merge converts the cells after it has added them.
+        if packing.rows_per_flush and self.n_parts == 1:
             convert_to_sums(packing[0], cells, block.n_slots, self.dataset.n_slots)
 
     cdef void sum_without_flushes(self, BlockRows rows, uint64_t* cells, Py_ssize_t plane_size) noexcept nogil:
@@ -137,10 +123,6 @@ cdef class HistogramBuilder(Job):
         return total
 
 
-cdef inline bint needs_flushes(const Packing* packing, Py_ssize_t n_rows) noexcept nogil:
-    return 0 < packing.rows_per_flush < n_rows
-
-
 cdef void add_rows(
     const Block* block, Span span, const uint64_t* words, uint64_t* cells
 ) noexcept nogil:
@@ -186,11 +168,10 @@ cdef inline void add_panels(
     cdef uint64_t word
     for panel in range(n_panels):
         panels[panel] = cells[panel]
-    for i in range(0 if block.is_cached else min(LOOK_AHEAD, span.n_rows)):
+    for i in range(min(LOOK_AHEAD, span.n_rows)):
         fetch_row(codes, stride, words, span.rows[i], True)
     for i in range(span.n_rows):
-        if not block.is_cached:
-            fetch_row(codes, stride, words, span.rows[i + LOOK_AHEAD], True)
+        fetch_row(codes, stride, words, span.rows[i + LOOK_AHEAD], True)
         fetch_row(codes, stride, words, span.rows[i + LAST_LOOK], False)
         bins = codes + span.rows[i] * stride
         word = words[span.rows[i]]

@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t
 from .common.packed_sums cimport MAX_PLANES, Format, Sums, bits_of, sums_at, double_of
 from .data.dataset cimport BYTE_BINS, LANES
 from .common.gain cimport size_margin, split_gain, with_tie_break
+from .common.missing cimport unseen_missing_goes_left
 from .common.platform cimport as_bits, as_double, doubles_out, hot_void
 
 cdef enum:
@@ -107,7 +108,7 @@ cdef void describe_split(
     cdef Sums left = sums_at(&cells.format, words, 1)
     candidate.left = left
     if missing.count == 0:
-        candidate.missing_left = 2 * left.count > criterion.total.count
+        candidate.missing_left = unseen_missing_goes_left(left.count, criterion.total.count)
     elif not candidate.missing_left and left.count + missing.count == criterion.total.count:
         # Present against missing: every number goes left, however large.
         candidate.last_left_bin = n_bins - 1

@@ -74,9 +74,7 @@ class TreeLearner:
         self._low_words = Quantizer(gradients, self._low.struct, team)
         self._may_be_low = dataset.n_all_rows > MAX_ALWAYS_PRECISE_ROWS
         if settings.sampling is not None:
-            self._follows_larger = ~team.cluster.max(dataset.find_missing())
-            for column, rule in settings.level_rules.items():
-                self._follows_larger[column] &= rule < LevelRule.MANY
+            self._has_missing = team.cluster.max(dataset.find_missing()).view(np.uint8)
         max_planes = max(each.struct["sums"]["n_planes"] for each in (self._high, self._low))
         exchange = settings.parallel_mode.exchange(len(dataset.layout.features))
         self._grower = Grower(dataset, settings, max_planes, exchange, team)
@@ -108,16 +106,8 @@ class TreeLearner:
         if tree is None:
             tree = self._grow_high_precision(seed)
         if self._settings.sampling is not None:
-            self._send_unseen_to_larger(tree)
+            self._grower.redirect_unseen_missing(tree, self._has_missing)
         return tree
-
-    def _send_unseen_to_larger(self, tree: Tree) -> None:
-        """The grower knew the larger child only among the sampled rows."""
-        splits = tree.splits
-        # Leaf k is child ~k, which counts from the end.
-        left_counts = np.append(splits["count"], tree.leaves["count"][::-1])[splits["left"]]
-        unseen = self._follows_larger[splits["feature"]]
-        splits["missing_left"][unseen] = (2 * left_counts > splits["count"])[unseen]
 
     def _grow_low_precision(self, index: int, previous: Tree | None, seed: int) -> Tree | None:
         gradients = self._gradients

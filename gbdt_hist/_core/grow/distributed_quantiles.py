@@ -9,10 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common.cluster import Cluster
-from ..common.exact_sums import exact_sums
 
-#: Masses closer than this share of their total are equal: the weights were rounded.
-TIE = 2.0**-44
 # Pivots from each worker. A turn leaves it about one in this many of its values in question.
 _PIVOTS = 64
 
@@ -54,10 +51,17 @@ class _Search:
         return self._values[after] if after < len(self._values) else np.inf
 
 
-def select_quantiles(samples: Sequence[Sample], quantile: float, cluster: Cluster) -> np.ndarray:
-    """The quantile of each sample, of which every worker has a part."""
+def reduce_to_two_values(
+    samples: Sequence[Sample], share: float, cluster: Cluster
+) -> tuple[np.ndarray, np.ndarray]:
+    """Two values and their masses for each sample, of which every worker has a part.
+
+    The first value is the lowest that brings the cumulative mass up to `share` of the total, and
+    carries that mass. The second is the next higher value, or infinity, and carries the rest.
+    """
     searches = [_Search(*sample) for sample in samples]
-    totals = _total_masses(samples, cluster)
+    own_totals = [len(values) if masses is None else masses.sum() for values, masses in samples]
+    totals = cluster.sum(np.array(own_totals, np.int64))
     while True:
         proposals = zip(*cluster.gather([search.propose() for search in searches]), strict=True)
         pivots = [np.sort(np.concatenate(each)) for each in proposals]
@@ -66,22 +70,8 @@ def select_quantiles(samples: Sequence[Sample], quantile: float, cluster: Cluste
         own = np.concatenate(list(map(_Search.mass_up_to, searches, pivots)))
         masses = np.split(cluster.sum(own), np.cumsum(list(map(len, pivots)))[:-1])
         for index, search in enumerate(searches):
-            search.narrow(pivots[index], masses[index], (quantile - TIE) * totals[index])
+            search.narrow(pivots[index], masses[index], share * totals[index])
     found = np.array([search.high for search in searches])
     above = cluster.min(np.array([search.next_value() for search in searches]))
-    is_past = np.array([search.reached for search in searches]) > (quantile + TIE) * totals
-    return np.where(is_past | (above == np.inf), found, 0.5 * found + 0.5 * above)
-
-
-def huber_steps(samples: Sequence[Sample], delta: float, cluster: Cluster) -> np.ndarray:
-    medians = select_quantiles(samples, 0.5, cluster)
-    deviations = [
-        (values - median).clip(-delta, delta) * (1 if masses is None else masses)
-        for (values, masses), median in zip(samples, medians, strict=True)
-    ]
-    return medians + exact_sums(deviations, cluster) / _total_masses(samples, cluster)
-
-
-def _total_masses(samples: Sequence[Sample], cluster: Cluster) -> np.ndarray:
-    own = [len(values) if masses is None else masses.sum() for values, masses in samples]
-    return cluster.sum(np.array(own, np.int64))
+    reached = np.array([search.reached for search in searches], np.int64)
+    return np.column_stack([found, above]), np.column_stack([reached, totals - reached])

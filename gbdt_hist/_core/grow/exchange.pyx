@@ -42,8 +42,8 @@ cdef class Local(Exchange):
         self.min_kept_rows = self.fused.min_kept_rows
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        if self.fused.is_quicker():
-            return self.fused.find(n_searches, subtract)
+        if self.finder.searches[0].histogram == NULL:
+            return self.fused.find(n_searches)
         self.build(n_searches - subtract)
         return self.finder.find(n_searches, subtract)
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.dataset import aligned_zeros
 
 from ..common.packed_sums cimport MAX_PLANES
-from ..data.dataset cimport Dataset
+from ..data.dataset cimport Block, Dataset
 from ..common.gain cimport Cells
 from ..histogram cimport BlockRows
 from .split_finder cimport Search
@@ -27,49 +27,26 @@ cdef class FusedHistogramScan(Job):
     def __init__(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
         cdef Dataset dataset = builder.dataset
         self.builder, self.finder = builder, finder
-        # A bin that is left out is worked out from other blocks' cells, or from the leaf's total.
-        self.is_possible = not dataset.layout.features["zero_bin"].any()
-        if self.is_possible and pool_bytes > CACHED_BYTES:
+        # Implicit bins are derived from other blocks' cells, so they need a whole histogram.
+        has_implicit_bins = dataset.layout.features["zero_bin"].any()
+        if pool_bytes > CACHED_BYTES and not has_implicit_bins:
             rows = ADDS_PER_KEPT_SLOT * dataset.n_slots / dataset.codes_per_row
             self.min_kept_rows = min(MAX_SCRATCH_ROWS, int(rows))
             shape = builder.team.size, MAX_PLANES, dataset.layout.largest_block
             self.scratch = aligned_zeros(shape, np.uint64)
 
-    cdef bint is_quicker(self) noexcept nogil:
-        if self.finder.searches[0].histogram == NULL:
-            return True
-        return self.is_possible and self.builder.divides_by_blocks()
-
-    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        """As the finder's, but for histograms that are still to be built."""
+    cdef int find(self, int n_searches) except -1 nogil:
+        """Do the finder's searches, whose leaves have no histograms."""
         cdef const Search* searches = self.finder.searches
-        self.finder.n_searches, self.finder.subtract = n_searches, subtract
-        self.first_side, self.n_sides = 0, 1
-        # In scratch space the leaves need nothing of each other, so each has tasks of its own.
-        if searches[0].histogram == NULL and n_searches == 2:
-            self.first_side = not searches[0].can_split
-            self.n_sides = searches[0].can_split + searches[1].can_split
+        self.first_side = not searches[0].can_split
+        self.n_sides = searches[0].can_split + (n_searches == 2 and searches[1].can_split)
         self.finder.team.run(self, self.n_sides * self.builder.dataset.n_blocks, 1)
         self.finder.collect()
         return 0
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
         cdef const Block* block = &self.builder.dataset.blocks[task // self.n_sides]
-        if self.finder.searches[0].histogram:
-            self.build_and_scan(block, thread)
-        else:
-            self.build_and_scan_in_scratch(block, self.first_side + task % self.n_sides, thread)
-
-    cdef void build_and_scan(self, const Block* block, int thread) noexcept nogil:
-        cdef Py_ssize_t side, index
-        for side in range(self.finder.n_searches - self.finder.subtract):
-            self.builder.sum_block(
-                block, self.finder.searches[side].leaf, self.finder.searches[side].histogram, thread
-            )
-        for index in range(block.n_panels):
-            self.finder.search_histograms(&block.panels[index], thread)
-
-    cdef void build_and_scan_in_scratch(self, const Block* block, int side, int thread) noexcept nogil:
+        cdef int side = self.first_side + task % self.n_sides
         cdef uint64_t* words = &self.scratch[thread, 0, 0]
         cdef Py_ssize_t index, leaf = self.finder.searches[side].leaf
         cdef Cells cells

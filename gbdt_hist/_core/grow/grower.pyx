@@ -12,7 +12,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memset
 
-from ..categorical_split cimport CategoricalParams
+from ..categorical_split cimport CategoricalParams, LevelRule, keeps_unseen_right
 from ..common.packed_sums cimport QuantizationScale, Sums, minus
 from ..data.dataset cimport Dataset, Feature
 from .exchange cimport Exchange
@@ -22,6 +22,7 @@ from ..objective.gradients cimport Gradients
 from ..common.heap cimport Entry, Heap, pop, push
 from ..histogram cimport HistogramBuilder
 from ..common.maths cimport random_bits
+from ..common.missing cimport unseen_missing_goes_left
 from ..common.monotone cimport bound_children
 from ..partition.partition cimport Listed, Partition
 from .histogram_pool cimport HistogramPool
@@ -30,6 +31,7 @@ from ..partition.split_predicate cimport PredicateBuilder
 from .split_finder cimport Search, SplitFinder
 from ..common.threads cimport Team
 from ..common.tree cimport Split
+from ..common.tree_view cimport TreeView, view_of
 
 cdef enum:
     # A gain must be this many times what rounding to the nearest step could fake.
@@ -139,6 +141,22 @@ cdef class Grower:
                 self.split(pop(&self.queue).index)
             self.partition.write_leaf_indices(self.n_leaves)
         return self.finish()
+
+    def redirect_unseen_missing(self, tree, const uint8_t[::1] has_missing):
+        """Choose the side of missing values again, in the columns that have none in training.
+
+        `grow` counts only sampled rows. Call this once the tree has the counts of all rows.
+        """
+        cdef TreeView nodes = view_of(tree)
+        cdef Py_ssize_t index, left, n_left
+        cdef Split* split
+        cdef LevelRule rule
+        for index in range(nodes.n_leaves - 1):
+            split = &nodes.splits[index]
+            left, rule = split.left, <LevelRule>self.finder.level_rules[split.feature]
+            if not has_missing[split.feature] and not keeps_unseen_right(rule):
+                n_left = nodes.splits[left].count if left >= 0 else nodes.leaves[~left].count
+                split.missing_left = unseen_missing_goes_left(n_left, split.count)
 
     cdef start(self, Quantizer quantizer, uint32_t seed):
         """Begin a tree of one leaf, with the settings turned into steps of its grid."""

@@ -5,9 +5,9 @@ Weights are turned into integer masses, so no result depends on the order of the
 
 import numpy as np
 
-from . import distributed_quantiles
 from ..common.cluster import ALONE
 from ..common.exact_sums import exact_sum
+from .distributed_quantiles import reduce_to_two_values
 
 from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport int64_t
@@ -16,11 +16,13 @@ from libc.string cimport memset
 from ..common.leaf_index cimport LeafIndex, leaf_index_of, leaf_at
 from ..common.maths cimport clip, random_bits
 from ..common.platform cimport hot_void
-from ..common.exact_sums cimport Sum, add_terms, value_of
+from ..common.exact_sums cimport Sum, add_terms, pool, value_of
 from ..common.threads cimport ROWS_PER_TASK, THREAD_WORDS, Job, Team
 from ..common.tree cimport Leaf
 
-cdef double TIE = distributed_quantiles.TIE
+# Weights closer than this share of their total count as equal. It is well above the error of
+# rounding the weights to integers.
+cdef double TIE = 2.0**-44
 
 
 cdef struct Sample:
@@ -42,7 +44,7 @@ def weighted_quantile(values, weights, double quantile, cluster=ALONE):
         masses = masses_of(weights, cluster)
     if cluster.size > 1:
         own = copy.base, None if weights is None else masses.base
-        return distributed_quantiles.select_quantiles([own], quantile, cluster).item()
+        return select_on_cluster([own], quantile, cluster).item()
     cdef Sample sample = Sample(&copy[0], NULL, copy.shape[0])
     if weights is not None:
         sample.masses = &masses[0]
@@ -79,6 +81,17 @@ cdef double select(Sample sample, double quantile) noexcept nogil:
             for i in range(sample.size):
                 above = min(above, sample.values[i])
             return pivot if above == INFINITY else 0.5 * pivot + 0.5 * above
+
+
+cdef select_on_cluster(samples, double quantile, cluster):
+    """The quantile of each sample, of which every worker has a part."""
+    cdef double[:, ::1] values
+    cdef int64_t[:, ::1] masses
+    cdef Py_ssize_t i
+    values, masses = reduce_to_two_values(samples, quantile - TIE, cluster)
+    return np.array([
+        select(Sample(&values[i, 0], &masses[i, 0], 2), quantile) for i in range(len(samples))
+    ])
 
 
 cdef inline Sample part(Sample sample, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
@@ -131,24 +144,24 @@ cdef hot_void move_to_front(Sample sample, double bound, Py_ssize_t* n_moved) no
     n_moved[0] = front
 
 
-cdef double huber_step(Sample sample, double delta) noexcept nogil:
-    """The median, plus the mean of the clipped deviations from it (Friedman, 2001)."""
-    cdef double median = select(sample, 0.5)
+cdef void add_clipped_deviations(
+    Sample sample, double median, double delta, Sum* total
+) noexcept nogil:
+    """Add each value's weighted deviation from the median to `total`. Overwrites the values."""
     cdef Py_ssize_t i
-    cdef Sum total
-    memset(&total, 0, sizeof(Sum))
     for i in range(sample.size):
         sample.values[i] = clip(sample.values[i] - median, -delta, delta)
         if sample.masses:
             sample.values[i] *= sample.masses[i]
-    add_terms(&total, sample.values, sample.size)
-    return median + value_of(&total) / mass_of(sample)
+    if sample.size:
+        add_terms(total, sample.values, sample.size)
 
 
 cdef enum Phase:
     COUNT
     GATHER
-    SEARCH
+    SELECT
+    SUM_DEVIATIONS
 
 
 cdef class LineSearch(Job):
@@ -165,6 +178,7 @@ cdef class LineSearch(Job):
     cdef Py_ssize_t stripe_rows
     cdef double quantile, delta
     cdef bint weighted
+    cdef Sum* deviations  # by leaf, during `add_huber_corrections`
     cdef Phase phase
     cdef Team team
 
@@ -185,7 +199,7 @@ cdef class LineSearch(Job):
         """Set each leaf to a quantile of its rows' residuals, or with a `delta` to Huber's step."""
         cdef Py_ssize_t leaf, stripe, count, start = 0, n_rows = self.residuals.shape[0]
         self.leaves, self.y, self.scores = leaves, y, scores
-        self.quantile, self.delta = quantile, delta
+        self.quantile, self.delta = 0.5 if delta else quantile, delta
         with nogil:
             self.phase = COUNT
             self.team.run(self, n_rows, self.stripe_rows)
@@ -197,20 +211,40 @@ cdef class LineSearch(Job):
             self.phase = GATHER
             self.team.run(self, n_rows, self.stripe_rows)
         if self.team.cluster.size > 1:
-            leaves["value"] = self.search_together()
-            return
-        with nogil:
-            self.phase = SEARCH
-            self.team.run(self, self.leaves.shape[0], 1 + ROWS_PER_TASK * 8 // n_rows)
+            samples = self.arrays_by_leaf()
+            leaves["value"] = select_on_cluster(samples, self.quantile, self.team.cluster)
+        else:
+            self.run_leaves(SELECT)
+        if delta:
+            self.add_huber_corrections()
 
-    cdef search_together(self):
+    cdef add_huber_corrections(self):
+        """Add to each leaf's median the mean clipped deviation from it (Friedman, 2001)."""
+        cdef Py_ssize_t leaf, n_leaves = self.leaves.shape[0]
+        cdef unsigned char[::1] memory = np.zeros(n_leaves * sizeof(Sum), np.uint8)
+        cdef int64_t[::1] totals = np.empty(n_leaves, np.int64)
+        self.deviations = <Sum*>&memory[0]
+        self.run_leaves(SUM_DEVIATIONS)
+        for leaf in range(n_leaves):
+            totals[leaf] = mass_of(self.sample_of(leaf))
+        pool(self.deviations, n_leaves, self.team.cluster)
+        totals = self.team.cluster.sum(totals.base).copy()
+        for leaf in range(n_leaves):
+            if totals[leaf]:
+                self.leaves[leaf].value += value_of(&self.deviations[leaf]) / totals[leaf]
+
+    cdef run_leaves(self, Phase phase):
+        # Up to 8 tasks' worth of rows, a task takes several leaves, as each is so little work.
+        cdef Py_ssize_t per_task = 1 + ROWS_PER_TASK * 8 // max(self.residuals.shape[0], 1)
+        self.phase = phase
+        with nogil:
+            self.team.run(self, self.leaves.shape[0], per_task)
+
+    cdef arrays_by_leaf(self):
         ends = self.cursors.base[self.cursors.shape[0] - 1, :self.leaves.shape[0] - 1]
         residuals = np.split(self.residuals.base, ends)
         masses = np.split(self.masses.base, ends) if self.weighted else [None] * len(residuals)
-        samples = list(zip(residuals, masses))
-        if self.delta:
-            return distributed_quantiles.huber_steps(samples, self.delta, self.team.cluster)
-        return distributed_quantiles.select_quantiles(samples, self.quantile, self.team.cluster)
+        return list(zip(residuals, masses))
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t leaf
@@ -241,13 +275,18 @@ cdef class LineSearch(Job):
                 self.masses[place] = self.row_masses[row]
 
     cdef void search(self, Py_ssize_t leaf) noexcept nogil:
+        cdef Sample sample = self.sample_of(leaf)
+        cdef double* value = &self.leaves[leaf].value
+        if self.phase == SUM_DEVIATIONS:
+            add_clipped_deviations(sample, value[0], self.delta, &self.deviations[leaf])
+        elif sample.size:
+            value[0] = select(sample, self.quantile)
+
+    cdef Sample sample_of(self, Py_ssize_t leaf) noexcept nogil:
+        """This worker's residuals in one leaf, once they are gathered."""
         cdef const int64_t* ends = &self.cursors[self.cursors.shape[0] - 1, 0]
         cdef Py_ssize_t start = ends[leaf - 1] if leaf else 0
-        cdef Sample sample = Sample(&self.residuals[0], NULL, 0)
-        if self.weighted:
-            sample.masses = &self.masses[0]
-        sample = part(sample, start, ends[leaf] - start)
-        if sample.size:
-            self.leaves[leaf].value = (
-                huber_step(sample, self.delta) if self.delta else select(sample, self.quantile)
-            )
+        if ends[leaf] == start:
+            return Sample(NULL, NULL, 0)
+        cdef int64_t* masses = &self.masses[start] if self.weighted else NULL
+        return Sample(&self.residuals[start], masses, ends[leaf] - start)

@@ -46,6 +46,5 @@ cdef class Partition(Job):
     cdef int apply(self, Operation operation) except -1 nogil
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil
     cdef Py_ssize_t count_rows(self, Py_ssize_t leaf) noexcept nogil
-    cdef Py_ssize_t cost(self) noexcept nogil
     cdef Run run_of(self, Py_ssize_t stripe, Py_ssize_t index) noexcept nogil
     cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil

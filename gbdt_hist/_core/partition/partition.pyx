@@ -5,10 +5,6 @@ Each thread's stripe of the rows is divided by itself, so threads never exchange
 
 from ..common.threads cimport start_of, stripes_of
 
-cdef enum:
-    # Less work than this many rows' is done sooner than other threads hear of it.
-    MIN_SHARED_ROWS = 1024
-
 
 cdef class Partition(Job):
     def __init__(self, Py_ssize_t n_rows, Team team):
@@ -42,13 +38,10 @@ cdef class Partition(Job):
 
     cdef int apply(self, Operation operation) except -1 nogil:
         self.operation = operation
-        cdef Py_ssize_t per_task = 1 if self.cost() >= MIN_SHARED_ROWS else self.n_stripes
-        return self.team.run(self, self.n_stripes, per_task)
+        return self.team.run(self, self.n_stripes, 1)
 
-    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Py_ssize_t stripe
-        for stripe in range(start, stop):
-            self.apply_to_stripe(stripe)
+    cdef void run(self, Py_ssize_t stripe, Py_ssize_t stop, int thread) noexcept nogil:
+        self.apply_to_stripe(stripe)
 
     cdef Py_ssize_t count_rows(self, Py_ssize_t leaf) noexcept nogil:
         cdef Py_ssize_t stripe, n_rows = 0
@@ -64,9 +57,6 @@ cdef class Partition(Job):
 
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
         """The leaf's sampled rows within one stripe."""
-
-    cdef Py_ssize_t cost(self) noexcept nogil:
-        """The work of the operation in hand, in rows."""
 
     cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil:
         """Take the operation in hand on one stripe."""

@@ -40,9 +40,6 @@ cdef class RowLists(Partition):
         self.lists[stripe, leaf, kind, 0] = start
         self.lists[stripe, leaf, kind, 1] = length
 
-    cdef Py_ssize_t cost(self) noexcept nogil:
-        return self.count_rows(self.leaf) if self.operation == SPLIT else self.n_rows
-
     cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil:
         cdef int kind
         if self.operation == RESET:

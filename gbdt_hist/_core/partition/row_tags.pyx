@@ -20,7 +20,9 @@ from ..common.threads cimport THREAD_WORDS
 cdef enum:
     LEAF_BITS = 127
     UNSAMPLED = 128
-    BY_TABLE = 0
+    # Up to this many expected matches in 64 rows, they are listed bit by bit, this many at a time.
+    # Above it a table lists 8 rows at a time, at a cost that does not depend on the matches.
+    FEW_MATCHES = 2
 
 #: Trees with more leaves are divided faster by lists.
 MAX_TAGGED_LEAVES = 64
@@ -47,9 +49,6 @@ cdef class RowTags(Partition):
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
         cdef int side = leaf == self.listed[1].leaf
         return Span(&self.gathered[side, stripe, 0], self.n_gathered[stripe, side])
-
-    cdef Py_ssize_t cost(self) noexcept nogil:
-        return self.n_rows // 32
 
     cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil:
         cdef Py_ssize_t index
@@ -138,44 +137,40 @@ cdef hot_void gather_rows(
     int64_t* n_gathered,
 ) noexcept nogil:
     """Append the rows of the listed leaf. Up to 8 entries past them are overwritten."""
-    cdef Py_ssize_t n_words = (n_rows + 63) // 64
-    # Writing a few rows too many for each word costs less than a mispredicted branch.
-    if 64 * listed.share < 0.7:
-        gather_words(tags, first_row, n_words, listed.leaf, 2, rows, n_gathered)
-    elif 64 * listed.share < 2:
-        gather_words(tags, first_row, n_words, listed.leaf, 4, rows, n_gathered)
+    if 64 * listed.share < FEW_MATCHES:
+        gather_words(tags, first_row, (n_rows + 63) // 64, listed.leaf, True, rows, n_gathered)
     else:
-        gather_words(tags, first_row, n_words, listed.leaf, BY_TABLE, rows, n_gathered)
+        gather_words(tags, first_row, (n_rows + 63) // 64, listed.leaf, False, rows, n_gathered)
 
 
 cdef inline void gather_words(
-    const uint8_t* tags, int32_t first_row, Py_ssize_t n_words, uint8_t leaf, Py_ssize_t at_once,
+    const uint8_t* tags, int32_t first_row, Py_ssize_t n_words, uint8_t leaf, bint few,
     int32_t* rows, int64_t* n_gathered,
 ) noexcept nogil:
+    """`few` is a constant at each call, so the compiler makes a loop for each case."""
     cdef Py_ssize_t word, count = n_gathered[0]
     cdef uint64_t matches
     for word in range(n_words):
         matches = equal_bytes(tags + 64 * word, leaf)
-        if at_once == BY_TABLE:
-            list_many_ones(matches, first_row, rows + count)
+        if few:
+            list_few_ones(matches, first_row, rows + count)
         else:
-            list_few_ones(matches, first_row, at_once, rows + count)
+            list_many_ones(matches, first_row, rows + count)
         count += count_ones(matches)
         first_row += 64
     n_gathered[0] = count
 
 
-cdef inline void list_few_ones(
-    uint64_t bits, int32_t first, Py_ssize_t at_once, int32_t* out
-) noexcept nogil:
+cdef inline void list_few_ones(uint64_t bits, int32_t first, int32_t* out) noexcept nogil:
+    # Writing a row or two too many costs less than a mispredicted branch.
     cdef Py_ssize_t i
     while True:
-        for i in range(at_once):
+        for i in range(FEW_MATCHES):
             out[i] = first + lowest_one(bits)
             bits &= bits - 1
         if bits == 0:
             return
-        out += at_once
+        out += FEW_MATCHES
 
 
 cdef inline void list_many_ones(uint64_t bits, int32_t first, ints_out out) noexcept nogil:
