@@ -1,6 +1,6 @@
-"""A long batch is predicted in parts, each of which one thread takes from input to result.
+"""A long batch is predicted in parts. One thread takes each part from input to result.
 
-So only a few parts' raw scores are in memory at a time, and links run on all threads too.
+So only a few parts' raw scores are in memory at a time, and the link function runs on all threads.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,16 +12,20 @@ from .._input.slices import Slices, cut_rows
 from .._input.table import Table
 from .._model.forest import Forest
 
-#: From raw scores, which are rows by outputs, to what a method returns. It treats rows apart.
+#: From raw scores, which are rows by outputs, to what a method returns. Each row is
+#: treated by itself.
 Finish = Callable[[np.ndarray], np.ndarray]
 
-#: Raw scores that a thread works on before they are turned into results.
+#: Raw scores in a part, at max_rows. They take 512 kB, so the link function finds them in cache.
 SCORES_AT_ONCE = 2**16
-# A part ends within about so many nanoseconds, since only the caller's thread sees Ctrl-C.
-_MOST_PART_COST = 2e7
-# The kernels' block.
+# The time that a part may take. Ctrl-C is seen by the calling thread, which waits for the others.
+_MAX_PART_NANOSECONDS = 2e7
+# A part's rows are a multiple of the kernels' block.
 _MIN_PART_ROWS = 256
-# Trees that share the coding of the rows for stages, or more while their scores are this few.
+# Parts for each thread, so that a slow thread can leave some of its share to the others.
+_PARTS_PER_THREAD = 4
+# Staged prediction bins the rows once for a group of trees. A group has this many trees, or more
+# while it has no more than this many raw scores (8 MB).
 _STAGED_TREES, _STAGED_SCORES = 8, 2**20
 
 
@@ -45,32 +49,32 @@ def predict_stages(
     finish: Finish,
     count_threads: Callable[[Forest], int],
 ) -> Iterator[np.ndarray]:
-    """The result after each round. No thread is left to wait on a generator that is dropped."""
+    """The result after each round. No thread outlives a yield, so the generator may be dropped."""
     scores = np.empty((forest.n_outputs, slices.n_rows))
 
     def predict_rounds(first: int, stop: int) -> np.ndarray:
         results = _blank_results(finish, forest.n_outputs, stop - first, slices.n_rows)
-        apart = forest.rounds(first, stop).trees_apart()
+        trees = forest.rounds(first, stop).one_output_per_tree()
 
         def predict(rows: slice, table: Table) -> None:
             if first == 0:
                 own_offset = None if offset is None else offset[rows]
                 scores[:, rows] = forest.first_scores(table.n_rows, own_offset).T
-            stages, own = _add_rounds(apart, table, scores[:, rows]), results[:, rows]
+            stages, own = _add_rounds(trees, table, scores[:, rows]), results[:, rows]
             own[...] = finish(stages.reshape(-1, forest.n_outputs)).reshape(own.shape)
 
-        _for_each_part(predict, apart, slices, count_threads(apart))
+        _for_each_part(predict, trees, slices, count_threads(trees))
         return results
 
-    step = max(1, _STAGED_TREES // forest.n_outputs, _STAGED_SCORES // scores.size)
-    for first in range(0, forest.n_rounds, step):
-        yield from predict_rounds(first, min(first + step, forest.n_rounds))
+    group_rounds = max(1, _STAGED_TREES // forest.n_outputs, _STAGED_SCORES // scores.size)
+    for first in range(0, forest.n_rounds, group_rounds):
+        yield from predict_rounds(first, min(first + group_rounds, forest.n_rounds))
 
 
-def _add_rounds(apart: Forest, table: Table, scores: np.ndarray) -> np.ndarray:
+def _add_rounds(trees: Forest, table: Table, scores: np.ndarray) -> np.ndarray:
     """Add to `scores`, which is outputs by rows. Returns rounds by rows by outputs."""
-    values = np.full((apart.n_trees, table.n_rows), -0.0)  # which changes no sum
-    apart.add_scores(table, values.T, Team(1))
+    values = np.full((trees.n_trees, table.n_rows), -0.0)  # Adding to -0.0 keeps every bit.
+    trees.add_scores(table, values.T, Team(1))
     stages, last = values.reshape(-1, *scores.shape), scores
     for stage in stages:
         last = np.add(last, stage, out=stage)
@@ -86,11 +90,12 @@ def _blank_results(finish: Finish, n_outputs: int, *shape: int) -> np.ndarray:
 def _for_each_part(
     work: Callable[[slice, Table], None], forest: Forest, slices: Slices, n_threads: int
 ) -> None:
-    """Call `work` with each part's place among the rows, and its table."""
-    most = min(SCORES_AT_ONCE // forest.n_outputs, int(_MOST_PART_COST / forest.row_nanoseconds))
-    # Several parts a thread even out their luck.
-    share = slices.n_rows if n_threads == 1 else slices.n_rows // (4 * n_threads)
-    part_rows = (min(most, share) // _MIN_PART_ROWS + 1) * _MIN_PART_ROWS
+    """Call `work` with each part's range of rows, and its table."""
+    max_rows = min(
+        SCORES_AT_ONCE // forest.n_outputs, int(_MAX_PART_NANOSECONDS / forest.row_nanoseconds)
+    )
+    share = slices.n_rows if n_threads == 1 else slices.n_rows // (_PARTS_PER_THREAD * n_threads)
+    part_rows = (min(max_rows, share) // _MIN_PART_ROWS + 1) * _MIN_PART_ROWS
 
     def do(item: tuple[int, Table, slice]) -> None:
         start, table, part = item
@@ -99,10 +104,10 @@ def _for_each_part(
         work(slice(start + part.start, start + part.stop), table)
 
     with Team(n_threads) as team:
-        for tables in slices.waves(team):
+        for tables in slices.table_groups(team):
             parts = [
-                (place.start, table, part)
-                for place, table in tables
+                (span.start, table, part)
+                for span, table in tables
                 for part in cut_rows(table.n_rows, part_rows)
             ]
             team.map(do, parts)

@@ -1,4 +1,4 @@
-"""Why a fitted estimator says what it says."""
+"""Feature importances and SHAP values of a fitted estimator."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from .._model.model import Model
 from .fitted import FittedMixin
 from .threads import prediction_threads
 
-# The least that explaining one row takes for each split of the forest.
-_NANOSECONDS_PER_SPLIT = 1.5
+# Roughly what explaining one row takes for each split of the forest. It only decides the threads.
+_NANOSECONDS_PER_SPLIT = 6
 
 
 class ExplainMixin(FittedMixin):

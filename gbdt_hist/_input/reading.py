@@ -4,29 +4,21 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
-from .._core.common.threads import Team
-from .._core.data.fast_input import VALUE_TYPES, is_plain_csr, plain_rows
 from . import names
+from .fast_paths import read_fast
 from .new_levels import warn_of_new_levels
-from .one_row import read_one_row, read_short_array
 from .schema import Schema
-from .source import MAX_ROWS, Source, open_source
+from .source import Source, open_source
 from .table import Table
-
-_CSR = (sparse.csr_array, sparse.csr_matrix)
 
 
 def read_table(schema: Schema, X: Any, estimator: str = "HistGB", warns: bool = True) -> Table:
     """X as a table to predict. Messages call the model `estimator`."""
-    table = read_plain(schema, X) or read_one_row(schema, X) or read_short_array(schema, X)
-    return table or read_for_fit(schema, X, estimator, warns)
+    return read_fast(schema, X) or read_for_fit(schema, X, estimator, warns)
 
 
 def read_for_fit(schema: Schema, X: Any, estimator: str, warns: bool = True) -> Table:
-    """The general way, which also sorts the entries of a sparse row as training needs them."""
+    """The general reader. It also sorts the entries of each sparse row, which training needs."""
     source = open_matched(schema, X, estimator, warns)
     table = schema.table(source)
     if warns:
@@ -40,7 +32,7 @@ def open_matched(schema: Schema, X: Any, estimator: str, warns: bool = True) -> 
     if schema.is_imported and source.labels:
         source.labels = names.with_underscores(source.labels, schema.name_set)
     if isinstance(X, list | tuple) and source.labels is not None:
-        # Unlike a mapping, a Series or named tuple has an order to go by where names lack.
+        # Without names, a Series or named tuple is read by position. A mapping cannot be.
         has_names = schema.names and names.feature_names(source.labels)
         if has_names or isinstance(X[0], Mapping):
             source = _match_keys(schema, source, estimator)
@@ -52,7 +44,7 @@ def open_matched(schema: Schema, X: Any, estimator: str, warns: bool = True) -> 
 
 
 def read_validation(schema: Schema, X_val: Any, estimator: str) -> Table:
-    """As `read_for_fit`, whose messages keep scikit-learn's words and so speak of X."""
+    """As `read_for_fit`. Its errors speak of X, as scikit-learn's do, so a note names X_val."""
     try:
         return read_for_fit(schema, X_val, estimator)
     except (ValueError, TypeError) as error:
@@ -60,21 +52,6 @@ def read_validation(schema: Schema, X_val: Any, estimator: str) -> Table:
             "This is about X_val. A Pipeline transforms it only with transform_input=['X_val']."
         )
         raise
-
-
-def read_plain(schema: Schema, X: Any, team: Team | None = None) -> Table | None:
-    """X as a table, if it plainly holds the numbers that an unnamed, numeric schema expects."""
-    kind, shape = type(X), schema.plain_shape
-    if kind is np.ndarray:
-        is_plain = X.shape[1:] == shape and X.dtype in VALUE_TYPES and X.flags.aligned
-    elif kind is list and shape:
-        X = plain_rows(X, *shape)
-        is_plain = X is not None
-    else:
-        is_plain = kind in _CSR and X.shape[1:] == shape and is_plain_csr(X, team or Team(1))
-    if is_plain and 0 < (n_rows := X.shape[0]) <= MAX_ROWS:
-        return Table(n_rows, schema.n_levels, X, {})
-    return None
 
 
 def _match_keys(schema: Schema, source: Source, estimator: str) -> Source:

@@ -9,23 +9,25 @@ from narwhals import dependencies
 from scipy import sparse
 
 from .._core.common.threads import Team
-from .reading import read_plain, read_table
+from .fast_paths import read_fast
+from .reading import read_table
 from .schema import Schema
 from .source import checked_sparse, count_rows
 from .table import Table
 
+#: Rows that one thread converts at a time. A column of float64 then takes 2 MB.
 SLICE_ROWS = 2**18
-# Each slice of a CSC matrix takes a pass over all its entries.
-_MOST_CSC_SLICES = 16
+# Slices of a CSC matrix, at most, because each takes a pass over all its entries.
+_MAX_CSC_SLICES = 16
 
 
 class Slices:
-    """X as tables, each with its place among the rows. Every pass converts long input anew."""
+    """X as tables, each with its range of rows. Every pass converts long input anew."""
 
     __slots__ = ("_estimator", "_input", "_schema", "n_rows", "whole")
 
     def __init__(self, X: Any, schema: Schema, estimator: str) -> None:
-        #: The one table. It is None for long input, which waits for a team to read it.
+        #: All of X as one table. It is None for long input, which is read later, by a team.
         self.whole: Table | None = None
         if _is_long(X):
             self._input, self._schema, self._estimator = X, schema, estimator
@@ -35,28 +37,28 @@ class Slices:
             self.n_rows = self.whole.n_rows
 
     def tables(self, team: Team) -> Iterator[tuple[slice, Table]]:
-        return chain.from_iterable(self.waves(team))
+        return chain.from_iterable(self.table_groups(team))
 
-    def waves(self, team: Team) -> Iterator[list[tuple[slice, Table]]]:
-        """The tables in order, in lists of up to one for each thread, which reads it."""
+    def table_groups(self, team: Team) -> Iterator[list[tuple[slice, Table]]]:
+        """The tables in order, in groups that the team's threads convert at the same time."""
         if self.whole is None:
             X, schema = self._input, self._schema
-            self.whole = read_plain(schema, X, team)
+            self.whole = read_fast(schema, X, team)
             if self.whole is None and (rows := _sliceable_rows(X, schema)) is not None:
-                yield from self._sliced_waves(rows, team)
+                yield from self._read_slices(rows, team)
                 return
             self.whole = self.whole or read_table(schema, X, self._estimator)
         yield [(slice(0, self.n_rows), self.whole)]
 
-    def _sliced_waves(self, rows: Any, team: Team) -> Iterator[list[tuple[slice, Table]]]:
-        def read(place: slice) -> tuple[slice, Table]:
-            return place, read_table(self._schema, rows[place], self._estimator, place.start == 0)
+    def _read_slices(self, rows: Any, team: Team) -> Iterator[list[tuple[slice, Table]]]:
+        def read(span: slice) -> tuple[slice, Table]:
+            return span, read_table(self._schema, rows[span], self._estimator, span.start == 0)
 
         is_csc = sparse.issparse(rows) and rows.format == "csc"
-        size = max(SLICE_ROWS, self.n_rows // _MOST_CSC_SLICES + 1) if is_csc else SLICE_ROWS
-        places = cut_rows(self.n_rows, size)
-        while wave := list(islice(places, team.size)):
-            yield team.map(read, wave)
+        size = max(SLICE_ROWS, self.n_rows // _MAX_CSC_SLICES + 1) if is_csc else SLICE_ROWS
+        spans = cut_rows(self.n_rows, size)
+        while group := list(islice(spans, team.size)):
+            yield team.map(read, group)
 
 
 def cut_rows(n_rows: int, size: int) -> Iterator[slice]:
@@ -71,7 +73,7 @@ def _is_long(X: Any) -> bool:
 
 
 def _sliceable_rows(X: Any, schema: Schema) -> Any:
-    """What gives slices of X's rows, or None if nothing does or nothing would be gained."""
+    """An object whose slices are X's rows, or None if slicing is impossible or saves nothing."""
     if sparse.issparse(X):
         return checked_sparse(X) if X.format == "csc" or schema.levels else None
     if dependencies.is_pandas_dataframe(X):

@@ -12,7 +12,7 @@ import numpy as np
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 from scipy import sparse
 
-from .._core.data.fast_input import plain_rows
+from .._core.data.fast_input import floats_from_lists
 from .column import Column, Dtype, plain_numbers
 from .names import check_unique, unreadable
 from .python_values import UnreadableValueError, from_array, from_cells, plain_floats
@@ -178,7 +178,7 @@ def _open_rows(rows: Sequence[Any], name: str) -> Source:
             raise ValueError(f"Row {position} of {name} is not a sequence of {shape[1]} values.")
     if all(type(row) is np.ndarray and row.dtype == rows[0].dtype for row in rows):
         return _open_array(np.array(rows), name)
-    floats = plain_rows(rows, shape[1])
+    floats = floats_from_lists(rows, shape[1])
     if floats is None:
         floats = plain_floats(list(chain.from_iterable(rows)))
     if floats is not None:

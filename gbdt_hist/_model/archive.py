@@ -21,7 +21,7 @@ def write_archive(path: str | os.PathLike[str], arrays: Mapping[str, np.ndarray]
 
 
 def read_archive(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
-    """Any fault in the content is a ValueError, and no size that it claims is taken on trust."""
+    """Any fault in the content is a ValueError, and no size that it states is trusted."""
     with open(path, "rb") as file:
         if file.read(len(MARK)) != MARK:
             raise ValueError("It is not a model file of gbdt_hist.")
@@ -52,7 +52,7 @@ def _digest(*parts: bytes | memoryview) -> bytes:
 
 
 def _unpack(content: bytes) -> dict[str, np.ndarray]:
-    """The arrays of what follows the mark. As views, they take no memory on the index's word."""
+    """The arrays after the mark. They are views, so a false index allocates nothing."""
     start = content.index(b"\n") + 1
     rest, arrays = memoryview(content)[start:-DIGEST_BYTES], {}
     for name, kind, shape in json.loads(content[:start]):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._core.common.tree import RANKED, Tree, sums_below
+from .._core.common.tree import Tree, sends_left, sums_below
 from .._input.schema import Schema
 from .forest import Forest
 
@@ -16,29 +16,23 @@ def feature_labels(schema: Schema) -> list[str]:
 
 def sent_left(tree: Tree, index: int, schema: Schema) -> np.ndarray:
     """The sorted codes of the levels that a categorical split sends left."""
-    codes = _codes_sent_left(tree, index, schema)
-    return codes[codes < schema.n_levels[tree.splits["feature"][index]]]
-
-
-def sends_unseen_left(tree: Tree, index: int, schema: Schema) -> bool:
-    code = schema.unseen_code(tree.splits["feature"][index])
-    if code < 0:
-        return bool(tree.splits["missing_left"][index])
-    return code in _codes_sent_left(tree, index, schema)
-
-
-def _codes_sent_left(tree: Tree, index: int, schema: Schema) -> np.ndarray:
-    split = tree.splits[index]
-    if split["categorical"] == RANKED:
-        ranks = tree.ranks[split["first_level"] + 1 :][: schema.n_codes[split["feature"]]]
-        return np.flatnonzero(ranks <= split["threshold"])
-    return tree.levels[split["first_level"] :][: split["n_levels"]]
+    codes = _level_codes(tree, index, schema)
+    return codes[sends_left(tree, index, codes)]
 
 
 def sent_right(tree: Tree, index: int, schema: Schema) -> np.ndarray:
     """The sorted codes of all other levels."""
-    n_levels = schema.n_levels[tree.splits["feature"][index]]
-    return np.delete(np.arange(n_levels), sent_left(tree, index, schema))
+    codes = _level_codes(tree, index, schema)
+    return codes[~sends_left(tree, index, codes)]
+
+
+def sends_unseen_left(tree: Tree, index: int, schema: Schema) -> bool:
+    code = schema.unseen_code(tree.splits["feature"][index])
+    return bool(sends_left(tree, index, np.array([code]))[0])
+
+
+def _level_codes(tree: Tree, index: int, schema: Schema) -> np.ndarray:
+    return np.arange(schema.n_levels[tree.splits["feature"][index]])
 
 
 def sum_below(forest: Forest, per_leaf: np.ndarray) -> np.ndarray:

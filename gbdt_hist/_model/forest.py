@@ -9,19 +9,19 @@ from scipy import sparse
 
 from .._core.common.threads import Team
 from .._core.common.tree import LEAF, NO_RANKS, SPLIT, Tree
-from .._core.predict.batch_predict import Plan
-from .._core.predict.forest_view import Trees
+from .._core.predict.batch_predict import BatchForest
+from .._core.predict.forest_view import ForestView
 from .._core.predict.shap import Explainer
-from .._core.predict.traversal import FlatForest, Shortcut
+from .._core.predict.traversal import DirectPredictor, FlatForest
 from .._input.lazy import lazy
 from .._input.table import Table
+from .batch_layout import make_batch_forest
 from .costs import Costs, estimate_costs
-from .plan import make_plan
 
-#: A split finds its ranking by an int32.
+#: Bytes in all rankings, at most. A split holds the start of its ranking as an int32.
 MAX_RANKS = 2**31 - 1
-#: Rows times trees that repay making a plan for one call.
-_MIN_PAIRS_FOR_PLAN = 2**14
+# Rows times trees from which making the batch layout for a single call saves time.
+_MIN_PAIRS_FOR_BATCH = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Forest:
     @lazy
     def row_nanoseconds(self) -> float:
         """Roughly the nanoseconds that a row of a batch takes."""
-        return self._costs.row
+        return self._costs.row_nanoseconds
 
     def tree(self, index: int) -> Tree:
         start, stop = self.split_offsets[index : index + 2]
@@ -109,7 +109,7 @@ class Forest:
             level_offsets=levels - levels[0],
         )
 
-    def trees_apart(self) -> "Forest":
+    def one_output_per_tree(self) -> "Forest":
         """The same trees as a single round, so that each has an output of its own."""
         return replace(self, base_score=np.zeros(self.n_trees))
 
@@ -121,26 +121,26 @@ class Forest:
         return scores
 
     def raw_scores(self, table: Table, team: Team, offset: np.ndarray | None = None) -> np.ndarray:
-        """The first scores, plus each tree's value in turn."""
+        """Rows by outputs: `first_scores` plus each tree's value, in the trees' order."""
         scores = self.first_scores(table.n_rows, offset)
-        self._layout(table).predict(table, scores, team)
+        self._faster_layout(table).predict(table, scores, team)
         return scores
 
     def add_scores(self, table: Table, scores: np.ndarray, team: Team) -> None:
         """Add each tree's value in turn to `scores`, which is rows by outputs with any strides.
 
-        It suits the few trees of a round, which are used once.
+        This is for trees that predict only once, such as a round's during training.
         """
-        is_small = table.n_rows * self.n_trees < _MIN_PAIRS_FOR_PLAN
-        (self._nodes if is_small else self._layout(table)).predict(table, scores, team)
+        is_small = table.n_rows * self.n_trees < _MIN_PAIRS_FOR_BATCH
+        (self._flat if is_small else self._faster_layout(table)).predict(table, scores, team)
 
     def find_leaves(self, table: Table, leaves: np.ndarray, team: Team) -> None:
         """Fill `leaves`, which is int32 rows by trees, with the leaf that each row reaches."""
-        self._layout(table).predict(table, leaves, team)
+        self._faster_layout(table).predict(table, leaves, team)
 
-    def shortcut(self, n_features: int) -> Shortcut:
-        return Shortcut(
-            lambda: self._nodes, self.base_score, n_features, self._costs.most_by_shortcut
+    def direct_predictor(self, n_features: int) -> DirectPredictor:
+        return DirectPredictor(
+            lambda: self._flat, self.base_score, n_features, self._costs.max_direct_rows
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -150,40 +150,42 @@ class Forest:
 
     @lazy
     def explainer(self) -> Explainer:
-        return Explainer(self._trees)
+        return Explainer(self._view)
 
     @lazy
-    def _trees(self) -> Trees:
-        return Trees(self)
+    def _view(self) -> ForestView:
+        return ForestView(self)
 
     @lazy
-    def _nodes(self) -> FlatForest:
-        return FlatForest(self._trees)
+    def _flat(self) -> FlatForest:
+        return FlatForest(self._view)
 
     @lazy
-    def _plan(self) -> Plan | None:
-        return make_plan(self, self._trees)
+    def _batch(self) -> BatchForest | None:
+        return make_batch_forest(
+            self._view, self.splits, self.split_offsets, self.ranks, self.listed_levels
+        )
 
     @lazy
     def _costs(self) -> Costs:
-        return estimate_costs(self.splits, self.split_offsets, len(self._trees.features))
+        return estimate_costs(self.splits, self.split_offsets, len(self._view.features))
 
     @lazy
     def _base_row(self) -> np.ndarray:
         return self.base_score[None]
 
-    def _layout(self, table: Table) -> Plan | FlatForest:
+    def _faster_layout(self, table: Table) -> BatchForest | FlatForest:
         costs = self._costs
-        is_walked = table.n_rows <= costs.most_walked and (
-            table.n_rows <= costs.most_sparse_walked or not sparse.issparse(table.matrix)
+        is_traversed = table.n_rows <= costs.max_traversed_rows and (
+            table.n_rows <= costs.max_traversed_sparse_rows or not sparse.issparse(table.matrix)
         )
-        return self._nodes if is_walked else self._plan or self._nodes
+        return self._flat if is_traversed else self._batch or self._flat
 
 
 def place_levels(splits: np.ndarray, split_offsets: np.ndarray) -> np.ndarray:
     """Set `first_level` for lists that stand split after split, and return the level offsets.
 
-    Split offsets that are wrong give numbers that mean nothing, and `check_forest` says so.
+    Wrong split offsets give a meaningless result, which `check_forest` then refuses.
     """
     if not splits["n_levels"].any():
         return np.zeros(len(split_offsets), np.int64)
@@ -196,5 +198,5 @@ def place_levels(splits: np.ndarray, split_offsets: np.ndarray) -> np.ndarray:
 
 
 def _join(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
-    # np.concatenate compares the fields of every pair of record types, which is far slower.
+    # np.concatenate compares the fields of every pair of structured dtypes, which is slow.
     return np.frombuffer(b"".join(array.tobytes() for array in arrays), dtype)

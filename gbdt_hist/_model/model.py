@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._core.objective import links
-from .._core.predict.traversal import Shortcut
+from .._core.predict.traversal import DirectPredictor
 from .._input.lazy import lazy
 from .._input.schema import Schema
 from .forest import Forest
@@ -32,10 +32,10 @@ class Model:
     link: Link
 
     @lazy
-    def direct_predictor(self) -> Shortcut | None:
-        """For a few rows, if plain numbers need neither converting nor a warning."""
+    def direct_predictor(self) -> DirectPredictor | None:
+        """For a few rows. None if an array of numbers would need converting, or a warning."""
         shape = self.schema.plain_shape
-        return None if shape is None else self.forest.shortcut(*shape)
+        return None if shape is None else self.forest.direct_predictor(*shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.schema, self.forest, self.link)

@@ -5,20 +5,22 @@ import pytest
 from scipy import sparse
 
 from gbdt_hist._core.common.threads import Team
-from gbdt_hist._core.data.fast_input import is_plain_csr, plain_rows
+from gbdt_hist._core.data.fast_input import floats_from_lists, is_readable_csr
 
 
 def test_python_numbers_are_read_as_numpy_reads_them():
     rows = [[0.1, -3, None, True], (np.float64(2.5), 2**53 - 1, float("inf"), False)]
-    np.testing.assert_array_equal(plain_rows(rows, 4), np.array(rows, np.float64), strict=True)
+    np.testing.assert_array_equal(
+        floats_from_lists(rows, 4), np.array(rows, np.float64), strict=True
+    )
 
 
 @pytest.mark.parametrize(
     "row", [[1.0], [1, 2, 3], [1, "2"], [1, 2**53], [1, -(2**53)], [1, 10**400], {1, 2}, "12", None]
 )
 def test_any_other_row_is_left(row):
-    assert plain_rows([[1.0, 2.0], row], 2) is None
-    assert plain_rows([row], 2) is None
+    assert floats_from_lists([[1.0, 2.0], row], 2) is None
+    assert floats_from_lists([row], 2) is None
 
 
 @pytest.mark.parametrize("index", [np.int32, np.int64])
@@ -41,7 +43,7 @@ def test_a_matrix_is_plain_if_scipy_finds_it_sound_and_without_duplicates(index)
                 expected = again.nnz == whole.nnz
             except ValueError:
                 expected = False
-            assert is_plain_csr(matrix, team) == expected
+            assert is_readable_csr(matrix, team) == expected
             verdicts.add(expected)
     assert verdicts == {True, False}
 
@@ -59,7 +61,7 @@ def test_a_matrix_is_plain_if_scipy_finds_it_sound_and_without_duplicates(index)
 )
 def test_a_short_row_may_be_unsorted(columns, is_plain):
     arrays = np.ones(len(columns)), np.array(columns), np.array([0, len(columns)])
-    assert is_plain_csr(sparse.csr_array(arrays, (1, 20_000)), Team(1)) == is_plain
+    assert is_readable_csr(sparse.csr_array(arrays, (1, 20_000)), Team(1)) == is_plain
 
 
 @pytest.mark.parametrize(
@@ -76,6 +78,6 @@ def test_a_short_row_may_be_unsorted(columns, is_plain):
 )
 def test_arrays_that_kernels_cannot_read_are_not_plain(name, change):
     matrix = sparse.csr_array(np.eye(3))
-    assert is_plain_csr(matrix, Team(1))
+    assert is_readable_csr(matrix, Team(1))
     setattr(matrix, name, change(getattr(matrix, name)))
-    assert not is_plain_csr(matrix, Team(1))
+    assert not is_readable_csr(matrix, Team(1))

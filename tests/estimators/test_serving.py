@@ -184,7 +184,7 @@ def test_long_input_is_converted_in_slices(container, method, monkeypatch):
     offset = np.arange(100_000.0)
     expected = METHODS[method](model, long, offset)
     monkeypatch.setattr(slices, "SLICE_ROWS", 3001)
-    monkeypatch.setattr(slices, "_MOST_CSC_SLICES", 100)
+    monkeypatch.setattr(slices, "_MAX_CSC_SLICES", 100)
     tracemalloc.start()
     result = METHODS[method](model, long, offset)
     peak = tracemalloc.get_traced_memory()[1]

@@ -1,14 +1,13 @@
-"""Every way of predicting gives the bits of the obvious walk."""
+"""Every prediction kernel gives the bits of a traversal in plain Python."""
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 from gbdt_hist._core.common.threads import Team
-from gbdt_hist._core.predict.forest_view import Trees
-from gbdt_hist._core.predict.traversal import FlatForest
+from gbdt_hist._core.common.tree import sends_left
 from gbdt_hist._input.table import Table
-from gbdt_hist._model import plan
+from gbdt_hist._model import batch_layout
 from tests.reference.walk import random_forest, walk_forest
 
 COLUMNS = {
@@ -52,9 +51,8 @@ def unsorted(X):
     return sparse.csr_array(arrays, X.shape)
 
 
-def assert_all_ways_give(forest, table, leaves, scores):
-    trees = Trees(forest)
-    for layout in FlatForest(trees), plan.make_plan(forest, trees):
+def assert_all_kernels_give(forest, table, leaves, scores):
+    for layout in forest._flat, forest._batch:
         for n_threads in 1, 3:
             found, sums = np.empty_like(leaves, np.int32), np.empty_like(scores, order="F")
             sums[:] = forest.base_score
@@ -74,9 +72,9 @@ def test_any_container_and_batch_size(n_outputs):
     for container in np.asarray, np.asfortranarray, sparse.csr_array, long_indices, unsorted:
         for n_rows in 1, 2, 63, 65, 129, 256, 600:
             table = as_table(X[:n_rows], n_levels, container)
-            assert_all_ways_give(forest, table, leaves[:n_rows], scores[:n_rows])
+            assert_all_kernels_give(forest, table, leaves[:n_rows], scores[:n_rows])
         rows = rng.integers(600, size=300)
-        assert_all_ways_give(forest, table.take(rows), leaves[rows], scores[rows])
+        assert_all_kernels_give(forest, table.take(rows), leaves[rows], scores[rows])
 
 
 @pytest.mark.parametrize("n_splits", [5, 40, 250])
@@ -87,21 +85,34 @@ def test_any_number_and_spread_of_thresholds(column, n_splits):
     forest = random_forest(rng, X, n_levels, [n_splits] * 4)
     X = np.concatenate([X[:100], np.nextafter(X[:100], np.inf), np.nextafter(X[:100], -np.inf)])
     for container in np.asarray, sparse.csr_array:
-        assert_all_ways_give(forest, as_table(X, n_levels, container), *walk_forest(forest, X))
+        assert_all_kernels_give(forest, as_table(X, n_levels, container), *walk_forest(forest, X))
+
+
+def test_each_kernel_takes_the_child_that_the_definition_gives():
+    rng = np.random.default_rng(0)
+    X, n_levels = mixed_rows(rng, 300)
+    stumps = random_forest(rng, X, n_levels, [1] * 200)
+    assert set(stumps.splits["categorical"]) == {0, 1, 2}
+    is_left = [
+        sends_left(stumps.tree(t), 0, X[:, j]) for t, j in enumerate(stumps.splits["feature"])
+    ]
+    leaves, scores = walk_forest(stumps, X)
+    np.testing.assert_array_equal(np.transpose(is_left), leaves == 0)
+    assert_all_kernels_give(stumps, as_table(X, n_levels), leaves, scores)
 
 
 def test_float32_is_compared_with_the_full_threshold():
     rng, n_levels = np.random.default_rng(0), np.array([-1, -1], np.int32)
     X = rng.normal(size=(300, 2))
     forest, X = random_forest(rng, X, n_levels, [60] * 5), X.astype(np.float32)
-    assert_all_ways_give(forest, as_table(X, n_levels), *walk_forest(forest, X))
+    assert_all_kernels_give(forest, as_table(X, n_levels), *walk_forest(forest, X))
 
 
 def test_a_forest_without_splits():
     rng = np.random.default_rng(0)
     X, n_levels = mixed_rows(rng, 200)
     forest = random_forest(rng, X, n_levels, [0, 0])
-    assert_all_ways_give(forest, as_table(X, n_levels), *walk_forest(forest, X))
+    assert_all_kernels_give(forest, as_table(X, n_levels), *walk_forest(forest, X))
 
 
 @pytest.mark.parametrize("n_outputs", [1, 2])
@@ -112,15 +123,15 @@ def test_trees_of_more_leaves_than_a_byte_holds(n_outputs):
     leaves, scores = walk_forest(forest, X)
     for n_rows in 1, 65, 600:
         table = as_table(X[:n_rows], n_levels)
-        assert_all_ways_give(forest, table, leaves[:n_rows], scores[:n_rows])
+        assert_all_kernels_give(forest, table, leaves[:n_rows], scores[:n_rows])
 
 
-def test_a_forest_whose_level_tables_are_too_large_is_walked(monkeypatch):
-    monkeypatch.setattr(plan, "_MAX_WORDS", 50)
+def test_a_forest_whose_bitsets_are_too_large_is_traversed(monkeypatch):
+    monkeypatch.setattr(batch_layout, "_MAX_WORDS", 50)
     rng = np.random.default_rng(0)
     X, n_levels = mixed_rows(rng, 300)
     forest = random_forest(rng, X, n_levels, [100, 5])
-    assert plan.make_plan(forest, Trees(forest)) is None
+    assert forest._batch is None
     scores = forest.raw_scores(as_table(X, n_levels), Team(1))
     np.testing.assert_array_equal(scores, walk_forest(forest, X)[1])
 

@@ -10,9 +10,13 @@ a forest share its rankings, which stand end to end in `ranks`.
 
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
+cpdef enum:
+    # A split's `categorical` is 0 for a number, or one of these.
+    LISTED = 1
+    RANKED = 2
+
 cdef enum:
-    # A split's `categorical` is 0 for a number, 1 for a list of levels, or this.
-    BY_RANK = 2
+    LEFT, MISSING, RIGHT
 
 
 cdef struct Split:
@@ -37,17 +41,26 @@ cdef struct Leaf:
     double cover  # the sum of the training rows' sample weights, or 0 if they had none
 
 
+cdef inline Py_ssize_t side_of_number(double value, double threshold) noexcept nogil:
+    """LEFT, MISSING or RIGHT, without a branch. NaN fails both comparisons."""
+    return (value > threshold) + (not value <= threshold)
+
+
 cdef inline bint goes_left(
     const Split* split, const int32_t* levels, const uint8_t* ranks, double value
 ) noexcept nogil:
-    """Which child a value takes. A categorical value is a level code, or -1 if it is missing."""
+    """Which child a value takes. A categorical value is a level code, or -1 if it is missing.
+
+    This is the definition. The faster forms in `predict` are tested against it.
+    """
     cdef Py_ssize_t half, n_levels = split.n_levels
     if not split.categorical:
-        return value <= split.threshold if value == value else split.missing_left
-    if split.categorical == BY_RANK:
+        return side_of_number(value, split.threshold) < MISSING + split.missing_left
+    if split.categorical == RANKED:
         return ranks[split.first_level + 1 + <int32_t>value] <= split.threshold
     if value < 0:
         return split.missing_left
+    # Binary search of the listed levels.
     levels += split.first_level
     while n_levels > 1:
         half = n_levels // 2

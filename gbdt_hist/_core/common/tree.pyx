@@ -1,8 +1,10 @@
-"""NumPy's view of the structs in tree.pxd."""
+"""The structs of tree.pxd as NumPy types, and simple passes over arrays of them."""
 
 from collections import namedtuple
 
 import numpy as np
+
+from .address cimport address_of
 
 cdef Split split
 cdef Leaf leaf
@@ -11,10 +13,23 @@ cdef Leaf[::1] leaves = <Leaf[:1]>&leaf
 
 SPLIT = np.asarray(splits).dtype
 LEAF = np.asarray(leaves).dtype
-LISTED, RANKED = 1, BY_RANK
 NO_RANKS = np.empty(0, np.uint8)
 
 Tree = namedtuple("Tree", ["splits", "leaves", "levels", "ranks"], defaults=[NO_RANKS])
+
+
+def sends_left(tree, Py_ssize_t index, values):
+    """Whether split `index` sends each value left. Level codes must be of the split's feature."""
+    cdef const Split* split = <const Split*>address_of(tree.splits) + index
+    cdef const int32_t* levels = <const int32_t*>address_of(tree.levels)
+    cdef const uint8_t* ranks = <const uint8_t*>address_of(tree.ranks)
+    cdef const double[::1] given = np.ascontiguousarray(values, np.float64)
+    is_left = np.empty(given.shape[0], bool)
+    cdef uint8_t[::1] out = is_left
+    cdef Py_ssize_t i
+    for i in range(given.shape[0]):
+        out[i] = goes_left(split, levels, ranks, given[i])
+    return is_left
 
 
 def divided_leaves(const Split[::1] splits, const int64_t[::1] split_offsets):

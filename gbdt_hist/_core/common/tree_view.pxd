@@ -1,4 +1,4 @@
-"""A tree's arrays as pointers. For a typed view, NumPy would spell out their fields each time."""
+"""A tree's arrays as pointers. A typed memoryview would parse their dtype on every call."""
 
 from .address cimport address_of
 from .tree cimport Leaf, Split
@@ -11,6 +11,6 @@ cdef struct TreeView:
 
 
 cdef inline TreeView view_of(tree) except *:
-    """Valid while the tree lives."""
+    """The pointers are valid while `tree` lives."""
     splits, leaves = tree.splits, tree.leaves
     return TreeView(<Split*>address_of(splits), <Leaf*>address_of(leaves), len(leaves))

@@ -1,6 +1,6 @@
-"""Quick ways into lists and CSR matrices that are as they usually are.
+"""Fast paths for the usual lists and CSR matrices. `_input/fast_paths.py` chooses among them.
 
-Neither raises an error: whatever is not plain is left to the general way, which names the fault.
+Neither raises an error. Input that they decline goes to the general reader, which names any fault.
 """
 
 import numpy as np
@@ -19,8 +19,9 @@ from ..common.platform cimport hot_void, shared_store
 from ..common.threads cimport ROWS_PER_TASK, Job, Team
 
 cdef enum:
-    # The search for duplicates in an unsorted row is quadratic at worst.
-    MOST_UNSORTED = 1024
+    # Entries in an unsorted row, at most, since the search for duplicates can be quadratic.
+    MAX_UNSORTED_ENTRIES = 1024
+    # 64-bit words in the filter of columns seen: 8 bits for each entry of the longest such row.
     FILTER_WORDS = 128
 
 ctypedef fused Index:
@@ -33,7 +34,7 @@ cdef set INDEX_TYPES = {np.dtype(np.int32), np.dtype(np.int64)}
 VALUE_TYPES = frozenset(map(np.dtype, "?bhilqBHILQfd"))
 
 
-def plain_rows(rows, Py_ssize_t width):
+def floats_from_lists(rows, Py_ssize_t width):
     """Lists of `width` Python numbers or None as float64, if none is rounded. Otherwise None."""
     cdef Py_ssize_t i
     if type(rows) is not list or not rows or not has_width(rows[0], width):
@@ -54,15 +55,15 @@ cdef inline bint has_width(row, Py_ssize_t width) noexcept:
 cdef bint read_row(row, double* out) except -1:
     cdef PyObject** cells = PySequence_Fast_ITEMS(row)
     cdef Py_ssize_t j
-    cdef long long whole
+    cdef long long integer
     cdef int overflow
     for j in range(PySequence_Fast_GET_SIZE(row)):
         cell = <object>cells[j]
         if type(cell) is float or type(cell) is float64:
             out[j] = PyFloat_AS_DOUBLE(cell)
         elif type(cell) is int or cell is True or cell is False:
-            out[j] = whole = PyLong_AsLongLongAndOverflow(cell, &overflow)
-            if overflow or not -(1LL << 53) < whole < 1LL << 53:
+            out[j] = integer = PyLong_AsLongLongAndOverflow(cell, &overflow)
+            if overflow or not -(1LL << 53) < integer < 1LL << 53:
                 return False
         elif cell is None:
             out[j] = NAN
@@ -71,8 +72,8 @@ cdef bint read_row(row, double* out) except -1:
     return True
 
 
-def is_plain_csr(matrix, Team team):
-    """Whether kernels can read it as it is: sound, and with no column twice in a row."""
+def is_readable_csr(matrix, Team team):
+    """Whether kernels can read the matrix in place: valid, with no column twice in a row."""
     cdef CsrCheck job = CsrCheck.__new__(CsrCheck)
     cdef Py_ssize_t n_rows
     n_rows, job.width = matrix.shape
@@ -122,30 +123,30 @@ cdef hot_void check_rows(
     CsrCheck job, const Index* offsets, const Index* indices, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
     cdef Py_ssize_t row, entry, first, last
-    cdef Index is_unusual, has_fault = offsets[0] != 0
+    cdef Index is_out_of_order, has_fault = offsets[0] != 0
     for row in range(start, stop):
         first, last = offsets[row], offsets[row + 1]
         if not 0 <= first <= last <= job.indices.shape[0]:
             has_fault = True
         elif first < last and not has_fault:
-            is_unusual = indices[first] < 0 or indices[last - 1] >= job.width
+            is_out_of_order = indices[first] < 0 or indices[last - 1] >= job.width
             for entry in range(first + 1, last):
-                is_unusual |= indices[entry] <= indices[entry - 1]
-            if is_unusual:
-                has_fault = not is_sound_unsorted(indices + first, last - first, job.width)
+                is_out_of_order |= indices[entry] <= indices[entry - 1]
+            if is_out_of_order:
+                has_fault = not is_valid_unsorted(indices + first, last - first, job.width)
         if has_fault:
             shared_store(&job.has_fault, True)
             return
 
 
-cdef inline bint is_sound_unsorted(
+cdef inline bint is_valid_unsorted(
     const Index* indices, Py_ssize_t n_entries, Py_ssize_t width
 ) noexcept nogil:
     """Whether a short row's columns are in range and distinct."""
-    cdef uint64_t[FILTER_WORDS] seen  # a bit for all columns that end in the same bits
+    cdef uint64_t[FILTER_WORDS] seen  # columns with the same low bits share a bit
     cdef uint64_t column, word, bit
     cdef Py_ssize_t entry, earlier
-    if n_entries > MOST_UNSORTED:
+    if n_entries > MAX_UNSORTED_ENTRIES:
         return False
     memset(seen, 0, sizeof(seen))
     for entry in range(n_entries):

@@ -1,4 +1,5 @@
 cdef enum:
+    # Rows in one pass: few enough that their scratch arrays stay in the first-level cache.
     LOSS_ROWS = 512
 
 

@@ -1,6 +1,11 @@
-"""Each loss, and its first and second derivatives by the raw score, before weights.
+"""The log losses, and their gradients and hessians by the raw score, before weights.
 
-Each is bound to the targets and to the raw scores, which are outputs by rows and change in place.
+    for output, row in product(outputs, rows):
+        gradient[row] = probability(scores[output, row]) - y[output, row]
+        hessian[row] = probability * (1 - probability)
+
+A loss keeps a view of the targets and of the raw scores. Those are outputs by rows, and training
+updates them in place.
 """
 
 import numpy as np
@@ -12,11 +17,12 @@ from libc.string cimport memcpy
 from ..common.maths cimport exp, log
 from ..common.platform cimport doubles_out, hot_void
 from ..common.threads cimport Job, Team
+from .softmax cimport sum_exponentials
 
 
 cdef class Derivatives:
     def start_round(self, Team team):
-        """Take in the scores as they stand, before the round's trees change them."""
+        """Called before a round's trees change the scores."""
 
     cdef void fill(
         self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
@@ -55,7 +61,9 @@ cdef class BinaryLogLoss(Derivatives):
         self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
         double* gradient, double* hessian,
     ) noexcept nogil:
-        logistic(&self.y[output, start], &self.scores[output, start], n_rows, gradient, hessian)
+        logistic_derivatives(
+            &self.y[output, start], &self.scores[output, start], n_rows, gradient, hessian
+        )
 
     cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
         cdef Py_ssize_t output
@@ -71,19 +79,19 @@ cdef hot_void logistic_losses(
         losses[i] += max((1 - 2 * y[i]) * scores[i], 0.0) + log(1 + exp(-fabs(scores[i])))
 
 
-cdef hot_void logistic(
+cdef hot_void logistic_derivatives(
     const int32_t* y, const double* scores, Py_ssize_t n_rows,
     doubles_out gradient, doubles_out hessian,
 ) noexcept nogil:
     cdef Py_ssize_t i
-    cdef double sign, odds_against, right
+    cdef double sign, odds_against, probability
     for i in range(n_rows):
         # In terms of the row's own class, so that nothing is subtracted from 1.
         sign = 1 - 2 * y[i]
         odds_against = exp(sign * scores[i])
-        right = 1 / (1 + odds_against)
-        gradient[i] = sign * odds_against * right
-        hessian[i] = odds_against * right * right
+        probability = 1 / (1 + odds_against)
+        gradient[i] = sign * odds_against * probability
+        hessian[i] = odds_against * probability * probability
 
 
 cdef class Softmax(Job):
@@ -94,33 +102,28 @@ cdef class Softmax(Job):
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         while start < stop:
-            normalise(
+            softmax_scales(
                 &self.scores[0, start], self.scores.shape[0], self.scores.shape[1],
                 min(LOSS_ROWS, stop - start), &self.largest[start], &self.scale[start],
             )
             start += LOSS_ROWS
 
 
-cdef hot_void normalise(
+cdef hot_void softmax_scales(
     const double* scores, Py_ssize_t n_classes, Py_ssize_t stride, Py_ssize_t n_rows,
     doubles_out largest, doubles_out scale,
 ) noexcept nogil:
-    cdef Py_ssize_t i, label
-    for i in range(n_rows):
-        largest[i] = scores[i]
-        scale[i] = 0
-    for label in range(1, n_classes):
-        for i in range(n_rows):
-            largest[i] = max(largest[i], scores[label * stride + i])
-    for label in range(n_classes):
-        for i in range(n_rows):
-            scale[i] += exp(scores[label * stride + i] - largest[i])
+    cdef Py_ssize_t i
+    sum_exponentials(scores, n_rows, 1, n_classes, stride, largest, scale, NULL)
     for i in range(n_rows):
         scale[i] = 1 / scale[i]
 
 
 cdef class MulticlassLogLoss(Derivatives):
-    """Keeps two numbers a row, not a gradient per class: a class's score waits for its tree."""
+    """Keeps only softmax's two numbers per row, and finds a class's gradients when asked.
+
+    That is sound because a class's scores do not change in a round until its own tree is grown.
+    """
 
     cdef const int32_t[::1] y
     cdef Softmax softmax
@@ -139,7 +142,7 @@ cdef class MulticlassLogLoss(Derivatives):
         self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
         double* gradient, double* hessian,
     ) noexcept nogil:
-        multinomial(
+        multinomial_derivatives(
             &self.y[start], output, &self.softmax.scores[output, start],
             &self.softmax.largest[start], &self.softmax.scale[start], n_rows, gradient, hessian,
         )
@@ -157,14 +160,14 @@ cdef hot_void multinomial_losses(
 ) noexcept nogil:
     cdef double[LOSS_ROWS] largest, scale
     cdef Py_ssize_t i
-    normalise(scores, n_classes, stride, n_rows, largest, scale)
+    softmax_scales(scores, n_classes, stride, n_rows, largest, scale)
     for i in range(n_rows):
         losses[i] -= log(scale[i])
     for i in range(n_rows):
         losses[i] += largest[i] - scores[y[i] * stride + i]
 
 
-cdef hot_void multinomial(
+cdef hot_void multinomial_derivatives(
     const int32_t* y, int32_t label, const double* scores, const double* largest,
     const double* scale, Py_ssize_t n_rows, doubles_out gradient, doubles_out hessian,
 ) noexcept nogil:

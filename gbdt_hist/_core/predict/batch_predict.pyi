@@ -3,11 +3,11 @@ from typing import Any
 import numpy as np
 
 from ..common.threads import Team
-from .forest_view import Trees
-from .predict_bins import RowCoder
+from .forest_view import ForestView
+from .predict_bins import RowBinner
 
-class Plan:
+class BatchForest:
     def __init__(
-        self, trees: Trees, coder: RowCoder, tests: np.ndarray, divided: np.ndarray
+        self, trees: ForestView, binner: RowBinner, tests: np.ndarray, divided: np.ndarray
     ) -> None: ...
     def predict(self, table: Any, out: np.ndarray, team: Team) -> None: ...

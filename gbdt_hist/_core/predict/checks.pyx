@@ -7,7 +7,7 @@ from libc.math cimport isfinite, isnan
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
-from ..common.tree cimport BY_RANK, Leaf, Split
+from ..common.tree cimport LISTED, RANKED, Leaf, Split
 
 
 def invalid(fault):
@@ -29,8 +29,8 @@ cdef class TreeChecks:
     cdef const int32_t[::1] levels, n_levels
     cdef const uint8_t[::1] ranks
     cdef const int64_t[::1] split_offsets, level_offsets
-    # Scratch space for the nodes of one tree, whose leaves lie before the root. So a child's number
-    # finds its entry with no test of what it is, which would often be mispredicted.
+    # Scratch space for the nodes of one tree. Leaves stand before the root, so a child's number
+    # indexes it directly. A branch on split or leaf would often be mispredicted.
     cdef uint8_t[::1] has_parent
     cdef int64_t[::1] counts, leftmost
 
@@ -68,7 +68,7 @@ cdef class TreeChecks:
         self.check_numbers()
         for tree in range(n_trees):
             self.check_children(tree)
-            self.check_places(tree)
+            self.check_numbering_and_counts(tree)
             for k in range(self.split_offsets[tree], self.split_offsets[tree + 1]):
                 self.check_decision(tree, &self.splits[k])
         self.check_totals()
@@ -88,7 +88,7 @@ cdef class TreeChecks:
             require(self.splits[k].count >= 0, "a count of rows is negative")
         return require(isfinite(2 * cover), "its sample weights have no finite sum")
 
-    cdef int check_places(self, Py_ssize_t tree) except -1:
+    cdef int check_numbering_and_counts(self, Py_ssize_t tree) except -1:
         cdef Py_ssize_t k, first = self.split_offsets[tree]
         cdef Py_ssize_t size = self.split_offsets[tree + 1] - first
         cdef int64_t* counts = &self.counts[size + 1]
@@ -114,16 +114,16 @@ cdef class TreeChecks:
         require(0 <= split.feature < self.n_levels.shape[0], "a split's feature does not exist")
         cdef Py_ssize_t n_levels = self.n_levels[split.feature]
         require(
-            split.categorical in (1, BY_RANK) if n_levels >= 0 else split.categorical == 0,
+            split.categorical in (LISTED, RANKED) if n_levels >= 0 else split.categorical == 0,
             "a split is not of its feature's kind",
         )
         cdef Py_ssize_t room = self.level_offsets[tree + 1] - self.level_offsets[tree]
         require(
             split.first_level >= 0
-            and 0 <= split.n_levels <= (room - split.first_level) * (split.categorical == 1),
+            and 0 <= split.n_levels <= (room - split.first_level) * (split.categorical == LISTED),
             "a split's levels are out of range",
         )
-        if split.categorical == BY_RANK:
+        if split.categorical == RANKED:
             return self.check_ranking(split, n_levels)
         if split.categorical:
             return self.check_list(self.level_offsets[tree] + split.first_level, split, n_levels)
@@ -158,8 +158,8 @@ cdef class TreeChecks:
         for k in range(self.splits.shape[0]):
             gain += self.splits[k].gain
             n_listed += self.splits[k].n_levels
-            n_ranked += self.splits[k].categorical == BY_RANK
-        # Twice, so that no order of summing them overflows.
+            n_ranked += self.splits[k].categorical == RANKED
+        # Doubled, so that the gains overflow in no order of summing.
         require(isfinite(2 * gain), "its gains have no finite sum")
         require(n_listed == self.levels.shape[0], "its splits do not account for its levels")
         return require(n_ranked or not self.ranks.shape[0], "it has ranks that no split reads")

@@ -1,1 +1,1 @@
-MAX_REPLAYED: int
+MAX_BATCH_SPLITS: int

@@ -1,60 +1,64 @@
-"""Takes rows from where the replay of a large tree left them to their leaves.
+"""Finishes the batch prediction of trees that have more than 256 leaves.
 
-The first splits of a tree are those that most rows pass, so only a few steps remain. They read the
-replay's columns of bytes.
+    for row in block:
+        node = next_nodes[leaf[row]]  # where batch_predict left the row
+        while node is a split:
+            node = node.children[columns[node.column, row] & node.mask >= node.limit]
+
+Most rows pass mainly the first splits of a tree, so only a few levels remain. They are tested on
+the same columns of bytes as in batch_predict.pyx. A `DeepNode` has the index of its split.
 """
 
 import numpy as np
 
-from .predict_bins cimport MAX_BLOCK_ROWS, Test
-from .forest_view cimport Trees
+from .predict_bins cimport MAX_BLOCK_ROWS, ByteTest
+from .forest_view cimport ForestView
 
 
-cdef Turn turn_
-cdef object TURN = np.asarray(<Turn[:1]>&turn_).dtype
+cdef DeepNode node_
+cdef object DEEP_NODE = np.asarray(<DeepNode[:1]>&node_).dtype
 
 
-cdef class Tails:
+cdef class DeepTraversal:
     """`tests` has each split's test, and `divided` the leaf that it divided."""
 
-    def __cinit__(self, Trees trees, const Test[::1] tests, const int32_t[::1] divided):
+    def __cinit__(self, ForestView trees, const ByteTest[::1] tests, const int32_t[::1] divided):
         cdef Py_ssize_t tree, first, n_splits, k
-        cdef Turn* turn
-        self.turns, self.split_offsets = np.empty(tests.shape[0], TURN), trees.split_offsets
-        # Per leaf, the next split to divide it after the replay, or else ~leaf.
-        self.resumes = np.empty(trees.leaves.shape[0], np.int32)
+        cdef DeepNode* node
+        self.nodes, self.split_offsets = np.empty(tests.shape[0], DEEP_NODE), trees.split_offsets
+        self.next_nodes = np.empty(trees.leaves.shape[0], np.int32)
         for tree in range(trees.n_trees):
             first = trees.split_offsets[tree]
             n_splits = trees.split_offsets[tree + 1] - first
             for k in range(n_splits + 1):
-                self.resumes[first + tree + k] = ~k
-            for k in reversed(range(MAX_REPLAYED, n_splits)):
-                self.resumes[first + tree + divided[first + k]] = k
-                turn = &self.turns[first + k]
-                turn.test = tests[first + k]
-                turn.children = [trees.splits[first + k].left, trees.splits[first + k].right]
+                self.next_nodes[first + tree + k] = ~k
+            for k in reversed(range(MAX_BATCH_SPLITS, n_splits)):
+                self.next_nodes[first + tree + divided[first + k]] = k
+                node = &self.nodes[first + k]
+                node.test = tests[first + k]
+                node.children = [trees.splits[first + k].left, trees.splits[first + k].right]
 
-    cdef void walk(
-        self, Py_ssize_t tree, const uint8_t* replayed, RowBlock block, int32_t* ends
+    cdef void traverse(
+        self, Py_ssize_t tree, const uint8_t* leaves, RowBlock block, int32_t* reached
     ) noexcept nogil:
-        """Fill `ends` with ~leaf for each row. Rows step in turns, so no step is mispredicted."""
-        cdef const Turn* turns = &self.turns[0] + self.split_offsets[tree]
-        cdef const int32_t* resumes = &self.resumes[self.split_offsets[tree] + tree]
-        cdef const Turn* turn
-        cdef int32_t[MAX_BLOCK_ROWS] going
-        cdef Py_ssize_t i, row, n_rows = block.n_rows, n_going = 0
-        cdef int32_t node
+        """Fill `reached` with each row's ~leaf. Rows descend together, to avoid mispredictions."""
+        cdef const DeepNode* nodes = &self.nodes[0] + self.split_offsets[tree]
+        cdef const int32_t* next_nodes = &self.next_nodes[self.split_offsets[tree] + tree]
+        cdef const DeepNode* node
+        cdef int32_t[MAX_BLOCK_ROWS] active
+        cdef Py_ssize_t i, row, n_rows = block.n_rows, n_active = 0
+        cdef int32_t child
         cdef uint8_t byte
         for row in range(n_rows):
-            ends[row] = node = resumes[replayed[row]]
-            going[n_going] = row
-            n_going += node >= 0
-        while n_going:
-            n_rows, n_going = n_going, 0
+            reached[row] = child = next_nodes[leaves[row]]
+            active[n_active] = row
+            n_active += child >= 0
+        while n_active:
+            n_rows, n_active = n_active, 0
             for i in range(n_rows):
-                row = going[i]
-                turn = turns + ends[row]
-                byte = block.columns[turn.test.column * block.width + row] & turn.test.mask
-                node = turn.children[byte >= turn.test.limit]
-                ends[row], going[n_going] = node, row
-                n_going += node >= 0
+                row = active[i]
+                node = nodes + reached[row]
+                byte = block.columns[node.test.column * block.width + row] & node.test.mask
+                child = node.children[byte >= node.test.limit]
+                reached[row], active[n_active] = child, row
+                n_active += child >= 0

@@ -5,12 +5,11 @@ from ..common.threads cimport Job, Team
 from ..common.tree cimport Leaf, Split
 
 
-cdef class Trees:
+cdef class ForestView:
     cdef readonly Py_ssize_t n_trees, n_outputs
-    cdef readonly object features  # those that any split uses, sorted
-    cdef readonly object slots  # per split, the position of its feature in `features`
-    cdef object feature_view
-    cdef tuple last_positions
+    cdef readonly object features  # the features that any split uses, sorted
+    cdef readonly object feature_positions  # per split, the position of its feature in `features`
+    cdef tuple sparse_cache
     cdef const Split[::1] splits
     cdef const Leaf[::1] leaves
     cdef const int32_t[::1] levels
@@ -20,8 +19,8 @@ cdef class Trees:
     cdef Reader reader_of(self, table)
 
 
-cdef class Blocks(Job):
-    cdef Trees trees
+cdef class BlockJob(Job):
+    cdef ForestView trees
     cdef Reader reader
     cdef Py_ssize_t block_rows, scratch_bytes
     cdef char* memory
@@ -30,16 +29,16 @@ cdef class Blocks(Job):
     cdef void* scratch(self, int thread) noexcept nogil
 
 
-cdef class Prediction(Blocks):
+cdef class PredictionJob(BlockJob):
     cdef bint wants_leaves
     cdef Py_buffer out
 
-    cdef int start(self, Trees trees, table, out) except -1
+    cdef int start(self, ForestView trees, table, out) except -1
 
 
-cdef inline double* score_at(Prediction job, Py_ssize_t row, Py_ssize_t output) noexcept nogil:
+cdef inline double* score_at(PredictionJob job, Py_ssize_t row, Py_ssize_t output) noexcept nogil:
     return <double*>(<char*>job.out.buf + row * job.out.strides[0] + output * job.out.strides[1])
 
 
-cdef inline int32_t* leaf_at(Prediction job, Py_ssize_t row, Py_ssize_t tree) noexcept nogil:
+cdef inline int32_t* leaf_at(PredictionJob job, Py_ssize_t row, Py_ssize_t tree) noexcept nogil:
     return <int32_t*>score_at(job, row, tree)

@@ -6,13 +6,14 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyO
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
 cdef enum:
+    # A cache line. Threads' scratch memory must not share one.
     LINE_BYTES = 64
 
 cdef object SCORE = np.dtype(np.float64), LEAF_NUMBER = np.dtype(np.int32)
 
 
-cdef class Trees:
-    """A forest's arrays as kernels read them. They must not change, and have been checked."""
+cdef class ForestView:
+    """A forest's arrays as kernels read them. They must be valid, and must not change."""
 
     def __cinit__(self, forest):
         self.n_trees, self.n_outputs = forest.n_trees, forest.n_outputs
@@ -21,34 +22,33 @@ cdef class Trees:
         self.levels = np.append(forest.levels, np.int32(0))
         self.ranks = forest.ranks if len(forest.ranks) else np.zeros(1, np.uint8)
         self.split_offsets, self.level_offsets = forest.split_offsets, forest.level_offsets
-        self.features, self.slots = _number_used(forest.splits["feature"].astype(np.intp))
-        # A reader takes this view several times faster than the array.
-        cdef const int32_t[::1] feature_view = self.features
-        self.feature_view = feature_view
-        self.last_positions = None, None
+        split_features = forest.splits["feature"].astype(np.intp)
+        self.features, self.feature_positions = unique_with_inverse(split_features)
+        self.sparse_cache = None, None
 
     cdef Reader reader_of(self, table):
-        # For sparse input the reader makes a table as wide as the matrix, which is worth keeping.
-        keys, positions = self.last_positions
+        # A sparse reader maps every column of the matrix to its position among the used features.
+        # Making that map can take longer than predicting a row, so the last one is kept.
+        keys, positions = self.sparse_cache
         if keys is not None and keys == table.columns.keys():
-            return Reader(table, self.feature_view, positions)
-        cdef Reader reader = Reader(table, self.feature_view)
+            return Reader(table, self.features, positions)
+        cdef Reader reader = Reader(table, self.features)
         if reader.has_sparse:
-            self.last_positions = set(table.columns), reader.positions
+            self.sparse_cache = set(table.columns), reader.positions
         return reader
 
 
-cdef tuple _number_used(features):
-    """As `np.unique` with its inverse, but with no sorting."""
+cdef tuple unique_with_inverse(features):
+    """As `np.unique` with its inverse, but without sorting, which would slow a model's first call."""
     is_used = np.zeros(features.max(initial=0) + 1, bool)
     is_used[features] = True
-    used, slots = np.flatnonzero(is_used), np.empty(len(is_used), np.int32)
-    slots[used] = np.arange(len(used))
-    return used.astype(np.int32), slots[features]
+    used, feature_positions = np.flatnonzero(is_used), np.empty(len(is_used), np.int32)
+    feature_positions[used] = np.arange(len(used))
+    return used.astype(np.int32), feature_positions[features]
 
 
-cdef class Blocks(Job):
-    """One call, whose tasks each take a block of the reader's rows through all trees in order."""
+cdef class BlockJob(Job):
+    """A job whose tasks each take a block of the reader's rows through all trees in order."""
 
     cdef int run_all(self, Py_ssize_t block_rows, Py_ssize_t scratch_bytes, Team team) except -1:
         self.block_rows = block_rows
@@ -57,10 +57,7 @@ cdef class Blocks(Job):
         if self.memory == NULL:
             raise MemoryError
         with nogil:
-            if 0 < self.reader.n_rows <= block_rows:  # Spares one row the team's look at signals.
-                self.run(0, self.reader.n_rows, 0)
-            else:
-                team.run(self, self.reader.n_rows, block_rows)
+            team.run(self, self.reader.n_rows, block_rows)
         return 0
 
     cdef void* scratch(self, int thread) noexcept nogil:
@@ -71,12 +68,15 @@ cdef class Blocks(Job):
         PyMem_Free(self.memory)
 
 
-cdef class Prediction(Blocks):
-    """Adds to `out` if that is float64 rows by outputs, and fills it if int32 rows by trees."""
+cdef class PredictionJob(BlockJob):
+    """Adds scores to `out` if it is float64 rows by outputs.
 
-    cdef int start(self, Trees trees, table, out) except -1:
+    Writes leaf numbers instead if it is int32 rows by trees.
+    """
+
+    cdef int start(self, ForestView trees, table, out) except -1:
         self.trees, self.reader = trees, trees.reader_of(table)
-        # A typed memoryview would add a tenth to the prediction of one row.
+        # A typed memoryview is slow to make, which shows in the prediction of one row.
         PyObject_GetBuffer(out, &self.out, PyBUF_STRIDES | PyBUF_WRITABLE)
         self.wants_leaves = self.out.itemsize == sizeof(int32_t)
         if (

@@ -4,27 +4,28 @@ from ..bin_mapping cimport BinMapper
 from ..data.reader cimport Reader
 
 cdef enum:
+    # Rows in a block: four AVX-512 vectors of bytes.
     MAX_BLOCK_ROWS = 256
 
 
-cdef struct Coding:
-    # How a feature becomes columns. FeatureEdges `j` fills column `2 * j` with its bins, where NaN is the
-    # lowest, and the next column with the bins less one, where NaN wraps round to the highest.
-    int32_t first_ladder
-    int32_t n_ladders
-    # Or else its levels are looked up. `records[first_record + 1 + code]`, or the feature's last
-    # record for a code past it, tells where `n_words` words start. They hold a bit per split, set
-    # to go right, and each fills four columns.
-    int32_t first_record
-    int32_t n_records
+cdef struct FeatureColumns:
+    # A feature's columns in a block. predict_bins.pyx describes the three kinds.
+    # Numeric: its edge sets in the BinMapper. Set `j` fills columns `2 * j` and `2 * j + 1`.
+    int32_t first_edge_set
+    int32_t n_edge_sets
+    # Listed levels: a level's bitset is the `n_words` words from
+    # `bitset_starts[first_code + 1 + code]`. Codes past the feature's last entry share that entry.
+    # Each word fills four columns, from `first_column`.
+    int32_t first_code
+    int32_t n_codes
     int32_t n_words
     int32_t first_column
-    # Each ranking of its levels fills a column with the rows' ranks.
+    # Ranked levels: each of its rankings fills one column.
     int32_t first_ranking
     int32_t n_rankings
 
 
-cdef struct Test:
+cdef struct ByteTest:
     # A split sends a row right if its byte in this column, masked, reaches the limit.
     int32_t column
     uint16_t mask, limit  # wide enough to leave no padding, which NumPy would misplace
@@ -36,24 +37,24 @@ cdef struct RowBlock:
     Py_ssize_t width  # bytes in a column
 
 
-cdef struct Entry:
-    Py_ssize_t position
-    int32_t slot
+cdef struct SparseEntry:
+    Py_ssize_t index  # in the sparse matrix's arrays
+    int32_t position  # of its feature among those that the forest uses
     int32_t row
 
 
-cdef class RowCoder:
+cdef class RowBinner:
     cdef Py_ssize_t n_columns
-    cdef BinMapper ladders
-    cdef const Coding[::1] codings
-    cdef const int32_t[::1] records, rankings
+    cdef BinMapper mapper
+    cdef const FeatureColumns[::1] features
+    cdef const int32_t[::1] bitset_starts, rankings
     cdef const uint32_t[::1] words
     cdef const uint8_t[::1] ranks
 
-    cdef void code(self, Reader reader, RowBlock block) noexcept nogil
-    cdef void code_dense(self, Reader reader, Py_ssize_t slot, RowBlock block) noexcept nogil
-    cdef void code_zeros(self, Py_ssize_t slot, RowBlock block) noexcept nogil
-    cdef void code_stored(self, Reader reader, RowBlock block) noexcept nogil
-    cdef void code_entries(
-        self, Reader reader, const Entry* entries, Py_ssize_t n_entries, RowBlock block
+    cdef void bin_rows(self, Reader reader, RowBlock block) noexcept nogil
+    cdef void bin_dense(self, Reader reader, Py_ssize_t position, RowBlock block) noexcept nogil
+    cdef void bin_zeros(self, Py_ssize_t position, RowBlock block) noexcept nogil
+    cdef void bin_sparse(self, Reader reader, RowBlock block) noexcept nogil
+    cdef void bin_entries(
+        self, Reader reader, const SparseEntry* entries, Py_ssize_t n_entries, RowBlock block
     ) noexcept nogil

@@ -2,19 +2,19 @@ import numpy as np
 
 from ..bin_mapping import BinMapper
 
-CODING: np.dtype
-TEST: np.dtype
+FEATURE_COLUMNS: np.dtype
+BYTE_TEST: np.dtype
 
-def plan_numbers(
-    splits: np.ndarray, slots: np.ndarray, tests: np.ndarray, codings: np.ndarray
+def lay_out_numeric_splits(
+    splits: np.ndarray, positions: np.ndarray, tests: np.ndarray, features: np.ndarray
 ) -> BinMapper: ...
 
-class RowCoder:
+class RowBinner:
     def __init__(
         self,
-        codings: np.ndarray,
-        ladders: BinMapper,
-        records: np.ndarray,
+        features: np.ndarray,
+        mapper: BinMapper,
+        bitset_starts: np.ndarray,
         words: np.ndarray,
         ranks: np.ndarray,
         rankings: np.ndarray,

@@ -3,9 +3,9 @@ from typing import Any
 import numpy as np
 
 from ..common.threads import Team
-from .forest_view import Trees
+from .forest_view import ForestView
 
 class Explainer:
     means: np.ndarray
-    def __init__(self, trees: Trees) -> None: ...
+    def __init__(self, trees: ForestView) -> None: ...
     def explain(self, table: Any, out: np.ndarray, pairs: bool, team: Team) -> None: ...

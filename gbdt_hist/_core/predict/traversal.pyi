@@ -4,14 +4,18 @@ from typing import Any
 import numpy as np
 
 from ..common.threads import Team
-from .forest_view import Trees
+from .forest_view import ForestView
 
 class FlatForest:
-    def __init__(self, trees: Trees) -> None: ...
+    def __init__(self, trees: ForestView) -> None: ...
     def predict(self, table: Any, out: np.ndarray, team: Team) -> None: ...
 
-class Shortcut:
+class DirectPredictor:
     def __init__(
-        self, lay_out: Callable[[], FlatForest], base_score: np.ndarray, width: int, most_rows: int
+        self,
+        get_flat: Callable[[], FlatForest],
+        base_score: np.ndarray,
+        n_features: int,
+        max_rows: int,
     ) -> None: ...
     def raw_scores(self, X: Any) -> np.ndarray | None: ...

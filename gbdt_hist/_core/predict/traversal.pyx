@@ -1,55 +1,61 @@
-"""Prediction by walking from each tree's root to a leaf.
+"""Prediction by traversing each tree from its root to a leaf. It suits a few rows.
 
-Many pairs of a row and a tree step in turns, so no step waits for the last or is mispredicted.
+    for row in rows:
+        for t, tree in enumerate(trees):
+            node = tree.root
+            while node is a split:
+                node = node.left if goes_left(node, row[node.feature]) else node.right
+            scores[row, t % n_outputs] += node.value
+
+All splits of the forest stand in one array of `FlatNode`, and values are read from the user's
+matrix in place if it holds floats. A `Cursor` is one row's place in one tree. Hundreds of cursors
+descend a level at a time, so that their loads overlap and no branch depends on the data.
 """
 
 import numpy as np
 
-from ..data.fast_input import plain_rows
+from ..data.fast_input import floats_from_lists
 
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, uint16_t
 
-from .forest_view cimport Prediction, Trees, leaf_at, score_at
+from .forest_view cimport PredictionJob, ForestView, leaf_at, score_at
 from ..common.threads cimport Team
-from ..common.tree cimport Split, goes_left
+from ..common.tree cimport LEFT, MISSING, RIGHT, Split, goes_left, side_of_number
 
 cdef enum:
-    # Pairs of a row and a tree that descend together.
-    WALKERS = 512
-    # A block has at most so many rows.
+    # Cursors that descend together. They and their results stay in the first-level cache.
+    MAX_CURSORS = 512
+    # Rows in a block, at most. A block must leave cursors for at least one tree.
     BLOCK_ROWS = 256
-    # And at most so many copied values, or else is one row.
+    # Values copied for a block, at most, unless it is one row. This bounds a thread's memory.
     BLOCK_VALUES = 65536
-    # And at most so many pairs, so that Ctrl-C is soon seen.
+    # Rows times trees in a block, at most. Ctrl-C is only seen between blocks.
     BLOCK_PAIRS = 262144
-    # Beyond so many rows, the set-up of a batch hardly counts.
-    FEW_ROWS = 32
-
-cdef enum:
-    LEFT, MISSING, RIGHT
+    # Rows that a DirectPredictor takes, at most. Beyond them the set-up that it saves is slight.
+    MAX_DIRECT_ROWS = 32
 
 
 cdef struct FlatNode:
     # A split in half a cache line. Splits and leaves are numbered through the whole forest.
     double threshold
     int32_t[3] children  # by LEFT, MISSING and RIGHT: a split, or ~leaf
-    int32_t[2] columns  # of its feature: in the user's matrix, and in a copy of those in use
+    int32_t[2] columns  # of its feature: in the user's matrix, and in a copy of the used ones
     int32_t first_level  # of its tree, or -1 if the feature is a number
 
 
-cdef struct Walker:
+cdef struct Cursor:
     int32_t node
     uint16_t row
-    uint16_t number  # of the pair, tree after tree
+    uint16_t number  # tree * n_rows + row, among the cursors that started together
 
 
-cdef struct WalkedRows:
+cdef struct RowPointers:
     Py_ssize_t start, n_rows
     (const char*)[BLOCK_ROWS] rows
     Py_ssize_t column_stride
-    bint is_copy, is_single
+    bint is_copy, is_float32
 
 
 cdef FlatNode node_
@@ -59,15 +65,15 @@ cdef object empty = np.empty, ndarray = np.ndarray
 
 
 cdef class FlatForest:
-    """A forest laid out for walking."""
+    """A forest laid out for traversal."""
 
-    cdef Trees trees
+    cdef ForestView trees
     cdef FlatNode[::1] nodes
     cdef int32_t[::1] roots
     cdef bint has_levels
 
-    def __cinit__(self, Trees trees):
-        cdef const int32_t[::1] slots = trees.slots
+    def __cinit__(self, ForestView trees):
+        cdef const int32_t[::1] positions = trees.feature_positions
         cdef Py_ssize_t tree, first, k
         cdef const Split* split
         cdef FlatNode* node
@@ -82,7 +88,7 @@ cdef class FlatForest:
             for k in range(first, trees.split_offsets[tree + 1]):
                 self.roots[tree] = first
                 split, node = &trees.splits[k], &self.nodes[k]
-                node.threshold, node.columns = split.threshold, [split.feature, slots[k]]
+                node.threshold, node.columns = split.threshold, [split.feature, positions[k]]
                 node.children[LEFT] = in_forest(split.left, first, tree)
                 node.children[RIGHT] = in_forest(split.right, first, tree)
                 node.children[MISSING] = node.children[RIGHT * (1 - split.missing_left)]
@@ -90,10 +96,10 @@ cdef class FlatForest:
                 self.has_levels |= split.categorical != 0
 
     def predict(self, table, out, Team team):
-        cdef Walk job = Walk.__new__(Walk)
+        cdef TraversalJob job = TraversalJob.__new__(TraversalJob)
         job.start(self.trees, table, out)
-        job.layout = self
-        job.copies = bool(table.columns) or not job.borrow(table.matrix)
+        job.flat = self
+        job.copies = bool(table.columns) or not job.borrow_floats(table.matrix)
         cdef Py_ssize_t n_copied = job.reader.n_features * job.copies
         cdef Py_ssize_t most = min(
             BLOCK_VALUES // (n_copied + 1), BLOCK_PAIRS // (self.trees.n_trees + 1)
@@ -102,41 +108,41 @@ cdef class FlatForest:
         job.run_all(block_rows, block_rows * n_copied * sizeof(double), team)
 
 
-cdef class Shortcut:
-    """Scores a few plain rows with none of the set-up of a batch, which would double their time."""
+cdef class DirectPredictor:
+    """Traverses a few rows of numbers straight from an array or list, with no Table or Team."""
 
-    cdef object lay_out  # gives the nodes, which a model that sees only batches never needs
-    cdef FlatForest layout
+    cdef object get_flat  # called on first use: a model that sees only batches needs no nodes
+    cdef FlatForest flat
     cdef const double[::1] base_score
-    cdef Py_ssize_t width, most_rows
+    cdef Py_ssize_t n_features, max_rows
 
-    def __cinit__(self, lay_out, base_score, Py_ssize_t width, Py_ssize_t most_rows):
-        self.lay_out, self.base_score, self.width = lay_out, base_score, width
-        self.most_rows = min(most_rows, FEW_ROWS)
+    def __cinit__(self, get_flat, base_score, Py_ssize_t n_features, Py_ssize_t max_rows):
+        self.get_flat, self.base_score, self.n_features = get_flat, base_score, n_features
+        self.max_rows = min(max_rows, MAX_DIRECT_ROWS)
 
     def raw_scores(self, X):
-        """Rows by outputs. None unless X is a short list or float array of this width."""
-        cdef Walk job = Walk.__new__(Walk)
-        cdef WalkedRows block
+        """Rows by outputs. None unless X is a short list or float array of the right width."""
+        cdef TraversalJob job = TraversalJob.__new__(TraversalJob)
+        cdef RowPointers block
         cdef Py_ssize_t row, output, n_outputs = self.base_score.shape[0]
-        if type(X) is list and len(X) <= self.most_rows:
-            X = plain_rows(X, self.width)
-        if not job.borrow(X) or job.matrix.shape[1] != self.width:
+        if type(X) is list and len(X) <= self.max_rows:
+            X = floats_from_lists(X, self.n_features)
+        if not job.borrow_floats(X) or job.matrix.shape[1] != self.n_features:
             return None
         block.start, block.n_rows = 0, job.matrix.shape[0]
-        if not 0 < block.n_rows <= self.most_rows:
+        if not 0 < block.n_rows <= self.max_rows:
             return None
-        if self.layout is None:
-            self.layout = self.lay_out()
+        if self.flat is None:
+            self.flat = self.get_flat()
         scores = empty((block.n_rows, n_outputs))
         PyObject_GetBuffer(scores, &job.out, PyBUF_STRIDES | PyBUF_WRITABLE)
-        job.trees, job.layout = self.layout.trees, self.layout
+        job.trees, job.flat = self.flat.trees, self.flat
         with nogil:
             for row in range(block.n_rows):
                 for output in range(n_outputs):
                     score_at(job, row, output)[0] = self.base_score[output]
-            job.find_block(&block, NULL)
-            job.walk_block(&block)
+            job.point_to_rows(&block, NULL)
+            job.traverse(&block)
         return scores
 
 
@@ -146,13 +152,13 @@ cdef inline int32_t in_forest(int32_t child, Py_ssize_t first, Py_ssize_t tree) 
 
 
 @cython.final
-cdef class Walk(Prediction):
-    cdef FlatForest layout
+cdef class TraversalJob(PredictionJob):
+    cdef FlatForest flat
     cdef Py_buffer matrix
-    cdef bint copies
+    cdef bint copies  # whether rows are first copied, as doubles
 
-    cdef bint borrow(self, matrix) except -1:
-        """Whether it is a matrix of aligned floats, which is then read where it is."""
+    cdef bint borrow_floats(self, matrix) except -1:
+        """Whether `matrix` is a 2-D array of aligned floats, which can be read in place."""
         if type(matrix) is not ndarray:
             return False
         if matrix.dtype not in FLOATS:
@@ -168,71 +174,73 @@ cdef class Walk(Prediction):
         PyBuffer_Release(&self.matrix)
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef WalkedRows block
+        cdef RowPointers block
         block.start, block.n_rows = start, stop - start
         if self.copies:
-            self.copy_block(&block, <double*>self.scratch(thread))
+            self.copy_rows(&block, <double*>self.scratch(thread))
         else:
-            self.find_block(&block, &self.reader.rows[start] if self.reader.has_rows else NULL)
-        self.walk_block(&block)
+            self.point_to_rows(&block, &self.reader.rows[start] if self.reader.has_rows else NULL)
+        self.traverse(&block)
 
-    cdef void find_block(self, WalkedRows* block, const Py_ssize_t* rows) noexcept nogil:
+    cdef void point_to_rows(self, RowPointers* block, const Py_ssize_t* rows) noexcept nogil:
         cdef Py_ssize_t i, row
-        block.is_copy, block.is_single = False, self.matrix.itemsize == sizeof(float)
+        block.is_copy, block.is_float32 = False, self.matrix.itemsize == sizeof(float)
         block.column_stride = self.matrix.strides[1]
         for i in range(block.n_rows):
             row = rows[i] if rows else block.start + i
             block.rows[i] = <const char*>self.matrix.buf + row * self.matrix.strides[0]
 
-    cdef void copy_block(self, WalkedRows* block, double* values) noexcept nogil:
+    cdef void copy_rows(self, RowPointers* block, double* values) noexcept nogil:
         cdef Py_ssize_t i
-        block.is_copy, block.is_single = True, False
+        block.is_copy, block.is_float32 = True, False
         block.column_stride = block.n_rows * sizeof(double)
         self.reader.load(0, self.reader.n_features, block.start, block.n_rows, values, block.n_rows)
         for i in range(block.n_rows):
             block.rows[i] = <const char*>(values + i)
 
-    cdef void walk_block(self, const WalkedRows* block) noexcept nogil:
-        cdef Walker[WALKERS] walkers
-        cdef int32_t[WALKERS] reached
-        cdef Py_ssize_t n_rows = block.n_rows, first = 0, last, n_walkers
+    cdef void traverse(self, const RowPointers* block) noexcept nogil:
+        cdef Cursor[MAX_CURSORS] cursors
+        cdef int32_t[MAX_CURSORS] reached  # per cursor's number, its last node: finally ~leaf
+        cdef const int32_t* roots
+        cdef Py_ssize_t n_rows = block.n_rows, first = 0, last, n_cursors
         while first < self.trees.n_trees:
-            last = min(first + WALKERS // n_rows, self.trees.n_trees)
-            n_walkers = set_out(&self.layout.roots[first], last - first, n_rows, walkers, reached)
-            while n_walkers:
-                n_walkers = self.step(walkers, n_walkers, block, reached)
+            last = min(first + MAX_CURSORS // n_rows, self.trees.n_trees)
+            roots = &self.flat.roots[first]
+            n_cursors = start_cursors(roots, last - first, n_rows, cursors, reached)
+            while n_cursors:
+                n_cursors = self.descend(cursors, n_cursors, block, reached)
             if self.wants_leaves:
                 self.record_leaves(reached, first, last, block.start, n_rows)
             else:
                 self.add_values(reached, first, last, block.start, n_rows)
             first = last
 
-    cdef inline Py_ssize_t step(
-        self, Walker* walkers, Py_ssize_t n_walkers, const WalkedRows* block, int32_t* reached
+    cdef inline Py_ssize_t descend(
+        self, Cursor* cursors, Py_ssize_t n_cursors, const RowPointers* block, int32_t* reached
     ) noexcept nogil:
-        """Take each walker to a child. Those still at a split move up; returns their count."""
-        cdef const FlatNode* nodes = &self.layout.nodes[0]
+        """Move each cursor to a child. Keep those still at a split, and return their count."""
+        cdef const FlatNode* nodes = &self.flat.nodes[0]
         cdef const FlatNode* node
         cdef const char* cell
-        cdef bint has_levels = self.layout.has_levels, is_single = block.is_single
-        cdef Py_ssize_t side, n_going = 0, is_copy = block.is_copy, stride = block.column_stride
-        cdef Walker walker
+        cdef bint has_levels = self.flat.has_levels, is_float32 = block.is_float32
+        cdef Py_ssize_t side, n_active = 0, is_copy = block.is_copy, stride = block.column_stride
+        cdef Cursor cursor
         cdef double value
-        for walker in walkers[:n_walkers]:
-            node = nodes + walker.node
-            cell = block.rows[walker.row] + node.columns[is_copy] * stride
-            value = (<const float*>cell)[0] if is_single else (<const double*>cell)[0]
-            # NaN fails both comparisons.
-            side = (value > node.threshold) + (not value <= node.threshold)
+        for cursor in cursors[:n_cursors]:
+            node = nodes + cursor.node
+            cell = block.rows[cursor.row] + node.columns[is_copy] * stride
+            value = (<const float*>cell)[0] if is_float32 else (<const double*>cell)[0]
+            # As `goes_left`, but a number needs only the FlatNode, which holds the child for NaN.
+            side = side_of_number(value, node.threshold)
             if has_levels and node.first_level >= 0:
                 side = RIGHT * (not goes_left(
-                    &self.trees.splits[walker.node], &self.trees.levels[node.first_level],
+                    &self.trees.splits[cursor.node], &self.trees.levels[node.first_level],
                     &self.trees.ranks[0], value,
                 ))
-            walker.node = reached[walker.number] = node.children[side]
-            walkers[n_going] = walker
-            n_going += walker.node >= 0
-        return n_going
+            cursor.node = reached[cursor.number] = node.children[side]
+            cursors[n_active] = cursor
+            n_active += cursor.node >= 0
+        return n_active
 
     cdef void record_leaves(
         self, const int32_t* reached, Py_ssize_t first, Py_ssize_t last, Py_ssize_t start,
@@ -262,17 +270,17 @@ cdef class Walk(Prediction):
             output = output + 1 if output + 1 < n_outputs else 0
 
 
-cdef inline Py_ssize_t set_out(
-    const int32_t* roots, Py_ssize_t n_trees, Py_ssize_t n_rows, Walker* walkers, int32_t* reached
+cdef inline Py_ssize_t start_cursors(
+    const int32_t* roots, Py_ssize_t n_trees, Py_ssize_t n_rows, Cursor* cursors, int32_t* reached
 ) noexcept nogil:
-    """Put a walker for each row at each root that is a split, and return their count."""
-    cdef Py_ssize_t number, tree = 0, row = 0, n_walkers = 0
-    # One loop, since an inner one over a single row would take longer than the walk's first step.
+    """Put a cursor for each row at each root that is a split, and return their count."""
+    cdef Py_ssize_t number, tree = 0, row = 0, n_cursors = 0
+    # One loop, since an inner one over a single row would take longer than a level's descent.
     for number in range(n_trees * n_rows):
         reached[number] = roots[tree]
-        walkers[n_walkers] = Walker(roots[tree], row, number)
-        n_walkers += roots[tree] >= 0
+        cursors[n_cursors] = Cursor(roots[tree], row, number)
+        n_cursors += roots[tree] >= 0
         row += 1
         if row == n_rows:
             tree, row = tree + 1, 0
-    return n_walkers
+    return n_cursors

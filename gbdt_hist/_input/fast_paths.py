@@ -1,37 +1,58 @@
-"""Short ways for the one row, or few, that a server gets. The general way takes all else."""
+"""Fast paths for input that needs no conversion, and for the few rows that a server gets.
+
+Each gives the table that the general reader would, or else None. Errors and warnings are left to
+the general reader.
+"""
 
 from typing import Any
 
 import numpy as np
 from narwhals.dependencies import get_pandas, get_polars
+from scipy import sparse
 
-from .._core.data.fast_input import VALUE_TYPES
+from .._core.common.threads import Team
+from .._core.data.fast_input import VALUE_TYPES, floats_from_lists, is_readable_csr
 from .imported import CodedSchema
 from .python_values import PLAIN_TYPES, UnreadableValueError, from_cells
 from .schema import Schema
+from .source import MAX_ROWS
 from .table import Table
 
-# Up to so many rows, finding levels one by one is quicker than NumPy's calls for each column.
-_FEW_ROWS = 16
+# Rows up to which looking up each level in Python is faster than NumPy's calls for each column.
+_MAX_LOOKUP_ROWS = 16
+_CSR = (sparse.csr_array, sparse.csr_matrix)
 
 
-def read_one_row(schema: Schema, X: Any) -> Table | None:
-    """X as a table, if it is one row that can be read with no error and no warning."""
+def read_fast(schema: Schema, X: Any, team: Team | None = None) -> Table | None:
+    """X as a table, or None if no fast path applies. A team checks a CSR matrix sooner."""
+    kind, shape = type(X), schema.plain_shape
+    if kind is np.ndarray:
+        if X.dtype not in VALUE_TYPES or not X.flags.aligned:
+            return None
+        return _as_table(schema, X) if X.shape[1:] == shape else _read_short_array(schema, X)
+    if kind in _CSR:
+        is_readable = X.shape[1:] == shape and is_readable_csr(X, team or Team(1))
+        return _as_table(schema, X) if is_readable else None
+    if kind is list and shape and (matrix := floats_from_lists(X, *shape)) is not None:
+        return _as_table(schema, matrix)
     cells = _only_row(schema, X)
     try:
         return None if cells is None else _read_row(schema, cells)
     except (UnreadableValueError, OverflowError):
-        return None  # The general way copes, or names the column.
+        return None
 
 
-def read_short_array(schema: Schema, X: Any) -> Table | None:
-    """X as a table, if it is a few rows of plain numbers whose levels need no more than a look."""
-    if type(X) is not np.ndarray or X.shape[1:] != (schema.n_features,) or schema.names:
+def _as_table(schema: Schema, matrix: Any) -> Table | None:
+    n_rows = matrix.shape[0]
+    return Table(n_rows, schema.n_levels, matrix, {}) if 0 < n_rows <= MAX_ROWS else None
+
+
+def _read_short_array(schema: Schema, X: np.ndarray) -> Table | None:
+    """For a few rows of numbers, whose only conversion is to look up the codes of levels."""
+    if X.shape[1:] != (schema.n_features,) or schema.names or type(schema) is CodedSchema:
         return None
-    if type(schema) is CodedSchema:
-        return None
-    encoders, is_plain = schema.encoders, X.dtype in VALUE_TYPES and X.flags.aligned
-    if not (is_plain and 0 < len(X) <= _FEW_ROWS and len(encoders) == len(schema.special)):
+    encoders = schema.encoders
+    if not (0 < len(X) <= _MAX_LOOKUP_ROWS and len(encoders) == len(schema.special)):
         return None
     codes = [encoder.find(cell) for j, encoder in encoders.items() for cell in X[:, j].tolist()]
     if None in codes:
@@ -41,17 +62,17 @@ def read_short_array(schema: Schema, X: Any) -> Table | None:
 
 
 def _only_row(schema: Schema, X: Any) -> list[Any] | None:
-    """The values of X in a new list, if it is one row that plainly has these features."""
+    """The values of X in a new list, if it is one row with exactly the schema's features."""
     if type(X) is list:
         if len(X) != 1:
             return None
         row = X[0]
         if type(row) is dict and schema.names and row.keys() == schema.name_set:
             return [row[name] for name in schema.names]
-        is_plain = (
+        is_positional = (
             type(row) in (list, tuple) and not schema.names and type(schema) is not CodedSchema
         )
-        return list(row) if is_plain and len(row) == schema.n_features else None
+        return list(row) if is_positional and len(row) == schema.n_features else None
     pandas, polars = get_pandas(), get_polars()
     if pandas and type(X) is pandas.DataFrame:
         if len(X) == 1 and X.columns.tolist() == schema.names != [] and not schema.has_guesses:
