@@ -1,4 +1,6 @@
-"""However few the rows and however they are stored, they get the scores of the obvious walk."""
+"""However few the rows and however they are stored, they get the scores of a plain traversal."""
+
+from itertools import product
 
 import numpy as np
 import pytest
@@ -48,25 +50,46 @@ def test_numbers(dtype, settings):
         model.predict(X[:0])
 
 
-@pytest.mark.parametrize("dtype", ["float64", "float32", "int64"])
-@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (0.1, 0), (3, 2**24), (1, 2**53)])
-def test_levels_are_found_in_a_few_rows_as_in_a_batch(scale, shift, dtype):
+def fit_on_levels(scale, shift):
+    """A model of two categorical columns, and rows with levels that it has and has not seen."""
     X, y = problem("int64")
     X = X * scale + shift
     model = HistGBRegressor(max_iter=3, categorical_features=[0, 1]).fit(X, y)
-    X = np.concatenate([X[:100], X[:100] + 1]).astype(dtype)
+    return model, np.concatenate([X[:10], X[:10] + 1])
 
-    def outcome(rows):
-        try:
-            return model.predict(rows)[:1].tolist()
-        except ValueError:
-            return "refused"
 
-    for row in X[::10]:
-        expected = outcome(np.tile(row, (200, 1)))
-        for name in "plain", "strided", "swapped", "misaligned", "unsorted":
-            for n_rows in 1, 3:
-                assert outcome(STORES[name](np.tile(row, (n_rows, 1)))) == expected
+def few_copies(row):
+    for name in "plain", "strided", "swapped", "misaligned", "unsorted":
+        for n_rows in 1, 3:
+            yield STORES[name](np.tile(row, (n_rows, 1)))
+
+
+@pytest.mark.filterwarnings("ignore:.*levels that fit did not see")
+@pytest.mark.parametrize(
+    ("scale", "shift", "dtype"),
+    [
+        *product([1, 0.1], [0], ["float64", "float32", "int64"]),
+        *product([3], [2**24], ["float64", "float32", "int64"]),
+        (1, 2**53, "int64"),
+    ],
+)
+def test_levels_are_found_in_a_few_rows_as_in_a_batch(scale, shift, dtype):
+    model, X = fit_on_levels(scale, shift)
+    X = X.astype(dtype)
+    in_batch = model.predict(np.tile(X, (10, 1)))[: len(X)]
+    assert len(np.unique(in_batch, axis=0)) > 5
+    for row, expected in zip(X, in_batch, strict=True):
+        for rows in few_copies(row):
+            np.testing.assert_array_equal(model.predict(rows)[0], expected)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_float_that_could_be_several_levels_is_refused_in_a_few_rows_as_in_a_batch(dtype):
+    model, _ = fit_on_levels(1, 2**53)
+    row = np.full(4, 2**53 + 4, dtype)
+    for rows in np.tile(row, (200, 1)), *few_copies(row):
+        with pytest.raises(ValueError, match=r"column 0 of X.*could be any of several levels"):
+            model.predict(rows)
 
 
 def test_unsorted_rows_are_explained_validated_and_resumed_as_sorted_ones():

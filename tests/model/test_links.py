@@ -27,3 +27,10 @@ def test_links_match_their_definitions_and_keep_the_scores(link, order):
 def test_small_probabilities_keep_their_precision_on_both_sides():
     scores = np.array([[-200.0], [0.0], [200.0]])
     np.testing.assert_allclose(logistic_pairs(scores), expit(scores * [-1, 1]), rtol=1e-13)
+
+
+@pytest.mark.parametrize("n_classes", [1, 3, 100])
+def test_softmax_gives_a_row_the_same_bits_alone_and_in_a_batch(n_classes):
+    scores = np.random.default_rng(0).normal(size=(150, n_classes)) * 10
+    predict = Model(None, None, "softmax").predictions
+    np.testing.assert_array_equal([predict(row[None])[0] for row in scores], predict(scores))

@@ -39,7 +39,7 @@ cdef class ForestView:
 
 
 cdef tuple unique_with_inverse(features):
-    """As `np.unique` with its inverse, but without sorting, which would slow a model's first call."""
+    """As `np.unique` with its inverse, but with no sort, which would slow a first prediction."""
     is_used = np.zeros(features.max(initial=0) + 1, bool)
     is_used[features] = True
     used, feature_positions = np.flatnonzero(is_used), np.empty(len(is_used), np.int32)
