@@ -4,26 +4,27 @@ from .common.gain cimport Candidate, Cells, Criterion
 
 
 cpdef enum LevelRule:
-    # Levels of enough rows in the leaf are ranked.
+    # Levels with at least `min_level_count` rows in the leaf are sorted.
     PLAIN = 0
-    # Every level is ranked, however small. A split pays what chance would gain on them.
+    # Every level is sorted, however small. The gain is reduced by `level_cost` for each.
     SMALL = 1
-    # Levels of enough rows are ranked, and a split pays for them. The last bin holds the rows that
-    # stand for unseen levels. It stays on the right with the rare levels.
+    # As PLAIN, with the gain reduced as for SMALL. The last bin holds the rows that stand in for
+    # unseen levels, and always stays on the right with the rare levels.
     MANY = 2
-    # For many levels that showed no effect on their own. A split pays more than chance would gain.
+    # For many levels that showed no effect on their own. The gain is reduced by a further margin.
     UNPROVEN = 3
 
 
 cdef struct CategoricalParams:
     double min_level_count  # rarer levels stay on the right
-    double smoothing  # added to a level's hessian when levels are ranked; in steps of the grid
-    double level_cost  # what chance gains for each level that is ranked
+    double smoothing  # added to a level's hessian in its sort key; in quantized units
+    double level_cost  # the gain that noise alone gives for each sorted level
     Py_ssize_t max_left_levels
-    Py_ssize_t max_one_against_rest
+    Py_ssize_t max_one_against_rest  # the most levels that are split one against the rest
 
 
 cdef struct Levels:
+    # One categorical feature in one histogram. `stride` is the slots from one bin to the next.
     Cells cells
     Py_ssize_t stride, n_bins
     LevelRule rule
@@ -35,6 +36,6 @@ cdef inline bint keeps_unseen_right(LevelRule rule) noexcept nogil:
 
 
 cdef void find_categorical_split(
-    const Levels* levels, const Criterion* criterion, const Criterion* with_cat_l2, CategoricalParams cat_params,
-    double to_beat, int64_t* scratch, Candidate* best,
+    const Levels* levels, const Criterion* criterion, const Criterion* with_cat_l2,
+    CategoricalParams cat_params, double to_beat, int64_t* scratch, Candidate* best,
 ) noexcept nogil

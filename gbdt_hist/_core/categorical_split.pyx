@@ -1,7 +1,19 @@
-"""The best division of a categorical feature's levels. Missing values count as a level.
+"""The best split of a categorical feature's levels into two sets (Fisher, 1958).
 
-Ranked by their mean gradient, the best of all subsets is a run from one end (Fisher, 1958). With
-many small levels that overfits, so cat_params smooth the ranking and limit the run.
+With the levels sorted by mean gradient, the best of all subsets is a prefix or a suffix:
+
+    levels = [level for level in levels if count[level] >= min_level_count]
+    levels.sort(key=lambda level: gradient[level] / (hessian[level] + smoothing))
+    for order in (levels, reversed(levels)):
+        for n in range(1, max_left_levels + 1):
+            best = max(best, gain(left=order[:n]))
+
+The minimum count, the smoothing and the limit on n guard against overfitting many small levels.
+A feature with few levels is split one level against the rest instead.
+
+A level is a bin, and bin 0, the missing values, counts as a level. The cell of bin b is at
+`cells.words + b * stride`. A level's sort key is one int64, with its mean gradient in the high 32
+bits and its bin in the low 32, so keys are distinct and ties break alike everywhere.
 """
 
 from libc.math cimport fabs, sqrt
@@ -13,30 +25,33 @@ from .common.gain cimport size_margin, split_gain, with_tie_break
 from .common.missing cimport unseen_missing_goes_left
 from .common.platform cimport as_bits
 
-# A level's key has its mean gradient above these bits, and its bin in them.
-cdef int64_t BIN_BITS = 0xFFFFFFFFLL
-# Chance gains vary with the root of the number of levels. This is about four standard deviations.
+# The bits of a sort key that hold the bin.
+cdef int64_t BIN_MASK = 0xFFFFFFFFLL
+# In units of `level_cost * sqrt(n_levels)`. The gain that noise alone gives varies with the root of
+# the number of levels, and this is about four of its standard deviations.
 cdef double UNPROVEN_MARGIN = 6
 
 
 cdef void find_categorical_split(
-    const Levels* levels, const Criterion* criterion, const Criterion* with_cat_l2, CategoricalParams cat_params,
-    double to_beat, int64_t* scratch, Candidate* best,
+    const Levels* levels, const Criterion* criterion, const Criterion* with_cat_l2,
+    CategoricalParams cat_params, double to_beat, int64_t* scratch, Candidate* best,
 ) noexcept nogil:
-    """Put the best split in `best`. Its gain is 0 if there is none that reaches `to_beat`.
+    """Put the best split in `best`, with a gain of 0 if no split reaches `to_beat`.
 
+    Sorted levels are judged by `with_cat_l2`, and one level against the rest by `criterion`.
     `scratch` has room for a key for each bin.
     """
     cdef bint has_missing = level_sums(levels, 0).count > 0
     cdef Py_ssize_t i
     best.gain = 0
     if levels.n_bins - 1 + has_missing <= cat_params.max_one_against_rest:
-        try_each_alone(levels, criterion, best)
+        try_one_against_rest(levels, criterion, best)
     else:
-        try_both_ends(levels[0], with_cat_l2[0], cat_params, to_beat, scratch, best)
+        try_sorted_levels(levels[0], with_cat_l2[0], cat_params, to_beat, scratch, best)
     if best.gain == 0 or best.gain < to_beat:
         best.gain = 0
         return
+    # The tree stores the left bins in rising order.
     for i in range(best.n_left_bins):
         scratch[i] = best.left_bins[i]
     partial_sort(scratch, best.n_left_bins, best.n_left_bins, 0)
@@ -56,10 +71,15 @@ cdef inline Sums level_sums(const Levels* levels, Py_ssize_t bin) noexcept nogil
     )
 
 
-cdef inline bint improves(Candidate* best, const Criterion* criterion, Sums left) noexcept nogil:
+cdef inline bint take_if_better(
+    Candidate* best, const Criterion* criterion, Sums left
+) noexcept nogil:
+    """If this split is allowed and gains more than `best`, record its gain and sums there."""
     if size_margin(criterion, <int64_t>left.hessian, <int64_t>left.count) < 0:
         return False
-    cdef double gain = split_gain(criterion, left.gradient, left.hessian, 0, criterion.unconstrained)
+    cdef double gain = split_gain(
+        criterion, left.gradient, left.hessian, 0, criterion.unconstrained
+    )
     gain = with_tie_break(gain, 0)
     if gain <= best.gain:
         return False
@@ -67,76 +87,82 @@ cdef inline bint improves(Candidate* best, const Criterion* criterion, Sums left
     return True
 
 
-cdef void try_each_alone(
+cdef void try_one_against_rest(
     const Levels* levels, const Criterion* criterion, Candidate* best
 ) noexcept nogil:
     cdef Py_ssize_t bin
     for bin in range(levels.n_bins - (levels.rule == MANY)):
-        if improves(best, criterion, level_sums(levels, bin)):
+        if take_if_better(best, criterion, level_sums(levels, bin)):
             best.n_left_bins = 1
             best.left_bins[0] = bin
 
 
-cdef void try_both_ends(
-    Levels levels, Criterion criterion, CategoricalParams cat_params, double to_beat, int64_t* keys,
-    Candidate* best,
+cdef void try_sorted_levels(
+    Levels levels, Criterion criterion, CategoricalParams cat_params, double to_beat,
+    int64_t* keys, Candidate* best,
 ) noexcept nogil:
-    cdef Py_ssize_t bin, i, n_ranked = 0
+    cdef Py_ssize_t bin, i, n_sorted = 0
     cdef double min_count = 1 if levels.rule == SMALL else cat_params.min_level_count
     for bin in range(levels.n_bins - (levels.rule == MANY)):
-        keys[n_ranked] = bin
-        n_ranked += level_sums(&levels, bin).count >= min_count
+        keys[n_sorted] = bin
+        n_sorted += level_sums(&levels, bin).count >= min_count
+    # Charge the split for what noise alone would gain on so many levels.
     if levels.rule != PLAIN:
-        criterion.offset -= cat_params.level_cost * n_ranked
+        criterion.offset -= cat_params.level_cost * n_sorted
     if levels.rule == UNPROVEN:
-        criterion.offset -= cat_params.level_cost * UNPROVEN_MARGIN * sqrt(n_ranked)
-    if n_ranked == 0 or gain_upper_bound(&levels, &criterion, keys, n_ranked) < to_beat:
+        criterion.offset -= cat_params.level_cost * UNPROVEN_MARGIN * sqrt(n_sorted)
+    if n_sorted == 0 or gain_upper_bound(&levels, &criterion, keys, n_sorted) < to_beat:
         return
-    for i in range(n_ranked):
-        keys[i] += rank_key(level_sums(&levels, keys[i]), cat_params.smoothing)
-    cdef Py_ssize_t longest = min(cat_params.max_left_levels, (n_ranked + 1) // 2)
-    partial_sort(keys, n_ranked, longest, longest)
-    try_run(&levels, &criterion, keys, 1, longest, best)
-    try_run(&levels, &criterion, keys + n_ranked - 1, -1, longest, best)
+    for i in range(n_sorted):
+        keys[i] += sort_key(level_sums(&levels, keys[i]), cat_params.smoothing)
+    cdef Py_ssize_t longest = min(cat_params.max_left_levels, (n_sorted + 1) // 2)
+    partial_sort(keys, n_sorted, longest, longest)
+    try_prefixes(&levels, &criterion, keys, 1, longest, best)
+    try_prefixes(&levels, &criterion, keys + n_sorted - 1, -1, longest, best)
 
 
 cdef inline double gain_upper_bound(
     const Levels* levels, const Criterion* criterion, const int64_t* bins, Py_ssize_t n_bins
 ) noexcept nogil:
-    """No split gains more than giving each of these levels, and the rest, an unpenalised leaf."""
+    """The gain if each of these levels, and the remaining rows, had an unpenalised leaf.
+
+    No split in two gains more, so a feature whose bound is too low need not be sorted.
+    """
     cdef Sums sums, rest = criterion.total
     cdef double scores = 0
     cdef Py_ssize_t i
     for i in range(n_bins):
         sums = level_sums(levels, bins[i])
-        scores += free_score(sums)
+        scores += unpenalised_score(sums)
         rest = minus(rest, sums)
     # The margin covers rounding, here and in `split_gain`.
-    scores = (scores + free_score(rest)) * (1 + 1e-6)
+    scores = (scores + unpenalised_score(rest)) * (1 + 1e-6)
     if criterion.unconstrained:
         scores -= criterion.total.gradient * criterion.total.gradient * criterion.inverse_weight
     return scores + criterion.offset
 
 
-cdef inline double free_score(Sums sums) noexcept nogil:
+cdef inline double unpenalised_score(Sums sums) noexcept nogil:
     return sums.gradient * sums.gradient / max(sums.hessian, 1e-30)
 
 
-cdef inline int64_t rank_key(Sums sums, double smoothing) noexcept nogil:
+cdef inline int64_t sort_key(Sums sums, double smoothing) noexcept nogil:
+    """The high bits of a key: an integer that is ordered as the smoothed mean gradient."""
     cdef double mean = sums.gradient / max(sums.hessian + smoothing, 0.5)
-    cdef int64_t size = <int64_t>as_bits(fabs(mean)) & ~BIN_BITS
+    cdef int64_t size = <int64_t>as_bits(fabs(mean)) & ~BIN_MASK
     return -size if mean < 0 else size
 
 
-cdef inline void try_run(
-    const Levels* levels, const Criterion* criterion, const int64_t* keys, Py_ssize_t stride,
+cdef inline void try_prefixes(
+    const Levels* levels, const Criterion* criterion, const int64_t* keys, Py_ssize_t direction,
     Py_ssize_t length, Candidate* best,
 ) noexcept nogil:
+    """Try the first 1 to `length` keys as the left child. `direction` is 1 or -1."""
     cdef Sums left = Sums(0, 0, 0)
     cdef Py_ssize_t i, best_length = 0
     for i in range(length):
-        left = plus(left, level_sums(levels, keys[i * stride] & BIN_BITS))
-        if improves(best, criterion, left):
+        left = plus(left, level_sums(levels, keys[i * direction] & BIN_MASK))
+        if take_if_better(best, criterion, left):
             best.n_left_bins = best_length = i + 1
     for i in range(best_length):
-        best.left_bins[i] = <int32_t>(keys[i * stride] & BIN_BITS)
+        best.left_bins[i] = <int32_t>(keys[i * direction] & BIN_MASK)

@@ -8,16 +8,16 @@ from .common.threads cimport Job, Team
 
 
 cdef struct BlockRows:
-    # One block of features, on a leaf's rows in some of the stripes.
+    # What one task sums: a block of features, over a leaf's rows in a range of stripes.
     const Block* block
-    Py_ssize_t leaf, first_stripe, stop
+    Py_ssize_t leaf, first_stripe, stop_stripe
 
 
 cdef class Merge(Job):
     cdef uint64_t* histogram
     cdef uint64_t[:, ::1] partials
     cdef Py_ssize_t n_partials, n_planes, n_slots
-    cdef const Packing* row_packing  # if the sums are still in this packing's format for rows
+    cdef const Packing* row_packing  # NULL unless the sums are still in its format for rows
 
 
 cdef class HistogramBuilder(Job):
@@ -26,12 +26,17 @@ cdef class HistogramBuilder(Job):
     cdef Quantizer quantizer
     cdef Team team
     cdef Merge merge
-    cdef uint64_t[:, ::1] scratch  # by thread; all zero between tasks
+    cdef uint64_t[:, ::1] scratch  # by thread: cells awaiting a flush; all zero between tasks
+    cdef const Py_ssize_t[::1] blocks  # indices of the blocks to sum
+    # The state of one `build`.
     cdef Py_ssize_t leaf, n_parts
-    cdef const Py_ssize_t[::1] blocks  # those that are summed
     cdef bint flushes
 
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil
-    cdef void sum_without_flushes(self, BlockRows rows, uint64_t* cells, Py_ssize_t plane_size) noexcept nogil
-    cdef void sum_with_flushes(self, BlockRows rows, uint64_t* cells, uint64_t* scratch) noexcept nogil
+    cdef void sum_without_flushes(
+        self, BlockRows rows, uint64_t* cells, Py_ssize_t plane_size
+    ) noexcept nogil
+    cdef void sum_with_flushes(
+        self, BlockRows rows, uint64_t* cells, uint64_t* scratch
+    ) noexcept nogil
     cdef Sums sum_rows(self, Py_ssize_t leaf) noexcept nogil

@@ -1,4 +1,29 @@
-"""Sums the packed gradients of a leaf's rows by feature and bin: one 64-bit add for each."""
+"""Histogram construction: sums the gradients of a leaf's rows by feature and bin.
+
+    for row in rows_of(leaf):
+        for feature in features:
+            histogram[slot_of(feature, bin_of(row, feature))] += words[row]
+
+`words[row]` packs the row's quantized gradient, hessian and a count of 1, so one 64-bit add updates
+all three sums. common/packed_sums.pxd defines slots, cells and planes.
+
+Layout of the histogram. A *panel* interleaves the bins of LANES (8) features, so that the split
+scan reads the same bin of all eight with one vector load. A feature's *lane* is its position there:
+
+    slot = panel.first_slot + bin * LANES + lane
+
+Layout of the data. A *block* holds the bins of a group of features row by row: up to four panels of
+one-byte codes, or wide (two- or four-byte) or sparse codes that are slot numbers. The loop above
+runs once per block and plane, so that the cells it writes stay in the cache.
+
+Threads. The partition keeps a *stripe* of the rows for each thread, and a *span* lists a leaf's
+rows in one stripe. A task sums one block. If blocks are too few for the threads, the stripes are
+also divided into *parts*, each with its own partial histogram, and `Merge` adds those up.
+
+Flushes. At low precision one word holds the sums of only `rows_per_flush` rows. A larger leaf is
+summed in scratch cells, and after that many rows a *flush* adds them to the histogram's cells,
+which have more bits.
+"""
 
 import numpy as np
 
@@ -13,10 +38,13 @@ from .partition.partition cimport LOOK_AHEAD, Span
 from .common.platform cimport hot_void, prefetch, prefetch_early, words_out
 
 cdef enum:
-    # A further partial histogram pays once it takes this many adds per slot to clear and merge.
+    # Row updates per slot that each further partial histogram must take over, since each of its
+    # slots is written twice: to clear it and to merge it.
     ADDS_PER_PARTIAL_SLOT = 2
-    # Rows come into the first-level cache only so shortly before use, or they would evict cells.
-    LAST_LOOK = 8
+    # Rows ahead at which a row is prefetched into L1. Any earlier and it would evict cells, so the
+    # prefetch at LOOK_AHEAD rows, which hides the latency of memory, goes only as far as L2.
+    L1_LOOK_AHEAD = 8
+    CACHE_LINE = 64  # bytes
 
 
 cdef class HistogramBuilder(Job):
@@ -35,10 +63,11 @@ cdef class HistogramBuilder(Job):
         self.blocks = np.arange(dataset.n_blocks)
 
     def restrict_to(self, blocks):
-        """Sum only these blocks from now on."""
+        """Sum only these blocks from now on, as a feature-parallel worker does."""
         self.blocks = blocks
 
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil:
+        """Overwrite `histogram` with the sums of the leaf's rows, in the format `packing.sums`."""
         cdef const Packing* packing = &self.quantizer.packing
         cdef Py_ssize_t n_slots = self.dataset.n_summed_slots, n_blocks = self.blocks.shape[0]
         cdef Py_ssize_t n_rows = self.partition.count_rows(leaf)
@@ -55,7 +84,9 @@ cdef class HistogramBuilder(Job):
         if self.n_parts > 1:
             self.merge.n_planes = packing.sums.n_planes if self.flushes else packing.rows.n_planes
             self.merge.n_partials = self.n_parts - 1
-            self.merge.row_packing = packing if packing.rows_per_flush and not self.flushes else NULL
+            self.merge.row_packing = NULL
+            if packing.rows_per_flush and not self.flushes:
+                self.merge.row_packing = packing
             self.team.run(self.merge, n_slots // LANES, (n_slots // LANES - 1) // self.n_parts + 1)
         return 0
 
@@ -77,36 +108,40 @@ cdef class HistogramBuilder(Job):
         if packing.rows_per_flush and self.n_parts == 1:
             convert_to_sums(packing[0], cells, block.n_slots, self.dataset.n_slots)
 
-    cdef void sum_without_flushes(self, BlockRows rows, uint64_t* cells, Py_ssize_t plane_size) noexcept nogil:
-        """The sums stay in the packing's format for rows, which must hold them."""
+    cdef void sum_without_flushes(
+        self, BlockRows rows, uint64_t* cells, Py_ssize_t plane_size
+    ) noexcept nogil:
+        """Leaves `cells` in the format `packing.rows`, so the rows must not overflow it."""
         cdef Py_ssize_t plane, stripe
         for plane in range(self.quantizer.packing.rows.n_planes):
             memset(cells, 0, rows.block.n_slots * sizeof(uint64_t))
-            for stripe in range(rows.first_stripe, rows.stop):
+            for stripe in range(rows.first_stripe, rows.stop_stripe):
                 add_rows(
                     rows.block, self.partition.span(stripe, rows.leaf),
                     &self.quantizer.words[plane, 0], cells,
                 )
             cells += plane_size
 
-    cdef void sum_with_flushes(self, BlockRows rows, uint64_t* cells, uint64_t* scratch) noexcept nogil:
-        """Sum as many rows as narrow cells can hold, move the sums to `cells`, and repeat."""
+    cdef void sum_with_flushes(
+        self, BlockRows rows, uint64_t* cells, uint64_t* scratch
+    ) noexcept nogil:
+        """Sum as many rows as `scratch` can hold, flush it into `cells`, and repeat."""
         cdef const Packing* packing = &self.quantizer.packing
-        cdef Py_ssize_t plane, stripe, room = packing.rows_per_flush
+        cdef Py_ssize_t plane, stripe, rows_to_flush = packing.rows_per_flush
         cdef Py_ssize_t n_slots = rows.block.n_slots, plane_size = self.dataset.n_slots
         cdef Span span, piece
         for plane in range(packing.sums.n_planes):
             memset(cells + plane * plane_size, 0, n_slots * sizeof(uint64_t))
-        for stripe in range(rows.first_stripe, rows.stop):
+        for stripe in range(rows.first_stripe, rows.stop_stripe):
             span = self.partition.span(stripe, rows.leaf)
             while span.n_rows:
-                if room == 0:
+                if rows_to_flush == 0:
                     flush(packing[0], scratch, n_slots, cells, plane_size)
-                    room = packing.rows_per_flush
-                piece = Span(span.rows, min(span.n_rows, room))
+                    rows_to_flush = packing.rows_per_flush
+                piece = Span(span.rows, min(span.n_rows, rows_to_flush))
                 add_rows(rows.block, piece, &self.quantizer.words[0, 0], scratch)
                 span = Span(span.rows + piece.n_rows, span.n_rows - piece.n_rows)
-                room -= piece.n_rows
+                rows_to_flush -= piece.n_rows
         flush(packing[0], scratch, n_slots, cells, plane_size)
 
     cdef Sums sum_rows(self, Py_ssize_t leaf) noexcept nogil:
@@ -126,10 +161,12 @@ cdef class HistogramBuilder(Job):
 cdef void add_rows(
     const Block* block, Span span, const uint64_t* words, uint64_t* cells
 ) noexcept nogil:
+    """Add one plane of the span's rows to the block's cells, by the loop for its storage."""
     cdef (uint64_t*)[BLOCK_PANELS] panels
     cdef Py_ssize_t i
     if block.storage == BYTES:
-        # Where the row loop can see that these rows a base, gcc adds it again for every cell.
+        # The panels' addresses are computed out of the row loop's sight. If gcc sees that they
+        # share a base, it adds that base again for every cell.
         for i in range(block.n_panels):
             panels[i] = cells + (block.panels[i].first_slot - block.first_slot)
         add_byte_rows(block[0], span, words, panels)
@@ -146,7 +183,7 @@ cdef void add_rows(
 cdef hot_void add_byte_rows(
     Block block, Span span, const uint64_t* words, uint64_t** panels
 ) noexcept nogil:
-    # Each number of panels gets a loop of its own, unrolled in full.
+    # A constant number of panels lets the compiler unroll the loop over the features in full.
     if block.stride == LANES:
         add_panels(&block, 1, span, words, panels)
     elif block.stride == 2 * LANES:
@@ -160,6 +197,7 @@ cdef hot_void add_byte_rows(
 cdef inline void add_panels(
     const Block* block, Py_ssize_t n_panels, Span span, const uint64_t* words, uint64_t** cells
 ) noexcept nogil:
+    """The innermost loop of training. Only the last panel may have fewer than LANES features."""
     cdef Py_ssize_t i, panel, stride = n_panels * LANES, last = n_panels - 1
     cdef Py_ssize_t n_last = block.width - last * LANES
     cdef (uint64_t*)[BLOCK_PANELS] panels
@@ -169,10 +207,10 @@ cdef inline void add_panels(
     for panel in range(n_panels):
         panels[panel] = cells[panel]
     for i in range(min(LOOK_AHEAD, span.n_rows)):
-        fetch_row(codes, stride, words, span.rows[i], True)
+        prefetch_row(codes, stride, words, span.rows[i], True)
     for i in range(span.n_rows):
-        fetch_row(codes, stride, words, span.rows[i + LOOK_AHEAD], True)
-        fetch_row(codes, stride, words, span.rows[i + LAST_LOOK], False)
+        prefetch_row(codes, stride, words, span.rows[i + LOOK_AHEAD], True)
+        prefetch_row(codes, stride, words, span.rows[i + L1_LOOK_AHEAD], False)
         bins = codes + span.rows[i] * stride
         word = words[span.rows[i]]
         for panel in range(last):
@@ -184,23 +222,24 @@ cdef inline void add_lanes(
     uint64_t* panel, const uint8_t* bins, Py_ssize_t n_lanes, uint64_t word
 ) noexcept nogil:
     cdef Py_ssize_t lane
+    # A loop of constant length with an early exit is unrolled; `range(n_lanes)` would not be.
     for lane in range(LANES):
         (panel + <size_t>bins[lane] * LANES)[lane] += word
         if n_lanes <= lane + 1:
             break
 
 
-cdef inline void fetch_row(
-    const uint8_t* codes, Py_ssize_t stride, const uint64_t* words, int32_t row, bint early
+cdef inline void prefetch_row(
+    const uint8_t* codes, Py_ssize_t stride, const uint64_t* words, int32_t row, bint to_l2
 ) noexcept nogil:
-    fetch(codes + row * stride, early)
-    if 64 % stride:  # then a row may straddle two cache lines
-        fetch(codes + row * stride + stride - 1, early)
-    fetch(words + row, early)
+    prefetch_to(codes + row * stride, to_l2)
+    if CACHE_LINE % stride:  # then a row may straddle two cache lines
+        prefetch_to(codes + row * stride + stride - 1, to_l2)
+    prefetch_to(words + row, to_l2)
 
 
-cdef inline void fetch(const void* address, bint early) noexcept nogil:
-    if early:
+cdef inline void prefetch_to(const void* address, bint to_l2) noexcept nogil:
+    if to_l2:
         prefetch_early(address)
     else:
         prefetch(address)
@@ -209,6 +248,7 @@ cdef inline void fetch(const void* address, bint early) noexcept nogil:
 cdef hot_void add_wide_rows(
     Block block, const code_t* codes, Span span, const uint64_t* words, words_out cells
 ) noexcept nogil:
+    """For two- and four-byte codes, which are slot numbers within the block."""
     cdef Py_ssize_t i, j
     cdef const code_t* slots
     cdef uint64_t word
@@ -224,10 +264,11 @@ cdef hot_void add_wide_rows(
 cdef hot_void add_sparse_rows(
     const int64_t* offsets, const code_t* codes, Span span, const uint64_t* words, words_out cells
 ) noexcept nogil:
-    cdef Py_ssize_t i, entry, line, row, codes_per_line = 64 // sizeof(code_t)
+    """For CSR rows of slot numbers. Zero bins are left for `fill_implicit_bins`."""
+    cdef Py_ssize_t i, entry, line, row, codes_per_line = CACHE_LINE // sizeof(code_t)
     cdef uint64_t word
     for i in range(span.n_rows):
-        # First where a row lies, and some rows later the row itself.
+        # A row's offset is prefetched first, as it is needed to prefetch the row's first lines.
         prefetch(offsets + span.rows[i + LOOK_AHEAD // 3])
         row = span.rows[i + LOOK_AHEAD // 6]
         prefetch(words + row)
@@ -242,6 +283,7 @@ cdef hot_void add_sparse_rows(
 cdef inline uint64_t converted(
     const Format* source, const Format* target, uint64_t word
 ) noexcept nogil:
+    """The same sums in another format."""
     return word_of(
         target,
         integer_of(source.gradient, word),
@@ -253,7 +295,7 @@ cdef inline uint64_t converted(
 cdef hot_void flush(
     Packing packing, words_out scratch, Py_ssize_t n_slots, words_out cells, Py_ssize_t plane_size
 ) noexcept nogil:
-    """Add narrow sums to the histogram's wider ones, and clear them."""
+    """Add `scratch`, in the format for rows, to `cells`, in the format for sums, and clear it."""
     cdef Py_ssize_t plane, slot
     cdef Format format
     for plane in range(packing.sums.n_planes):
@@ -266,9 +308,10 @@ cdef hot_void flush(
 cdef hot_void convert_to_sums(
     Packing packing, uint64_t* cells, Py_ssize_t n_slots, Py_ssize_t plane_size
 ) noexcept nogil:
-    """Spread narrow sums, which are in the first plane, over all planes."""
+    """Convert cells in place from the format for rows, in the first plane, to that for sums."""
     cdef Py_ssize_t plane, slot
     cdef Format format
+    # The first plane is the source, so it is overwritten last.
     for plane in range(packing.sums.n_planes - 1, -1, -1):
         format = only_plane(packing.sums, plane)
         for slot in range(n_slots):
@@ -276,7 +319,7 @@ cdef hot_void convert_to_sums(
 
 
 cdef class Merge(Job):
-    """Adds the partial histograms to the first. An item is LANES slots."""
+    """Adds the partial histograms to `histogram`. A work item is LANES slots."""
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t partial, plane, first
@@ -288,7 +331,8 @@ cdef class Merge(Job):
                 )
         if self.row_packing:
             convert_to_sums(
-                self.row_packing[0], self.histogram + start * LANES, (stop - start) * LANES, self.n_slots
+                self.row_packing[0], self.histogram + start * LANES, (stop - start) * LANES,
+                self.n_slots,
             )
 
 

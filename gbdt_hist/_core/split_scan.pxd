@@ -4,8 +4,8 @@ from .common.gain cimport Candidate, Cells, Criterion
 
 
 cdef void scan_panel(
-    const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion, const double* monotone_signs,
-    double* best,
+    const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion,
+    const double* monotone_signs, double* best,
 ) noexcept nogil
 cdef void describe_split(
     Cells cells, Py_ssize_t lane, Py_ssize_t n_bins, const Criterion* criterion, double best,

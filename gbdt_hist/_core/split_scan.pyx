@@ -1,4 +1,19 @@
-"""The best threshold of each numeric feature, and the side that its missing values take."""
+"""The split scan: each numeric feature's best threshold, and the side for its missing values.
+
+    for missing_left in (False, True):
+        left = histogram[0] if missing_left else 0  # bin 0 holds the missing values
+        for bin in range(1, n_bins):
+            left += histogram[bin]
+            if neither left nor (total - left) is too small:
+                best = max(best, gain(left, total - left))
+
+The scan takes a panel, in which bin b of up to LANES (8) features lies in the adjacent slots
+`b * LANES + lane`. The innermost loop is over those lanes, and compiles to vector instructions.
+
+To keep that loop free of branches, no argmax is tracked. The threshold and the side for missing
+values are encoded as a *rank* in the last bits of the gain, so that the maximum carries them
+along. `describe_split` decodes the rank for the one feature that wins.
+"""
 
 from libc.stdint cimport int64_t
 
@@ -9,7 +24,8 @@ from .common.missing cimport unseen_missing_goes_left
 from .common.platform cimport as_bits, as_double, doubles_out, hot_void
 
 cdef enum:
-    # A candidate's rank is this less its bin, and less BYTE_BINS if missing values go left.
+    # rank = TOP_RANK - bin - BYTE_BINS * missing_left. Among equal gains the highest rank wins:
+    # missing values on the right, then the lowest threshold.
     TOP_RANK = 2 * BYTE_BINS - 1
 
 
@@ -19,16 +35,16 @@ cdef struct Words:
 
 
 cdef void scan_panel(
-    const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion, const double* monotone_signs,
-    double* best,
+    const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion,
+    const double* monotone_signs, double* best,
 ) noexcept nogil:
-    """Per lane, the best gain with its tie-break, for `describe_split` to read."""
+    """Set `best[lane]` to the lane's best gain with its rank, or to 0 if no split gains."""
     scan_both_sides(cells, n_bins, criterion, monotone_signs, best)
 
 
 cdef hot_void scan_both_sides(
-    const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion, const double* monotone_signs,
-    doubles_out best,
+    const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion,
+    const double* monotone_signs, doubles_out best,
 ) noexcept nogil:
     cdef uint64_t missing = 0
     cdef Py_ssize_t lane
@@ -36,6 +52,7 @@ cdef hot_void scan_both_sides(
     for lane in range(LANES):
         best[lane] = 0
         missing |= words_at(cells, lane).count
+    # The second pass is needed only if some feature of the panel has missing values in this leaf.
     for missing_left in range(2 if bits_of(cells.format.count, missing) else 1):
         if criterion.unconstrained:
             scan_bins(cells, n_bins, criterion, monotone_signs, missing_left, best, True)
@@ -44,10 +61,12 @@ cdef hot_void scan_both_sides(
 
 
 cdef inline void scan_bins(
-    const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion, const double* monotone_signs,
-    bint missing_left, doubles_out best, bint unconstrained,
+    const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion,
+    const double* monotone_signs, bint missing_left, doubles_out best, bint unconstrained,
 ) noexcept nogil:
+    """Raise `best` over all thresholds. `unconstrained` is a constant at each call."""
     cdef const Format* format = &cells.format
+    # The left child's running sums, still packed: for each field, the word that holds it.
     cdef uint64_t[LANES] gradient, hessian, count
     cdef int64_t[LANES] top
     cdef Py_ssize_t bin, lane
@@ -69,12 +88,13 @@ cdef inline void scan_bins(
                 criterion, double_of(format.gradient, gradient[lane]),
                 double_of(format.hessian, hessian[lane]), monotone_signs[lane], unconstrained,
             )
-            # Integer units are idle here, so they rule out small children by setting the sign.
+            # A child that is too small sets the sign bit, which makes the gain lose. Integer
+            # arithmetic does this while the floating-point units are busy with the gain.
             too_small = (1ULL << 63) & size_margin(
                 criterion, bits_of(format.hessian, hessian[lane]),
                 bits_of(format.count, count[lane]),
             )
-            # Gains above 0 are ordered as their bits, and a maximum of integers is the quicker.
+            # Positive doubles are ordered as their bits, and an integer maximum is faster.
             top[lane] = max(top[lane], <int64_t>as_bits(with_tie_break(gain, rank | too_small)))
     for lane in range(LANES):
         best[lane] = as_double(top[lane])
@@ -92,7 +112,7 @@ cdef void describe_split(
     Cells cells, Py_ssize_t lane, Py_ssize_t n_bins, const Criterion* criterion, double best,
     Candidate* candidate,
 ) noexcept nogil:
-    """Fill in the split that `scan_panel` found in one lane."""
+    """Decode `best`, a result of `scan_panel`, into a threshold, a side and the left sums."""
     cells.words += lane
     cdef Py_ssize_t bin, choice = TOP_RANK - (as_bits(best) & TOP_RANK)
     cdef Sums missing = sums_at(&cells.format, cells.words, cells.plane_size)
@@ -110,5 +130,5 @@ cdef void describe_split(
     if missing.count == 0:
         candidate.missing_left = unseen_missing_goes_left(left.count, criterion.total.count)
     elif not candidate.missing_left and left.count + missing.count == criterion.total.count:
-        # Present against missing: every number goes left, however large.
+        # The split is of present against missing values, so even unseen large values go left.
         candidate.last_left_bin = n_bins - 1

@@ -1,4 +1,4 @@
-"""Fits one tree to the current gradients, as cheaply as their spread allows."""
+"""Fits one tree to the current gradients, at low precision if that suffices and else at high."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -42,7 +42,7 @@ class TreeSettings:
     max_features: float
     #: Per column, 1.0 or -1.0 where the model must rise or fall with it, else 0.0.
     monotone_signs: np.ndarray | None
-    #: Sets of columns. All splits of a branch are on columns of one set. A number is any so many.
+    #: Sets of columns. A branch splits on columns of one set. A number n means any n columns.
     interaction_groups: Sequence[Collection[int]] | int | None
     #: For each of the table's last columns, the user's column that it is derived from.
     derived_from: Sequence[int] = ()
@@ -50,7 +50,7 @@ class TreeSettings:
     level_rules: Mapping[int, LevelRule] = field(default_factory=dict)
     sampling: Sampling | None
     parallel_mode: ParallelMode
-    #: Beyond this, histograms are dropped and built again.
+    #: The memory for histograms. Beyond it, they are evicted and both children are summed.
     histogram_bytes: int = 2**29
 
 
@@ -65,13 +65,13 @@ class TreeLearner:
         self._gradients, self._settings, self._team = gradients, settings, team
         self._sample = Sample(gradients, team)
         self._high = high_precision_packing(dataset.n_all_rows, gradients.constant_hessian)
-        # With very many slots, emptying narrow cells would cost more than filling them.
+        # With very many slots, flushing the cells would cost more than filling them.
         max_flushes = dataset.codes_per_row / max(dataset.n_summed_slots, 1)
         self._low = low_precision_packing(
             dataset.n_all_rows, gradients.constant_hessian, max_flushes
         )
-        self._high_words = Quantizer(gradients, self._high.struct, team)
-        self._low_words = Quantizer(gradients, self._low.struct, team)
+        self._high_quantizer = Quantizer(gradients, self._high.struct, team)
+        self._low_quantizer = Quantizer(gradients, self._low.struct, team)
         self._may_be_low = dataset.n_all_rows > MAX_ALWAYS_PRECISE_ROWS
         if settings.sampling is not None:
             self._has_missing = team.cluster.max(dataset.find_missing()).view(np.uint8)
@@ -92,7 +92,7 @@ class TreeLearner:
         self._fitter.has_intercept = penalties.has_intercept
 
     def grow(self, index: int, previous: Tree | None, seed: int) -> Tree:
-        """Tree number `index`, with Newton steps for values. `previous` is its output's last tree.
+        """Tree number `index`, with Newton leaf values. `previous` is its output's last tree.
 
         Rounding does not depend on `seed`, so a fit without sampling repeats without one.
         """
@@ -111,39 +111,42 @@ class TreeLearner:
 
     def _grow_low_precision(self, index: int, previous: Tree | None, seed: int) -> Tree | None:
         gradients = self._gradients
-        steps = self._steps(self._low, gradients.largest_gradient, gradients.largest_hessian)
-        # The last tree is the best guess at whether the coarse grid is worth a try.
-        if previous is not None and not self._resolves(previous, *steps):
+        scales = self._scales(self._low, gradients.largest_gradient, gradients.largest_hessian)
+        # The last tree is the best guess at whether low precision is worth a try.
+        if previous is not None and not self._resolves(previous, *scales):
             return None
-        self._low_words.quantize(*steps, stochastic=True, seed=index)
-        tree = self._grow_and_prune(self._low_words, seed)
+        self._low_quantizer.quantize(*scales, stochastic=True, seed=index)
+        tree = self._grow_and_prune(self._low_quantizer, seed)
         self._fitter.fit(
             tree,
             gradients.n_all_rows * gradients.largest_gradient,
             gradients.n_all_rows * gradients.largest_hessian,
         )
-        return tree if self._resolves(tree, *steps) else None
+        return tree if self._resolves(tree, *scales) else None
 
     def _grow_high_precision(self, seed: int) -> Tree:
         sum_bounds = bound_sums(self._gradients, self._team)
-        self._high_words.quantize(*self._steps(self._high, *sum_bounds), stochastic=False, seed=0)
-        tree = self._grow_and_prune(self._high_words, seed)
+        self._high_quantizer.quantize(
+            *self._scales(self._high, *sum_bounds), stochastic=False, seed=0
+        )
+        tree = self._grow_and_prune(self._high_quantizer, seed)
         self._fitter.fit(tree, *sum_bounds)
         return tree
 
-    def _grow_and_prune(self, words: Quantizer, seed: int) -> Tree:
-        tree = self._grower.grow(words, seed)
+    def _grow_and_prune(self, quantizer: Quantizer, seed: int) -> Tree:
+        tree = self._grower.grow(quantizer, seed)
         return self._pruner.prune(tree, self.leaf_of_row, self.bounds)
 
     def add_to_scores(self, tree: Tree, scores: np.ndarray) -> None:
         """Add the values of the tree last grown to the training rows' scores."""
         self._fitter.add_to_scores(tree, scores)
 
-    def _steps(self, packing: Packing, gradient: float, hessian: float) -> tuple[float, float]:
+    def _scales(self, packing: Packing, gradient: float, hessian: float) -> tuple[float, float]:
+        """The quantization scales that map these largest values to the packing's integers."""
         constant = self._gradients.constant_hessian
         return (
-            gradient / packing.gradient_steps,
-            1.0 if constant else hessian / packing.hessian_steps,
+            gradient / packing.max_gradient,
+            1.0 if constant else hessian / packing.max_hessian,
         )
 
     def _resolves(self, tree: Tree, gradient_scale: float, hessian_scale: float) -> bool:

@@ -1,25 +1,28 @@
-"""How many bits the sums of gradients, hessians and rows get. See cells.pxd for the structs.
+"""How many bits the sums of gradients, hessians and rows get in a histogram's cells.
 
-The narrow packing takes one word a row, and serves while trees resolve on its coarse grid. The
-wide one is as precise as summing doubles, and takes a pass over the rows per plane.
+Low precision takes one word a row, and is used while its rounding cannot change a tree much. High
+precision is as exact as summing doubles, and takes a pass over the rows for each word of a cell.
+`_core/common/packed_sums.pxd` defines the structs and their terms.
 """
 
 from typing import NamedTuple
 
-# The scan reads fields as doubles.
+# The split scan converts fields to doubles, whose mantissa has this many bits.
 _MAX_FIELD_BITS = 52
-#: Up to this many rows, the wide packing costs little more than the narrow one.
+#: Up to this many rows, high precision costs little more than low precision.
 MAX_ALWAYS_PRECISE_ROWS = 8191
+# A 14-bit count leaves one word 12 bits a row for the gradient and 10 for the hessian.
 _ROWS_PER_FLUSH = 16383
-# A grid with fewer bits a row than this would too often fail to resolve a tree.
+# With fewer bits for a row's gradient, too many trees would be grown again at high precision.
 _MIN_GRADIENT_BITS = 10
 
 
 class Packing(NamedTuple):
     struct: dict
-    #: Steps up to the largest size of one row if narrow, or of all rows together if wide.
-    gradient_steps: int
-    hessian_steps: int
+    #: The integers that the largest absolute values are scaled to: those of one row at low
+    #: precision, and those of the sum over all rows at high precision.
+    max_gradient: int
+    max_hessian: int
 
 
 def high_precision_packing(n_rows: int, constant_hessian: bool) -> Packing:
@@ -42,7 +45,7 @@ def high_precision_packing(n_rows: int, constant_hessian: bool) -> Packing:
 
 
 def low_precision_packing(n_rows: int, constant_hessian: bool, max_flushes: float = 1) -> Packing:
-    """`max_flushes`, per row, changes how the steps are summed but not the steps themselves."""
+    """`max_flushes` is the most flushes per row that pay. It changes the layout, but no sum."""
     count_bits = n_rows.bit_length()
     gradient_bits, hessian_bits = _bits_per_row(count_bits, constant_hessian)
     flushes = gradient_bits < _MIN_GRADIENT_BITS

@@ -7,7 +7,7 @@ import numpy as np
 from .._core.common.threads import Team
 from .._core.objective.gradients import Gradients
 from .._core.objective.quantize import bound_sums
-from .._core.objective.sampling import GRADE_LIMITS, Sample
+from .._core.objective.sampling import BUCKET_EDGES, Sample
 
 # What a mean hessian counts beside a mean gradient. It keeps every row's chance away from 0.
 _HESSIAN_IMPORTANCE = 0.3
@@ -29,16 +29,16 @@ class OneSide:
     other: float
 
     def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
-        counts = sample.count_grades(1 / gradients.largest_gradient, 0)
+        counts = sample.count_buckets(1 / gradients.largest_gradient, 0)
         n_others = np.cumsum(counts) - (1 - self.top) * gradients.n_all_rows
-        # The grade that the cut falls in is kept in part, so ties need no order.
-        grade = np.flatnonzero((n_others >= 0) & (counts > 0))[0]
+        # The bucket that the cut falls in is kept in part, so ties need no order.
+        bucket = np.flatnonzero((n_others >= 0) & (counts > 0))[0]
         return sample.draw(
             seed,
             flat=self.other / (1 - self.top),
-            low=GRADE_LIMITS[grade],
-            high=GRADE_LIMITS[grade + 1],
-            between=n_others[grade] / counts[grade],
+            low=BUCKET_EDGES[bucket],
+            high=BUCKET_EDGES[bucket + 1],
+            between=n_others[bucket] / counts[bucket],
         )
 
 
@@ -51,12 +51,12 @@ class MinimalVariance:
     def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
         n_rows = gradients.n_all_rows
         gradient_sum, hessian_sum = bound_sums(gradients, team)
-        counts = sample.count_grades(
+        counts = sample.count_buckets(
             n_rows / gradient_sum, _HESSIAN_IMPORTANCE * n_rows / hessian_sum
         )
-        # For each grade, the slope at which the sample has its size if all higher ones are kept.
+        # For each bucket, the slope at which the sample has its size if all higher ones are kept.
         # The true slope is the steepest of these.
-        importance_up_to = np.cumsum(counts * GRADE_LIMITS[:-1])
+        importance_up_to = np.cumsum(counts * BUCKET_EDGES[:-1])
         wanted = np.cumsum(counts) - (1 - self.share) * n_rows
         some = importance_up_to > 0
         return sample.draw(seed, slope=(wanted[some] / importance_up_to[some]).max(initial=0))

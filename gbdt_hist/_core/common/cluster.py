@@ -1,4 +1,4 @@
-"""The workers of one fit, and the ways in which they agree.
+"""The collective operations among the workers of one fit.
 
 Every method is collective: all workers call it at the same point of the fit. Each is made of
 `swap`, which is all that a transport has to supply.
@@ -13,18 +13,19 @@ import numpy as np
 #: Bytes, in any object that has them in one piece.
 Message = Any
 
-# Beyond this many bytes from all workers together, each reduces only a share of an array.
+# Beyond this many bytes from all workers together, each worker reduces only a slice of an array.
+# That takes a second exchange, but the traffic no longer grows with the number of workers.
 _MAX_GATHERED_BYTES = 2**20
 
 
 class Cluster:
-    """As it stands, one machine by itself."""
+    """This base class is a single machine. A transport overrides `rank`, `size` and `swap`."""
 
     rank = 0
     size = 1
 
     def swap(self, messages: list[Message]) -> list[Message]:
-        """Send each worker its message, and return the message from each."""
+        """All-to-all: send each worker its message, and return the message from each."""
         return messages
 
     def deal(self, values: Sequence[Any]) -> list[Any]:
@@ -43,7 +44,7 @@ class Cluster:
         return values if self.size == 1 else np.concatenate(self.gather(values), axis=-1)
 
     def sum(self, values: Any) -> Any:
-        """Of integers only: a sum of floats would depend on how the rows are shared out."""
+        """All-reduce, of integers only: a float sum would depend on how rows are divided."""
         return self._reduce(np.add, values)
 
     def max(self, values: Any) -> Any:
@@ -53,7 +54,7 @@ class Cluster:
         return self._reduce(np.minimum, values)
 
     def _reduce(self, operation: np.ufunc, values: Any) -> Any:
-        """Element by element, of a number or an array that has one shape and type everywhere."""
+        """Elementwise all-reduce of a number or array, of one shape and type on all workers."""
         if self.size == 1:
             return values
         array = np.asarray(values)
@@ -82,7 +83,7 @@ def _pickle(value: Any) -> bytes:
 
 
 def wrong_length(rank: int) -> RuntimeError:
-    """For kernels, which must not read a message that is not what they expect."""
+    """The error for a message whose length a kernel does not expect, and so must not read."""
     return RuntimeError(
         f"Worker {rank} sent a message of the wrong length. "
         "Install the same build of gbdt_hist on every worker."

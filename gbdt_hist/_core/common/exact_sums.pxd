@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 cdef enum:
-    DIGITS = 70
+    DIGITS = 70  # places of 30 bits, enough for all 2,048 exponents of a double
 
 
 cdef struct Sum:

@@ -1,7 +1,11 @@
-"""Sums of doubles that are the same in any order, however the terms are dealt out.
+"""Sums of doubles that are the same in any order, however threads or workers share the terms.
 
-A term is cut into digits of 30 bits at fixed places, and each place is summed as an integer. Only
-the three highest places are read, so a term counts to 2**-60 of the largest one.
+    for term in terms:
+        for place in the three highest places:
+            digits[place] += the term's digit at that place, in base 2**30
+
+Places are at fixed powers of two and digits are integers, so the additions are exact. Only the
+three highest places that any term reaches are read, so a term counts to 2**-60 of the largest one.
 """
 
 import numpy as np
@@ -14,8 +18,8 @@ from .maths cimport magnitude_bits, nearest
 from .platform cimport as_double, hot_void
 
 cdef enum:
-    DIGIT_BITS = 30
-    NOT_FINITE = DIGITS
+    DIGIT_BITS = 30  # leaves an int64 room for the digits of 2**33 terms
+    NOT_FINITE = DIGITS  # the `top` of a sum with an infinite or NaN term
 
 
 cdef void add_terms(Sum* total, const double* terms, Py_ssize_t n_terms) noexcept nogil:
@@ -71,7 +75,7 @@ cdef double value_of(const Sum* total) noexcept nogil:
 
 
 cdef pool(Sum* totals, Py_ssize_t n_totals, cluster):
-    """Add the other workers' totals to each of these."""
+    """All-reduce: add the other workers' totals to each of these."""
     cdef const unsigned char[::1] theirs
     cdef Py_ssize_t rank, i
     if cluster.size == 1:

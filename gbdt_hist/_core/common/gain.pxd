@@ -1,4 +1,9 @@
-"""What a split gains, and whether it is allowed. All quantities are in steps of the grid."""
+"""The gain of a split, and whether the split is allowed. All quantities are in quantized units.
+
+    value(G, H) = clip(-soft_threshold(G, l1) / (H + l2), lower, upper)
+    score(G, H) = G**2 / (H + l2), if there is no L1 penalty and no bound
+    gain = score(left) + score(right) - score(parent)
+"""
 
 from libc.math cimport INFINITY, ceil, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -8,7 +13,8 @@ from .maths cimport clip
 from .platform cimport as_bits, as_double
 
 cdef enum:
-    # Gains that differ only in this many last bits are a tie: rounding alone can cause as much.
+    # Gains that differ only in this many last bits of the mantissa are a tie, since rounding alone
+    # can cause such a difference. The split scan stores its choice of threshold in these bits.
     TIE_BITS = 24
 
 
@@ -19,22 +25,24 @@ cdef struct LeafRules:
 
 
 cdef struct Criterion:
-    # The rules, and what follows from them for one leaf.
+    # The rules, and the terms of the gain that are the same for all splits of one leaf.
     LeafRules rules
     Sums total
-    bint unconstrained  # no L1 and no bounds
-    double inverse_weight, offset
+    bint unconstrained  # no L1 penalty, monotone constraint or bounds
+    double inverse_weight  # 1 / (H + 2 * l2) of the leaf
+    double offset  # added to every gain: the terms that do not depend on the split
     int64_t[2] counts, hessians  # the least and most that the left child may have
 
 
 cdef struct Cells:
-    # The bins of a panel or feature in one histogram.
+    # A view of the cells of one panel or feature in a histogram.
     const uint64_t* words
     Py_ssize_t plane_size
     Format format
 
 
 cdef struct Candidate:
+    # A split of one leaf.
     double gain
     Sums left
     Py_ssize_t feature  # in the dataset; -1 if there is no split
@@ -44,7 +52,9 @@ cdef struct Candidate:
     int32_t* left_bins
 
 
-cdef inline double leaf_value(const LeafRules* rules, double gradient, double hessian) noexcept nogil:
+cdef inline double leaf_value(
+    const LeafRules* rules, double gradient, double hessian
+) noexcept nogil:
     cdef double shrunk = clip(gradient, -rules.l1, rules.l1) - gradient
     return clip(shrunk / (hessian + rules.l2), rules.lower, rules.upper)
 
@@ -59,7 +69,7 @@ cdef inline double leaf_score(
 cdef inline Criterion make_criterion(
     LeafRules rules, Sums total, bint monotone, double extra_l2
 ) noexcept nogil:
-    """`extra_l2` is laid on the children alone."""
+    """`extra_l2` is added to the children's L2 penalty, but not to the parent's."""
     cdef Criterion criterion
     cdef double value = leaf_value(&rules, total.gradient, total.hessian)
     cdef double unsplit = leaf_score(&rules, total.gradient, total.hessian, value)
@@ -83,21 +93,23 @@ cdef inline Criterion make_criterion(
 
 
 cdef inline double split_gain(
-    const Criterion* criterion, double gradient, double hessian, double monotone_sign, bint unconstrained
+    const Criterion* criterion, double gradient, double hessian, double monotone_sign,
+    bint unconstrained,
 ) noexcept nogil:
-    """From the left child's sums. `monotone_sign` is 1 or -1 for a rising or falling feature, else 0.
+    """The gain of the split whose left child has these sums.
 
-    `unconstrained` repeats the criterion's, so that a caller can make it a constant.
+    `monotone_sign` is 1 or -1 for a rising or falling feature, else 0. `unconstrained` repeats
+    the criterion's field, so that a caller can pass it as a compile-time constant.
     """
     cdef const LeafRules* rules = &criterion.rules
     cdef Sums total = criterion.total
     cdef double gain, weight, left_weight, contrast, left_value, right_value
     if unconstrained:
-        # The children's scores less the parent's, arranged so that no square cancels.
+        # The children's scores minus the parent's, rearranged to avoid cancellation.
         weight, left_weight = total.hessian + 2 * rules.l2, hessian + rules.l2
         contrast = gradient * weight - total.gradient * left_weight
-        gain = contrast * contrast / (left_weight * (weight - left_weight)) * criterion.inverse_weight
-        return gain + criterion.offset
+        gain = contrast * contrast / (left_weight * (weight - left_weight))
+        return gain * criterion.inverse_weight + criterion.offset
     left_value = leaf_value(rules, gradient, hessian)
     right_value = leaf_value(rules, total.gradient - gradient, total.hessian - hessian)
     gain = leaf_score(rules, gradient, hessian, left_value) + leaf_score(
@@ -117,5 +129,5 @@ cdef inline int64_t size_margin(
 
 
 cdef inline double with_tie_break(double gain, uint64_t rank) noexcept nogil:
-    """The gain with `rank` in its last bits, so that one maximum finds both."""
+    """The gain with `rank` in its last bits, so that a maximum of gains carries its rank along."""
     return as_double(as_bits(gain) & ~((1ULL << TIE_BITS) - 1) | rank)

@@ -18,4 +18,6 @@ cdef inline LeafIndex leaf_index_of(leaf_of_row) except *:
 
 
 cdef inline Py_ssize_t leaf_at(LeafIndex leaf_index, Py_ssize_t row) noexcept nogil:
-    return leaf_index.memory[row] if leaf_index.are_bytes else (<const int32_t*>leaf_index.memory)[row]
+    if leaf_index.are_bytes:
+        return leaf_index.memory[row]
+    return (<const int32_t*>leaf_index.memory)[row]

@@ -46,13 +46,14 @@ cdef inline double log(double x) noexcept nogil:
 
 
 cdef inline uint32_t scramble(uint32_t x) noexcept nogil:
+    """The 32-bit finaliser of MurmurHash3."""
     x = (x ^ (x >> 16)) * 0x85EBCA6BU
     x = (x ^ (x >> 13)) * 0xC2B2AE35U
     return x ^ (x >> 16)
 
 
 cdef inline uint32_t random_bits(uint32_t seed, uint32_t index) noexcept nogil:
-    """A function of its arguments alone, so that it does not matter which thread asks, or when."""
+    """A counter-based random number: it does not depend on which thread asks, or when."""
     return scramble(scramble(index) + seed)
 
 
@@ -62,5 +63,5 @@ cdef inline double random_share(uint32_t seed, uint32_t index) noexcept nogil:
 
 
 cdef inline uint64_t magnitude_bits(double value) noexcept nogil:
-    """Ordered as abs(value), with NaN above infinity."""
+    """An integer that is ordered as abs(value), with NaN above infinity."""
     return as_bits(value) & 0x7FFFFFFFFFFFFFFFULL

@@ -1,4 +1,8 @@
-"""Sorts the two ends of distinct integers. No branch depends on their order, so none is missed."""
+"""Partial sort: orders only the smallest and largest keys, which must be distinct.
+
+It is a quicksort that skips the ranges in the middle. Comparisons are branch-free, to avoid
+mispredictions.
+"""
 
 from libc.stdint cimport INT64_MAX
 
@@ -6,7 +10,7 @@ from .maths cimport random_bits
 from .platform cimport hot_void
 
 cdef enum:
-    # Up to so many keys, comparing each with all others in vectors beats dividing them.
+    # Up to this many keys, comparing all pairs in vector registers is faster than partitioning.
     FEW_KEYS = 32
 
 
@@ -20,13 +24,13 @@ cdef void partial_sort(
     if n_keys <= FEW_KEYS:
         sort_few(keys, n_keys)
         return
-    middle = divide(keys, n_keys)
+    middle = partition(keys, n_keys)
     partial_sort(keys, middle, n_low, n_high - (n_keys - middle))
     partial_sort(keys + middle + 1, n_keys - middle - 1, n_low - middle - 1, n_high)
 
 
-cdef inline Py_ssize_t divide(int64_t* keys, Py_ssize_t n_keys) noexcept nogil:
-    """Move a random key to its place, with the lower ones before it. Returns that place."""
+cdef inline Py_ssize_t partition(int64_t* keys, Py_ssize_t n_keys) noexcept nogil:
+    """Partition the keys around a random pivot, and return the index of the pivot."""
     cdef Py_ssize_t i, n_lower = 0, last = n_keys - 1, chosen = random_bits(0, n_keys) % n_keys
     cdef int64_t key, pivot = keys[chosen]
     keys[chosen] = keys[last]
@@ -41,6 +45,7 @@ cdef inline Py_ssize_t divide(int64_t* keys, Py_ssize_t n_keys) noexcept nogil:
 
 
 cdef hot_void sort_few(int64_t* keys, Py_ssize_t n_keys) noexcept nogil:
+    """Rank sort: a key's place is the number of keys below it."""
     cdef int64_t[FEW_KEYS] given, places
     cdef Py_ssize_t i, j
     for i in range(FEW_KEYS):

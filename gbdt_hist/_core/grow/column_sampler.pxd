@@ -15,7 +15,7 @@ cdef class ColumnSampler:
     cdef void allow_groups(
         self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed
     ) noexcept nogil
-    cdef void keep_to_full_path(
+    cdef void limit_to_group_size(
         self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed
     ) noexcept nogil
     cdef Py_ssize_t mark(self, const int32_t* path, Py_ssize_t depth, bint flag) noexcept nogil

@@ -1,4 +1,8 @@
-"""Which of the user's columns a leaf may split on."""
+"""Which of the user's columns a leaf may split on: interaction constraints and `max_features`.
+
+    allowed = union of the groups that contain every column on the path from the root
+    allowed = a random share of allowed
+"""
 
 import numpy as np
 
@@ -9,7 +13,7 @@ from ..common.maths cimport random_share
 
 
 cdef class ColumnSampler:
-    """A branch keeps within one of `groups`, unless that is None; a leaf sees a random `share`.
+    """A branch splits only on columns of one of `groups`, if any; a leaf sees a random `share`.
 
     A number for `groups` stands for all sets of that many columns. The last columns are derived
     from the user's columns `derived_from`, and count as those.
@@ -43,7 +47,7 @@ cdef class ColumnSampler:
         if grouped:
             self.allow_groups(path, depth, allowed)
         elif self.group_size:
-            self.keep_to_full_path(path, depth, allowed)
+            self.limit_to_group_size(path, depth, allowed)
         if self.share < 1:
             self.keep_share(seed, allowed)
         for column in range(n_columns - self.n_derived, n_columns):
@@ -63,9 +67,10 @@ cdef class ColumnSampler:
                     allowed[self.group_members[i]] = True
         self.mark(path, depth, False)
 
-    cdef void keep_to_full_path(
+    cdef void limit_to_group_size(
         self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed
     ) noexcept nogil:
+        """Once the path has `group_size` distinct columns, allow only those."""
         if self.mark(path, depth, True) == self.group_size:
             memcpy(allowed, &self.on_path[0], self.on_path.shape[0])
         self.mark(path, depth, False)

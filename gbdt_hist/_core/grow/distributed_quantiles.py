@@ -1,7 +1,7 @@
-"""Exact quantiles of values that lie on several workers, and stay there.
+"""Locates exact quantiles of values that are spread over workers, without moving the values.
 
-Each worker sorts its own. In turn all propose pivots and weigh what lies under them, until the
-answer is cornered. The results are those of quantiles.pyx, to the bit.
+Each worker sorts its own values. In each round all propose pivots and sum the mass up to each,
+which shrinks the interval that holds the quantile. quantiles.pyx then selects from what is left.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ import numpy as np
 
 from ..common.cluster import Cluster
 
-# Pivots from each worker. A turn leaves it about one in this many of its values in question.
+# Pivots per worker and round. A round divides a worker's candidates by about this number, so
+# 16 million values take four rounds.
 _PIVOTS = 64
 
 #: Values, and their integer masses or None for 1 each.
@@ -18,7 +19,7 @@ Sample = tuple[np.ndarray, np.ndarray | None]
 
 
 class _Search:
-    """For the first value that brings the mass up to a goal. It lies in (`low`, `high`]."""
+    """Seeks the first value that brings the mass up to a goal. It lies in (`low`, `high`]."""
 
     def __init__(self, values: np.ndarray, masses: np.ndarray | None) -> None:
         self._cumulative = None
@@ -36,10 +37,10 @@ class _Search:
     def propose(self) -> np.ndarray:
         start = self._values.searchsorted(self.low, "right")
         stop = self._values.searchsorted(self.high, "left")
-        step = (stop - start) // _PIVOTS + 1
-        return self._values[start + step // 2 : stop : step]
+        stride = (stop - start) // _PIVOTS + 1
+        return self._values[start + stride // 2 : stop : stride]
 
-    def narrow(self, pivots: np.ndarray, masses: np.ndarray, goal: float) -> None:
+    def shrink_interval(self, pivots: np.ndarray, masses: np.ndarray, goal: float) -> None:
         first = masses.searchsorted(goal)
         if first > 0:
             self.low = pivots[first - 1]
@@ -70,7 +71,7 @@ def reduce_to_two_values(
         own = np.concatenate(list(map(_Search.mass_up_to, searches, pivots)))
         masses = np.split(cluster.sum(own), np.cumsum(list(map(len, pivots)))[:-1])
         for index, search in enumerate(searches):
-            search.narrow(pivots[index], masses[index], share * totals[index])
+            search.shrink_interval(pivots[index], masses[index], share * totals[index])
     found = np.array([search.high for search in searches])
     above = cluster.min(np.array([search.next_value() for search in searches]))
     reached = np.array([search.reached for search in searches], np.int64)

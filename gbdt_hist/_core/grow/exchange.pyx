@@ -1,4 +1,11 @@
-"""How workers share the search for splits. The grower asks an exchange, and knows no mode."""
+"""How the workers of a cluster share the search for splits.
+
+The grower calls `Exchange.find`, and does not know which parallel mode is in use:
+
+    Local:       build histograms; scan them
+    ByRows:      build from own rows; reduce-scatter; scan own panels; all-gather the best splits
+    ByFeatures:  build and scan own blocks; all-gather the best splits
+"""
 
 import numpy as np
 
@@ -18,7 +25,7 @@ cdef class Exchange:
         self.builder, self.finder = builder, finder
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        """Build the histograms of the finder's searches and do them, alike on every worker.
+        """Build the histograms for the finder's searches, and find the same splits on all workers.
 
         With `subtract`, the second histogram comes in as the parent's.
         """
@@ -32,7 +39,7 @@ cdef class Exchange:
 
 
 cdef class Local(Exchange):
-    """One machine: every histogram is whole, and every panel its own."""
+    """One machine, which has all rows and scans all features."""
 
     cdef FusedHistogramScan fused
 
@@ -59,7 +66,7 @@ cdef class SharedSearch(Exchange):
         self.message = np.empty(2 * (sizeof(Candidate) + 4 * finder.max_left_bins), np.uint8)
 
     cdef reduce_scatter(self, uint64_t** histograms, list shares):
-        """Reduce-scatter. `shares` has, by worker and histogram, the slots whose sums it needs."""
+        """Sum histograms over workers. `shares[rank][side]` has the slots that a worker needs."""
         cdef Py_ssize_t side, place, rank, own = self.cluster.rank
         cdef uint64_t[::1] sent
         cdef const uint8_t[::1] received
@@ -117,7 +124,7 @@ cdef class SharedSearch(Exchange):
 
 
 cdef bint offer_splits(SplitFinder finder, const uint8_t[::1] message, int n_searches) except -1:
-    """Offer the finder one worker's best splits. Returns whether they just fill the message."""
+    """Offer one worker's best splits to the finder. False if the message has a wrong length."""
     cdef Py_ssize_t side, place = 0, head = sizeof(Candidate)
     cdef Candidate found
     for side in range(n_searches):

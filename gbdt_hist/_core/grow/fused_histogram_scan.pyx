@@ -1,7 +1,12 @@
-"""Sums and searches one block of features in one task, while its cells are in the cache.
+"""Finds the splits of small leaves without storing their histograms.
 
-Subtraction costs in proportion to the bins, and summing to the rows. So small leaves keep no
-histogram: both children are summed, in scratch space that never leaves the cache.
+    for block in blocks:  # one task for each block and child
+        scratch = histogram of the block's features over the child's rows
+        scan scratch for the best split
+
+Subtraction costs in proportion to the bins, and summing in proportion to the rows. So when the
+histograms outgrow the cache, it is faster to sum both children of a small leaf, one block at a
+time, in scratch cells that stay in the cache.
 """
 
 import numpy as np
@@ -15,11 +20,11 @@ from ..histogram cimport BlockRows
 from .split_finder cimport Search
 
 cdef enum:
-    # A pool of this size stays in the cache, where subtraction costs next to nothing.
+    # A histogram pool of up to this many bytes stays in the L3 cache, where subtraction is cheap.
     CACHED_BYTES = 8 << 20
-    # Beyond the cache, keeping a histogram costs as much as this many adds for each slot.
+    # Beyond the cache, storing and subtracting a slot costs about as much as this many row updates.
     ADDS_PER_KEPT_SLOT = 3
-    # Every packing's format for rows holds the sums of this many.
+    # Scratch cells are never flushed. Every packing's format for rows holds this many rows.
     MAX_SCRATCH_ROWS = 4096
 
 

@@ -1,4 +1,15 @@
-"""Grows one tree leaf-wise: it always makes the split with the largest gain next."""
+"""Grows one tree leaf-wise: it always makes the split with the largest gain next.
+
+    build the root's histogram, find its best split, and queue it
+    while the queue is not empty and the tree has fewer than max_leaves:
+        leaf = the queued leaf with the largest gain
+        partition its rows into two children
+        build the smaller child's histogram, and subtract it from the parent's for the larger's
+        find both children's best splits, and queue them
+
+The left child keeps its parent's leaf number, and the right child takes the next one. Sums, gains
+and penalties are in quantized units until they are written into the tree.
+"""
 
 import numpy as np
 
@@ -34,7 +45,7 @@ from ..common.tree cimport Split
 from ..common.tree_view cimport TreeView, view_of
 
 cdef enum:
-    # A gain must be this many times what rounding to the nearest step could fake.
+    # A gain must exceed this many times `rounding_gain`, so that rounding error makes no split.
     ROUNDING_MARGIN = 8
 
 cdef object LEVEL = np.dtype(np.int32)
@@ -52,7 +63,7 @@ cdef class Grower:
     """After `grow`, `leaf_of_row` has each row's leaf and `bounds` each leaf's allowed values."""
 
     cdef readonly object leaf_of_row, bounds
-    # These may change from tree to tree. The second is the root of the cat_params' `level_cost`.
+    # These may change from tree to tree. `level_noise` is the square root of `level_cost`.
     cdef public double l2, level_noise
     cdef object settings
     cdef Dataset dataset
@@ -82,7 +93,9 @@ cdef class Grower:
                   Team team):
         cdef Py_ssize_t n_rows = dataset.n_all_rows, n_columns = dataset.layout.n_columns
         features = dataset.layout.features
-        monotone_signs = np.zeros(n_columns) if settings.monotone_signs is None else settings.monotone_signs
+        monotone_signs = settings.monotone_signs
+        if monotone_signs is None:
+            monotone_signs = np.zeros(n_columns)
         self.dataset = dataset
         self.settings, self.l2 = settings, settings.l2
         self.monotone = monotone_signs.any()
@@ -105,7 +118,9 @@ cdef class Grower:
         )
         level_rules = np.zeros(n_columns, np.uint8)
         level_rules[list(settings.level_rules)] = list(settings.level_rules.values())
-        self.finder = SplitFinder(dataset, monotone_signs, level_rules, settings.max_cat_threshold, team)
+        self.finder = SplitFinder(
+            dataset, monotone_signs, level_rules, settings.max_cat_threshold, team
+        )
         self.exchange = exchange
         exchange.attach(self.builder, self.finder, self.pool.words.nbytes)
         self.sampler = ColumnSampler(
@@ -159,7 +174,7 @@ cdef class Grower:
                 split.missing_left = unseen_missing_goes_left(n_left, split.count)
 
     cdef start(self, Quantizer quantizer, uint32_t seed):
-        """Begin a tree of one leaf, with the settings turned into steps of its grid."""
+        """Begin a tree of one leaf, with the settings converted to quantized units."""
         cdef double gradient_scale = quantizer.scale.gradient
         cdef double hessian_scale = quantizer.scale.hessian
         settings = self.settings
@@ -201,7 +216,7 @@ cdef class Grower:
         )
 
     cdef int split(self, Py_ssize_t left) except -1 nogil:
-        """Divide a leaf by its best split, and find the best splits of the two parts."""
+        """Apply a leaf's best split, and find the best splits of its two children."""
         cdef Py_ssize_t right = self.n_leaves, smaller = left, larger = right
         cdef const Feature* feature = &self.dataset.features[self.leaves[left].best.feature]
         self.mark_left_bins(feature, &self.leaves[left].best)
@@ -209,11 +224,11 @@ cdef class Grower:
         self.open_children(left, right)
         if self.leaves[right].sums.count < self.leaves[left].sums.count:
             smaller, larger = right, left
-        cdef bint goes_on = self.can_split(left) or self.can_split(right)
-        cdef bint subtract = goes_on and self.pool.find(left) != NULL
+        cdef bint will_search = self.can_split(left) or self.can_split(right)
+        cdef bint subtract = will_search and self.pool.find(left) != NULL
         cdef Listed[2] summed
-        summed[0] = self.listed(smaller, goes_on)
-        summed[1] = self.listed(larger, goes_on and not subtract)
+        summed[0] = self.listed(smaller, will_search)
+        summed[1] = self.listed(larger, will_search and not subtract)
         self.predicates.open(feature, &self.goes_left[0])
         self.partition.split(left, right, &self.predicates.predicate, summed)
         self.predicates.close(feature)
@@ -221,7 +236,7 @@ cdef class Grower:
             self.pool.hand_over(left, larger)
         else:
             self.pool.release(left)
-        return self.search(smaller, larger, subtract) if goes_on else 0
+        return self.search(smaller, larger, subtract) if will_search else 0
 
     cdef Listed listed(self, Py_ssize_t leaf, bint wanted) noexcept nogil:
         cdef double share = self.leaves[leaf].sums.count / self.dataset.n_all_rows
@@ -237,14 +252,13 @@ cdef class Grower:
         self.goes_left[0] = best.missing_left
 
     cdef void record(self, Py_ssize_t leaf, const Feature* feature) noexcept nogil:
-        """Write a leaf's best split into the tree, in the user's terms."""
+        """Write a leaf's best split into the tree, with the user's column and raw threshold."""
         cdef const Candidate* best = &self.leaves[leaf].best
         cdef Py_ssize_t i, index = self.n_leaves - 1, parent = self.leaves[leaf].parent
         cdef Split* split = &self.splits[index]
-        cdef double step = self.scale.gradient
         memset(split, 0, sizeof(Split))
         split.feature, split.categorical = feature.source, feature.categorical
-        split.gain = best.gain * step / self.scale.hessian * step
+        split.gain = best.gain * self.scale.gradient / self.scale.hessian * self.scale.gradient
         split.missing_left = best.missing_left
         split.left, split.right = ~leaf, ~self.n_leaves
         if feature.categorical:
@@ -313,7 +327,7 @@ cdef class Grower:
         return self.leaves[leaf].sums.count >= self.exchange.min_kept_rows
 
     cdef double rounding_gain(self, Sums sums) noexcept nogil:
-        """What an error of one step in each row's gradient and hessian would seem to gain."""
+        """The gain that an error of one unit in each row's gradient and hessian could fake."""
         cdef double value = sums.gradient / sums.hessian if self.finder.format.hessian.stored else 0
         return (1 + value * value) * sums.count / sums.hessian
 

@@ -1,4 +1,8 @@
-"""Bounded memory for the histograms of leaves that may yet be split."""
+"""Bounded memory for the histograms of leaves that may yet be split.
+
+The pool is one array of `capacity` histograms. `held[leaf]` is the index of a leaf's histogram or
+-1, `holder[index]` is the reverse, and `free` is a stack of unused indices.
+"""
 
 import numpy as np
 
@@ -8,7 +12,7 @@ from libc.math cimport INFINITY
 
 
 cdef class HistogramPool:
-    """When full it takes the histogram of the lowest priority, whose leaf then does without."""
+    """When full, it evicts the lowest priority. Both children of that leaf are then summed."""
 
     def __init__(self, Py_ssize_t max_leaves, Py_ssize_t max_size, Py_ssize_t max_bytes):
         # At most half the leaves both exist and are still to be split.
@@ -32,7 +36,7 @@ cdef class HistogramPool:
         return NULL if self.held[leaf] < 0 else &self.words[self.held[leaf] * self.size]
 
     cdef void acquire(self, Py_ssize_t leaf) noexcept nogil:
-        """Give the leaf a histogram of any content, safe from eviction until `keep` ranks it."""
+        """Give the leaf an uninitialised histogram, which is not evicted before `keep`."""
         cdef Py_ssize_t i, lowest = 0
         if self.n_free == 0:
             for i in range(self.capacity):

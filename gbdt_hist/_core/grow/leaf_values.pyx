@@ -1,4 +1,12 @@
-"""Leaf values from the full-precision gradients, and their effect on the scores."""
+"""Leaf values from the unquantized gradients, and their effect on the scores.
+
+    for row in rows:
+        G[leaf_of_row[row]] += gradient[row]
+        H[leaf_of_row[row]] += hessian[row]
+    value[leaf] = -G[leaf] / (H[leaf] + l2)
+
+The sums are in 62-bit fixed point, so they do not depend on the order of the rows.
+"""
 
 import numpy as np
 
@@ -14,14 +22,17 @@ from ..common.tree cimport Leaf, Split
 
 from ..common.exact_sums import exact_sum
 
-# A sum may reach this many steps.
+# The largest fixed-point sum: half the range of an int64, which leaves room for rounding.
 cdef double RANGE = 2.0**62
 
 cdef enum:
-    # Neighbouring rows add to different copies of a leaf's sums, so as not to wait for each other.
+    # Copies of each leaf's sums. Consecutive rows add to different copies, so that an add need not
+    # wait for the previous row's store to the same leaf.
     COPIES = 4
+    # Rows converted to fixed point at a time, in 4 kB of stack that stay in the L1 cache.
     ROWS_AT_ONCE = 256
-    # A split is resolved if it gains this many times what a whole step's error on each row would.
+    # Low precision is trusted only if each split gains this many times what an error of one
+    # quantized unit on each row would.
     GAIN_OVER_NOISE = 256
 
 
@@ -30,7 +41,7 @@ cdef struct Totals:
 
 
 cdef class LeafFitter(Job):
-    """Gives a grown tree its Newton steps, and every node its sums over all rows."""
+    """Sets a grown tree's leaf values by Newton's method, and every node's count and weight."""
 
     cdef Gradients gradients
     cdef object leaf_of_row
@@ -54,7 +65,7 @@ cdef class LeafFitter(Job):
             self.cover_scale /= exact_sum(gradients.weights, team.cluster)
 
     def fit(self, tree, double gradient_bound, double hessian_bound):
-        """The bounds are on the sums of the gradients' sizes and of the hessians."""
+        """The bounds are on the sums of the absolute gradients and of the hessians."""
         cdef TreeView nodes = view_of(tree)
         cdef Py_ssize_t index
         self.gradient_factor = RANGE / gradient_bound
@@ -92,7 +103,9 @@ cdef class LeafFitter(Job):
             )
 
     cdef Leaf take_leaf(self, Py_ssize_t leaf, int64_t* gradient_sum) noexcept nogil:
-        cdef LeafRules rules = LeafRules(self.l1, self.l2, 0, 0, self.bounds[leaf, 0], self.bounds[leaf, 1])
+        cdef LeafRules rules = LeafRules(
+            self.l1, self.l2, 0, 0, self.bounds[leaf, 0], self.bounds[leaf, 1]
+        )
         cdef int64_t gradient = 0, hessian = 0, count = 0, cover = 0
         cdef Py_ssize_t thread, copy
         cdef Totals* totals
@@ -109,17 +122,17 @@ cdef class LeafFitter(Job):
             count if self.gradients.constant_hessian else hessian / self.hessian_factor
         )
         if weight + self.l2 == 0:
-            gradient, rules.l2 = 0, 1  # no curvature, so no step
+            gradient, rules.l2 = 0, 1  # no curvature, so the value is 0
         cdef double value = leaf_value(&rules, gradient / self.gradient_factor, weight)
         return Leaf(value, weight, count, cover / self.cover_scale)
 
 
 cdef hot_void sum_by_leaf(
-    GradientBlock rows, LeafIndex leaf_index, Py_ssize_t first_row, double gradient_factor, double hessian_factor,
-    Totals* by_leaf,
+    GradientBlock rows, LeafIndex leaf_index, Py_ssize_t first_row, double gradient_factor,
+    double hessian_factor, Totals* by_leaf,
 ) noexcept nogil:
     cdef int64_t[ROWS_AT_ONCE] gradient, hessian
-    cdef Py_ssize_t i, n_rows, start = 0
+    cdef Py_ssize_t i, leaf, n_rows, start = 0
     cdef Totals* totals
     cdef double factor
     while start < rows.n_rows:
@@ -130,7 +143,8 @@ cdef hot_void sum_by_leaf(
             gradient[i] = <int64_t>(rows.gradient[start + i] * factor * gradient_factor)
             hessian[i] = <int64_t>(rows.hessian[start + i] * factor * hessian_factor)
         for i in range(n_rows):
-            totals = &by_leaf[leaf_at(leaf_index, first_row + start + i) * COPIES + (i & COPIES - 1)]
+            leaf = leaf_at(leaf_index, first_row + start + i)
+            totals = &by_leaf[leaf * COPIES + (i & COPIES - 1)]
             totals.gradient += gradient[i]
             totals.hessian += hessian[i]
             totals.count += 1
@@ -149,7 +163,7 @@ cdef hot_void sum_covers(
 
 
 cdef void add_intercept(TreeView nodes, double gradient) noexcept:
-    """Add to all leaves the unpenalised Newton step that is left after their own steps.
+    """Add to all leaves one unpenalised Newton update for the gradient that their values leave.
 
     A penalty shrinks small leaves most, and on a skewed target those hold the largest values.
     """
@@ -189,7 +203,7 @@ cdef hot_void add_values(
 
 
 def is_resolved(tree, double gradient_scale, double hessian_scale, bint is_full):
-    """Whether rounding to this grid can neither have made a split nor hidden one.
+    """Whether quantizing at these scales can neither have made a split nor hidden one.
 
     `hessian_scale` is 0 if hessians are not rounded. A full tree has all the leaves allowed.
     """

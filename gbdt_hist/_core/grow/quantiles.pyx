@@ -1,6 +1,10 @@
 """Weighted quantiles in linear time, and the leaf values that a line search takes from them.
 
-Weights are turned into integer masses, so no result depends on the order of the rows.
+    for leaf in leaves:
+        value[leaf] = quantile of (y - score) over the leaf's rows, by quickselect
+
+Weights are scaled and rounded to integers, called *masses*, so no result depends on the order of
+the rows. Residuals are first grouped by leaf in one array, by a counting sort.
 """
 
 import numpy as np
@@ -36,7 +40,7 @@ cdef struct Masses:
 
 
 def weighted_quantile(values, weights, double quantile, cluster=ALONE):
-    """The value that `quantile` of the weight lies under; midway, if a whole interval is."""
+    """The value with `quantile` of the weight below it, or the midpoint of an interval of such."""
     # Adding zero turns -0.0 into 0.0: which of the two is selected would depend on the order.
     cdef double[::1] copy = np.add(values, 0.0, dtype=np.float64)
     cdef int64_t[::1] masses = None
@@ -122,6 +126,7 @@ cdef inline double choose_pivot(Sample sample) noexcept nogil:
 
 
 cdef hot_void weigh(Sample sample, double pivot, Masses* found) noexcept nogil:
+    """Sum the masses of the values under the pivot, and of those equal to it."""
     cdef int64_t under = 0, equal = 0, mass
     cdef Py_ssize_t i
     for i in range(sample.size):
@@ -165,7 +170,7 @@ cdef enum Phase:
 
 
 cdef class LineSearch(Job):
-    """Groups the residuals by leaf, a stripe of rows to a task, then searches a leaf to a task."""
+    """Groups the residuals by leaf, with a chunk of rows per task, then selects in each leaf."""
 
     cdef object leaf_of_row
     cdef LeafIndex leaf_index
@@ -173,9 +178,9 @@ cdef class LineSearch(Job):
     cdef const int64_t[::1] row_masses
     cdef double[::1] residuals
     cdef int64_t[::1] masses
-    cdef int64_t[:, ::1] cursors  # by stripe and leaf
+    cdef int64_t[:, ::1] cursors  # by chunk and leaf
     cdef Leaf[::1] leaves
-    cdef Py_ssize_t stripe_rows
+    cdef Py_ssize_t chunk_rows
     cdef double quantile, delta
     cdef bint weighted
     cdef Sum* deviations  # by leaf, during `add_huber_corrections`
@@ -185,9 +190,9 @@ cdef class LineSearch(Job):
     def __init__(self, leaf_of_row, Py_ssize_t max_leaves, weights, Team team):
         cdef Py_ssize_t n_rows = len(leaf_of_row)
         self.leaf_of_row, self.leaf_index, self.team = leaf_of_row, leaf_index_of(leaf_of_row), team
-        self.stripe_rows = max(ROWS_PER_TASK, n_rows // (2 * team.size) + 1)
+        self.chunk_rows = max(ROWS_PER_TASK, n_rows // (2 * team.size) + 1)
         self.cursors = np.zeros(
-            (max(n_rows - 1, 0) // self.stripe_rows + 1, max_leaves + THREAD_WORDS), np.int64
+            (max(n_rows - 1, 0) // self.chunk_rows + 1, max_leaves + THREAD_WORDS), np.int64
         )
         self.residuals = np.empty(n_rows)
         self.weighted = weights is not None
@@ -196,20 +201,20 @@ cdef class LineSearch(Job):
             self.masses = np.empty(n_rows, np.int64)
 
     def fit(self, leaves, y, scores, double quantile, double delta=0):
-        """Set each leaf to a quantile of its rows' residuals, or with a `delta` to Huber's step."""
-        cdef Py_ssize_t leaf, stripe, count, start = 0, n_rows = self.residuals.shape[0]
+        """Set each leaf to a quantile of its rows' residuals, or with `delta` to Huber's value."""
+        cdef Py_ssize_t leaf, chunk, count, start = 0, n_rows = self.residuals.shape[0]
         self.leaves, self.y, self.scores = leaves, y, scores
         self.quantile, self.delta = 0.5 if delta else quantile, delta
         with nogil:
             self.phase = COUNT
-            self.team.run(self, n_rows, self.stripe_rows)
+            self.team.run(self, n_rows, self.chunk_rows)
             for leaf in range(self.leaves.shape[0]):
-                for stripe in range(self.cursors.shape[0]):
-                    count = self.cursors[stripe, leaf]
-                    self.cursors[stripe, leaf] = start
+                for chunk in range(self.cursors.shape[0]):
+                    count = self.cursors[chunk, leaf]
+                    self.cursors[chunk, leaf] = start
                     start += count
             self.phase = GATHER
-            self.team.run(self, n_rows, self.stripe_rows)
+            self.team.run(self, n_rows, self.chunk_rows)
         if self.team.cluster.size > 1:
             samples = self.arrays_by_leaf()
             leaves["value"] = select_on_cluster(samples, self.quantile, self.team.cluster)
@@ -234,7 +239,7 @@ cdef class LineSearch(Job):
                 self.leaves[leaf].value += value_of(&self.deviations[leaf]) / totals[leaf]
 
     cdef run_leaves(self, Phase phase):
-        # Up to 8 tasks' worth of rows, a task takes several leaves, as each is so little work.
+        # With few rows a leaf is little work, so a task takes several.
         cdef Py_ssize_t per_task = 1 + ROWS_PER_TASK * 8 // max(self.residuals.shape[0], 1)
         self.phase = phase
         with nogil:
@@ -257,7 +262,7 @@ cdef class LineSearch(Job):
                 self.search(leaf)
 
     cdef void count(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        cdef int64_t* counts = &self.cursors[start // self.stripe_rows, 0]
+        cdef int64_t* counts = &self.cursors[start // self.chunk_rows, 0]
         cdef LeafIndex leaf_index = self.leaf_index
         cdef Py_ssize_t row
         memset(counts, 0, self.leaves.shape[0] * sizeof(int64_t))
@@ -265,7 +270,7 @@ cdef class LineSearch(Job):
             counts[leaf_at(leaf_index, row)] += 1
 
     cdef void gather(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        cdef int64_t* cursors = &self.cursors[start // self.stripe_rows, 0]
+        cdef int64_t* cursors = &self.cursors[start // self.chunk_rows, 0]
         cdef Py_ssize_t row, place
         for row in range(start, stop):
             place = cursors[leaf_at(self.leaf_index, row)]

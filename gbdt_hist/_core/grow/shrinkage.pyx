@@ -1,4 +1,4 @@
-"""From a tree's leaf values to the step that boosting takes."""
+"""Final changes to leaf values: the learning rate, a cap, and monotone constraints."""
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from ..common.tree cimport Leaf, Split
 
 
 def shrink(tree, double rate, double growth):
-    """Multiply by the learning rate.
+    """Multiply the leaf values by the learning rate, and cap them.
 
-    If a step t can multiply the hessian by exp(growth * t), the Newton step v may overshoot wildly.
-    Steps up to log(1 + 2 * growth * |v|) / growth still lower the loss, so they are cut off there.
+    If adding t to a score can multiply the hessian by exp(growth * t), the Newton value v may
+    overshoot. Values up to log(1 + 2 * growth * |v|) / growth still lower the loss, so that is
+    the cap.
     """
     cdef TreeView nodes = view_of(tree)
     cdef double value, cap
@@ -35,7 +36,7 @@ cdef struct BoundedNode:
 def make_monotone(const Split[::1] splits, Leaf[::1] leaves, const double[::1] monotone_signs):
     """Clip leaf values so that the tree rises or falls with each column as `monotone_signs` says.
 
-    The grower's own bounds are in units of the gradient, which a line search has left behind.
+    A line search needs this: the grower's bounds apply to Newton values, not to its quantiles.
     """
     cdef Py_ssize_t index, n_splits = splits.shape[0], n_leaves = leaves.shape[0]
     cdef uint8_t[::1] memory = np.zeros((n_leaves + n_splits) * sizeof(BoundedNode), np.uint8)
@@ -63,9 +64,12 @@ cdef void take_mean(BoundedNode* node, const BoundedNode* left, const BoundedNod
     node.value = (left.value * left.count + right.value * right.count) / node.count
 
 
-cdef void pass_bounds(const BoundedNode* node, BoundedNode* left, BoundedNode* right, double monotone_sign) noexcept:
+cdef void pass_bounds(
+    const BoundedNode* node, BoundedNode* left, BoundedNode* right, double monotone_sign
+) noexcept:
     cdef bint in_order = monotone_sign * (right.value - left.value) > 0
     cdef double middle = 0.5 * (left.value + right.value) if in_order else node.value
     left.rules = right.rules = node.rules
     if monotone_sign:
-        bound_children(clip(middle, node.rules.lower, node.rules.upper), monotone_sign, &left.rules, &right.rules)
+        middle = clip(middle, node.rules.lower, node.rules.upper)
+        bound_children(middle, monotone_sign, &left.rules, &right.rules)

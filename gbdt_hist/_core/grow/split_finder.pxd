@@ -9,10 +9,10 @@ from ..common.threads cimport Job, Team
 
 
 cdef struct Search:
-    # One of the two leaves that a split has made.
+    # The search for the best split of one leaf.
     Py_ssize_t leaf
     uint64_t* histogram  # NULL if the leaf is too small to keep one
-    bint can_split  # false if the leaf cannot be split, and serves only to subtract
+    bint can_split  # false if the leaf cannot be split, and is summed only for the subtraction
     Criterion numeric, categorical, with_cat_l2
     const uint8_t* allowed  # by the user's column; NULL allows all
     Candidate* best  # comes in with the gain to beat, and no feature

@@ -1,4 +1,14 @@
-"""Finds the best split of two sibling leaves, panel by panel while each is in the cache."""
+"""Finds the best split of each of two sibling leaves.
+
+    for panel in panels:  # divided among the threads
+        for leaf in (smaller, larger):
+            if leaf is larger: subtract the smaller leaf's panel from the parent's
+            scan the panel's numeric features, then its categorical ones
+    best[leaf] = the best of the threads' candidates
+
+A panel is subtracted and scanned in one go, while it is in the cache. A leaf's `side` is 0 for the
+smaller sibling or the root, and 1 for the larger.
+"""
 
 import numpy as np
 
@@ -17,18 +27,18 @@ cdef enum:
     # Per thread: the best split of each leaf, a trial, and a gap to the next thread's.
     CANDIDATES = 5
     TRIAL = 2
-    # A task that moves to another core takes its cells along, so a thread's share is only cut
-    # into pieces that are large enough to be worth it.
+    # Costs are in units of the time to scan one numeric slot. A task that another thread steals
+    # pulls its cells out of this core's cache, so a thread's share is cut only into large tasks.
     MIN_TASK_COST = 16384
     MAX_TASKS_PER_THREAD = 8
-    # Ranking a level, and setting out on a panel, take as long as scanning this many slots.
+    # A slot of a many-level feature costs more, as levels are sorted; a panel has a set-up cost.
     LEVEL_COST = 8
     PANEL_COST = 128
 
 
 @cython.final
 cdef class SplitFinder(Job):
-    """By column, `monotone_signs` has a monotone constraint (1, -1 or 0), and `level_rules` a rule."""
+    """`monotone_signs` (1, -1 or 0) and `level_rules` have an entry for each column."""
 
     def __cinit__(self, Dataset dataset, monotone_signs, level_rules, Py_ssize_t max_left_levels,
                   Team team):
@@ -51,8 +61,9 @@ cdef class SplitFinder(Job):
         for i in range(team.size * CANDIDATES):
             self.candidates[i].left_bins = &self.left_bins[i, 0]
 
-        is_wide = np.append(features["slot_stride"] == 1, False)[panels["first_feature"]]
-        costs = panels["n_slots"] * np.where(is_wide, LEVEL_COST, 1) + PANEL_COST
+        # Cut the panels into tasks of about equal cost.
+        has_many_levels = np.append(features["slot_stride"] == 1, False)[panels["first_feature"]]
+        costs = panels["n_slots"] * np.where(has_many_levels, LEVEL_COST, 1) + PANEL_COST
         costs[panels["n_features"] == 0] = 1
         cdef Py_ssize_t total = costs.sum()
         per_thread = min(max(total // (team.size * MIN_TASK_COST), 1), MAX_TASKS_PER_THREAD)
@@ -63,7 +74,7 @@ cdef class SplitFinder(Job):
         PyMem_Free(self.candidates)
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        """Do the `searches`. With `subtract`, the second histogram is still the parent's."""
+        """Run the `searches`. With `subtract`, the second histogram is still the parent's."""
         self.n_searches, self.subtract = n_searches, subtract
         self.team.run(self, self.task_starts.shape[0] - 1, 1)
         self.collect()
@@ -115,7 +126,7 @@ cdef class SplitFinder(Job):
     ) noexcept nogil:
         cdef const Feature* features = &self.dataset.features[panel.first_feature]
         cdef Py_ssize_t lane
-        # Thresholds go first, as a good gain spares most features the ranking of their levels.
+        # Numeric features go first: a high gain lets most categorical ones skip their sort.
         if panel.n_numeric_bins:
             self.search_thresholds(panel, cells, side, thread)
         for lane in range(panel.n_features if panel.has_levels else 0):
@@ -134,7 +145,8 @@ cdef class SplitFinder(Job):
         if search.allowed and not is_any_allowed(search, features, panel.n_features):
             return
         scan_panel(
-            cells, panel.n_numeric_bins, &search.numeric, &self.monotone_signs[panel.first_feature], gains
+            cells, panel.n_numeric_bins, &search.numeric,
+            &self.monotone_signs[panel.first_feature], gains,
         )
         for lane in range(panel.n_features):
             if gains[lane] < best.gain and not search.gains:

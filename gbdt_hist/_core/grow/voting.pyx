@@ -1,4 +1,9 @@
-"""Voting-parallel search (Meng et al., 2016): only the features that workers elect are merged."""
+"""Voting-parallel search (Meng et al., 2016): only the features that workers elect are merged.
+
+    each worker scans its local histograms, and votes for its top_k features
+    the 2 * top_k features with the most votes are elected
+    their histograms are summed over the workers, and scanned
+"""
 
 import numpy as np
 
@@ -58,7 +63,7 @@ cdef class ByVote(SharedSearch):
         return 0
 
     cdef vote(self, Search* searches, int n_searches):
-        """Turn the local searches back into `searches`, of the elected features."""
+        """Elect features, and restore `searches` in the finder, limited to those features."""
         ballots = self.cast_votes(n_searches)
         self.finder.searches[0], self.finder.searches[1] = searches[0], searches[1]
         self.merge_elected([self.elect(ballots[:, side], side) for side in range(n_searches)])
@@ -72,7 +77,7 @@ cdef class ByVote(SharedSearch):
         self.own_sums[leaf] = first
 
     cdef localise(self, int side, Candidate* unused):
-        """Turn a search into that of this worker's rows alone, which notes each feature's gain."""
+        """Limit a search to this worker's rows, and make it record each feature's best gain."""
         cdef Search* search = &self.finder.searches[side]
         cdef Sums own = self.own_sums[search.leaf]
         search.can_split = search.can_split and own.count >= 2 and own.hessian >= 2
@@ -105,7 +110,7 @@ cdef class ByVote(SharedSearch):
             return np.zeros(0, np.intp)
         if gain_between(ballots[:, 0], ballots[:, 1]) >= gains.max(axis=1).sum():
             # The workers differ more than any split of their own rows explains, as they do when
-            # rows are sorted by label. What sets them apart, none of them can see.
+            # rows are sorted by label. No worker can see the feature that sets them apart.
             features = np.arange(len(self.sources))
         else:
             features, places, votes = np.unique(
@@ -119,7 +124,7 @@ cdef class ByVote(SharedSearch):
         return features
 
     cdef merge_elected(self, list elected):
-        """Deal out the features, and point each search at the merged sums of this worker's."""
+        """Divide the elected features among the workers, and sum this worker's in `merged`."""
         cdef Py_ssize_t side, size = self.cluster.size, own = self.cluster.rank
         cdef (uint64_t*)[2] merged = [&self.merged[0, 0], &self.merged[1, 0]]
         cdef Search* search
@@ -145,7 +150,7 @@ cdef class ByVote(SharedSearch):
 
 
 cdef Criterion local_criterion(const Criterion* whole, Sums own) noexcept:
-    """The rules shrink with this worker's share of the leaf."""
+    """Penalties and minimum sizes are scaled by this worker's share of the leaf's rows."""
     cdef LeafRules rules = whole.rules
     cdef double share = own.count / whole.total.count
     rules.l1, rules.l2 = rules.l1 * share, rules.l2 * share

@@ -8,7 +8,7 @@ cdef struct GradientBlock:
     # The gradients and hessians of one task's rows.
     double* gradient
     double* hessian
-    const float* factors  # what each row counts in the sample; 1 if there is none
+    const float* factors  # each row's weight in the sample; 1 without sampling
     Py_ssize_t n_rows
     # For random draws: row i is number `first_number + numbers[i]` among all workers' rows.
     const uint32_t* numbers
@@ -18,7 +18,7 @@ cdef struct GradientBlock:
 cdef class Gradients(Job):
     cdef readonly Py_ssize_t n_rows, n_all_rows  # of this worker, and of all
     cdef readonly bint constant_hessian  # 1 on every row, with no weights or factors
-    cdef public double largest_gradient, largest_hessian  # in size, times their factors
+    cdef public double largest_gradient, largest_hessian  # absolute, times their factors
     cdef object sum_bounds  # what `bound_sums` found, until the gradients or factors change
     cdef bint sampled, is_drawn, numbered
     cdef const uint32_t[::1] numbers
@@ -33,5 +33,5 @@ cdef class Gradients(Job):
     cdef Team team
 
     cdef GradientBlock read(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil
-    cdef GradientBlock place(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil
+    cdef GradientBlock locate(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil
     cdef GradientBlock derive(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil

@@ -1,4 +1,11 @@
-"""The weighted gradients and hessians that one tree is fitted to, in full precision."""
+"""The weighted gradients and hessians that one tree is fitted to, before quantization.
+
+    for row in rows:
+        gradient[row], hessian[row] = weight[row] * derivatives(y[row], score[row])
+
+Both are arrays of doubles, which other kernels read as one `GradientBlock` per task. A row's
+*factor* is its weight in the tree's row sample: 1 / probability if it is drawn, else 0.
+"""
 
 import numpy as np
 
@@ -9,17 +16,18 @@ from ..common.maths cimport magnitude_bits
 from ..common.platform cimport as_bits, as_double, doubles_out, hot_void
 from ..common.threads cimport ROWS_PER_TASK, THREAD_WORDS
 
-# Stands in for a largest size of 0, so that a grid can be laid over it.
+# Replaces a largest absolute value of 0, so that the quantization scale is not 0.
 cdef double TINY = 1e-280
-# They take 16 MB. Later rows are worked out again when they are read, to spare the memory.
+# Rows whose gradients and hessians are stored, in 16 MB. Those of later rows are recomputed on
+# each read, which saves up to 16 bytes a row.
 cdef Py_ssize_t MAX_KEPT_ROWS = 128 * ROWS_PER_TASK
 
 
 cdef class Gradients(Job):
     """`unit_hessian` says that the derivatives leave the hessian out, as it is always 1.
 
-    If `sampled`, a `Sample` is to be drawn after each `compute`. On a cluster, `numbers` says
-    which of all rows these are.
+    If `sampled`, a `Sample` is to be drawn after each `compute`. On a cluster, `numbers` has
+    the global numbers of this worker's rows.
     """
 
     def __init__(self, Derivatives derivatives, Py_ssize_t n_rows, weights, bint unit_hessian,
@@ -81,10 +89,10 @@ cdef class Gradients(Job):
     cdef GradientBlock read(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         """The rows of one task, valid until the thread reads again or the scores change."""
         if stop <= self.n_kept:
-            return self.place(start, stop, thread)
+            return self.locate(start, stop, thread)
         return self.derive(start, stop, thread)
 
-    cdef GradientBlock place(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+    cdef GradientBlock locate(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t first = start
         # A task may start among the kept rows and end past them, so some room follows those.
         if start >= self.n_kept:
@@ -99,7 +107,7 @@ cdef class Gradients(Job):
         )
 
     cdef GradientBlock derive(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef GradientBlock rows = self.place(start, stop, thread)
+        cdef GradientBlock rows = self.locate(start, stop, thread)
         self.derivatives.fill(self.output, start, rows.n_rows, rows.gradient, rows.hessian)
         if self.weighted:
             multiply(rows.gradient, &self.weights[start], rows.n_rows)

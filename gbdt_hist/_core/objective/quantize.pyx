@@ -1,4 +1,13 @@
-"""Rounds gradients and hessians to an integer grid, and packs them into words."""
+"""Quantizes gradients and hessians to integers, and packs them into 64-bit words.
+
+    for row in rows:
+        g = round(gradient[row] / scale.gradient + noise)
+        h = round(hessian[row] / scale.hessian + noise)
+        words[row] = pack(g, h, count=1)
+
+The noise makes the rounding stochastic, and is 0 at high precision. `words` has one row of words
+for each plane of the packing; see common/packed_sums.pxd.
+"""
 
 import numpy as np
 
@@ -8,11 +17,12 @@ from ..common.maths cimport nearest, random_bits
 from ..common.platform cimport hot_void, words_out
 from ..common.threads cimport THREAD_WORDS
 
-cdef double COARSE_STEPS = 2.0**30
+# `bound_sums` scales the largest value to this integer, so an int64 holds the sum of 2**33 rows.
+cdef double LARGEST_TERM = 2.0**30
 
 
 cdef class Quantizer(Job):
-    """One way of packing, and the words of the gradients that were last packed so."""
+    """A packing, and the words and total of the gradients that were last quantized with it."""
 
     def __init__(self, Gradients gradients, Packing packing, Team team):
         self.gradients = gradients
@@ -52,7 +62,8 @@ cdef class Quantizer(Job):
 
 
 cdef hot_void pack(
-    GradientBlock rows, QuantizationScale scale, uint32_t seed, Format format, words_out words, int64_t* totals
+    GradientBlock rows, QuantizationScale scale, uint32_t seed, Format format, words_out words,
+    int64_t* totals,
 ) noexcept nogil:
     cdef double gradient_factor = 1 / scale.gradient, hessian_factor = 1 / scale.hessian
     cdef double spread = 1.0 / 65536 if scale.stochastic else 0.0, factor
@@ -60,7 +71,7 @@ cdef hot_void pack(
     cdef uint32_t noise, count = 0
     cdef Py_ssize_t i
     for i in range(rows.n_rows):
-        # Noise of under half a step either way makes the rounding unbiased, and leaves 0 alone.
+        # Uniform noise within half a unit makes the rounding unbiased, and leaves 0 at 0.
         noise = random_bits(seed, rows.first_number + rows.numbers[i])
         factor = rows.factors[i]
         gradient = nearest(
@@ -89,7 +100,7 @@ cdef class Magnitudes(Job):
 
 
 def bound_sums(Gradients gradients, Team team):
-    """Close upper bounds on the sums of the gradients' sizes and of the hessians."""
+    """Close upper bounds on the sums of the absolute gradients and of the hessians."""
     if gradients.sum_bounds is None:
         gradients.sum_bounds = sum_magnitudes(gradients, team)
     return gradients.sum_bounds
@@ -100,8 +111,8 @@ cdef sum_magnitudes(Gradients gradients, Team team):
     cdef int64_t gradient = gradients.n_rows, hessian = gradients.n_rows  # allows for rounding
     cdef int thread
     job.gradients = gradients
-    job.gradient_factor = COARSE_STEPS / gradients.largest_gradient
-    job.hessian_factor = COARSE_STEPS / gradients.largest_hessian
+    job.gradient_factor = LARGEST_TERM / gradients.largest_gradient
+    job.hessian_factor = LARGEST_TERM / gradients.largest_hessian
     job.totals_by_thread = np.zeros((team.size, THREAD_WORDS), np.int64)
     with nogil:
         team.run_rows(job, gradients.n_rows)

@@ -1,5 +1,10 @@
 """NDCG, and LambdaMART's derivatives for it (Burges, 2010).
 
+    for query in queries:
+        for i, j in pairs of its rows with i more relevant, and one of them in the top ranks:
+            lambda = |change in NDCG if i and j swap| * sigmoid(score[j] - score[i])
+            gradient[i] -= lambda; gradient[j] += lambda
+
 A query's rows are adjacent, and `starts` has where each query starts and the last one ends.
 `seeds` has a number for each query, by which its ties are broken.
 """
@@ -16,9 +21,11 @@ from ..common.threads cimport Job, Team
 cdef enum:
     # The lambdas are those of NDCG at this rank, so a query costs no more than this times its rows.
     TOP = 32
+    # Fewer than in other passes, since a row here takes part in up to TOP pairs.
     ROWS_PER_TASK = 1024
 
-# A pair's weight is divided by this plus the gap of its scores: near ties are the cheapest to mend.
+# In units of the score. A pair's weight is divided by this plus the gap between its scores, which
+# favours near ties: a small change puts them in order.
 cdef double LEAST_GAP = 0.01
 cdef double LOG_2 = 0.6931471805599453
 
@@ -68,7 +75,8 @@ cdef struct Order:
     const double* scores
     Py_ssize_t n_rows
     int64_t mask
-    int64_t shuffle  # the order of the rows often gives their relevance away, so it breaks no ties
+    # XORed into the row's number to break ties at random, as row order often reveals relevance.
+    int64_t shuffle
     int64_t[TOP] top  # the largest keys, falling
 
 
@@ -86,7 +94,7 @@ cdef hot_void find_order(
     for rank in range(TOP):
         top[rank + 1] = order.top[rank] = INT64_MIN
     for row in range(n_rows):
-        # An insertion with no branch, and so in vectors.
+        # A branch-free insertion into the sorted keys, which vectorises.
         key = key_of(order, row)
         for rank in range(TOP):
             order.top[rank] = max(order.top[rank], min(top[rank], key))
@@ -167,9 +175,9 @@ cdef class Lambdas(QueryJob):
 
     def compute(self, Team team):
         """The gradients and hessians at the scores as they stand."""
-        room = np.diff(self.starts).max(initial=0) + TOP
-        self.columns = np.empty((team.size, 6, room))
-        self.orders = np.empty((team.size, room), np.int32)
+        capacity = np.diff(self.starts).max(initial=0) + TOP
+        self.columns = np.empty((team.size, 6, capacity))
+        self.orders = np.empty((team.size, capacity), np.int32)
         self.run_all(team)
         return self.gradient.base, self.hessian.base
 
@@ -188,15 +196,17 @@ cdef class Lambdas(QueryJob):
             &self.columns[thread, 2, 0], &self.columns[thread, 3, 0],
         )
         cdef Py_ssize_t rank
-        cdef double pull
+        cdef double total_lambda
         put_top_first(&self.scores[start], n_rows, self.seeds[query], order)
         for rank in range(n_rows):
             ranking.scores[rank] = self.scores[start + order[rank]]
             ranking.gains[rank] = self.gains[start + order[rank]]
             ranking.discounts[rank] = self.discounts[rank] if rank < TOP else 0
-        sum_pairs(ranking, gradient, hessian, &pull)
-        # Else a few queries with many wrong pairs would outweigh the rest.
-        cdef double damping = log(1 + pull) / (LOG_2 * pull) if pull > 0 else 0
+        sum_pairs(ranking, gradient, hessian, &total_lambda)
+        # Without damping, a few queries with many wrong pairs would outweigh the rest.
+        cdef double damping = 0
+        if total_lambda > 0:
+            damping = log(1 + total_lambda) / (LOG_2 * total_lambda)
         for rank in range(n_rows):
             self.gradient[start + order[rank]] = damping * gradient[rank]
             self.hessian[start + order[rank]] = damping * hessian[rank]
@@ -216,14 +226,15 @@ cdef void put_top_first(
 
 
 cdef hot_void sum_pairs(
-    Ranking ranking, doubles_out gradient, doubles_out hessian, double* pull
+    Ranking ranking, doubles_out gradient, doubles_out hessian, double* total_lambda
 ) noexcept nogil:
-    """Over the pairs that have a top row. `pull` is the sum of their gradients' sizes."""
+    """Sum over the pairs with a top row. `total_lambda` sums their absolute gradients."""
     cdef Py_ssize_t i, j, n_rows = ranking.n_rows
     # A top row's sums are integers, which the compiler may add in any order, and so in vectors.
-    cdef double scale = 2.0**44 / n_rows, step = 1 / scale
-    cdef double lead, odds, gain, discount, gap, both, share, wrong, size, slope, curve
-    cdef int64_t slopes, curves, sizes = 0
+    cdef double scale = 2.0**44 / n_rows, unit = 1 / scale
+    cdef double lead, odds, gain, discount, gap, both, share, wrong, size
+    cdef double pair_gradient, pair_hessian
+    cdef int64_t gradient_sum, hessian_sum, lambda_sum = 0
     cdef bint differ = False
     for j in range(n_rows):
         ranking.odds[j] = exp(ranking.scores[j] - ranking.scores[0])
@@ -235,20 +246,20 @@ cdef hot_void sum_pairs(
         # The floor keeps the product below from underflowing.
         odds = max(ranking.odds[i], 1e-100)
         lead, gain, discount = ranking.scores[i], ranking.gains[i], ranking.discounts[i]
-        slopes = curves = 0
+        gradient_sum = hessian_sum = 0
         for j in range(i + 1, n_rows):
             gap, both = least_gap + (lead - ranking.scores[j]), odds + ranking.odds[j]
             share = 1 / (gap * both * both)
             # What a swap of the two would change in NDCG, over the gap and `both` squared.
             size = (ranking.gains[j] - gain) * (discount - ranking.discounts[j]) * share
             wrong = odds if size > 0 else ranking.odds[j]
-            slope = size * wrong * both
-            curve = fabs(size) * odds * ranking.odds[j]
-            gradient[j] -= slope
-            hessian[j] += curve
-            slopes += nearest(slope * scale)
-            curves += nearest(curve * scale)
-            sizes += nearest(fabs(slope) * scale)
-        gradient[i] += slopes * step
-        hessian[i] += curves * step
-    pull[0] = 2 * sizes * step
+            pair_gradient = size * wrong * both
+            pair_hessian = fabs(size) * odds * ranking.odds[j]
+            gradient[j] -= pair_gradient
+            hessian[j] += pair_hessian
+            gradient_sum += nearest(pair_gradient * scale)
+            hessian_sum += nearest(pair_hessian * scale)
+            lambda_sum += nearest(fabs(pair_gradient) * scale)
+        gradient[i] += gradient_sum * unit
+        hessian[i] += hessian_sum * unit
+    total_lambda[0] = 2 * lambda_sum * unit

@@ -1,4 +1,10 @@
-"""The regression losses, in the manner of losses.pyx."""
+"""The derivatives and values of the regression losses.
+
+    for row in rows:
+        gradient[row], hessian[row] = derivatives of loss(y[row], score[row]) by the score
+
+`y` and `scores` have one contiguous row of doubles per output.
+"""
 
 from libc.math cimport fabs
 
@@ -6,8 +12,8 @@ from .losses cimport Derivatives
 from ..common.maths cimport clip, exp, log
 from ..common.platform cimport doubles_out, hot_void
 
-# The share of a quantile loss's gradient that grows with the residual. Signs alone could not part
-# rows that all lie on one side of their scores, and the fit would stall between two steps of y.
+# The fraction of a quantile loss's gradient that grows with the residual. With signs alone, no
+# split could separate rows that all lie on one side of their scores, and the fit would stall.
 cdef double TILT = 1.0 / 64
 
 
@@ -117,7 +123,7 @@ cdef hot_void pinball_gradients(
     cdef double error, slope, near = 1e-9 * spread  # so that rounding does not decide a hit
     for i in range(rows.size):
         error = rows.scores[i] - rows.y[i]
-        # A score that hits y pulls neither way, or a mass of zeros would hide one direction.
+        # A score equal to y has gradient 0. Else many tied targets would mask one direction.
         slope = slopes.over if error > near else slopes.under if error < -near else 0.0
         gradient[i] = slope * (1 - TILT * spread / (spread + fabs(error)))
 
@@ -134,7 +140,7 @@ cdef class Tweedie(Regression):
     """Half the deviance under a log link, less its terms in y alone. Poisson is power 1, gamma 2.
 
     The derivatives are those for y in units of `means`, so that penalties are free of y's unit.
-    Targets above `largest` had no say in the base score, and may lie very far from it.
+    Targets above `largest` were left out of the base score, and may lie very far from it.
     """
 
     cdef const double[::1] means, largest
@@ -149,7 +155,7 @@ cdef class Tweedie(Regression):
     ) noexcept nogil:
         tweedie_derivatives(rows, self.power, self.means[output], gradient, hessian)
         if self.power > 1:
-            hasten_extremes(rows, self.largest[output], hessian)
+            scale_outlier_hessians(rows, self.largest[output], hessian)
 
     cdef void measure(self, Py_ssize_t output, Rows rows, double* losses) noexcept nogil:
         tweedie_losses(rows, self.power, losses)
@@ -160,7 +166,7 @@ cdef hot_void tweedie_derivatives(
 ) noexcept nogil:
     cdef double shift = log(mean), scale = 1 / mean, expected, seen
     cdef Py_ssize_t i
-    # The two ends take one exponential a row, not two.
+    # Poisson and gamma need one exponential a row, and other powers two.
     if power == 1:
         for i in range(rows.size):
             hessian[i] = exp(rows.scores[i] - shift)
@@ -177,8 +183,11 @@ cdef hot_void tweedie_derivatives(
             hessian[i] = (2 - power) * expected + (power - 1) * seen
 
 
-cdef void hasten_extremes(Rows rows, double largest, double* hessian) noexcept nogil:
-    """Make their steps grow with the way to go. Newton's stay under 1 / (power - 1)."""
+cdef void scale_outlier_hessians(Rows rows, double largest, double* hessian) noexcept nogil:
+    """Lower the hessians of targets above `largest`, so that leaf values grow with the residual.
+
+    A plain Newton value stays under 1 / (power - 1), however far the score is from the target.
+    """
     cdef Py_ssize_t i
     for i in range(rows.size):
         if rows.y[i] > largest:

@@ -9,7 +9,7 @@ cdef struct Importance:
     double gradient_factor, hessian_factor
 
 
-cdef struct Odds:
+cdef struct Probabilities:
     # Rows of importance above `high` are kept, and those from `low` up with chance `between`.
     double low, high, between
     # Any other row is drawn with chance `flat + slope * importance`.
@@ -19,7 +19,7 @@ cdef struct Odds:
 cdef class Sample(Job):
     cdef Gradients gradients
     cdef Importance importance
-    cdef Odds odds
+    cdef Probabilities chances
     cdef uint32_t seed
     cdef bint counting
     cdef int64_t[:, ::1] by_thread

@@ -3,11 +3,11 @@ import numpy as np
 from ..common.threads import Team
 from .gradients import Gradients
 
-GRADE_LIMITS: np.ndarray
+BUCKET_EDGES: np.ndarray
 
 class Sample:
     def __init__(self, gradients: Gradients, team: Team) -> None: ...
-    def count_grades(self, gradient_factor: float, hessian_factor: float) -> np.ndarray: ...
+    def count_buckets(self, gradient_factor: float, hessian_factor: float) -> np.ndarray: ...
     def draw(
         self,
         seed: int,

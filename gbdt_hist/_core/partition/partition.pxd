@@ -4,22 +4,26 @@ from .split_predicate cimport SplitPredicate
 from ..common.threads cimport Job, Stripes, Team
 
 cdef enum:
-    # How far the row loops look ahead. A list of rows may be read this far past its end.
+    # Rows ahead at which the row loops prefetch, to hide the latency of main memory. A span may be
+    # read this far past its end, so its buffer is padded.
     LOOK_AHEAD = 96
 
 
 cdef struct Span:
+    # The numbers of one leaf's rows within one stripe.
     int32_t* rows
     Py_ssize_t n_rows
 
 
 cdef struct Run:
+    # Consecutive rows. A stripe consists of runs.
     Py_ssize_t start, n_rows
 
 
 cdef struct Listed:
-    Py_ssize_t leaf  # whose spans are wanted, or -1
-    double share  # of all rows
+    # A leaf whose rows must be listed as spans, because its histogram is built next.
+    Py_ssize_t leaf  # -1 for none
+    double share  # its fraction of all rows
 
 
 cdef enum Operation:
@@ -31,7 +35,7 @@ cdef class Partition(Job):
     cdef Stripes stripes
     cdef object leaf_of_row
     cdef Team team
-    # The operation in hand.
+    # The current operation and its arguments.
     cdef Operation operation
     cdef const float* factors
     cdef const SplitPredicate* predicate
@@ -40,7 +44,8 @@ cdef class Partition(Job):
 
     cdef int reset(self, const float* factors) except -1 nogil
     cdef int split(
-        self, Py_ssize_t leaf, Py_ssize_t new_leaf, const SplitPredicate* predicate, const Listed* listed
+        self, Py_ssize_t leaf, Py_ssize_t new_leaf, const SplitPredicate* predicate,
+        const Listed* listed,
     ) except -1 nogil
     cdef int write_leaf_indices(self, Py_ssize_t n_leaves) except -1 nogil
     cdef int apply(self, Operation operation) except -1 nogil

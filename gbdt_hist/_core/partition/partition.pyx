@@ -1,6 +1,15 @@
-"""Which rows are in which leaf. Small trees track that by tags, and large trees by lists.
+"""The row partition: which rows are in which leaf.
 
-Each thread's stripe of the rows is divided by itself, so threads never exchange rows.
+    def split(leaf, new_leaf, predicate):
+        for row in rows_of(leaf):
+            if predicate.goes_right[code_of(row)]:
+                move row to new_leaf
+
+`RowTags` implements this for small trees, and `RowLists` for large ones.
+
+Rows are cut into *runs* of consecutive rows, which are dealt round-robin into one *stripe* per
+thread. Each stripe is partitioned by itself, so threads never exchange rows. A *span* is the list
+of one leaf's sampled rows within one stripe, and is what histogram construction reads.
 """
 
 from ..common.threads cimport start_of, stripes_of
@@ -15,13 +24,14 @@ cdef class Partition(Job):
         self.stripe_capacity = self.stripes.n_runs_each * self.stripes.run_length + LOOK_AHEAD
 
     cdef int reset(self, const float* factors) except -1 nogil:
-        """Put all rows in leaf 0. Those of factor 0 follow the splits but appear in no span."""
+        """Put all rows in leaf 0. Unsampled rows (factor 0) follow splits but are in no span."""
         self.factors = factors
         self.listed[0], self.listed[1] = Listed(0, 1), Listed(-1, 0)
         return self.apply(RESET)
 
     cdef int split(
-        self, Py_ssize_t leaf, Py_ssize_t new_leaf, const SplitPredicate* predicate, const Listed* listed
+        self, Py_ssize_t leaf, Py_ssize_t new_leaf, const SplitPredicate* predicate,
+        const Listed* listed,
     ) except -1 nogil:
         """Move the rows of `leaf` that go right to `new_leaf`.
 
@@ -44,6 +54,7 @@ cdef class Partition(Job):
         self.apply_to_stripe(stripe)
 
     cdef Py_ssize_t count_rows(self, Py_ssize_t leaf) noexcept nogil:
+        """The number of sampled rows of this worker in the leaf."""
         cdef Py_ssize_t stripe, n_rows = 0
         for stripe in range(self.n_stripes):
             n_rows += self.span(stripe, leaf).n_rows
@@ -53,10 +64,10 @@ cdef class Partition(Job):
         cdef Py_ssize_t start = start_of(self.stripes, stripe * self.stripes.n_runs_each + index)
         return Run(start, max(0, min(self.stripes.run_length, self.n_rows - start)))
 
-    # For each kind of partition to fill in.
+    # Subclasses implement these.
 
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
         """The leaf's sampled rows within one stripe."""
 
     cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil:
-        """Take the operation in hand on one stripe."""
+        """Apply the current operation to one stripe."""

@@ -1,4 +1,11 @@
-"""A partition that keeps a list of rows per leaf. A split costs in proportion to its leaf."""
+"""A partition that keeps a list of rows per leaf, so a split costs in proportion to its leaf.
+
+    for row in list_of(leaf):
+        (right if goes_right[codes[row]] else left).append(row)
+
+All lists lie in one buffer of two halves. A split reads the leaf's list in one half, and writes
+both children's lists to the same range of the other half.
+"""
 
 import numpy as np
 
@@ -9,14 +16,12 @@ from .partition cimport SPLIT, WRITE_INDICES, LOOK_AHEAD, RESET, Partition, Run,
 from ..common.platform cimport hot_void, ints_out, prefetch
 
 cdef enum:
-    # Sampled rows and the others have lists of their own.
+    # Each leaf has two kinds of list in a stripe: its sampled rows, and its other rows.
     SAMPLED = 0
     KINDS = 2
 
 
 cdef class RowLists(Partition):
-    """The buffer has two halves. Dividing a list writes it to the same place in the other half."""
-
     cdef int32_t[::1] buffer, leaf_index
     cdef int64_t[:, :, :, ::1] lists  # by stripe, leaf and kind: the start and the length
 
@@ -43,18 +48,19 @@ cdef class RowLists(Partition):
     cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil:
         cdef int kind
         if self.operation == RESET:
-            self.deal(stripe)
+            self.fill_root(stripe)
         for kind in range(KINDS):
             if self.operation == SPLIT:
                 self.split_list(stripe, kind)
             elif self.operation == WRITE_INDICES:
-                self.label_lists(stripe, kind)
+                self.write_indices(stripe, kind)
 
-    cdef void deal(self, Py_ssize_t stripe) noexcept nogil:
-        """Sampled rows fill the stripe's room from the front, and the others from the back."""
+    cdef void fill_root(self, Py_ssize_t stripe) noexcept nogil:
+        """Sampled rows fill the stripe's range from the front, and the others from the back."""
         cdef int32_t* rows = &self.buffer[0]
         cdef const float* factors = self.factors
-        cdef Py_ssize_t first = stripe * self.stripe_capacity, end = first + self.stripe_capacity - LOOK_AHEAD
+        cdef Py_ssize_t first = stripe * self.stripe_capacity
+        cdef Py_ssize_t end = first + self.stripe_capacity - LOOK_AHEAD
         cdef Py_ssize_t index, row, front = first, back = end
         cdef Run run
         cdef bint sampled
@@ -84,7 +90,7 @@ cdef class RowLists(Partition):
         self.set_list(stripe, self.leaf, kind, target, n_left)
         self.set_list(stripe, self.new_leaf, kind, target + n_left, span.n_rows - n_left)
 
-    cdef void label_lists(self, Py_ssize_t stripe, int kind) noexcept nogil:
+    cdef void write_indices(self, Py_ssize_t stripe, int kind) noexcept nogil:
         cdef int32_t* leaf_of_row = &self.leaf_index[0] if self.n_rows else NULL
         cdef Py_ssize_t leaf, i
         cdef Span span

@@ -1,7 +1,12 @@
-"""A partition that keeps a byte per row, which is its leaf.
+"""A partition that keeps one byte per row, its *tag*: the row's leaf, and a bit if unsampled.
 
-Every split visits all rows, but 64 at a time and in order, as prediction does. For small trees
-that beats visiting one leaf's rows one by one, and unsampled rows come along at no cost.
+    for row in all_rows:
+        if tags[row] == leaf and goes_right[codes[row]]:
+            tags[row] = new_leaf
+    span = [row for row in all_rows if tags[row] == smaller_child]
+
+Every split visits all rows, but in order and up to 64 to an instruction. In a small tree that is
+faster than visiting one leaf's rows one by one, and unsampled rows cost nothing extra.
 """
 
 import numpy as np
@@ -18,28 +23,29 @@ from .split_predicate cimport SplitPredicate
 from ..common.threads cimport THREAD_WORDS
 
 cdef enum:
-    LEAF_BITS = 127
+    # The two parts of a tag.
+    LEAF_MASK = 127
     UNSAMPLED = 128
     # Up to this many expected matches in 64 rows, they are listed bit by bit, this many at a time.
     # Above it a table lists 8 rows at a time, at a cost that does not depend on the matches.
     FEW_MATCHES = 2
 
-#: Trees with more leaves are divided faster by lists.
+#: Each split costs a pass over all rows, so trees with more leaves are faster with `RowLists`.
 MAX_TAGGED_LEAVES = 64
 
-# For each byte, the places of its ones and then those of its zeros.
-cdef int32_t[256][8] PLACES_OF_ONES
-PLACES_OF_ONES = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable")
+# For each byte, the positions of its set bits, followed by those of the others.
+cdef int32_t[256][8] SET_BITS
+SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable")
 
 
 cdef class RowTags(Partition):
     cdef uint8_t[::1] tags
-    cdef int32_t[:, :, ::1] gathered  # by listed leaf and stripe
+    cdef int32_t[:, :, ::1] gathered  # the spans, by listed leaf and stripe
     cdef int64_t[:, ::1] n_gathered  # by stripe and listed leaf
 
     def __init__(self, Py_ssize_t n_rows, team):
         Partition.__init__(self, n_rows, team)
-        # Whole words of 64 rows. The spare ones are in no leaf.
+        # Tags are compared 64 at a time, so they are padded. The padding is never gathered.
         self.tags = aligned_zeros((self.n_rows + 63) // 64 * 64, np.uint8)
         self.tags.base[self.n_rows:] = UNSAMPLED
         self.gathered = np.zeros((2, self.n_stripes, self.stripe_capacity), np.int32)
@@ -59,16 +65,18 @@ cdef class RowTags(Partition):
             if run.n_rows:
                 self.apply_to_run(stripe, run.start, run.n_rows)
 
-    cdef void apply_to_run(self, Py_ssize_t stripe, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
+    cdef void apply_to_run(
+        self, Py_ssize_t stripe, Py_ssize_t start, Py_ssize_t n_rows
+    ) noexcept nogil:
         cdef uint8_t* tags = &self.tags[start]
         cdef int side
         if self.operation == WRITE_INDICES:
-            forget_sample(tags, n_rows)
+            clear_unsampled_bits(tags, n_rows)
             return
         if self.operation == RESET:
-            tag_sample(self.factors + start if self.factors else NULL, n_rows, tags)
+            reset_tags(self.factors + start if self.factors else NULL, n_rows, tags)
         else:
-            self.move_run(start, n_rows, tags)
+            self.split_run(start, n_rows, tags)
         for side in range(2):
             if self.listed[side].leaf >= 0:
                 gather_rows(
@@ -76,30 +84,29 @@ cdef class RowTags(Partition):
                     &self.n_gathered[stripe, side],
                 )
 
-    cdef void move_run(self, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* tags) noexcept nogil:
+    cdef void split_run(self, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* tags) noexcept nogil:
         cdef SplitPredicate predicate = self.predicate[0]
+        cdef const void* codes = predicate.codes
+        cdef uint8_t leaf = self.leaf, new_leaf = self.new_leaf
         if predicate.code_size == 1:
-            move(predicate, <const uint8_t*>predicate.codes + start, n_rows, self.leaf, self.new_leaf, tags)
+            retag_rows(predicate, <const uint8_t*>codes + start, n_rows, leaf, new_leaf, tags)
         elif predicate.code_size == 2:
-            move(
-                predicate, <const uint16_t*>predicate.codes + start, n_rows, self.leaf, self.new_leaf, tags
-            )
+            retag_rows(predicate, <const uint16_t*>codes + start, n_rows, leaf, new_leaf, tags)
         else:
-            move(
-                predicate, <const uint32_t*>predicate.codes + start, n_rows, self.leaf, self.new_leaf, tags
-            )
+            retag_rows(predicate, <const uint32_t*>codes + start, n_rows, leaf, new_leaf, tags)
 
 
-cdef hot_void tag_sample(const float* factors, Py_ssize_t n_rows, bytes_out tags) noexcept nogil:
+cdef hot_void reset_tags(const float* factors, Py_ssize_t n_rows, bytes_out tags) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n_rows):
         tags[i] = UNSAMPLED if factors and factors[i] == 0 else 0
 
 
-cdef hot_void move(
-    SplitPredicate predicate, const code_t* codes, Py_ssize_t n_rows, uint8_t leaf, uint8_t new_leaf,
-    bytes_out tags,
+cdef hot_void retag_rows(
+    SplitPredicate predicate, const code_t* codes, Py_ssize_t n_rows, uint8_t leaf,
+    uint8_t new_leaf, bytes_out tags,
 ) noexcept nogil:
+    """Move the rows of `leaf` that go right to `new_leaf`. An XOR keeps their UNSAMPLED bit."""
     cdef code_t low = predicate.low, width = predicate.high - predicate.low
     cdef uint8_t change = leaf ^ new_leaf
     cdef uint8_t inside = change if predicate.range_goes_right else 0, outside = change ^ inside
@@ -129,7 +136,7 @@ cdef inline void look_up(
 
 
 cdef inline uint8_t retag(uint8_t tag, uint8_t leaf, uint8_t change) noexcept nogil:
-    return tag ^ (change if <uint8_t>(tag & LEAF_BITS) == leaf else <uint8_t>0)
+    return tag ^ (change if <uint8_t>(tag & LEAF_MASK) == leaf else <uint8_t>0)
 
 
 cdef hot_void gather_rows(
@@ -174,17 +181,18 @@ cdef inline void list_few_ones(uint64_t bits, int32_t first, int32_t* out) noexc
 
 
 cdef inline void list_many_ones(uint64_t bits, int32_t first, ints_out out) noexcept nogil:
+    """Write `first` plus the position of each set bit, a byte at a time."""
     cdef Py_ssize_t _, i
     cdef int32_t[8] rows
     for _ in range(8):
         for i in range(8):
-            rows[i] = first + PLACES_OF_ONES[bits & 255][i]
+            rows[i] = first + SET_BITS[bits & 255][i]
         memcpy(out, rows, sizeof(rows))
         out += count_ones(bits & 255)
         bits, first = bits >> 8, first + 8
 
 
-cdef hot_void forget_sample(bytes_out tags, Py_ssize_t n_rows) noexcept nogil:
+cdef hot_void clear_unsampled_bits(bytes_out tags, Py_ssize_t n_rows) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n_rows):
-        tags[i] &= LEAF_BITS
+        tags[i] &= LEAF_MASK

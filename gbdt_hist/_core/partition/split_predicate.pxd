@@ -9,7 +9,8 @@ cdef struct SplitPredicate:
     const void* codes
     int code_size
     const uint8_t* goes_right  # by code
-    # Often the codes from `low` to `high` go one way and all others the other way.
+    # Often the codes from `low` to `high` go one way and all others the other way. Two comparisons
+    # then replace the table, and they vectorise.
     bint is_range, range_goes_right
     uint32_t low, high
 

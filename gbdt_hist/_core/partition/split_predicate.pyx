@@ -1,4 +1,10 @@
-"""Turns a split of a feature's bins into a test on a column, however the feature is stored."""
+"""Turns a split of a feature's bins into a test on a stored column.
+
+    goes_right[code] = not left_bins[bin_of(code)]
+
+A column's codes are not always the feature's bins: a bundle holds several features, and a sparse
+feature has no column, so its entries are scattered into a temporary one.
+"""
 
 import numpy as np
 
@@ -9,7 +15,7 @@ from ..common.threads cimport ROWS_PER_TASK
 
 
 cdef class PredicateBuilder(Job):
-    """`predicate` holds from `open` to `close`."""
+    """`predicate` is valid from `open` to `close`."""
 
     def __init__(self, Dataset dataset, Team team):
         self.dataset = dataset
@@ -20,7 +26,7 @@ cdef class PredicateBuilder(Job):
     cdef int open(self, const Feature* feature, const uint8_t* left_bins) except -1 nogil:
         cdef const int32_t* codes = &self.dataset.codes[feature.first_bin]
         # The codes of a bundle's other features stand for this one's zero bin.
-        cdef uint8_t usual = left_bins[feature.zero_bin]
+        cdef uint8_t zero_goes_left = left_bins[feature.zero_bin]
         cdef uint32_t low = 0xFFFFFFFFU, high = 0, n_others = 0
         cdef Py_ssize_t bin, n_codes = BYTE_BINS
         self.predicate.code_size = 1
@@ -36,15 +42,17 @@ cdef class PredicateBuilder(Job):
             self.predicate.codes = &self.scattered[0]
             self.scatter(feature, False)
 
-        memset(&self.goes_right[0], not usual, n_codes)
+        # Every code goes the way of the zero bin, except those of the bins on the other side.
+        memset(&self.goes_right[0], not zero_goes_left, n_codes)
         for bin in range(feature.n_bins):
-            if left_bins[bin] != usual and codes[bin] >= 0:
-                self.goes_right[codes[bin]] = usual
+            if left_bins[bin] != zero_goes_left and codes[bin] >= 0:
+                self.goes_right[codes[bin]] = zero_goes_left
                 low, high = min(low, <uint32_t>codes[bin]), max(high, <uint32_t>codes[bin])
                 n_others += 1
         self.predicate.goes_right = &self.goes_right[0]
         self.predicate.is_range = n_others == high - low + 1
-        self.predicate.range_goes_right, self.predicate.low, self.predicate.high = usual, low, high
+        self.predicate.range_goes_right = zero_goes_left
+        self.predicate.low, self.predicate.high = low, high
         return 0
 
     cdef int close(self, const Feature* feature) except -1 nogil:
