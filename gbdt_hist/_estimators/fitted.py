@@ -8,7 +8,6 @@ from types import FrameType
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import make_scorer
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.common.threads import Team
@@ -22,6 +21,8 @@ from .threads import prediction_threads
 
 # A scorer is 5 calls above `_predict`, and one more for each pipeline or search between them.
 _SCORER_DEPTH = 12
+# The modules of scikit-learn's scorers and of `cross_val_predict`.
+_SCORING_MODULES = "sklearn.metrics._scorer", "sklearn.model_selection._validation"
 
 
 class FittedMixin(SavingMixin):
@@ -102,7 +103,8 @@ class FittedMixin(SavingMixin):
             warnings.warn(
                 f"This {type(self).__name__} was fitted with an offset, but is scored without one. "
                 "Pass offset to score. Under cross-validation, leave scoring at None and call "
-                "sklearn.set_config(enable_metadata_routing=True), so that the offset reaches it.",
+                "sklearn.set_config(enable_metadata_routing=True), so that the offset reaches it. "
+                "cross_val_predict cannot pass it, so apply the offset to its predictions.",
                 stacklevel=3,
             )
 
@@ -120,13 +122,13 @@ class FittedMixin(SavingMixin):
 
 
 def _is_scoring() -> bool:
-    """Whether one of scikit-learn's scorers is calling. They pass no offset to `predict`.
+    """Whether a scorer or `cross_val_predict` is calling. Neither passes an offset to `predict`.
 
     Only the stack tells them from a user who wants a rate, and so leaves the offset out.
     """
     frame: FrameType | None = sys._getframe()
     for _ in range(_SCORER_DEPTH):
-        if frame is None or frame.f_globals.get("__name__") == make_scorer.__module__:
+        if frame is None or frame.f_globals.get("__name__") in _SCORING_MODULES:
             return frame is not None
         frame = frame.f_back
     return False

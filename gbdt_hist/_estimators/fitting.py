@@ -13,14 +13,16 @@ from .._model.levels import with_schema, without_spare_levels
 from .._model.model import Model
 from .._training import auto_rounds
 from .._training.boosting import Booster, Settings
-from .._training.stopping import History, Monitor
-from .._training.validation import HeldRows
-from .._training.validation_split import SMALL_TABLE_ROWS, draw_folds, hold_out
+from .._training.calibration import CalibratedRows
+from .._training.duplicates import duplicate_keys
+from .._training.stopping import History, Monitor, Watched
+from .._training.validation import HeldRows, OtherRows
+from .._training.validation_split import SMALL_TABLE_ROWS, Splitter
 from .arguments import Arguments, Given, Placement, check_pairs
 from .progress import Callbacks, progress_bar
 from .threads import count_threads
 from .warm_start import Checkpoint, fingerprint, warn_of_no_new_round
-from .watching import Validation, Watch, choose_validation
+from .watching import Validation, Watch, choose_validation, is_calibrated
 
 if TYPE_CHECKING:
     from .base import BaseHistGB
@@ -40,23 +42,23 @@ class Fit:
         self._seed = self._parallel_mode.workers.gather(self._choose_seed())[0]
         self._data = data = Arguments(estimator, given, validation, placement, self._start)
         self._validation = choose_validation(estimator, data)
-        self._folds = self._hold_out()
-        data.training = data.training.with_unit_weights()
+        self._is_calibrated = is_calibrated(estimator, data, self._validation)
         self._monitor = Monitor()
 
     def run(self) -> dict[str, Any]:
         """Boost, and return the fitted attributes."""
-        estimator, rows, loss = self._estimator, self._data.training, self._data.task.loss
-        settings = estimator._settings(
-            self._data.schema, self._seed, self._parallel_mode, rows.n_all
-        )
-        if settings.tree.monotone_signs is not None and loss.link == "softmax":
-            raise ValueError(
-                "monotonic constraints are not supported for multiclass classification. "
-                "Set monotonic_cst=None."
-            )
+        estimator, data = self._estimator, self._data
+        rows, loss = data.training, data.task.loss
         n_cells = len(rows) * rows.table.n_features * loss.n_outputs(rows.y)
         with Team(count_threads(estimator.n_jobs, n_cells), rows.cluster) as team:
+            self._folds = self._hold_out(team)
+            data.training = rows = data.training.with_unit_weights()
+            settings = estimator._settings(data.schema, self._seed, self._parallel_mode, rows.n_all)
+            if settings.tree.monotone_signs is not None and loss.link == "softmax":
+                raise ValueError(
+                    "monotonic constraints are not supported for multiclass classification. "
+                    "Set monotonic_cst=None."
+                )
             held = self._folds[0] if self._folds else None
             self._booster = Booster(rows, loss, settings, team, self._start_forest(), held)
             try:
@@ -75,35 +77,46 @@ class Fit:
         total = auto_rounds.MAX_ROUNDS if estimator.max_iter == "auto" else int(estimator.max_iter)
         if self._validation is Validation.SEARCH:
             total = auto_rounds.find_rounds(booster, self._folds, watch.deciding_history)
-        held = None
+        held, min_shifts = None, None
         if self._validation is Validation.HELD:
             if self._start and self._earlier.fingerprint == fingerprint(estimator, booster):
                 booster.rewind(self._earlier.n_held_rounds)
+                min_shifts = self._earlier.min_shifts
+            elif self._start:
+                # The earlier trees may have seen the rows that are held now, which would then
+                # make the intervals seem wide enough.
+                min_shifts = self._start.forest.base_score - booster.base_score
             held = self._held_rows(settings)
-        first_round = booster.n_rounds
-        self._monitor = monitor = watch.monitor(held, self._earlier.scores)
+        first_round, validation = booster.n_rounds, self._validation_rows(held)
+        self._monitor = monitor = watch.monitor(validation, held, self._earlier.scores)
 
         given = self._data.given._asdict(), self._data.given_validation._asdict()
         callbacks = Callbacks(estimator, total - first_round, *given, self._state)
-        self._boost(total, callbacks)
+        is_interrupted = self._boost(total, callbacks)
 
         best_round = max(monitor.best_round(booster.n_rounds), first_round)
         checkpoint = Checkpoint(scores=monitor.deciding.table() if monitor.deciding else None)
         if held:
-            n_held_rounds = held.learn(first_round, best_round)
+            # A callback or a tolerance asks for a short fit, whatever is left to learn.
+            max_rounds = best_round if is_interrupted or estimator.tol else total
+            n_held_rounds = held.learn(first_round, best_round, max_rounds)
             checkpoint = checkpoint._replace(
-                fingerprint=fingerprint(estimator, booster),
-                n_held_rounds=n_held_rounds,
-                base_score=booster.base_score,
+                fingerprint=fingerprint(estimator, booster), n_held_rounds=n_held_rounds
             )
-        forest = booster.forest(0, best_round)
-        state = self._state(held.calibrated(forest) if held else forest)
+        forest = booster.forest(0, None if held else best_round)
+        if isinstance(validation, CalibratedRows):
+            checkpoint = checkpoint._replace(base_score=forest.base_score, min_shifts=min_shifts)
+            forest = replace(
+                forest, base_score=forest.base_score + validation.shifts_at(best_round, min_shifts)
+            )
+        state = self._state(forest)
         state["_checkpoint"] = checkpoint._asdict()
         state["_model"] = without_spare_levels(state["_model"], booster.rows.level_counts)
         callbacks.end_fit(state)
         return state
 
-    def _boost(self, total: int, callbacks: Callbacks) -> None:
+    def _boost(self, total: int, callbacks: Callbacks) -> bool:
+        """Add rounds up to `total`, and return whether a callback ended the fit."""
         booster, monitor, workers = self._booster, self._monitor, self._parallel_mode.workers
         is_shown = self._estimator.verbose > 0 and workers.rank == 0
         name = "training score" if monitor.validation is None else "validation score"
@@ -114,7 +127,15 @@ class Fit:
                 monitor.add_round()
                 advance({name: monitor.deciding.latest} if monitor.deciding else {})
                 if any(workers.gather(callbacks.end_round())):
-                    break
+                    return True
+        return False
+
+    def _validation_rows(self, held: HeldRows | None) -> Watched | None:
+        given, quantiles = self._data.validation, self._data.task.quantiles
+        watched = held if given is None else OtherRows(self._booster, given)
+        if watched is None or quantiles is None or not self._is_calibrated:
+            return watched
+        return CalibratedRows(watched, quantiles, self._booster.n_rounds)
 
     def _held_rows(self, settings: Settings) -> HeldRows:
         first = self._booster
@@ -123,7 +144,7 @@ class Fit:
             Booster(first.rows, first.loss, settings, first.team, start, fold)
             for fold in self._folds[1:]
         ]
-        return HeldRows([first, *others], self._folds, self._data.task.quantiles)
+        return HeldRows([first, *others], self._folds)
 
     def _state(self, forest: Forest | None = None) -> dict[str, Any]:
         """The fitted attributes, with all rounds so far unless the forest is given."""
@@ -154,7 +175,8 @@ class Fit:
         if self._start is None:
             return None
         forest = with_schema(self._start, self._data.schema).forest
-        base_score = self._earlier.base_score
+        # A fit that calibrates anew grows its trees on the scores before calibration.
+        base_score = self._earlier.base_score if self._is_calibrated else None
         return forest if base_score is None else replace(forest, base_score=base_score)
 
     def _choose_seed(self) -> int:
@@ -166,20 +188,22 @@ class Fit:
             return int(source.integers(2**32))
         return int(check_random_state(source).randint(2**32, dtype=np.uint32))
 
-    def _hold_out(self) -> list[np.ndarray]:
+    def _hold_out(self, team: Team) -> list[np.ndarray]:
         """Split off the validation rows, or return masks of the folds that are held for a time."""
         data, size = self._data, self._estimator.validation_fraction
         rows, stratified = data.training, data.task.classes is not None
-        if self._validation is Validation.SEARCH:
-            return auto_rounds.rows_to_hold(rows, stratified, self._seed)
-        if self._validation not in (Validation.SPLIT, Validation.HELD):
+        if self._validation not in (Validation.SPLIT, Validation.HELD, Validation.SEARCH):
             return []
+        splitter = Splitter(rows, self._seed, stratified, duplicate_keys(rows, team))
+        if self._validation is Validation.SEARCH:
+            return auto_rounds.rows_to_hold(splitter)
         # A fit at the defaults repeats to the bit, however many rows it has.
-        seed = 0 if self._estimator.random_state is None else self._seed
+        if self._estimator.random_state is None:
+            splitter = replace(splitter, seed=0)
         is_held = self._validation is Validation.HELD
         if size is None or (is_held and rows.n_all <= SMALL_TABLE_ROWS):
-            return draw_folds(rows, stratified, seed)
-        held = hold_out(rows, size, stratified, seed)
+            return splitter.draw_folds()
+        held = splitter.hold_out(size)
         if is_held:
             return [held]
         data.validation, data.training = (rows.take(np.flatnonzero(each)) for each in (held, ~held))

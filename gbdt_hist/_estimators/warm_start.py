@@ -32,6 +32,8 @@ class Checkpoint(NamedTuple):
     n_held_rounds: int = 0
     #: Before quantiles were calibrated.
     base_score: np.ndarray | None = None
+    #: The calibration of the earlier fits that this one added to.
+    min_shifts: np.ndarray | None = None
 
 
 def fingerprint(estimator: Any, booster: Booster) -> str:

@@ -13,7 +13,7 @@ from .._training import auto_rounds
 from .._training.boosting import Booster
 from .._training.regression import CallableLoss
 from .._training.stopping import History, MakeScorer, Monitor, Scorer, StoppingRule, Watched
-from .._training.validation import HeldRows, OtherRows, OwnRows, losses_by_target
+from .._training.validation import HeldRows, OwnRows, losses_by_target
 from .._training.validation_split import MIN_HELD, MIN_ROWS, SMALL_TABLE_ROWS
 from .arguments import Arguments
 from .scoring import MAX_SCORED_ROWS, UserScorer, scored_part
@@ -35,6 +35,9 @@ class Validation(Enum):
     SEARCH = auto()
 
 
+_DRAWN = Validation.SPLIT, Validation.HELD
+
+
 def choose_validation(estimator: Any, data: Arguments) -> Validation:
     rows, task, choice = data.training, data.task, estimator.early_stopping
     if data.validation is not None and (choice or estimator.max_iter != "auto"):
@@ -48,11 +51,23 @@ def choose_validation(estimator: Any, data: Arguments) -> Validation:
         can_score = estimator.scoring != "loss" or not isinstance(task.loss, CallableLoss)
         if not (is_worth_it and can_score and rows.can_be_split()):
             return Validation.NONE
+        # Extreme targets would decide the score alone, whatever the other rows still gain.
+        if task.loss.has_extreme_targets(rows):
+            return Validation.NONE
     if not choice:
         return Validation.NONE
     if estimator.validation_fraction is None:
         return Validation.TRAINING
     return Validation.HELD if choice == "auto" else Validation.SPLIT
+
+
+def is_calibrated(estimator: Any, data: Arguments, validation: Validation) -> bool:
+    """Whether the fit shifts its quantiles to cover the validation rows."""
+    if data.task.quantiles is None:
+        return False
+    if validation is Validation.GIVEN and data.validation is not None:
+        return estimator.early_stopping == "auto" and data.validation.n_all >= MIN_ROWS
+    return validation is Validation.HELD
 
 
 @dataclass(frozen=True)
@@ -65,13 +80,13 @@ class Watch:
     booster: Booster
     state: Callable[[], dict[str, Any]]
 
-    def monitor(self, held: HeldRows | None, earlier: np.ndarray | None) -> Monitor:
+    def monitor(
+        self, validation: Watched | None, held: HeldRows | None, earlier: np.ndarray | None
+    ) -> Monitor:
         """`earlier` is the table of scores that a warm start carries on."""
-        given = self.data.validation
-        if given is None and self.validation in (Validation.NONE, Validation.SEARCH):
+        if validation is None and self.validation in (Validation.NONE, Validation.SEARCH):
             return Monitor()
         training, rule = self._training_rows(held), self._rule(held)
-        validation = held if given is None else OtherRows(self.booster, given)
         if validation is None:
             return Monitor(self.deciding_history(training, earlier), None, rule)
         scorer = self._scoring(self.data.given.X)(training.rows, training.scores)
@@ -80,7 +95,7 @@ class Watch:
 
     def deciding_history(self, watched: Watched, earlier: np.ndarray | None = None) -> History:
         """First the estimator's `scoring`, then the losses that keep it from ending a fit early."""
-        is_drawn = isinstance(watched, HeldRows) or self.validation is Validation.SPLIT
+        is_drawn = isinstance(watched, HeldRows) or self.validation in _DRAWN
         is_given, rows = not is_drawn and self.data.validation is not None, watched.rows
         X = (self.data.given_validation if is_given else self.data.given).X
         scorers = [self._scoring(X)(rows, watched.scores)]

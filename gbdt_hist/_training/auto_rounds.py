@@ -13,7 +13,7 @@ from .boosting import Booster
 from .rows import Rows
 from .stopping import History, Watched
 from .validation import HeldRows, rounds_to_learn
-from .validation_split import MIN_HELD, MIN_ROWS, TooFewRowsError, hold_out
+from .validation_split import MIN_HELD, MIN_ROWS, Splitter, TooFewRowsError
 
 MAX_ROUNDS = 2000
 #: Of the features, for each split.
@@ -52,12 +52,12 @@ def least_path(held: Rows) -> float:
     return _DEFAULT_PATH if held.count_queries() < MIN_HELD else 0.0
 
 
-def rows_to_hold(rows: Rows, stratified: bool, seed: int) -> list[np.ndarray]:
+def rows_to_hold(splitter: Splitter) -> list[np.ndarray]:
     """A mask of the rows that the search scores, unless none can be spared."""
-    if rows.n_all < MIN_ROWS:
+    if splitter.rows.n_all < MIN_ROWS:
         return []
     try:
-        return [hold_out(rows, _HELD_SHARE, stratified, seed)]
+        return [splitter.hold_out(_HELD_SHARE)]
     except TooFewRowsError:
         return []
 

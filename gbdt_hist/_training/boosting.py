@@ -17,6 +17,7 @@ from .rows import Rows
 from .sampling import Uniform, Without
 from .target_encoding.encoded_table import EncodedTable
 from .target_encoding.encoder import Encoding, encode_levels
+from .underfitting import has_underfitted_leaf
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +85,20 @@ class Booster:
 
     def add_round(self) -> None:
         self._trees += self._rounds.after(self._trees, self.step)
+
+    def is_underfitted(self) -> bool:
+        """Whether a leaf of the last round still has an error that is far beyond chance."""
+        trees = self._trees[-len(self.base_score) :]
+        forest = Forest.from_trees(self.base_score, trees, self._statistics.ranks)
+        leaves = np.empty((len(self.rows), len(trees)), np.int32)
+        forest.find_leaves(self._statistics.table, leaves, self.team)
+        by_output = zip(self._objective.each_gradients(self.team), leaves.T, trees, strict=True)
+        return any(
+            has_underfitted_leaf(
+                gradients.arrays()[0], leaf_of_row, len(tree.leaves), self.rows.cluster
+            )
+            for gradients, leaf_of_row, tree in by_output
+        )
 
     def forest(self, first_round: int = 0, stop: int | None = None) -> Forest:
         n_outputs = len(self.base_score)

@@ -84,11 +84,11 @@ class TreeLearner:
             gradients, self.leaf_of_row, self.bounds, settings.l1, settings.l2, team
         )
 
-    def regularise(self, penalties: Penalties) -> None:
+    def regularise(self, penalties: Penalties, round_index: int) -> None:
         """Set the penalties of the next trees."""
         self._grower.l2 = self._fitter.l2 = penalties.l2
         self._grower.level_noise = penalties.level_noise
-        self._pruner.split_cost = penalties.split_cost
+        self._pruner.start_round(round_index, penalties.split_cost)
         self._fitter.has_intercept = penalties.has_intercept
 
     def grow(self, index: int, previous: Tree | None, seed: int) -> Tree:
@@ -97,7 +97,7 @@ class TreeLearner:
         Rounding does not depend on `seed`, so a fit without sampling repeats without one.
         """
         seed = (seed + index * _SEED_STRIDE) % 2**32
-        self._settings.min_samples_leaf = self._pruner.min_samples_leaf(index, previous)
+        self._settings.min_samples_leaf = self._pruner.min_samples_leaf(previous)
         if self._settings.sampling is not None:
             self._settings.sampling.draw(
                 self._sample, self._gradients, seed ^ _ROW_SEED, self._team

@@ -49,6 +49,10 @@ class Loss(ABC):
         """The rows that a fit takes its scales, base score and statistics from."""
         return with_clipped_weights(rows)
 
+    def has_extreme_targets(self, rows: Rows) -> bool:
+        """Whether a few targets dwarf the loss of all other rows."""
+        return False
+
     def adapt(self, rows: Rows) -> None:  # noqa: B027
         """Take from the training rows the scales that the loss works in."""
 

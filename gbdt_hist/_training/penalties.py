@@ -18,6 +18,12 @@ _FIRST_L2_SHARE = 0.5
 # On pure noise a split gains the dispersion times a chi-squared variable. This is a little more
 # than that variable for the best split of one feature. The best of p features adds 2 log(p).
 _CHANCE_GAIN = 6.5
+# With many events, a split costs only this share of that gain. At the full cost, pruning misses
+# interactions of features that do nothing alone.
+_MIN_COST_SHARE = 0.5
+# With few events, gains have heavier tails than chi-squared, and a split costs the full gain.
+# At this many, such as claims, the cost is halfway between the two.
+_FEW_EVENTS = 100
 
 
 class Penalties(NamedTuple):
@@ -94,5 +100,8 @@ class PenaltyDecay:
         l2 = start.l2 if self.has_statistics else start.l2 * left
         # The penalty on its two leaves lowers what a split can gain, by chance too.
         cost = start.chance_gain * unexplained * start.hessian / (start.hessian + 2 * l2)
+        # The hessian over the dispersion is about the number of events that the rows hold.
+        rarity = _FEW_EVENTS * start.dispersion / (_FEW_EVENTS * start.dispersion + start.hessian)
+        cost_share = _MIN_COST_SHARE + (1 - _MIN_COST_SHARE) * rarity
         # The more the rows are dispersed, the less a leaf's hessian says about its value.
-        return Penalties(max(l2, cost), noise, cost, start.has_intercept)
+        return Penalties(max(l2, cost), noise, cost_share * cost, start.has_intercept)

@@ -1,29 +1,39 @@
 """Prunes the splits of a tree that noise explains."""
 
+import random
+
 import numpy as np
 
 from .._core.common.tree import Tree
 from .._core.grow.pruning import prune
 
-# How many leaves the rows suffice for, in turn, in the trees that follow one that was pruned away.
-_RETRIED_LEAVES = range(64, 3, -1)
+# A tree with fewer splits than this, half of the default size, was mostly pruned away.
+_FEW_SPLITS = 15
+# A large leaf holds at least 1/24 to 1/6 of the rows. The range varies where the root is split.
+_LARGE_LEAF_SHARES = 1 / 24, 1 / 6
 
 
 class Pruner:
     def __init__(self, min_samples_leaf: int, n_rows: int) -> None:
         self._min_samples_leaf, self._n_rows = min_samples_leaf, n_rows
-        #: Splits that gain less than this on average are pruned.
-        self.split_cost = 0.0
+        self._round_index, self._split_cost = 0, 0.0
 
-    def min_samples_leaf(self, index: int, previous: Tree | None) -> int:
-        """After a tree was pruned away the gradients are the same, and so the next tree would be.
+    def start_round(self, round_index: int, split_cost: float) -> None:
+        """Subtrees whose splits gain less than `split_cost` on average will be pruned."""
+        self._round_index, self._split_cost = round_index, split_cost
 
-        Larger leaves give other trees, whose splits near the middle can reveal an interaction.
+    def min_samples_leaf(self, previous: Tree | None) -> int:
+        """For the tree that follows `previous`, the last tree of the same output.
+
+        A tree that is mostly pruned away barely changes the gradients, so the next tree would
+        repeat it. Half of the time, that tree therefore gets large leaves. Its splits then lie
+        near the middle of a feature, where they reveal interactions.
         """
-        if not self.split_cost or previous is None or len(previous.splits):
+        if not self._split_cost or previous is None or len(previous.splits) >= _FEW_SPLITS:
             return self._min_samples_leaf
-        n_leaves = _RETRIED_LEAVES[index % len(_RETRIED_LEAVES)]
-        return max(self._min_samples_leaf, self._n_rows // n_leaves)
+        generator = random.Random(self._round_index)
+        share = generator.uniform(*_LARGE_LEAF_SHARES) if generator.random() < 0.5 else 0.0
+        return max(self._min_samples_leaf, int(share * self._n_rows))
 
     def prune(self, tree: Tree, leaf_of_row: np.ndarray, bounds: np.ndarray) -> Tree:
-        return prune(tree, self.split_cost, leaf_of_row, bounds) if self.split_cost else tree
+        return prune(tree, self._split_cost, leaf_of_row, bounds) if self._split_cost else tree

@@ -30,6 +30,9 @@ class MeanLoss(Loss):
     def tame(self, rows: Rows) -> Rows:
         return with_clipped_targets(super().tame(rows))
 
+    def has_extreme_targets(self, rows: Rows) -> bool:
+        return with_clipped_targets(rows) is not rows
+
 
 class SquaredError(MeanLoss):
     unit_hessian = True
@@ -155,7 +158,8 @@ class CallableLoss(Loss):
     def scorer(self, rows: Rows, scores: np.ndarray, team: Team) -> Callable[[], float]:
         raise ValueError(
             "scoring='loss' needs the loss's value, which a callable loss does not give. "
-            "Set scoring to a scorer, or give max_iter a number and set early_stopping=False."
+            "Set scoring to a scorer, such as 'neg_mean_squared_error'. Without one, leave out "
+            "X_val, early_stopping=True and max_iter='auto'."
         )
 
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,15 +51,22 @@ class Objective:
             rows.shard.numbers,
         )
 
-    def sums_by_output(self, team: Team) -> list[Start]:
-        """What the fading penalties start from."""
-        rows, loss, gradients, starts = self.rows, self.loss, self.gradients(team), []
-        has_no_outliers = loss.tame(rows) is rows
+    def each_gradients(self, team: Team) -> Iterator[Gradients]:
+        """The gradients of each output in turn, at the current scores."""
+        gradients = self.gradients(team)
         self.derivatives.start_round(team)
         for output in range(len(self.scores)):
             gradients.compute(output)
-            starts.append(measure_start(loss, rows, has_no_outliers, gradients, team))
-        return starts
+            yield gradients
+
+    def sums_by_output(self, team: Team) -> list[Start]:
+        """What the fading penalties start from."""
+        rows, loss = self.rows, self.loss
+        has_no_outliers = loss.tame(rows) is rows
+        return [
+            measure_start(loss, rows, has_no_outliers, gradients, team)
+            for gradients in self.each_gradients(team)
+        ]
 
 
 @dataclass(frozen=True)
@@ -120,7 +127,8 @@ class _TreeMaker:
         recipe, scores = self._recipe, self._recipe.objective.scores
         self._gradients.compute(output)
         if recipe.fading:
-            self._learner.regularise(recipe.fading.penalties(output, self._gradients, self._team))
+            penalties = recipe.fading.penalties(output, self._gradients, self._team)
+            self._learner.regularise(penalties, len(earlier) // len(scores))
         previous = earlier[output - len(scores)] if earlier else None
         tree = self._learner.grow(len(earlier) + output, previous, recipe.seed)
         self._choose_steps(tree, output, step)

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._model.forest import Forest
 from .boosting import Booster
 from .rows import Rows
 from .stopping import Scorer, Watched
@@ -48,27 +47,18 @@ class OwnRows(Watched):
 class HeldRows(Watched):
     """The rows of disjoint folds, each scored by the booster that holds it out.
 
-    The first booster is the fit's own, and `update` keeps the others level with it. A model's
-    residuals are smaller on its training rows than on new ones, so its quantiles lie too close
-    together. Given `quantiles`, each output is therefore shifted to cover its share of these rows.
+    The first booster is the fit's own, and `update` keeps the others level with it.
     """
 
-    def __init__(
-        self,
-        boosters: Sequence[Booster],
-        folds: Sequence[np.ndarray],
-        quantiles: np.ndarray | None = None,
-    ) -> None:
+    def __init__(self, boosters: Sequence[Booster], folds: Sequence[np.ndarray]) -> None:
         held = np.flatnonzero(np.any(folds, axis=0))
         rows, scores = boosters[0].rows.take(held), boosters[0].scores.take(held, axis=1)
         super().__init__(rows.with_unit_weights(), scores)
         #: A mask of the rows that the fit's own booster holds out.
         self.first_fold = folds[0]
-        self._boosters, self._quantiles = boosters, quantiles
+        self._boosters = boosters
         self._sources = [np.flatnonzero(fold) for fold in folds]
         self._places = [np.flatnonzero(fold[held]) for fold in folds]
-        #: By round, what is added to each output.
-        self._shifts: dict[int, np.ndarray] = {}
         self.update()
 
     def update(self) -> None:
@@ -77,18 +67,12 @@ class HeldRows(Watched):
             if booster.n_rounds < n_rounds:
                 booster.add_round()
             self.scores[:, place] = booster.scores.take(source, axis=1)
-        if self._quantiles is not None:
-            pairs = zip(self.rows.y - self.scores, self._quantiles, strict=True)
-            shifts = np.array([self.rows.quantile(*pair) for pair in pairs])
-            # Only outwards. An inward shift can end on a mass of equal targets, such as zeros,
-            # and the final model may then just miss all of them.
-            self._shifts[n_rounds] = np.where(shifts * (self._quantiles - 0.5) > 0, shifts, 0.0)
-            self.scores += self._shifts[n_rounds][:, None]
 
-    def learn(self, first_round: int, n_rounds: int) -> int:
+    def learn(self, first_round: int, n_rounds: int, max_rounds: int) -> int:
         """Leave the fit's booster with `n_rounds`, of which the last are regrown on all rows.
 
-        Returns the number of rounds before those, which is at least `first_round`.
+        More follow, up to `max_rounds`, while the booster clearly underfits some rows.
+        Returns the number of rounds before the regrown ones, which is at least `first_round`.
         """
         booster = self._boosters[0]
         # Heavy rows that join late drag their neighbours along, with no rounds left to mend that.
@@ -100,12 +84,9 @@ class HeldRows(Watched):
         booster.learn_all_rows()
         while booster.n_rounds < n_rounds:
             booster.add_round()
+        while booster.n_rounds < max_rounds and booster.is_underfitted():
+            booster.add_round()
         return n_kept
-
-    def calibrated(self, forest: Forest) -> Forest:
-        if self._quantiles is None:
-            return forest
-        return replace(forest, base_score=forest.base_score + self._shifts[forest.n_rounds])
 
 
 def losses_by_target(booster: Booster, rows: Rows, scores: np.ndarray) -> list[Scorer]:

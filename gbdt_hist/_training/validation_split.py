@@ -1,14 +1,16 @@
 """Which rows are held out for validation."""
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._core.common.cluster import Cluster
+from .._core.data.bin_edges import sample_rows
 from .._input import ragged
 from .._input.shard import WHOLE, Shard
 from .outliers import is_overweight
-from .rows import Rows
+from .rows import Rows, class_totals
 
 #: With fewer rows than this, none can be spared.
 MIN_ROWS = 50
@@ -26,34 +28,64 @@ class TooFewRowsError(ValueError):
     """No rows can be held out."""
 
 
-def hold_out(rows: Rows, size: float, stratified: bool, seed: int) -> np.ndarray:
-    """A mask of validation rows. `size` is their share if under 1, else their number.
+@dataclass(frozen=True)
+class Splitter:
+    """Draws validation rows from `rows`. Queries stay whole, and so do groups of duplicates."""
 
-    Queries stay whole. With `stratified`, each class gives its share, and at least one row
-    unless that is its last. A row that outweighs all others is kept for training.
-    """
-    share, kept = size if size < 1 else size / rows.n_all, is_overweight(rows)
-    if rows.queries is not None:
-        held = _draw_queries(rows.queries, rows.cluster, share, seed)
-        kept = np.isin(rows.queries, rows.cluster.join(rows.queries[kept]))
-    elif stratified:
-        held = _draw_by_class(rows, share, seed)
-    else:
-        held = _draw(len(rows), rows.shard, share, seed)
-    spared = held & ~kept
-    return spared if rows.cluster.max(spared.any()) else held
+    rows: Rows
+    seed: int
+    #: Whether each class gives its share, and at least one row unless that is its last.
+    stratified: bool = False
+    #: What `duplicate_keys` gave.
+    duplicates: np.ndarray | None = None
 
+    def hold_out(self, size: float) -> np.ndarray:
+        """A mask of validation rows. `size` is their share if under 1, else their number.
 
-def draw_folds(rows: Rows, stratified: bool, seed: int) -> list[np.ndarray]:
-    """Masks of disjoint fifths of a small table: as many as hold enough rows between them."""
-    n_wanted = math.ceil(_N_FOLDS * _ENOUGH_FOLD_ROWS / rows.n_all)
-    folds, is_left = [], np.ones(len(rows), bool)
-    for n_left in range(_N_FOLDS, 1, -1)[:n_wanted]:
-        fold = is_left.copy()
-        fold[is_left] = hold_out(rows.take(np.flatnonzero(is_left)), 1 / n_left, stratified, seed)
-        folds.append(fold)
-        is_left &= ~fold
-    return [*folds, is_left & ~is_overweight(rows)][:n_wanted]
+        A row that outweighs all others is kept for training.
+        """
+        rows = self.rows
+        share, kept = size if size < 1 else size / rows.n_all, is_overweight(rows)
+        if rows.queries is not None:
+            held = _draw_queries(rows.queries, rows.cluster, share, self.seed)
+            kept = np.isin(rows.queries, rows.cluster.join(rows.queries[kept]))
+        elif self.stratified:
+            held = _draw_by_class(rows, share, self.seed)
+        else:
+            held = _draw(len(rows), rows.shard, share, self.seed)
+        if self.duplicates is not None:
+            held = self._draw_groups(self.duplicates, share, held)
+        spared = held & ~kept
+        return spared if rows.cluster.max(spared.any()) else held
+
+    def draw_folds(self) -> list[np.ndarray]:
+        """Masks of disjoint fifths of a small table: as many as hold enough rows between them."""
+        n_wanted = math.ceil(_N_FOLDS * _ENOUGH_FOLD_ROWS / self.rows.n_all)
+        folds, is_left = [], np.ones(len(self.rows), bool)
+        for n_left in range(_N_FOLDS, 1, -1)[:n_wanted]:
+            fold = is_left.copy()
+            fold[is_left] = self._take(np.flatnonzero(is_left)).hold_out(1 / n_left)
+            folds.append(fold)
+            is_left &= ~fold
+        return [*folds, is_left & ~is_overweight(self.rows)][:n_wanted]
+
+    def _take(self, chosen: np.ndarray) -> "Splitter":
+        duplicates = None if self.duplicates is None else self.duplicates[chosen]
+        return replace(self, rows=self.rows.take(chosen), duplicates=duplicates)
+
+    def _draw_groups(self, keys: np.ndarray, share: float, by_row: np.ndarray) -> np.ndarray:
+        """A class keeps the draw `by_row` if none of its groups is drawn, or far too many rows."""
+        rows, by_group = self.rows, np.zeros(len(keys), bool)
+        # The number of rows sets the draws of successive folds apart.
+        salt = np.random.default_rng([self.seed, rows.n_all]).integers(2**32, dtype=np.uint32)
+        by_group[sample_rows(len(keys), share, keys ^ salt)] = True
+        labels = rows.y[0] if self.stratified else np.zeros(len(keys), int)
+        n_classes = int(rows.greatest(labels)) + 1
+        sizes, n_held = (
+            class_totals(each, n_classes, None, rows.cluster) for each in (labels, labels[by_group])
+        )
+        is_fair = (n_held > 0) & (2 * (sizes - n_held) >= (1 - share) * sizes)
+        return np.where(is_fair[labels], by_group, by_row)
 
 
 def _draw_queries(codes: np.ndarray, cluster: Cluster, share: float, seed: int) -> np.ndarray:

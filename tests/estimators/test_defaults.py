@@ -176,7 +176,7 @@ def test_auto_does_not_depend_on_early_stopping():
 def test_auto_with_a_callable_loss_gives_advice_that_works():
     X, y = signal(100)
     model = HistGBRegressor(lambda y, raw: (raw - y, np.ones_like(y)), max_iter="auto")
-    with pytest.raises(ValueError, match="scoring to a scorer, or give max_iter a number"):
+    with pytest.raises(ValueError, match=r"scoring to a scorer.*leave out .*max_iter='auto'"):
         model.fit(X, y)
     assert model.set_params(scoring="r2").fit(X, y).score(X, y) > 0.3
     assert model.set_params(scoring="loss", max_iter=5, early_stopping=False).fit(X, y).n_iter_ == 5

@@ -6,7 +6,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.callback import FitCallback
 from sklearn.metrics import get_scorer, log_loss, mean_squared_error, r2_score
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -190,6 +190,11 @@ def test_validation_has_its_offset(scoring):
         ({}, {"X_val": X_VAL, "y_val": X_VAL}, "y_val has 5 columns"),
         ({"early_stopping": True, "validation_fraction": 1000}, {}, "validation_fraction"),
         ({"early_stopping": True, "loss": pseudo_huber}, {}, "scoring='loss'.*callable loss"),
+        (
+            {"early_stopping": False, "loss": pseudo_huber},
+            {"X_val": X_VAL, "y_val": Y_VAL},
+            "Set scoring to a scorer.*leave out X_val",
+        ),
         ({"early_stopping": True, "scoring": lambda *_: np.nan}, {}, "gave NaN"),
         ({"scoring": "best"}, {}, "scoring"),
     ],
@@ -228,6 +233,11 @@ def test_a_score_without_the_offset_warns():
         for scoring in (None, named):
             with pytest.warns(UserWarning, match=f"{model.__name__} was fitted with an offset"):
                 cross_val_score(pipeline, X, y, params=params, cv=2, scoring=scoring)
+
+
+def test_cross_validated_predictions_without_the_offset_warn():
+    with pytest.warns(UserWarning, match="cross_val_predict cannot pass it"):
+        cross_val_predict(HistGBRegressor(max_iter=2), X, Y, params={"offset": X[:, 0]}, cv=2)
 
 
 @pytest.mark.filterwarnings("error")

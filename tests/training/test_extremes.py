@@ -7,7 +7,7 @@ from gbdt_hist import HistGBClassifier, HistGBRegressor
 from gbdt_hist._input.table import Table
 from gbdt_hist._training.outliers import with_clipped_targets, with_clipped_weights
 from gbdt_hist._training.rows import Rows
-from gbdt_hist._training.validation_split import hold_out
+from gbdt_hist._training.validation_split import Splitter
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.problems import problem, signal
 
@@ -85,7 +85,7 @@ def test_heavy_tails_and_rare_events_are_not_extreme():
 @pytest.mark.parametrize("queries", [None, np.arange(1000) // 10])
 def test_a_row_that_outweighs_all_others_is_never_held_out(queries):
     rows = rows_of(np.zeros(1000), weights=np.r_[1e6, np.ones(999)], queries=queries)
-    held = np.array([hold_out(rows, 0.5, False, seed) for seed in range(20)])
+    held = np.array([Splitter(rows, seed).hold_out(0.5) for seed in range(20)])
     assert not held[:, : 1 if queries is None else 10].any()
     assert held[:, 10:].mean() == pytest.approx(0.5, abs=0.01)
 

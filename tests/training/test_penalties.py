@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import log_loss, mean_tweedie_deviance
+from sklearn.metrics import log_loss, mean_tweedie_deviance, r2_score
 
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
 from tests.cluster.threads import assert_same_model, fit_on_threads
@@ -70,6 +70,16 @@ def test_pruning_costs_nothing_on_a_clean_signal(loss, shape):
         for p in (model.fit(X[:3000], y[:3000]).predict(X[3000:]) for model in models)
     )
     assert pruned < 1.1 * whole
+
+
+@pytest.mark.parametrize(("n_rows", "choice"), [(4000, "auto"), (12_000, "auto"), (12_000, False)])
+def test_pruning_finds_an_interaction_among_many_features(n_rows, choice):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows + 4000, 30))
+    mean = np.where(X[:, 7] * X[:, 19] > 0, 3.0, 1.0)
+    y = rng.poisson(mean)
+    model = HistGBRegressor("poisson", early_stopping=choice).fit(X[:n_rows], y[:n_rows])
+    assert r2_score(mean[n_rows:], model.predict(X[n_rows:])) > 0.5
 
 
 def test_a_rare_class_keeps_its_share():
