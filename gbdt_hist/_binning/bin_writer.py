@@ -13,19 +13,25 @@ from .._core.data.sparse_binning import SparseBinner, by_feature, keep_range
 from .._input import ragged
 from .._input.table import Table
 from .edges import midway
-from .layout import Block, Layout, slots_of_bins
+from .layout import BlockLayout, Layout, slots_of_bins
 
+# Sparse rows that one call bins: enough to hide the cost of a call from Python.
 _ROWS_PER_TASK = 2**15
-# The row loop looks ahead past the end of a list, where row numbers may exceed the last by 63.
+# The histogram kernel prefetches past the end of a list of rows, where a row number may exceed the
+# last by 63. The offsets of sparse rows are padded for that.
 _SPARE_ROWS = 128
 
 
 class BinWriter:
-    """Here features stand in the order of the user's columns."""
+    """Call `write_dense` and `write_sparse`, then `finish`.
+
+    Here features stand in the order of the user's columns, and not in that of their panels.
+    """
 
     def __init__(self, layout: Layout, edges: np.ndarray, n_rows: int, team: Team) -> None:
         self.layout, self.edges, self.n_rows, self.team = layout, edges, n_rows, team
         self.features = layout.features[np.argsort(layout.features["source"])]
+        # The smallest value in each bin. A threshold lies midway between that and the edge below.
         self.smallest = np.full(len(edges), np.inf)
         self.bytes = np.zeros((layout.count_columns(Storage.BYTES), n_rows), np.uint8)
         wide_type = _code_type(sum(block.n_slots for block in layout.blocks_of(Storage.WIDE)))
@@ -33,7 +39,7 @@ class BinWriter:
         self.sparse_rows: list[tuple[np.ndarray, np.ndarray | None]] = []
         self.entries = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.uint8)
 
-    def code_dense(self, table: Table, chosen: np.ndarray) -> None:
+    def write_dense(self, table: Table, chosen: np.ndarray) -> None:
         features = self.features[chosen]
         n_edges = features["n_bins"] * (1 - features["categorical"])
         bins = ragged.ranges(features["first_bin"], n_edges)
@@ -45,13 +51,14 @@ class BinWriter:
             reader, features, edges, self.layout.codes, self.bytes, self.wide, self.team
         )[used]
 
-    def code_sparse(
+    def write_sparse(
         self, table: Table, chosen: np.ndarray, zero_bins: np.ndarray, has_zero: np.ndarray
     ) -> None:
         if len(chosen) == 0:
             return
         features = self.features[chosen]
         self.smallest[(features["first_bin"] + zero_bins)[has_zero]] = 0
+        # Fill the columns with the code of zero, as only the non-zeros are visited below.
         alone = features["zero_bin"] == 0
         self.bytes[features["column"][alone]] = zero_bins[alone, None]
         for block in self.layout.blocks_of(Storage.WIDE):
@@ -59,13 +66,13 @@ class BinWriter:
             bundled = panels["n_features"] == 0
             self.wide[bundled] = panels["first_slot"][bundled, None] - block.first_slot
         reader = Reader(table, features["source"].copy())
-        encoder = SparseBinner(
+        binner = SparseBinner(
             reader, features, self.edges, self.layout.codes, self.bytes, self.wide
         )
 
         def encode(part: tuple[int, int]) -> tuple[np.ndarray, ...]:
             smallest = np.full(len(self.edges), np.inf)
-            return smallest, *encoder.encode(*part, smallest)
+            return smallest, *binner.encode(*part, smallest)
 
         # Each task has its own `smallest`, so with very many bins there are fewer.
         n_tasks = max(self.team.size, self.n_rows // max(_ROWS_PER_TASK, len(self.edges)))
@@ -103,7 +110,7 @@ class BinWriter:
         """Keep the sparse features' entries both by row, as slots, and by feature, as codes."""
         offsets, slots = np.append(ragged.starts(counts), len(bins)), slots_of_bins(self.features)
 
-        def rows_of(block: Block) -> tuple[np.ndarray, np.ndarray]:
+        def rows_of(block: BlockLayout) -> tuple[np.ndarray, np.ndarray]:
             own_offsets, kept = keep_range(offsets, bins, slots, block.first_slot, block.n_slots)
             padded = np.pad(own_offsets, (0, _SPARE_ROWS), "edge")
             return kept.astype(_code_type(block.n_slots)), padded

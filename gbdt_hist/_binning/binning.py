@@ -1,4 +1,11 @@
-"""Turns a table into the binned dataset that trees are grown on."""
+"""Turns a table into the binned dataset that trees are grown on.
+
+1. Set the mostly-zero features apart, to be read by their non-zeros (`bundling`).
+2. Find the bin edges of the numeric features (`edges`). A categorical level is its own bin.
+3. Bundle the mostly-zero features that are mutually exclusive (`bundling`).
+4. Decide where each feature is stored, and where its bins lie in a histogram (`histogram_layout`).
+5. Map every value to its bin, and store the bin's code (`bin_writer`).
+"""
 
 from dataclasses import dataclass
 
@@ -12,7 +19,7 @@ from .._input.table import Table
 from .bin_writer import BinWriter
 from .bundling import Bundles, bundle, split_off_sparse
 from .edges import EdgeFinder, Edges
-from .histogram_layout import Work, lay_out
+from .histogram_layout import Workload, lay_out
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +27,7 @@ class BinSettings:
     max_bins: int
     #: Features that could never fill a leaf are left out.
     min_samples_leaf: int
-    #: None bundles nothing.
+    #: The share of rows on which a bundle may lose a value. None bundles nothing.
     conflict_rate: float | None
     #: On a cluster, how many workers divide the blocks of features.
     n_sharers: int | None
@@ -41,7 +48,7 @@ def bin_table(
     in_dense = np.flatnonzero(is_dense).astype(np.int32)
     finder = EdgeFinder(weights, settings.max_bins, settings.min_samples_leaf, team, shard)
     sparse_edges = finder.learn(sparse_table, in_sparse)
-    features, edges = _describe(
+    features, edges = _describe_features(
         table, (in_dense, finder.learn(table, in_dense)), (in_sparse, sparse_edges)
     )
 
@@ -49,18 +56,20 @@ def bin_table(
     bundles = bundle(sparse_table, in_sparse, settings.conflict_rate, team)
     from_sparse = np.searchsorted(features["source"], in_sparse)
     zero_bins = 1 + np.add.reduceat(edges < 0, features["first_bin"], dtype=np.int32)[from_sparse]
-    numbers, stored = _plan_storage(features, from_sparse, zero_bins, bundles)
+    bundle_of, stored = _plan_storage(features, from_sparse, zero_bins, bundles)
     n_all_rows = table.n_rows + shard.n_others
-    n_entries = int(bundles.counts[bundles.is_thin].sum())
-    work = Work(n_all_rows, table.n_features, n_entries, team.size, settings.n_sharers)
+    n_entries = int(bundles.counts[bundles.is_sparse].sum())
+    work = Workload(n_all_rows, table.n_features, n_entries, team.size, settings.n_sharers)
 
-    coder = BinWriter(lay_out(features, numbers, stored, work), edges, table.n_rows, team)
-    coder.code_dense(table, np.delete(np.arange(len(features)), from_sparse))
-    coder.code_sparse(sparse_table, from_sparse, zero_bins, bundles.counts < n_all_rows)
-    return coder.finish(n_all_rows)
+    writer = BinWriter(lay_out(features, bundle_of, stored, work), edges, table.n_rows, team)
+    writer.write_dense(table, np.delete(np.arange(len(features)), from_sparse))
+    writer.write_sparse(sparse_table, from_sparse, zero_bins, bundles.counts < n_all_rows)
+    return writer.finish(n_all_rows)
 
 
-def _describe(table: Table, *numeric: tuple[np.ndarray, Edges]) -> tuple[np.ndarray, np.ndarray]:
+def _describe_features(
+    table: Table, *numeric: tuple[np.ndarray, Edges]
+) -> tuple[np.ndarray, np.ndarray]:
     """The features that can split, and each bin's edge: infinite for first and last bins."""
     n_values = table.n_levels.copy()
     for sources, found in numeric:
@@ -82,14 +91,17 @@ def _describe(table: Table, *numeric: tuple[np.ndarray, Edges]) -> tuple[np.ndar
 def _plan_storage(
     features: np.ndarray, from_sparse: np.ndarray, zero_bins: np.ndarray, bundles: Bundles
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Mark the features that leave out their zero bin. Return all bundles, and the stored bins."""
-    numbers = np.arange(len(features))
-    numbers[from_sparse] = len(features) + bundles.number
-    features["storage"][from_sparse[bundles.is_thin]] = Storage.SPARSE
-    implicit = bundles.is_thin | (np.bincount(bundles.number)[bundles.number] > 1)
+    """Set the storage and zero bin of the features that are sparse or bundled.
+
+    Returns each feature's bundle, and for each bin whether it is stored.
+    """
+    bundle_of = np.arange(len(features))
+    bundle_of[from_sparse] = len(features) + bundles.number
+    features["storage"][from_sparse[bundles.is_sparse]] = Storage.SPARSE
+    implicit = bundles.is_sparse | (np.bincount(bundles.number)[bundles.number] > 1)
     features["zero_bin"][from_sparse[implicit]] = zero_bins[implicit]
     stored = np.ones(features["n_bins"].sum(), bool)
     firsts = features["first_bin"][from_sparse[implicit]]
     stored[firsts] = bundles.has_missing[implicit]
     stored[firsts + zero_bins[implicit]] = False
-    return numbers, stored
+    return bundle_of, stored

@@ -1,4 +1,7 @@
-"""Finds the mostly-zero features, and the bundles in which they share a column."""
+"""Exclusive feature bundling: finds the mostly-zero features, and lets them share columns.
+
+Two features *conflict* on a row where both are non-zero.
+"""
 
 from typing import NamedTuple
 
@@ -8,27 +11,29 @@ from scipy import sparse
 from .._core.common.threads import Team
 from .._core.data.bundling import find_bundles, find_colliding
 from .._core.data.reader import Reader
-from .._core.data.sparse_binning import by_feature, extract, survey
+from .._core.data.sparse_binning import by_feature, count_nonzeros, extract_nonzeros
 from .._input import ragged
 from .._input.shard import Shard
 from .._input.table import Table
 
 # An entry of a sparse row costs about as much as this many rows of a dense column.
 _ENTRY_COST = 5
-# Fewer thin bundles than this do not pay for a further pass over the rows.
+# Fewer sparse bundles than this do not pay for a further pass over the rows.
 _MIN_SPARSE_BUNDLES = 8
-# Dense features are told apart on this many rows. A mistake costs time, and changes no result.
+# Rows sampled to tell which features are mostly zero. A mistake costs time, and changes no result.
 _PROBE_ROWS = 1000
-_CELLS_PER_TASK = 2**20
+# Values that a thread reads at a time, which bounds its buffer to 8 MB of doubles.
+_VALUES_PER_TASK = 2**20
 
 
 class Bundles(NamedTuple):
-    """All by feature."""
+    """Each array has an element for each feature."""
 
+    #: The feature's bundle.
     number: np.ndarray
     #: Whether its bundle is so empty that it is stored as entries rather than as a column.
-    is_thin: np.ndarray
-    #: Its values other than zero.
+    is_sparse: np.ndarray
+    #: The feature's number of non-zeros.
     counts: np.ndarray
     has_missing: np.ndarray
 
@@ -38,10 +43,8 @@ def split_off_sparse(
 ) -> tuple[Table, np.ndarray]:
     """The features to be handled by their non-zeros, and a table that has them in sparse rows."""
     numeric = table.n_levels < 0
-    if (
-        len(set(shard.cluster.gather(sparse.issparse(table.matrix) and frozenset(table.columns))))
-        > 1
-    ):
+    beside_sparse_matrix = sparse.issparse(table.matrix) and frozenset(table.columns)
+    if len(set(shard.cluster.gather(beside_sparse_matrix))) > 1:
         raise ValueError("X must be sparse in the same columns on all workers, or on none.")
     if sparse.issparse(table.matrix):
         numeric[list(table.columns)] = False
@@ -51,8 +54,8 @@ def split_off_sparse(
     if len(features) < 2:
         return table, features[:0]
     reader = Reader(table, features)
-    parts = ragged.cut(table.n_rows, -(-table.n_rows * len(features) // _CELLS_PER_TASK))
-    found = team.map(lambda part: extract(reader, features, *part), parts or [(0, 0)])
+    parts = ragged.cut(table.n_rows, -(-table.n_rows * len(features) // _VALUES_PER_TASK))
+    found = team.map(lambda part: extract_nonzeros(reader, features, *part), parts or [(0, 0)])
     counts, indices, values = map(np.concatenate, zip(*found, strict=True))
     offsets = ragged.narrow(np.append(ragged.starts(counts), len(values)))
     matrix = sparse.csr_array((values, indices, offsets), shape=(table.n_rows, table.n_features))
@@ -64,28 +67,28 @@ def bundle(table: Table, features: np.ndarray, conflict_rate: float | None, team
     if len(features) == 0:
         return Bundles(np.zeros(0, np.int32), *np.zeros((3, 0), bool))
     reader = Reader(table, features)
-    counts, *maxima = survey(reader, team)
+    counts, *maxima = count_nonzeros(reader, team)
     counts, n_rows = team.cluster.sum(counts), team.cluster.sum(table.n_rows)
-    has_missing, last_met, most_met = team.cluster.max(maxima)
+    has_missing, last_conflict, most_conflicts = team.cluster.max(maxima)
     number = np.arange(len(features))
     if conflict_rate is not None:
-        number = _bundle_neighbours(last_met)
+        number = _bundle_neighbours(last_conflict)
         budget = int(conflict_rate * n_rows) if team.cluster.size == 1 else 0
         # No lossless bundling has fewer bundles than the fullest row has non-zeros.
-        if budget or number.max() > most_met.max():
+        if budget or number.max() > most_conflicts.max():
             number = _bundle_greedily(reader, counts, budget, team)
-    is_thin = np.bincount(number, counts) * _ENTRY_COST < n_rows
-    is_thin &= is_thin.sum() >= _MIN_SPARSE_BUNDLES
-    return Bundles(number, is_thin[number], counts, has_missing > 0)
+    is_sparse = np.bincount(number, counts) * _ENTRY_COST < n_rows
+    is_sparse &= is_sparse.sum() >= _MIN_SPARSE_BUNDLES
+    return Bundles(number, is_sparse[number], counts, has_missing > 0)
 
 
-def _bundle_neighbours(last_met: np.ndarray) -> np.ndarray:
-    """The longest runs of features that never meet. For one-hot output they are its variables."""
+def _bundle_neighbours(last_conflict: np.ndarray) -> np.ndarray:
+    """The longest runs of features without a conflict, such as each one-hot variable."""
     firsts = [0]
-    for feature, met in enumerate(last_met.tolist()):
-        if met > firsts[-1]:
+    for feature, conflict in enumerate(last_conflict.tolist()):
+        if conflict > firsts[-1]:
             firsts.append(feature)
-    return np.arange(len(firsts)).repeat(np.diff(firsts, append=len(last_met)))
+    return np.arange(len(firsts)).repeat(np.diff(firsts, append=len(last_conflict)))
 
 
 def _bundle_greedily(reader: Reader, counts: np.ndarray, budget: int, team: Team) -> np.ndarray:
@@ -93,7 +96,8 @@ def _bundle_greedily(reader: Reader, counts: np.ndarray, budget: int, team: Team
     offsets, rows, _ = by_feature(reader, False, team)
     orders = [np.arange(len(counts)), np.argsort(-counts, kind="stable")]
     cluster, number = team.cluster, None
-    # On a cluster the worker with most rows proposes, and a feature that collides anywhere leaves.
+    # On a cluster, the worker with most rows proposes the bundles. A feature that has a conflict on
+    # any worker then leaves its bundle.
     leader = int(np.argmax(cluster.gather(reader.n_rows)))
     if cluster.rank == leader:
         trials = team.map(
@@ -102,20 +106,20 @@ def _bundle_greedily(reader: Reader, counts: np.ndarray, budget: int, team: Team
         number = min(trials, key=np.max)
     number = cluster.gather(number)[leader]
     if cluster.size > 1:
-        leaves = cluster.max(find_colliding(offsets, rows, number, reader.n_rows))
-        number = np.where(leaves, number.max() + leaves.cumsum(), number)
+        must_leave = cluster.max(find_colliding(offsets, rows, number, reader.n_rows))
+        number = np.where(must_leave, number.max() + must_leave.cumsum(), number)
     return number
 
 
 def _mostly_zero(table: Table, features: np.ndarray, shard: Shard) -> np.ndarray:
     probe = table.take(shard.sample(table.n_rows, _PROBE_ROWS))
-    groups = np.array_split(features, len(features) * probe.n_rows // _CELLS_PER_TASK + 1)
+    groups = np.array_split(features, len(features) * probe.n_rows // _VALUES_PER_TASK + 1)
     nonzero = np.vstack([Reader(probe, group).read() != 0 for group in groups])
     counts, n_rows = shard.cluster.sum(nonzero.sum(axis=1)), shard.cluster.sum(probe.n_rows)
     chosen = counts * _ENTRY_COST < n_rows
     # The common levels of a one-hot variable are not rare, but they exclude their neighbours.
-    meets_next = shard.cluster.max((nonzero[:-1] & nonzero[1:]).any(axis=1))
-    excludes_next = ~meets_next & (counts[:-1] + counts[1:] > 0)
+    conflicts_with_next = shard.cluster.max((nonzero[:-1] & nonzero[1:]).any(axis=1))
+    excludes_next = ~conflicts_with_next & (counts[:-1] + counts[1:] > 0)
     chosen[:-1] |= excludes_next
     chosen[1:] |= excludes_next
     return chosen & (counts < n_rows)

@@ -1,4 +1,12 @@
-"""Works out a layout: lanes for the columns, panels for the lanes, and blocks for the threads."""
+"""Decides the layout of binned data and of histograms. dataset.pxd explains the terms.
+
+1. Each bundle, and each feature outside a bundle, gets a column, and each stored bin gets a code.
+2. Each column and each bundled feature gets a lane: one of the LANES positions in a panel.
+3. Lanes are sorted by length and grouped into blocks, which threads sum independently.
+4. Each block's lanes are packed into panels, which fixes every bin's slot.
+
+The layout changes the speed of a fit, and never its result.
+"""
 
 from typing import NamedTuple
 
@@ -6,33 +14,39 @@ import numpy as np
 
 from .._core.data.dataset import BLOCK_FEATURES, BYTE_BINS, LANES, PANEL, Storage
 from .._input import ragged
-from .layout import Block, Layout, slots_of_bins
+from .layout import BlockLayout, Layout, slots_of_bins
 
-# On so few rows, merging one histogram per thread costs more than dividing the features does.
-_FEW_ROWS = 50_000
-# Sparse rows with this many entries in all for each slot can keep one more thread busy.
+# Up to this many rows, merging one histogram per thread costs more than dividing the features does.
+_MAX_ROWS_DIVIDED_BY_FEATURES = 50_000
+# A thread that takes a share of the sparse rows must clear and merge a histogram of its own. That
+# pays once the thread adds this many entries for each slot.
 _ENTRIES_PER_SLOT = 40
-# A block of sparse features is worth its pass over the rows if it has this many entries in each.
+# A block of sparse features takes a pass over the rows, which pays from this many entries a row.
 _MIN_ENTRIES_PER_ROW = 4
+# Tall data is divided by blocks only with this many for each thread, so that the load evens out.
+_MIN_BLOCKS_PER_THREAD = 4
+# The region of the bundled features, after those of the storages.
 _BUNDLED = max(Storage) + 1
 
 # A column, or a feature without a column of its own. The region is a storage, or _BUNDLED.
 _LANE = np.dtype([(name, np.int64) for name in ("region", "length", "feature", "block", "slot")])
 
 
-class Work(NamedTuple):
-    """The size of a table on all workers together, and who shares it."""
+class Workload(NamedTuple):
+    """The size of a table on all workers together, and how many threads and workers share it."""
 
     n_rows: int
     n_columns: int
-    #: Of the SPARSE features.
+    #: The non-zeros of the SPARSE features.
     n_entries: int
     n_threads: int
     #: On a cluster, how many workers divide the blocks. Slots then depend on no worker's threads.
     n_sharers: int | None
 
 
-def lay_out(features: np.ndarray, bundles: np.ndarray, stored: np.ndarray, work: Work) -> Layout:
+def lay_out(
+    features: np.ndarray, bundles: np.ndarray, stored: np.ndarray, work: Workload
+) -> Layout:
     """Place features, each in a bundle. `stored` tells for each bin whether it needs a code.
 
     The features come with their source, bins and zero bin, and SPARSE storage where it applies.
@@ -49,11 +63,12 @@ def lay_out(features: np.ndarray, bundles: np.ndarray, stored: np.ndarray, work:
     features = features.copy()
     features["storage"] = columns["region"]
     features["column"] = place[column_of] - np.searchsorted(lanes["region"], columns["region"])
-    features["first_slot"], features["slot_stride"] = own_lanes["slot"], _step(own_lanes)
+    features["first_slot"], features["slot_stride"] = own_lanes["slot"], _slot_stride(own_lanes)
     n_slots, n_summed_slots = int(panels["n_slots"].sum()), sum(each.n_slots for each in blocks)
-    origins = _trace_bundles(features, columns, codes, range(n_summed_slots, n_slots))
+    origins = _find_origins(features, columns, codes, range(n_summed_slots, n_slots))
     _code_wide_by_slot(features, columns, codes, blocks)
-    is_even = len(blocks) >= work.n_threads * (1 if work.n_rows <= _FEW_ROWS else 4)
+    is_tall = work.n_rows > _MAX_ROWS_DIVIDED_BY_FEATURES
+    is_even = len(blocks) >= work.n_threads * (_MIN_BLOCKS_PER_THREAD if is_tall else 1)
     return Layout(
         n_columns=work.n_columns,
         n_bundles=int(np.count_nonzero(np.bincount(bundles))),
@@ -112,7 +127,7 @@ def _make_lanes(
     return lanes, lane_of
 
 
-def _sort_into_blocks(lanes: np.ndarray, work: Work) -> np.ndarray:
+def _sort_into_blocks(lanes: np.ndarray, work: Workload) -> np.ndarray:
     """Give each lane a number for its block, and return the order in which lanes are to stand."""
     # A panel is as long as its longest lane, so lanes of like length share one.
     order = np.lexsort([-lanes["length"], lanes["feature"] < 0, lanes["region"]])
@@ -120,50 +135,51 @@ def _sort_into_blocks(lanes: np.ndarray, work: Work) -> np.ndarray:
     in_bytes, in_sparse = order[regions == Storage.BYTES], order[regions == Storage.SPARSE]
     n_threads = 1 if work.n_sharers else work.n_threads
     blocks[in_bytes] = np.arange(len(in_bytes)) // _byte_width(len(in_bytes), work, n_threads)
-    # Dealt round by panels, each block gets its share of both the entries and the slots.
+    # Panels go to the blocks in turn, so each block gets an even share of entries and of slots.
     n_blocks = _count_sparse_blocks(int(lanes["length"][in_sparse].sum()), work, n_threads)
     blocks[in_sparse] = np.arange(len(in_sparse)) // LANES % n_blocks
     blocks += lanes["region"] * len(lanes)
     return order[np.argsort(blocks[order], kind="stable")]
 
 
-def _byte_width(n_columns: int, work: Work, n_threads: int) -> int:
+def _byte_width(n_columns: int, work: Workload, n_threads: int) -> int:
     """Columns in a block: whole panels on many rows, and on few an even share for each thread."""
     n_sharers = work.n_sharers or 1
-    n_blocks = _parts(n_columns, BLOCK_FEATURES * n_sharers) * n_sharers
-    if work.n_rows > _FEW_ROWS:
-        return _parts(n_columns, n_blocks * LANES) * LANES
-    n_blocks = min(_parts(n_blocks, n_threads) * n_threads, _parts(n_columns, LANES))
-    return _parts(n_columns, n_blocks)
+    n_blocks = _count_parts(n_columns, BLOCK_FEATURES * n_sharers) * n_sharers
+    if work.n_rows > _MAX_ROWS_DIVIDED_BY_FEATURES:
+        return _count_parts(n_columns, n_blocks * LANES) * LANES
+    n_blocks = min(_count_parts(n_blocks, n_threads) * n_threads, _count_parts(n_columns, LANES))
+    return _count_parts(n_columns, n_blocks)
 
 
-def _count_sparse_blocks(n_slots: int, work: Work, n_threads: int) -> int:
-    """Threads that divide the rows each clear and merge all slots. Many are divided instead."""
+def _count_sparse_blocks(n_slots: int, work: Workload, n_threads: int) -> int:
+    """One block if the rows can keep all threads busy. With many slots, features are divided."""
     by_rows = max(1, work.n_entries // max(1, _ENTRIES_PER_SLOT * n_slots))
     affordable = work.n_entries // max(1, _MIN_ENTRIES_PER_ROW * work.n_rows)
-    return max(1, min(_parts(n_threads, by_rows), affordable))
+    return max(1, min(_count_parts(n_threads, by_rows), affordable))
 
 
-def _parts(n_items: int, size: int) -> int:
+def _count_parts(n_items: int, size: int) -> int:
     """How many parts of this size hold the items. At least one."""
     return max(1, -(-n_items // size))
 
 
-def _step(lanes: np.ndarray) -> np.ndarray:
+def _slot_stride(lanes: np.ndarray) -> np.ndarray:
+    """Slots from one bin of a lane to the next, which is also the lanes in its panel."""
     return np.where(lanes["region"] == Storage.WIDE, 1, LANES)
 
 
 def _fill_panels(lanes: np.ndarray, features: np.ndarray) -> np.ndarray:
     """Put sorted lanes in panels, and give each lane its slot."""
-    step, block, has_feature = _step(lanes), lanes["block"], lanes["feature"] >= 0
-    in_panel = (np.arange(len(lanes)) - np.searchsorted(block, block)) % step
+    stride, block, has_feature = _slot_stride(lanes), lanes["block"], lanes["feature"] >= 0
+    in_panel = (np.arange(len(lanes)) - np.searchsorted(block, block)) % stride
     firsts = np.flatnonzero(in_panel == 0)
     has_levels = has_feature & (features["categorical"][lanes["feature"]] == 1)
 
     panels = np.zeros(len(firsts), PANEL)
     panels["n_features"] = np.add.reduceat(has_feature, firsts, dtype=np.int32)
     panels["first_feature"] = ragged.starts(panels["n_features"])
-    panels["n_slots"] = -(-np.maximum.reduceat(lanes["length"] * step, firsts) // LANES) * LANES
+    panels["n_slots"] = -(-np.maximum.reduceat(lanes["length"] * stride, firsts) // LANES) * LANES
     panels["first_slot"] = ragged.starts(panels["n_slots"])
     panels["has_levels"] = np.maximum.reduceat(has_levels, firsts)
     numeric_bins = lanes["length"] * (has_feature & ~has_levels)
@@ -172,14 +188,14 @@ def _fill_panels(lanes: np.ndarray, features: np.ndarray) -> np.ndarray:
     return panels
 
 
-def _list_blocks(lanes: np.ndarray, panels: np.ndarray) -> list[Block]:
+def _list_blocks(lanes: np.ndarray, panels: np.ndarray) -> list[BlockLayout]:
     firsts = ragged.run_starts(lanes["block"])
     slots = np.append(lanes["slot"], panels["n_slots"].sum())[firsts]
     first_panels = np.searchsorted(panels["first_slot"], slots)
     columns = [lanes["region"][firsts[:-1]], np.diff(firsts)]
     columns += [first_panels[:-1], np.diff(first_panels), slots[:-1], np.diff(slots)]
     fields = np.transpose(columns).tolist()
-    return [Block(Storage(region), *place) for region, *place in fields if region != _BUNDLED]
+    return [BlockLayout(Storage(region), *place) for region, *place in fields if region != _BUNDLED]
 
 
 def _summed_slots(
@@ -188,10 +204,10 @@ def _summed_slots(
     """The bins of these features, and the slots in which a pass over the rows sums them."""
     n_bins = features["n_bins"]
     bins = ragged.ranges(features["first_bin"], n_bins)
-    return bins, columns["slot"].repeat(n_bins) + codes[bins] * _step(columns).repeat(n_bins)
+    return bins, columns["slot"].repeat(n_bins) + codes[bins] * _slot_stride(columns).repeat(n_bins)
 
 
-def _trace_bundles(
+def _find_origins(
     features: np.ndarray, columns: np.ndarray, codes: np.ndarray, copied: range
 ) -> np.ndarray:
     """For each of the `copied` slots, which are those of bundled features, where it is summed."""
@@ -206,7 +222,7 @@ def _trace_bundles(
 
 
 def _code_wide_by_slot(
-    features: np.ndarray, columns: np.ndarray, codes: np.ndarray, blocks: list[Block]
+    features: np.ndarray, columns: np.ndarray, codes: np.ndarray, blocks: list[BlockLayout]
 ) -> None:
     """A WIDE code counts slots from its block's first, which spares the row loop an offset."""
     for block in blocks:

@@ -1,7 +1,8 @@
 """Where each bin is stored, and where it lies in a histogram. See dataset.pxd for the structs.
 
-A histogram has four regions: the byte columns, the wide columns, the sparse features, and the
-features of bundles, whose cells are copied there from their column's.
+A histogram has four regions, in this order: the byte columns, the wide columns, the sparse
+features, and the bundled features. A pass over the rows fills the first three. A bundle is summed
+as one column, whose sums are then copied to its features' own slots in the fourth.
 """
 
 from dataclasses import dataclass
@@ -13,8 +14,8 @@ from .._core.data.dataset import Storage
 from .._input import ragged
 
 
-class Block(NamedTuple):
-    """Columns that are stored together row by row, with their cells in one range of slots."""
+class BlockLayout(NamedTuple):
+    """Columns that are stored together row by row, with their sums in one range of slots."""
 
     storage: Storage
     n_columns: int
@@ -31,23 +32,26 @@ class Layout:
     #: The features that can split, in the order of their panels.
     features: np.ndarray
     panels: np.ndarray
-    blocks: list[Block]
+    blocks: list[BlockLayout]
+    #: By bin: its code in stored data, or -1 if it is not stored.
     codes: np.ndarray
+    #: By slot of the fourth region: the slot that it is copied from.
     origins: np.ndarray
     n_slots: int
+    #: The slots of the first three regions.
     n_summed_slots: int
-    #: Whether threads can share the work by blocks alone.
+    #: Whether there are enough blocks for threads to take whole ones, and merge nothing.
     blocks_divide_evenly: bool
 
     @property
     def largest_block(self) -> int:
-        """Its slots."""
+        """The most slots that any block has."""
         return max((block.n_slots for block in self.blocks), default=0)
 
     def count_columns(self, storage: Storage) -> int:
         return sum(block.n_columns for block in self.blocks_of(storage))
 
-    def blocks_of(self, storage: Storage) -> list[Block]:
+    def blocks_of(self, storage: Storage) -> list[BlockLayout]:
         return [block for block in self.blocks if block.storage == storage]
 
     def deal_panels(self, n_workers: int) -> np.ndarray:
@@ -57,6 +61,7 @@ class Layout:
         return np.where(sizes > 0, middles * n_workers // max(sizes.sum(), 1), -1)
 
     def slots_of(self, features: np.ndarray) -> np.ndarray:
+        """The slot of every bin of the features with these indices."""
         return slots_of_bins(self.features[features])
 
     def summed_slots(self, panels: np.ndarray) -> np.ndarray:

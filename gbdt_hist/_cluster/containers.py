@@ -48,7 +48,7 @@ def concatenate(parts: Sequence[Any]) -> Any:
         return np.ma.concatenate(parts)
     arrays = list(map(np.asarray, parts))
     if len({array.dtype.kind in "biuf" for array in arrays}) > 1:
-        # NumPy would turn the numbers into text without a word.
+        # NumPy would turn the numbers into text silently.
         arrays = [array.astype(object) for array in arrays]
     return np.concatenate(arrays)
 

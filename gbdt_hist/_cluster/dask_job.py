@@ -24,8 +24,9 @@ from .dask_link import DaskLink, install_handler
 from .dask_rows import blocks_in_step, check_order, index_of
 from .worker import Parts, check_length, no_rows, take_part
 
+# How soon the client notices a lost worker. Each check is a request to the scheduler.
 _SECONDS_BETWEEN_CHECKS = 1
-# Of the names of training and validation arguments.
+# The suffixes of the names of training and validation arguments.
 _SUFFIXES = "", "_val"
 
 #: Rows from a start to a stop of a container, or of a future for one.
@@ -52,7 +53,7 @@ def fit_on_workers(
             given, _compute_blocks(client, given), _SUFFIXES, strict=True
         )
     ]
-    by_worker = _place(client, sets)
+    by_worker = _assign_to_workers(client, sets)
     if mode == "feature":
         by_worker = {address: by_worker.get(address, [{}, {}]) for address in client.nthreads()}
     addresses, name = sorted(by_worker), f"gbdt_hist-fit-{secrets.token_hex(8)}"
@@ -61,9 +62,9 @@ def fit_on_workers(
     try:
         for rank, address in enumerate(addresses):
             key = f"{name}-{rank}"
-            member = _Member(estimator, mode, top_k, secret, addresses, rank, key)
-            tasks.append(client.submit(member, *by_worker[address], key=key, workers=[address]))
-        _await(client, tasks, addresses)
+            task = _WorkerTask(estimator, mode, top_k, secret, addresses, rank, key)
+            tasks.append(client.submit(task, *by_worker[address], key=key, workers=[address]))
+        _wait_for_tasks(client, tasks, addresses)
         return tasks[0].result()
     finally:
         # Running tasks notice this, and end. After a success it only frees the results.
@@ -71,7 +72,7 @@ def fit_on_workers(
 
 
 def _check_versions(client: Client) -> None:
-    """The question is put in the standard library's terms, which any worker can unpickle."""
+    """Ask by a function of the standard library, which a worker without gbdt_hist can unpickle."""
     question = "gbdt_hist._version:__version__"
     for address, answer in client.run(pkgutil.resolve_name, question, on_error="return").items():
         if isinstance(answer, OSError):
@@ -147,23 +148,25 @@ def _slices(blocks: list[Future], ends: np.ndarray, start: int, stop: int) -> li
     ]
 
 
-def _place(client: Client, sets: list[list[Partition]]) -> dict[str, list[dict[int, Any]]]:
+def _assign_to_workers(
+    client: Client, sets: list[list[Partition]]
+) -> dict[str, list[dict[int, Any]]]:
     """Rows stay where they are. Of several copies, that of the least loaded worker is used."""
     holders = client.who_has([partition.X for each in sets for partition in each])
     by_worker: dict[str, list[dict[int, Any]]] = {}
     loads: dict[str, int] = {}
     for kind, partitions in enumerate(sets):
-        for place, (X, n_rows, arguments) in enumerate(partitions):
+        for index, (X, n_rows, arguments) in enumerate(partitions):
             if not holders.get(X.key):
                 raise ConnectionError("The fit lost a worker, and with it a partition of X.")
             address = min(sorted(holders[X.key]), key=lambda each: loads.get(each, 0))
             loads[address] = loads.get(address, 0) + n_rows
-            by_worker.setdefault(address, [{}, {}])[kind][place] = arguments
+            by_worker.setdefault(address, [{}, {}])[kind][index] = arguments
     return by_worker
 
 
-def _await(client: Client, tasks: list[Future], addresses: list[str]) -> None:
-    """Dask would wait for ever for a lost worker to come back and run its task again."""
+def _wait_for_tasks(client: Client, tasks: list[Future], addresses: list[str]) -> None:
+    """Raise if a worker is lost. Dask would wait for ever for it to come back."""
     waiting = set(tasks)
     while waiting:
         with suppress(TimeoutError, CancelledError):
@@ -176,7 +179,7 @@ def _await(client: Client, tasks: list[Future], addresses: list[str]) -> None:
         waiting.difference_update(done)
 
 
-class _Member:
+class _WorkerTask:
     """The task of one worker. Its fields, the secret among them, show in no log."""
 
     def __init__(self, estimator: BaseHistGB, mode: str, top_k: int, *link: Any) -> None:
@@ -198,7 +201,7 @@ def _resolve(partitions: dict[int, list[list[Slice] | None]], suffix: str) -> Pa
     def whole(slices: list[Slice] | None) -> Any:
         return None if slices is None else concatenate([cut(*each) for each in slices])
 
-    parts = {place: Given(*map(whole, arguments)) for place, arguments in partitions.items()}
+    parts = {index: Given(*map(whole, arguments)) for index, arguments in partitions.items()}
     for part in parts.values():
         for name, values in part._asdict().items():
             check_order(index_of(part.X), values, name + suffix)

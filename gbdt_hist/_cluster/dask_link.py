@@ -18,9 +18,11 @@ from .._core.common.cluster import Message
 from .link import Link
 
 HANDLER = "gbdt_hist_join"
+# How soon a waiting worker notices that its fit was cancelled.
 _SECONDS_BETWEEN_CHECKS = 0.2
+# How soon a worker calls again, when the task of the worker that it called has not yet started.
 _SECONDS_BETWEEN_CALLS = 0.02
-# Longer messages go as frames of their own, which Dask may cut up.
+# Longer messages go as frames of their own, which Dask can send in pieces.
 _MAX_INLINE_BYTES = 2**20
 
 #: The fits that run in this process, by secret and rank.
@@ -64,7 +66,7 @@ class DaskLink(Link):
         self._secret, self._addresses, self._task_key = secret, addresses, task_key
         self._worker = distributed.get_worker()
         self._loop = cast(Any, self._worker.loop).asyncio_loop
-        #: The higher ranks call, and this one calls the lower.
+        #: The ranks that have yet to connect. Each worker connects to those of lower rank.
         self.awaited = set(range(rank + 1, self.size))
         self.comms: dict[int, Comm] = {}
         self.closed = asyncio.Event()
@@ -145,9 +147,9 @@ class DaskLink(Link):
 
     def _close(self) -> None:
         del _links[self._secret, self.rank]
-        asyncio.run_coroutine_threadsafe(self._hang_up(), self._loop)
+        asyncio.run_coroutine_threadsafe(self._close_connections(), self._loop)
 
-    async def _hang_up(self) -> None:
+    async def _close_connections(self) -> None:
         await asyncio.gather(
             *(comm.close() for comm in self.comms.values()), return_exceptions=True
         )

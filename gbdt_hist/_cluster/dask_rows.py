@@ -1,4 +1,4 @@
-"""Reads Dask collections so that the rows of X and of the other arguments stay in step."""
+"""Reads Dask collections so that the rows of X and of the other arguments stay aligned."""
 
 import operator
 import re

@@ -52,11 +52,11 @@ def _values(column: Column) -> np.ndarray:
 
 
 def _of_vector(values: np.ndarray, rows: np.ndarray | None = None) -> bytes:
-    """Zeros are left out, so that it is of no account whether they were stored."""
+    """Zeros are left out, so that dense and sparse storage give the same bytes."""
     kind = values.dtype.kind
     if kind not in "biuf" or (kind in "iu" and (abs(values) >= np.int64(EXACT_LIMIT)).any()):
         return repr((values.tolist(), rows is None or rows.tolist())).encode()
     places = np.flatnonzero(values)
     numbers = values[places].astype(np.float64)
-    numbers[np.isnan(numbers)] = np.nan  # It has many bit patterns.
+    numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns.
     return (places if rows is None else rows[places]).astype(np.int64).tobytes() + numbers.tobytes()

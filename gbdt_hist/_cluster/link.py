@@ -1,4 +1,4 @@
-"""A cluster of real workers, on which one worker's failure becomes that of all."""
+"""The base of the Dask and MPI transports. When one worker fails, the fit fails on all."""
 
 import pickle
 from abc import ABC, abstractmethod
@@ -6,16 +6,17 @@ from typing import Self
 
 from .._core.common.cluster import Cluster, Message
 
-# Starts a message that tells of a failure. No other message starts so but by a chance of 2**-128.
+# The prefix of a message that reports a failure. Any other has it by a chance of 2**-128.
 _FAILED = bytes.fromhex("9f4c1e7ab2d85306c7e1f0945a3b6d28")
 # Errors that keep their type on the other workers.
-_KINDS = (ValueError, TypeError, MemoryError)
+_KEPT_ERRORS = (ValueError, TypeError, MemoryError)
 
 
 class Link(Cluster, ABC):
-    """Use it as a context. A worker that leaves with an error sends that in place of a message.
+    """A context manager. A worker that leaves it with an error sends the error to all others.
 
-    All traffic is swaps, so wherever the others are, the next thing that they wait for is that one.
+    All communication is by `swap`, an all-to-all exchange. So whatever the other workers are doing,
+    they next wait for a swap, and receive the error in place of a message.
     """
 
     #: Whether the others still expect a swap of this worker.
@@ -23,7 +24,7 @@ class Link(Cluster, ABC):
 
     @abstractmethod
     def transfer(self, messages: list[Message]) -> list[Message]:
-        """`swap` for the transport. What it returns for this worker itself is of no account."""
+        """Send `messages[rank]` to each rank, and return theirs. This worker's own is ignored."""
 
     def swap(self, messages: list[Message]) -> list[Message]:
         self._is_expected = False
@@ -43,6 +44,6 @@ class Link(Cluster, ABC):
         if error is None:
             self.gather(None)  # Nobody returns a model unless everybody does.
         elif self._is_expected:
-            kind = next((kind for kind in _KINDS if isinstance(error, kind)), RuntimeError)
+            kind = next((kind for kind in _KEPT_ERRORS if isinstance(error, kind)), RuntimeError)
             text = f"{type(error).__name__}: {error}"
             self.transfer([_FAILED + pickle.dumps((kind, text))] * self.size)

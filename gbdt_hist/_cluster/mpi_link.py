@@ -13,14 +13,14 @@ _PIECE_BYTES = 2**30
 
 
 class MpiLink(Link):
-    """It has a communicator of its own, so no message of the user's can reach the fit."""
+    """Duplicates the communicator, so that no message of the user's can reach the fit."""
 
     def __init__(self, comm: Any = None) -> None:
         self._mpi = import_extra("mpi4py.MPI", "mpi")
         self._comm = (self._mpi.COMM_WORLD if comm is None else comm).Dup()
         self.rank, self.size = self._comm.rank, self._comm.size
-        # Each starts with its neighbour, so that they do not all send to one at a time.
-        self._others = [(self.rank + step) % self.size for step in range(1, self.size)]
+        # Each rank sends to the next one first, so that they do not all send to the same rank.
+        self._others = [(self.rank + i) % self.size for i in range(1, self.size)]
         self._status = self._mpi.Status()
 
     def gather_neighbours(self, value: Any) -> list[Any]:

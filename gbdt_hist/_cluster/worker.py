@@ -19,12 +19,12 @@ from .._training.parallel_mode import MODES, ParallelMode
 from .._version import __version__
 from .containers import concatenate, cut, length, width
 
-#: A worker's partitions, each by its place among those of all workers.
+#: A worker's partitions, each by its index among those of all workers.
 Parts = dict[int, Given]
 
 TREE_LEARNER = words(*MODES)
 TOP_K = integers(1)
-# These may differ from worker to worker. The seed is that of the first.
+# These may differ from worker to worker. All workers use the first worker's seed.
 _OWN_PARAMETERS = ("n_jobs", "random_state", "verbose")
 
 
@@ -92,25 +92,27 @@ def _check_agreement(estimator: BaseHistGB, parallel_mode: ParallelMode) -> None
 
 def _assemble(parts: Parts, parallel_mode: ParallelMode, suffix: str) -> tuple[Given, Shard]:
     """One set of containers for this worker, and which of all rows they hold."""
-    parts = {place: _checked(part, suffix) for place, part in parts.items()}
-    parts = {place: part for place, part in parts.items() if part.X is not None and length(part.X)}
+    parts = {index: _checked(part, suffix) for index, part in parts.items()}
+    parts = {index: part for index, part in parts.items() if part.X is not None and length(part.X)}
     _check_alike(parts, parallel_mode.workers, suffix)
     if parallel_mode.mode == "feature":
         parts = {
-            place: part
+            index: part
             for each in parallel_mode.workers.gather(parts)
-            for place, part in each.items()
+            for index, part in each.items()
         }
     cluster = parallel_mode.holders
-    by_worker = cluster.gather({place: length(part.X) for place, part in parts.items()})
+    by_worker = cluster.gather({index: length(part.X) for index, part in parts.items()})
     sizes = dict(sorted(item for each in by_worker for item in each.items()))
     if not sizes:
         return Given(None, None), WHOLE
     if (n_rows := sum(sizes.values())) > MAX_ROWS:
         raise ValueError(f"X{suffix} has {n_rows:,} rows, but the limit is {MAX_ROWS:,}.")
-    own = [parts[place] for place in sorted(parts)]
+    own = [parts[index] for index in sorted(parts)]
     if not all(by_worker):
-        own = _borrow_a_row(own, lender=list(map(bool, by_worker)).index(True), cluster=cluster)
+        own = _with_placeholder_row(
+            own, lender=list(map(bool, by_worker)).index(True), cluster=cluster
+        )
     given = Given(
         *(None if each[0] is None else concatenate(each) for each in zip(*own, strict=True))
     )
@@ -131,7 +133,7 @@ def _checked(part: Given, suffix: str) -> Given:
 
 
 def _check_alike(parts: Parts, workers: Cluster, suffix: str) -> None:
-    """Else the workers would take different ways through the fit."""
+    """Workers with different arguments would not reach the same collective calls."""
     own = {
         tuple(0 if each is None else width(each) for each in part[1:]) for part in parts.values()
     }
@@ -144,8 +146,8 @@ def _check_alike(parts: Parts, workers: Cluster, suffix: str) -> None:
             )
 
 
-def _borrow_a_row(own: list[Given], lender: int, cluster: Cluster) -> list[Given]:
-    """A worker without rows reads the columns and their types from one that is not its own."""
+def _with_placeholder_row(own: list[Given], lender: int, cluster: Cluster) -> list[Given]:
+    """A worker without rows gets one from `lender`, only to learn the columns and their types."""
     row = None
     if cluster.rank == lender:
         row = Given(*(None if each is None else cut(each, 0, 1) for each in own[0]))

@@ -4,10 +4,10 @@ def sample_rows(n_rows: int, share: float, numbers: np.ndarray | None = None) ->
 def find_edges(
     offsets: np.ndarray,
     values: np.ndarray,
-    masses: np.ndarray | None,
+    weights: np.ndarray | None,
     is_sorted: bool,
     n_rows: int,
-    total_mass: int,
+    total_weight: int,
     max_bins: int,
     rows_per_rare_bin: float,
     is_sample: bool,

@@ -1,4 +1,14 @@
-"""Where a numeric feature's bins end."""
+"""Chooses the bin edges of numeric features. An edge is the largest value in its bin.
+
+    for each feature:
+        points = its distinct values in rising order, each with its total weight
+        merge the points that differ only by rounding
+        if there are at most max_bins points: every point is an edge
+        else: cut a few small bins off each tail, and cut the rest at weighted quantiles
+
+Features come end to end in one array, with offsets as in CSC. Zeros may be left out. Weights are
+integers, so that their sums are exact.
+"""
 
 import numpy as np
 
@@ -7,11 +17,12 @@ from libc.string cimport memmove
 
 from ..common.maths cimport random_bits, random_share
 from ..common.platform cimport bytes_out, hot_void
-from .near_duplicates cimport Noise, Points, add_margins, merge_noise, widen_zero
+from .near_duplicates cimport RoundingError, Points, add_margins, merge_near_duplicates, widen_zero
 
 cdef enum:
-    # A feature that is non-zero in less than one row of this many is rare.
-    RARE = 100
+    # A feature that is non-zero in less than one row of this many is rare. In a very wide table it
+    # gets MIN_RARE_BINS, and more as its non-zeros allow.
+    RARE_ONE_IN = 100
     MIN_RARE_BINS = 4
     # With fewer bins than this, none is spared for an edge at zero.
     MIN_BINS_FOR_ZERO = 16
@@ -23,10 +34,11 @@ cdef enum:
     MIN_TAIL_POINTS = 10
 
 
-cdef struct Light:
-    # The total mass of the values that do not fill a bin by themselves, and the bins left for them.
-    int64_t mass, n_bins
-    int64_t heavy  # the least mass that fills a bin
+cdef struct LightValues:
+    # A heavy value fills a bin by itself, and the others are light. These are the total weight of
+    # the light values, and the bins left for them.
+    int64_t weight, n_bins
+    int64_t heavy  # the least weight that fills a bin
 
 
 def sample_rows(Py_ssize_t n_rows, double share, const uint32_t[::1] numbers=None):
@@ -46,14 +58,14 @@ cdef hot_void flag_sample(
         flags[row] = random_share(0, numbers[row] if numbers else <uint32_t>row) < share
 
 
-def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] masses, bint is_sorted,
-               Py_ssize_t n_rows, int64_t total_mass, int max_bins, double rows_per_rare_bin,
+def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] weights, bint is_sorted,
+               Py_ssize_t n_rows, int64_t total_weight, int max_bins, double rows_per_rare_bin,
                bint is_sample, const int32_t[:, ::1] known=None):
     """Edges from each feature's values, which are sorted in place. Rows left out are zeros.
 
-    `masses` may be None for 1 each. Returns the largest value of every bin, and per feature the
-    number of bins, of values other than zero, of NaN among those, and whether every value has a bin
-    of its own. The middle two may be `known`, if equal values come merged.
+    `weights` may be None for 1 each. Returns the edges, and four counts by feature: its bins, its
+    non-zeros, the NaN among those, and 1 if every value has a bin of its own. Where equal values
+    come already merged, `known` gives the second and third counts.
 
     If every value of a sample has a bin, the caller adds the values that the sample missed, and
     then calls `merge_edges`.
@@ -61,10 +73,10 @@ def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] mass
     cdef Py_ssize_t feature, n_edges = 0, n_features = offsets.shape[0] - 1
     sizes = np.diff(offsets)
     cdef double[::1] edges = np.empty(np.minimum(sizes + 1, max_bins).sum() + sizes.max() + 1)
-    cdef int64_t[::1] point_masses = np.empty(sizes.max() + 1, np.int64)
+    cdef int64_t[::1] point_weights = np.empty(sizes.max() + 1, np.int64)
     cdef int32_t[:, ::1] counts = np.zeros((4, n_features), np.int32)
     cdef Points found, given = Points(NULL, NULL, 0)
-    cdef Noise noise
+    cdef RoundingError rounding
     cdef int bins
     with nogil:
         for feature in range(n_features):
@@ -72,52 +84,52 @@ def find_edges(const int64_t[::1] offsets, double[::1] values, int64_t[::1] mass
             if given.size == 0:
                 continue
             given.values = &values[offsets[feature]]
-            if masses is not None:
-                given.masses = &masses[offsets[feature]]
+            if weights is not None:
+                given.weights = &weights[offsets[feature]]
             if not is_sorted:
-                sort(Points(given.values, given.masses, move_nan_last(given)))
-            found = Points(&edges[n_edges], &point_masses[0], 0)
-            merge_equal(given, total_mass, &found, &counts[1, feature], &counts[2, feature])
+                sort(Points(given.values, given.weights, move_nan_last(given)))
+            found = Points(&edges[n_edges], &point_weights[0], 0)
+            merge_equal(given, total_weight, &found, &counts[1, feature], &counts[2, feature])
             if known is not None:
                 counts[1, feature], counts[2, feature] = known[0, feature], known[1, feature]
             bins = max_bins
-            if rows_per_rare_bin and <int64_t>counts[1, feature] * RARE < n_rows:
+            if rows_per_rare_bin and <int64_t>counts[1, feature] * RARE_ONE_IN < n_rows:
                 bins = <int>min(max_bins, MIN_RARE_BINS + counts[1, feature] / rows_per_rare_bin)
             counts[3, feature] = found.size <= bins and bins == max_bins
             if is_sample and counts[3, feature]:
                 counts[0, feature] = found.size
             else:
-                noise = merge_noise(&found)
+                rounding = merge_near_duplicates(&found)
                 if is_sample:
-                    add_margins(found, noise)
+                    add_margins(found, rounding)
                 counts[0, feature] = choose_edges(found, bins)
-                widen_zero(found.values, counts[0, feature], noise)
+                widen_zero(found.values, counts[0, feature], rounding)
             n_edges += counts[0, feature]
     return edges.base[:n_edges].copy(), counts.base
 
 
 cdef void merge_equal(
-    Points given, int64_t zero_mass, Points* merged, int32_t* n_nonzero, int32_t* n_missing
+    Points given, int64_t zero_weight, Points* merged, int32_t* n_nonzero, int32_t* n_missing
 ) noexcept nogil:
-    """The distinct values. What the non-zeros leave of the total mass belongs to zero."""
+    """The distinct values. What the non-zeros leave of the total weight belongs to zero."""
     cdef Py_ssize_t i, size = 0, nonzero = 0, missing = 0
-    cdef int64_t mass
+    cdef int64_t weight
     for i in range(given.size):
         nonzero += given.values[i] != 0
         missing += given.values[i] != given.values[i]
-        zero_mass -= (given.masses[i] if given.masses else 1) * (given.values[i] != 0)
-    mass = 0
+        zero_weight -= (given.weights[i] if given.weights else 1) * (given.values[i] != 0)
+    weight = 0
     for i in range(given.size - missing):
-        if zero_mass and given.values[i] >= 0:
-            merged.values[size], merged.masses[size] = 0, zero_mass
-            size, zero_mass = size + 1, 0
+        if zero_weight and given.values[i] >= 0:
+            merged.values[size], merged.weights[size] = 0, zero_weight
+            size, zero_weight = size + 1, 0
         if given.values[i] != 0:
-            mass += given.masses[i] if given.masses else 1
-            merged.values[size], merged.masses[size] = given.values[i], mass
+            weight += given.weights[i] if given.weights else 1
+            merged.values[size], merged.weights[size] = given.values[i], weight
             if i + 1 == given.size or given.values[i + 1] != given.values[i]:
-                size, mass = size + 1, 0
-    if zero_mass:
-        merged.values[size], merged.masses[size] = 0, zero_mass
+                size, weight = size + 1, 0
+    if zero_weight:
+        merged.values[size], merged.weights[size] = 0, zero_weight
         size += 1
     merged.size, n_nonzero[0], n_missing[0] = size, nonzero, missing
 
@@ -139,13 +151,13 @@ cdef Py_ssize_t choose_edges(Points points, int max_bins) noexcept nogil:
     cdef double last_negative = points.values[max(n_negative - 1, 0)]
     n_edges = keep_tails_and_quantiles(points, max_bins - has_zero - (n_negative > 0))
     if has_zero:
-        put_edge(points.values, &n_edges, 0.0, 0.0)
+        insert_edge(points.values, &n_edges, 0.0, 0.0)
     if n_negative:
-        put_edge(points.values, &n_edges, last_negative, last_negative if has_zero else -0.0)
+        insert_edge(points.values, &n_edges, last_negative, last_negative if has_zero else -0.0)
     return n_edges
 
 
-cdef void put_edge(double* edges, Py_ssize_t* n_edges, double last, double edge) noexcept nogil:
+cdef void insert_edge(double* edges, Py_ssize_t* n_edges, double last, double edge) noexcept nogil:
     """End a bin after the value `last`, which is not above the last edge."""
     cdef Py_ssize_t place = 0
     while edges[place] < last:
@@ -159,10 +171,10 @@ cdef void put_edge(double* edges, Py_ssize_t* n_edges, double last, double edge)
 cdef Py_ssize_t keep_tails_and_quantiles(Points points, int max_bins) noexcept nogil:
     """As `choose_edges`, for more points than bins and with no regard to signs.
 
-    LeafRules often concern the few most extreme rows, so bins get finer towards both ends.
+    A useful split often isolates the few most extreme rows, so bins get finer towards both ends.
     """
     cdef Py_ssize_t[MAX_TAIL_BINS + 1] low, high
-    cdef Light light
+    cdef LightValues light
     find_light(points, max_bins, &light)
     cdef Py_ssize_t i, n_edges, n_wanted = min(max_bins // BINS_PER_TAIL_BIN, MAX_TAIL_BINS)
     cdef Py_ssize_t n_low = cut_tail(points, 1, light, n_wanted, low)
@@ -170,7 +182,7 @@ cdef Py_ssize_t keep_tails_and_quantiles(Points points, int max_bins) noexcept n
     cdef Py_ssize_t first = low[n_low], size = points.size - first - high[n_high]
     for i in range(n_low):
         points.values[i] = points.values[low[i + 1] - 1]
-    cdef Points middle = Points(points.values + first, points.masses + first, size)
+    cdef Points middle = Points(points.values + first, points.weights + first, size)
     n_edges = n_low + keep_quantiles(middle, max_bins - n_low - n_high, points.values + n_low)
     for i in range(n_high):
         points.values[n_edges + i] = points.values[points.size - 1 - high[n_high - 1 - i]]
@@ -178,27 +190,27 @@ cdef Py_ssize_t keep_tails_and_quantiles(Points points, int max_bins) noexcept n
 
 
 cdef Py_ssize_t cut_tail(
-    Points points, int step, Light light, Py_ssize_t n_wanted, Py_ssize_t* ends
+    Points points, int direction, LightValues light, Py_ssize_t n_wanted, Py_ssize_t* ends
 ) noexcept nogil:
-    """Count the bins of the lower tail (`step` 1) or the upper (-1).
+    """Count the bins of the lower tail (`direction` 1) or the upper (-1).
 
-    The outermost `k` bins hold `ends[k]` points. A tail has the mass of two ordinary bins, and each
-    cut leaves two thirds of what the cut before it left.
+    The outermost `k` bins hold `ends[k]` points. A tail has the weight of two ordinary bins, and
+    each cut leaves two thirds of what the cut before it left.
     """
-    cdef const int64_t* masses = points.masses if step > 0 else points.masses + points.size - 1
+    cdef const int64_t* weights = points.weights + (0 if direction > 0 else points.size - 1)
     cdef Py_ssize_t _, n_bins = 0, n_points = 0, most_points = (points.size - 1) // 2
     cdef int64_t filled = 0
     cdef double share = 2.0 / max(light.n_bins, 1)
     for _ in range(n_wanted):
         share /= 1.5
     ends[0] = 0
-    for _ in range(n_wanted if light.mass else 0):
+    for _ in range(n_wanted if light.weight else 0):
         share *= 1.5
-        # A quotient of masses is the same in any unit, so weights act as repeated rows do.
+        # A quotient of weights is the same in any unit, so weights act as repeated rows do.
         while n_points < most_points and (
-            <double>(filled + masses[step * n_points]) / light.mass <= share
+            <double>(filled + weights[direction * n_points]) / light.weight <= share
         ):
-            filled += masses[step * n_points]
+            filled += weights[direction * n_points]
             n_points += 1
         if n_points > ends[n_bins] and n_points >= MIN_TAIL_POINTS:
             n_bins += 1
@@ -206,16 +218,16 @@ cdef Py_ssize_t cut_tail(
     return n_bins
 
 
-cdef hot_void find_light(Points points, Py_ssize_t max_bins, Light* light) noexcept nogil:
-    cdef int64_t heavy, mass = 0, n_bins = max_bins
+cdef hot_void find_light(Points points, Py_ssize_t max_bins, LightValues* light) noexcept nogil:
+    cdef int64_t heavy, weight = 0, n_bins = max_bins
     cdef Py_ssize_t i
     for i in range(points.size):
-        mass += points.masses[i]
-    heavy = (mass + max_bins - 1) // max_bins
+        weight += points.weights[i]
+    heavy = (weight + max_bins - 1) // max_bins
     for i in range(points.size):
-        mass -= points.masses[i] if points.masses[i] >= heavy else 0
-        n_bins -= points.masses[i] >= heavy
-    light[0] = Light(mass, n_bins, heavy)
+        weight -= points.weights[i] if points.weights[i] >= heavy else 0
+        n_bins -= points.weights[i] >= heavy
+    light[0] = LightValues(weight, n_bins, heavy)
 
 
 cdef Py_ssize_t keep_quantiles(Points points, Py_ssize_t max_bins, double* edges) noexcept nogil:
@@ -224,20 +236,20 @@ cdef Py_ssize_t keep_quantiles(Points points, Py_ssize_t max_bins, double* edges
     A heavy value gets a bin. The others share the remaining bins evenly, so that a column of mostly
     one value keeps its detail elsewhere.
     """
-    cdef const int64_t* masses = points.masses
-    cdef Light light
+    cdef const int64_t* weights = points.weights
+    cdef LightValues light
     find_light(points, max_bins, &light)
     cdef int64_t filled = 0
     cdef Py_ssize_t i, n_edges = 0
     for i in range(points.size - 1):
-        if masses[i] < light.heavy:
-            filled += masses[i]
+        if weights[i] < light.heavy:
+            filled += weights[i]
             if light.n_bins == 1 or (
-                filled * light.n_bins < light.mass and masses[i + 1] < light.heavy
+                filled * light.n_bins < light.weight and weights[i + 1] < light.heavy
             ):
                 continue
             light.n_bins -= 1
-        light.mass -= filled
+        light.weight -= filled
         filled = 0
         edges[n_edges] = points.values[i]
         n_edges += 1
@@ -271,14 +283,14 @@ cdef void sort(Points points) noexcept nogil:
                 swap(points, i, above)
             else:
                 i += 1
-        larger = Points(points.values + above, points.masses, points.size - above)
-        if points.masses:
-            larger.masses += above
+        larger = Points(points.values + above, points.weights, points.size - above)
+        if points.weights:
+            larger.weights += above
         sort(larger)
         points.size = below
 
 
 cdef inline void swap(Points points, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
     points.values[i], points.values[j] = points.values[j], points.values[i]
-    if points.masses:
-        points.masses[i], points.masses[j] = points.masses[j], points.masses[i]
+    if points.weights:
+        points.weights[i], points.weights[j] = points.weights[j], points.weights[i]

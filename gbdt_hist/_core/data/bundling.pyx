@@ -1,4 +1,11 @@
-"""Exclusive feature bundling: features that are seldom non-zero together share a column."""
+"""Exclusive feature bundling: features that are seldom non-zero together share a column.
+
+    for each feature:
+        add it to the first bundle whose conflicts stay within budget, or else to a new bundle
+
+A conflict is a row on which the feature and the bundle are both non-zero. Features come as in CSC:
+feature `j` is non-zero on `rows[offsets[j]:offsets[j + 1]]`.
+"""
 
 import numpy as np
 
@@ -6,7 +13,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 cdef enum:
-    # Only the newest bundles take further features, which keeps time and memory linear.
+    # Only this many of the newest bundles take more features, which keeps time and memory linear.
     MAX_OPEN = 128
 
 
@@ -20,28 +27,28 @@ cdef class Bundler:
     cdef int64_t[MAX_OPEN] n_free, budgets
     cdef Py_ssize_t n_rows, budget, n_bundles, latest
 
-    cdef Py_ssize_t place(self, Rows feature) noexcept nogil:
+    cdef Py_ssize_t add(self, Rows feature) noexcept nogil:
         """Put a feature in the first bundle that has room for it, or else in a new one."""
         cdef Py_ssize_t bundle
-        # The columns of one variable tend to be neighbours.
-        if self.n_bundles and self.join(self.latest, feature):
+        # The columns of a one-hot variable tend to be neighbours, so try the last bundle first.
+        if self.n_bundles and self.try_to_add(self.latest, feature):
             return self.latest
         for bundle in range(max(0, self.n_bundles - MAX_OPEN), self.n_bundles):
-            if self.join(bundle, feature):
+            if self.try_to_add(bundle, feature):
                 return bundle
         bundle = self.n_bundles % MAX_OPEN
         memset(&self.taken[bundle, 0], 0, self.taken.shape[1] * sizeof(uint64_t))
         self.n_free[bundle], self.budgets[bundle] = self.n_rows, self.budget
-        self.join(self.n_bundles, feature)
+        self.try_to_add(self.n_bundles, feature)
         self.n_bundles += 1
         return self.latest
 
-    cdef bint join(self, Py_ssize_t bundle, Rows feature) noexcept nogil:
-        cdef Py_ssize_t i, n_conflicts = 0, seat = bundle % MAX_OPEN
-        cdef uint64_t* taken = &self.taken[seat, 0]
-        # A rare feature must not vanish whole in the budget.
-        cdef Py_ssize_t allowed = min(self.budgets[seat], feature.n_rows // 2)
-        if feature.n_rows > self.n_free[seat] + allowed:
+    cdef bint try_to_add(self, Py_ssize_t bundle, Rows feature) noexcept nogil:
+        cdef Py_ssize_t i, n_conflicts = 0, index = bundle % MAX_OPEN
+        cdef uint64_t* taken = &self.taken[index, 0]
+        # A feature loses at most half of its values, or the budget could swallow a rare one whole.
+        cdef Py_ssize_t allowed = min(self.budgets[index], feature.n_rows // 2)
+        if feature.n_rows > self.n_free[index] + allowed:
             return False
         for i in range(feature.n_rows):
             n_conflicts += taken[feature.rows[i] >> 6] >> (feature.rows[i] & 63) & 1
@@ -49,8 +56,8 @@ cdef class Bundler:
                 return False
         for i in range(feature.n_rows):
             taken[feature.rows[i] >> 6] |= 1ULL << (feature.rows[i] & 63)
-        self.budgets[seat] -= n_conflicts
-        self.n_free[seat] -= feature.n_rows - n_conflicts
+        self.budgets[index] -= n_conflicts
+        self.n_free[index] -= feature.n_rows - n_conflicts
         self.latest = bundle
         return True
 
@@ -66,7 +73,7 @@ def find_bundles(const int64_t[::1] offsets, const int32_t[::1] rows, const Py_s
     with nogil:
         for i in range(order.shape[0]):
             feature = order[i]
-            bundles[feature] = bundler.place(
+            bundles[feature] = bundler.add(
                 Rows(&rows[0] + offsets[feature], offsets[feature + 1] - offsets[feature])
             )
     return bundles.base

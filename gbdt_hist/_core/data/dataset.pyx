@@ -7,6 +7,7 @@ import numpy as np
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 cdef enum:
+    # Codes and gradients up to this size stay in a second-level cache, and need no early prefetch.
     CACHED_BYTES = 1 << 20
 
 cdef Feature feature
@@ -60,7 +61,7 @@ cdef class Dataset:
         PyMem_Free(self.blocks)
 
     def find_missing(self):
-        """For each of the user's columns, whether a row here lacks its value."""
+        """For each of the user's columns, whether any row of this worker has a missing value."""
         features = self.layout.features
         codes = self.layout.codes[features["first_bin"]]
         # A feature that leaves out its zero bin has a code for missing values only if it needs one.

@@ -1,4 +1,11 @@
-"""From the values of dense features to their codes."""
+"""Bins dense features, and stores their codes.
+
+    for each feature and row:
+        columns[feature, row] = 1 + level if the feature is categorical, else the value's bin
+        smallest[feature, bin] = min(smallest[feature, bin], value)
+
+The table is read in tiles, so that a row-major table is fetched from memory only once.
+"""
 
 import numpy as np
 
@@ -12,8 +19,9 @@ from .reader cimport Reader
 from ..common.threads cimport Job, Team
 
 cdef enum:
+    # A tile is 64 KB of doubles, which stay in the cache until they are binned.
     ROWS_AT_ONCE = 256
-    GROUP = 32  # features at once
+    FEATURES_AT_ONCE = 32
     # Rows that a task bins before Ctrl-C is looked for.
     ROWS_PER_PART = 131072
 
@@ -23,17 +31,17 @@ cdef class DenseBinning(Job):
 
     cdef Reader reader
     cdef const Feature[::1] features
-    cdef BinMapper ladders
+    cdef BinMapper mapper
     cdef const int32_t[::1] codes
     cdef uint8_t[:, ::1] byte_columns, wide_columns
     cdef double[:, :, ::1] smallest  # by part, feature and bin
     cdef Py_ssize_t n_groups, first_row, n_rows
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef double[GROUP][ROWS_AT_ONCE] values
+        cdef double[FEATURES_AT_ONCE][ROWS_AT_ONCE] values
         cdef Py_ssize_t n_parts = self.smallest.shape[0], part = task // self.n_groups
-        cdef Py_ssize_t j, n_rows, first = task % self.n_groups * GROUP
-        cdef Py_ssize_t width = min(GROUP, self.reader.n_features - first)
+        cdef Py_ssize_t j, n_rows, first = task % self.n_groups * FEATURES_AT_ONCE
+        cdef Py_ssize_t width = min(FEATURES_AT_ONCE, self.reader.n_features - first)
         cdef Py_ssize_t start = self.first_row + part * self.n_rows // n_parts
         stop = self.first_row + (part + 1) * self.n_rows // n_parts
         while start < stop:
@@ -55,8 +63,8 @@ cdef class DenseBinning(Job):
             if feature.categorical:
                 code_levels(values, n_rows, missing, column)
             else:
-                self.ladders.find_bins(index, values, n_rows, column)
-                note_smallest(values, column, n_rows, &self.smallest[part, index, 0])
+                self.mapper.find_bins(index, values, n_rows, column)
+                update_smallest(values, column, n_rows, &self.smallest[part, index, 0])
             return
         column = &self.wide_columns[feature.column, 0]
         if self.wide_columns.shape[1] == 2 * self.reader.n_rows:
@@ -71,10 +79,12 @@ def bin_dense(Reader reader, features, edges, codes, byte_columns, wide_columns,
     Returns the smallest value in each bin, in the same shape.
     """
     cdef DenseBinning job = DenseBinning()
-    job.n_groups = (reader.n_features + GROUP - 1) // GROUP
+    job.n_groups = (reader.n_features + FEATURES_AT_ONCE - 1) // FEATURES_AT_ONCE
+    # Threads divide the rows too, unless there are enough groups of features to even out the load.
     cdef Py_ssize_t n_parts = team.size if job.n_groups < 4 * team.size else 1
     job.reader, job.features, job.codes = reader, features, codes
-    job.ladders = BinMapper(edges[edges < INFINITY], (edges < INFINITY).sum(axis=1), reader.n_rows)
+    is_edge = edges < INFINITY
+    job.mapper = BinMapper(edges[is_edge], is_edge.sum(axis=1), reader.n_rows)
     job.byte_columns, job.wide_columns = byte_columns, wide_columns.view(np.uint8)
     job.smallest = smallest = np.full((n_parts, reader.n_features, BYTE_BINS), INFINITY)
     with nogil:
@@ -106,14 +116,14 @@ cdef class RowMajor(Job):
             source = &self.columns[column, start * self.code_size]
             target = &self.rows[start, column * self.code_size]
             if self.code_size == 1:
-                spread(source, stop - start, target, stride)
+                copy_strided(source, stop - start, target, stride)
             elif self.code_size == 2:
-                spread(<const uint16_t*>source, stop - start, <uint16_t*>target, stride)
+                copy_strided(<const uint16_t*>source, stop - start, <uint16_t*>target, stride)
             else:
-                spread(<const uint32_t*>source, stop - start, <uint32_t*>target, stride)
+                copy_strided(<const uint32_t*>source, stop - start, <uint32_t*>target, stride)
 
 
-cdef inline void spread(
+cdef inline void copy_strided(
     const code_t* source, Py_ssize_t n_rows, code_t* target, Py_ssize_t stride
 ) noexcept nogil:
     cdef Py_ssize_t i
@@ -131,7 +141,7 @@ def row_major(columns, rows, Team team):
         team.run(job, n_rows, 4 * ROWS_AT_ONCE)
 
 
-cdef inline void note_smallest(
+cdef inline void update_smallest(
     const double* values, const uint8_t* bins, Py_ssize_t n_values, doubles_out smallest
 ) noexcept nogil:
     cdef Py_ssize_t i

@@ -8,6 +8,10 @@ from libc.string cimport memset
 
 from ..common.platform cimport doubles_out, hot_void
 
+cdef enum:
+    # Rows that `read` takes at a time, so that a row-major table is fetched from memory only once.
+    ROWS_AT_ONCE = 256
+
 cdef object ndarray = np.ndarray
 cdef dict KINDS = {
     np.dtype(np.float32): FLOAT32,
@@ -77,13 +81,12 @@ cdef class Reader:
         cdef double[:, ::1] out = values
         cdef Py_ssize_t start = 0
         with nogil:
-            # A few rows at a time, so that a row-major table is fetched from memory only once.
             while start < self.n_rows and self.n_features:
                 self.load(
-                    0, self.n_features, start, min(256, self.n_rows - start),
+                    0, self.n_features, start, min(ROWS_AT_ONCE, self.n_rows - start),
                     &out[0, start], self.n_rows,
                 )
-                start += 256
+                start += ROWS_AT_ONCE
         return values
 
     cdef void load(

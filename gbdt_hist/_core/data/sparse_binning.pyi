@@ -3,13 +3,13 @@ import numpy as np
 from ..common.threads import Team
 from .reader import Reader
 
-def extract(
+def extract_nonzeros(
     reader: Reader, features: np.ndarray, start: int, stop: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
 def by_feature(
     reader: Reader, with_values: bool, team: Team
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
-def survey(reader: Reader, team: Team) -> tuple[np.ndarray, ...]: ...
+def count_nonzeros(reader: Reader, team: Team) -> tuple[np.ndarray, ...]: ...
 
 class SparseBinner:
     def __init__(

@@ -1,6 +1,12 @@
 """Passes over the non-zeros of mostly-zero features. NaN counts as a non-zero.
 
-A sparse table's offsets and indices must not change meanwhile. Its values may.
+Every pass but `extract_nonzeros` reads a CSR matrix:
+
+    for each row:
+        for each entry of the row whose column is a chosen feature:
+            count it (`count_nonzeros`), transpose it (`by_feature`) or bin it (`SparseBinner`)
+
+The matrix's offsets and indices must not change during a pass. Its values may.
 """
 
 import numpy as np
@@ -14,12 +20,13 @@ from .reader cimport Reader, first_entry, position_of, stored_row, value_at
 from ..common.threads cimport THREAD_WORDS, Job, Team
 
 cdef enum:
+    # Dense rows that are read at a time: few, as they are read with all their features.
     ROWS_AT_ONCE = 32
     # Entries that a task takes before Ctrl-C is looked for.
     ENTRIES_PER_PART = 4_000_000
 
 
-def extract(Reader reader, const int32_t[::1] features, Py_ssize_t start, Py_ssize_t stop):
+def extract_nonzeros(Reader reader, const int32_t[::1] features, Py_ssize_t start, Py_ssize_t stop):
     """The non-zeros of some dense rows: each row's count, their features and their values."""
     cdef Py_ssize_t n_features = reader.n_features, first = start, n_rows, i, j, n_entries = 0
     cdef double[:, ::1] block = np.empty((n_features, ROWS_AT_ONCE))
@@ -45,61 +52,62 @@ def extract(Reader reader, const int32_t[::1] features, Py_ssize_t start, Py_ssi
 
 
 cdef Py_ssize_t count_parts(Reader reader, Team team):
-    """Each part of the rows needs its own tally by feature, so very wide tables get fewer."""
+    """Each part of the rows needs its own counts by feature, so very wide tables get fewer."""
     cdef Py_ssize_t wanted = team.size * (1 + reader.n_entries // (team.size * ENTRIES_PER_PART))
     return max(1, min(wanted, reader.n_entries // (4 * reader.n_features + 1)))
 
 
-cdef struct Tally:
+cdef struct NonzeroCounts:
     int32_t n_entries, has_missing
-    int32_t last_met  # 1 + the last earlier feature that is non-zero on one of its rows
-    int32_t most_met  # the most earlier features that are so on one row
+    # A feature conflicts with those that are non-zero on one of its rows.
+    int32_t last_conflict  # 1 + the last earlier feature that it conflicts with
+    int32_t most_conflicts  # the most earlier features that it conflicts with on one row
 
 
-cdef class Survey(Job):
+cdef class CountNonzeros(Job):
     cdef Reader reader
-    cdef int32_t[:, :, ::1] tallies  # by part and feature
+    cdef int32_t[:, :, ::1] counts  # by part and feature
 
     cdef void run(self, Py_ssize_t part, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Py_ssize_t n_rows = self.reader.n_rows, n_parts = self.tallies.shape[0], row
+        cdef Py_ssize_t n_rows = self.reader.n_rows, n_parts = self.counts.shape[0], row
         for row in range(part * n_rows // n_parts, (part + 1) * n_rows // n_parts):
-            self.add_row(stored_row(self.reader, row), <Tally*>&self.tallies[part, 0, 0])
+            self.add_row(stored_row(self.reader, row), <NonzeroCounts*>&self.counts[part, 0, 0])
 
-    cdef inline void add_row(self, Py_ssize_t stored, Tally* tallies) noexcept nogil:
-        cdef int32_t feature, last_met = 0, n_met = 0
+    cdef inline void add_row(self, Py_ssize_t stored, NonzeroCounts* counts) noexcept nogil:
+        cdef int32_t feature, last_conflict = 0, n_conflicts = 0
         cdef Py_ssize_t entry
-        cdef Tally tally
+        cdef NonzeroCounts own
         cdef double value
         for entry in range(first_entry(self.reader, stored), first_entry(self.reader, stored + 1)):
             feature = position_of(self.reader, entry)
             value = value_at(self.reader.stored, entry)
             if feature >= 0 and value != 0:
-                tally = tallies[feature]
-                tallies[feature] = Tally(
-                    tally.n_entries + 1, tally.has_missing | (value != value),
-                    max(tally.last_met, last_met), max(tally.most_met, n_met),
+                own = counts[feature]
+                counts[feature] = NonzeroCounts(
+                    own.n_entries + 1, own.has_missing | (value != value),
+                    max(own.last_conflict, last_conflict), max(own.most_conflicts, n_conflicts),
                 )
-                last_met, n_met = feature + 1, n_met + 1
+                last_conflict, n_conflicts = feature + 1, n_conflicts + 1
 
 
-def survey(Reader reader, Team team):
-    """The fields of `Tally`, each by feature, for features of a sparse table in rising order."""
-    cdef Survey job = Survey()
+def count_nonzeros(Reader reader, Team team):
+    """The fields of `NonzeroCounts`, each by feature. The features must be in rising order."""
+    cdef CountNonzeros job = CountNonzeros()
     job.reader = reader
-    job.tallies = tallies = np.zeros((count_parts(reader, team), reader.n_features, 4), np.int32)
+    job.counts = counts = np.zeros((count_parts(reader, team), reader.n_features, 4), np.int32)
     with nogil:
-        team.run(job, job.tallies.shape[0], 1)
-    return tallies[:, :, 0].sum(axis=0), *tallies[:, :, 1:].max(axis=0).T
+        team.run(job, job.counts.shape[0], 1)
+    return counts[:, :, 0].sum(axis=0), *counts[:, :, 1:].max(axis=0).T
 
 
 cdef class Transpose(Job):
-    """One task takes one part of the rows. It counts their entries, or files them."""
+    """One task takes one part of the rows. It counts their entries, or writes them out."""
 
     cdef Reader reader
     cdef int64_t[:, ::1] cursors  # by part and feature
     cdef int32_t[::1] rows
     cdef double[::1] values
-    cdef bint filing, with_values
+    cdef bint is_writing, with_values
 
     cdef void run(self, Py_ssize_t part, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t n_rows = self.reader.n_rows, n_parts = self.cursors.shape[0]
@@ -117,7 +125,7 @@ cdef class Transpose(Job):
                 value = value_at(self.reader.stored, entry)
                 if value == 0:
                     continue
-                if self.filing and cursors[feature] < self.rows.shape[0]:
+                if self.is_writing and cursors[feature] < self.rows.shape[0]:
                     self.rows[cursors[feature]] = row
                     if self.with_values:
                         self.values[cursors[feature]] = value
@@ -139,7 +147,7 @@ def by_feature(Reader reader, bint with_values, Team team):
     job.cursors = cursors = np.subtract(ends, counts, out=counts)
     job.rows = rows = np.empty(offsets[n_features], np.int32)
     job.values = values = np.empty(offsets[n_features] if with_values else 0)
-    job.filing, job.with_values = True, with_values
+    job.is_writing, job.with_values = True, with_values
     with nogil:
         team.run(job, n_parts, 1)
     if not np.array_equal(cursors, ends):
@@ -167,13 +175,16 @@ cdef class SparseBinner:
         self.wide_size = wide_columns.itemsize
 
     def encode(self, Py_ssize_t start, Py_ssize_t stop, double[::1] smallest):
-        """Lower `smallest`, by bin. Return each row's count of SPARSE entries, and their bins."""
-        cdef Py_ssize_t row, stored, room = 0, n_kept = 0, before
+        """Return each row's count of SPARSE entries, and their bins.
+
+        `smallest` is updated with the smallest value in each bin.
+        """
+        cdef Py_ssize_t row, stored, n_entries = 0, n_kept = 0, before
         for row in range(start, stop):
             stored = stored_row(self.reader, row)
-            room += first_entry(self.reader, stored + 1) - first_entry(self.reader, stored)
+            n_entries += first_entry(self.reader, stored + 1) - first_entry(self.reader, stored)
         cdef int32_t[::1] counts = np.empty(stop - start, np.int32)
-        cdef int32_t[::1] kept = np.empty(room + 1, np.int32)
+        cdef int32_t[::1] kept = np.empty(n_entries + 1, np.int32)
         with nogil:
             for row in range(start, stop):
                 before = n_kept
@@ -214,7 +225,7 @@ cdef class SparseBinner:
 
 def keep_range(const int64_t[::1] offsets, const int32_t[::1] bins, const int64_t[::1] slots,
                int64_t first_slot, uint32_t n_slots):
-    """The entries whose bins have their slots in a range: offsets by row, and places in it."""
+    """The entries whose bins have their slots in a range: offsets by row, and slots in it."""
     cdef int64_t[::1] kept_offsets = np.zeros(offsets.shape[0], np.int64)
     cdef uint32_t[::1] kept = np.empty(bins.shape[0] + 1, np.uint32)
     cdef Py_ssize_t row, entry, n_kept = 0

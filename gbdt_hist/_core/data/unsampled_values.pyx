@@ -1,4 +1,8 @@
-"""Looks through all rows for the values that a sample of them missed."""
+"""Looks through all rows for the values that a sample of them missed.
+
+    for each row and feature:
+        if (feature, value) is not in the sample's hash set: report it
+"""
 
 import numpy as np
 
@@ -9,13 +13,14 @@ from .reader cimport Reader, first_entry, position_of, stored_row, value_at
 from ..common.threads cimport ROWS_PER_TASK, Job, Team
 
 cdef enum:
+    # The tile that is read at a time: 32 KB of doubles, to stay in the first-level cache.
     ROWS_AT_ONCE = 256
     FEATURES_AT_ONCE = 16
-    # So that nearly every value is in the first slot that it tries.
+    # The hash set is this sparse so that nearly every look-up ends at its first slot.
     SLOTS_PER_VALUE = 16
 
 
-cdef struct Known:
+cdef struct HashSet:
     # A hash set of features' values. An empty slot is 0.
     uint64_t* keys
     uint64_t mask
@@ -23,9 +28,9 @@ cdef struct Known:
 
 cdef class Lookup(Job):
     cdef Reader reader
-    cdef Known known
+    cdef HashSet known
     cdef bint by_entries
-    cdef set unseen
+    cdef set unsampled
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         if self.by_entries:
@@ -45,29 +50,29 @@ cdef class Lookup(Job):
             ):
                 feature = position_of(self.reader, entry)
                 value = value_at(self.reader.stored, entry)
-                if feature >= 0 and is_unseen(self.known, feature, value):
-                    self.note(feature, value)
+                if feature >= 0 and is_unsampled(self.known, feature, value):
+                    self.add(feature, value)
 
     cdef void read_block(self, Py_ssize_t start, Py_ssize_t n_rows) noexcept nogil:
         cdef double[FEATURES_AT_ONCE][ROWS_AT_ONCE] values
         cdef Py_ssize_t i, j, width, first = 0
-        cdef Known known = self.known
+        cdef HashSet known = self.known
         while first < self.reader.n_features:
             width = min(FEATURES_AT_ONCE, self.reader.n_features - first)
             self.reader.load(first, width, start, n_rows, &values[0][0], ROWS_AT_ONCE)
             for j in range(width):
                 for i in range(n_rows):
-                    if is_unseen(known, first + j, values[j][i]):
-                        self.note(first + j, values[j][i])
+                    if is_unsampled(known, first + j, values[j][i]):
+                        self.add(first + j, values[j][i])
             first += width
 
-    cdef void note(self, Py_ssize_t feature, double value) noexcept with gil:
-        # Only what a large sample missed comes here, so the lock is seldom taken.
-        self.unseen.add((feature, value + 0.0))
+    cdef void add(self, Py_ssize_t feature, double value) noexcept with gil:
+        # Only what a large sample missed comes here, so the GIL is seldom taken.
+        self.unsampled.add((feature, value + 0.0))
 
 
-def find_unseen(Reader reader, const int32_t[::1] features, const double[::1] values,
-                bint by_entries, Team team):
+def find_unsampled(Reader reader, const int32_t[::1] features, const double[::1] values,
+                   bint by_entries, Team team):
     """The set of the reader's pairs (feature, value) that are neither given nor NaN.
 
     With `by_entries`, only what a sparse matrix stores is read.
@@ -77,17 +82,17 @@ def find_unseen(Reader reader, const int32_t[::1] features, const double[::1] va
     cdef Lookup job = Lookup()
     cdef Py_ssize_t i
     cdef uint64_t key
-    job.reader, job.by_entries, job.unseen = reader, by_entries, set()
-    job.known = Known(&keys[0], keys.shape[0] - 1)
+    job.reader, job.by_entries, job.unsampled = reader, by_entries, set()
+    job.known = HashSet(&keys[0], keys.shape[0] - 1)
     with nogil:
         for i in range(values.shape[0]):
             key = key_of(features[i], values[i])
             keys[slot_of(job.known, key)] = key
         team.run(job, reader.n_rows, ROWS_PER_TASK)
-    return job.unseen
+    return job.unsampled
 
 
-cdef inline bint is_unseen(Known known, Py_ssize_t feature, double value) noexcept nogil:
+cdef inline bint is_unsampled(HashSet known, Py_ssize_t feature, double value) noexcept nogil:
     cdef uint64_t key = key_of(feature, value)
     return (known.keys[slot_of(known, key)] != key) & (value == value)
 
@@ -98,10 +103,10 @@ cdef inline uint64_t key_of(uint64_t feature, double value) noexcept nogil:
     return ((bits ^ bits >> 32) + (feature + 1) * 0xC2B2AE3D27D4EB4FULL) * 0x9E3779B97F4A7C15ULL
 
 
-cdef inline uint64_t slot_of(Known known, uint64_t key) noexcept nogil:
+cdef inline uint64_t slot_of(HashSet known, uint64_t key) noexcept nogil:
     """Where the key is, or else the empty slot where it belongs."""
     cdef uint64_t slot = key >> 32 & known.mask
-    # One test for both, as a branch on either alone would follow the missing values.
+    # One branch tests for both an empty slot and a match. Two would be mispredicted at every NaN.
     while min(known.keys[slot], known.keys[slot] ^ key):
         slot = slot + 1 & known.mask
     return slot
