@@ -90,16 +90,11 @@ class BinWriter:
         return Dataset(self.n_rows, self.layout, thresholds, rows, *columns, n_all_rows)
 
     def _row_major(self) -> Iterator[np.ndarray]:
-        widths = [block.n_columns for block in self.layout.blocks_of(Storage.BYTES)]
-        strides = [-(-width // LANES) * LANES for width in widths]
-        # One allocation is large enough for huge pages where each block's would not be.
-        padded_rows = -(-self.n_rows // LANES) * LANES
-        memory = aligned_zeros(sum(strides) * padded_rows, np.uint8)
         columns = self.bytes
-        for width, stride in zip(widths, strides, strict=True):
-            rows = memory[: stride * self.n_rows].reshape(self.n_rows, stride)
-            row_major(columns[:width], rows, self.team)
-            columns, memory = columns[width:], memory[stride * padded_rows :]
+        for block in self.layout.blocks_of(Storage.BYTES):
+            rows = aligned_zeros((self.n_rows, block.n_panels * LANES), np.uint8)
+            row_major(columns[: block.n_columns], rows, self.team)
+            columns = columns[block.n_columns :]
             yield rows
         if len(self.wide):
             rows = np.empty(self.wide.shape[::-1], self.wide.dtype)

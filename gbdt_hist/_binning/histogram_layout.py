@@ -16,15 +16,15 @@ from .._core.data.dataset import BLOCK_FEATURES, BYTE_BINS, LANES, PANEL, Storag
 from .._input import ragged
 from .layout import BlockLayout, Layout, slots_of_bins
 
-# Up to this many rows, merging one histogram per thread costs more than dividing the features does.
-_MAX_ROWS_DIVIDED_BY_FEATURES = 50_000
 # A thread that takes a share of the sparse rows must clear and merge a histogram of its own. That
 # pays once the thread adds this many entries for each slot.
 _ENTRIES_PER_SLOT = 40
 # A block of sparse features takes a pass over the rows, which pays from this many entries a row.
 _MIN_ENTRIES_PER_ROW = 4
-# Tall data is divided by blocks only with this many for each thread, so that the load evens out.
+# With this many blocks for each thread the load evens out, so threads need not divide the rows.
 _MIN_BLOCKS_PER_THREAD = 4
+# Up to this many rows one block a thread is enough, as merging partial histograms would cost more.
+_MAX_ROWS_FOR_ONE_BLOCK_EACH = 50_000
 # The region of the bundled features, after those of the storages.
 _BUNDLED = max(Storage) + 1
 
@@ -67,7 +67,7 @@ def lay_out(
     n_slots, n_summed_slots = int(panels["n_slots"].sum()), sum(each.n_slots for each in blocks)
     origins = _find_origins(features, columns, codes, range(n_summed_slots, n_slots))
     _code_wide_by_slot(features, columns, codes, blocks)
-    is_tall = work.n_rows > _MAX_ROWS_DIVIDED_BY_FEATURES
+    is_tall = work.n_rows > _MAX_ROWS_FOR_ONE_BLOCK_EACH
     is_even = len(blocks) >= work.n_threads * (_MIN_BLOCKS_PER_THREAD if is_tall else 1)
     return Layout(
         n_columns=work.n_columns,
@@ -133,27 +133,23 @@ def _sort_into_blocks(lanes: np.ndarray, work: Workload) -> np.ndarray:
     order = np.lexsort([-lanes["length"], lanes["feature"] < 0, lanes["region"]])
     regions, blocks = lanes["region"][order], lanes["block"]
     in_bytes, in_sparse = order[regions == Storage.BYTES], order[regions == Storage.SPARSE]
-    n_threads = 1 if work.n_sharers else work.n_threads
-    blocks[in_bytes] = np.arange(len(in_bytes)) // _byte_width(len(in_bytes), work, n_threads)
+    blocks[in_bytes] = np.arange(len(in_bytes)) // _byte_width(len(in_bytes), work.n_sharers or 1)
     # Panels go to the blocks in turn, so each block gets an even share of entries and of slots.
-    n_blocks = _count_sparse_blocks(int(lanes["length"][in_sparse].sum()), work, n_threads)
+    n_blocks = _count_sparse_blocks(int(lanes["length"][in_sparse].sum()), work)
     blocks[in_sparse] = np.arange(len(in_sparse)) // LANES % n_blocks
     blocks += lanes["region"] * len(lanes)
     return order[np.argsort(blocks[order], kind="stable")]
 
 
-def _byte_width(n_columns: int, work: Workload, n_threads: int) -> int:
-    """Columns in a block: whole panels on many rows, and on few an even share for each thread."""
-    n_sharers = work.n_sharers or 1
-    n_blocks = _count_parts(n_columns, BLOCK_FEATURES * n_sharers) * n_sharers
-    if work.n_rows > _MAX_ROWS_DIVIDED_BY_FEATURES:
-        return _count_parts(n_columns, n_blocks * LANES) * LANES
-    n_blocks = min(_count_parts(n_blocks, n_threads) * n_threads, _count_parts(n_columns, LANES))
-    return _count_parts(n_columns, n_blocks)
+def _byte_width(n_columns: int, n_workers: int) -> int:
+    """Columns in a block: whole panels, spread evenly over the fewest blocks for each worker."""
+    n_blocks = _count_parts(n_columns, BLOCK_FEATURES * n_workers) * n_workers
+    return _count_parts(n_columns, n_blocks * LANES) * LANES
 
 
-def _count_sparse_blocks(n_slots: int, work: Workload, n_threads: int) -> int:
+def _count_sparse_blocks(n_slots: int, work: Workload) -> int:
     """One block if the rows can keep all threads busy. With many slots, features are divided."""
+    n_threads = 1 if work.n_sharers else work.n_threads
     by_rows = max(1, work.n_entries // max(1, _ENTRIES_PER_SLOT * n_slots))
     affordable = work.n_entries // max(1, _MIN_ENTRIES_PER_ROW * work.n_rows)
     return max(1, min(_count_parts(n_threads, by_rows), affordable))

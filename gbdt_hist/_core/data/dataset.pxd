@@ -64,7 +64,6 @@ cdef struct Block:
     int code_size  # in bytes
     Py_ssize_t width, stride  # codes in a row, and from one row to the next
     const int64_t* offsets  # SPARSE only: where each row's codes start, as in CSR
-    bint is_cached  # whether all blocks fit in the second-level cache
     Py_ssize_t first_slot, n_slots
     const Panel* panels
     Py_ssize_t n_panels

@@ -6,10 +6,6 @@ import numpy as np
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
-cdef enum:
-    # Codes and gradients up to this size stay in a second-level cache, and need no early prefetch.
-    CACHED_BYTES = 1 << 20
-
 cdef Feature feature
 cdef Panel panel
 
@@ -48,10 +44,9 @@ cdef class Dataset:
         self.blocks = <Block*>PyMem_Calloc(self.n_blocks + 1, sizeof(Block))
         if self.blocks == NULL:
             raise MemoryError
-        is_cached = sum([codes.nbytes for codes, _ in rows]) + 8 * n_rows <= CACHED_BYTES
         for index, (place, (codes, offsets)) in enumerate(zip(layout.blocks, rows)):
             block = &self.blocks[<Py_ssize_t>index]
-            block.is_cached, block.panels = is_cached, &self.panels[<Py_ssize_t>place.first_panel]
+            block.panels = &self.panels[<Py_ssize_t>place.first_panel]
             describe_block(block, place, codes, offsets)
             self.codes_per_row += block.width if offsets is None else len(codes) / max(n_rows, 1)
             if block.storage == WIDE:
