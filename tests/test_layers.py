@@ -25,7 +25,6 @@ LAYERS = [
 KNOWN = {
     ("gbdt_hist._estimators.arguments", "gbdt_hist._estimators.base"),
     ("gbdt_hist._estimators.fitting", "gbdt_hist._estimators.base"),
-    ("gbdt_hist._model.plan", "gbdt_hist._model.forest"),
 }
 # It matches indented statements too: those inside functions, and those for types only.
 STATEMENT = re.compile(r"^ *(?:from +([\w.]+) +)?c?import +(\([^)]*\)|.+)", re.MULTILINE)
