@@ -8,6 +8,7 @@ from .._core.common.cluster import Cluster
 from . import names
 from .column import Column, Kind
 from .levels import LevelFlag, learn_levels, merge_levels, pool_levels
+from .orders import extend_order
 from .python_values import UnreadableValueError
 from .schema import Schema
 from .source import Source
@@ -15,30 +16,51 @@ from .table import Table
 
 # Fewer rows of a new level are an ordinary request, and no sign of a changed spelling.
 _MIN_NEW_ROWS = 20
-# So many rows settle nearly every batch.
-_SAMPLED_ROWS = 64
+# If more than this share of so many sampled rows is known, the batch is hardly mostly new.
+_KNOWN_SHARE, _SAMPLED_ROWS = 0.75, 64
 
 
 def warn_of_new_levels(schema: Schema, source: Source, table: Table) -> None:
     """Warn where most values are new, in a column whose training rows had only common levels."""
     if table.n_rows < _MIN_NEW_ROWS:
         return
+    sampled = slice(None, None, table.n_rows // _SAMPLED_ROWS + 1)
     for feature, flags in schema.level_flags.items():
-        codes, n_levels = table.columns[feature], schema.n_levels[feature]
-        sample = codes[:: len(codes) // _SAMPLED_ROWS + 1]
-        if LevelFlag.CLOSED not in flags or _is_known(sample, n_levels).mean() > 0.75:
-            continue
-        is_known = _is_known(codes, n_levels)
-        for _, column in source.pull([feature]):
-            new_rows = np.flatnonzero(~is_known & ~column.missing())
-            if len(new_rows) >= max(_MIN_NEW_ROWS, is_known.sum()):
-                example, level = column.present(new_rows[:1]), schema.levels[feature][:1]
-                message = (
-                    f"has levels that fit did not see in {len(new_rows):,} of {len(codes):,} rows, "
-                    f"such as {example.item()!r:.60} where fit had {level.item()!r:.60}. They are "
-                    "predicted as rare levels. Check their spelling, case and spaces."
-                )
-                names.warn_of_column(feature, schema.names, message)
+        codes, levels = table.columns[feature], schema.levels[feature]
+        if (
+            LevelFlag.CLOSED in flags
+            and _is_known(codes[sampled], len(levels)).mean() <= _KNOWN_SHARE
+        ):
+            for _, column in source.pull([feature]):
+                _warn(schema, feature, column, codes, levels, "rare levels")
+    for feature, order in schema.orders.items():
+        positions = table.columns[feature][sampled]
+        may_be_new = np.isnan(positions) | (positions == order.positions[order.encoder.unseen])
+        if 1 - may_be_new.mean() <= _KNOWN_SHARE:
+            for _, column in source.pull([feature]):
+                codes = schema.encode(feature, column, order.encoder)
+                reading = "its middle level" if order.is_unseen_apart else "missing values"
+                _warn(schema, feature, column, codes, order.levels, reading)
+
+
+def _warn(
+    schema: Schema,
+    feature: int,
+    column: Column,
+    codes: np.ndarray,
+    levels: np.ndarray,
+    reading: str,
+) -> None:
+    is_known = _is_known(codes, len(levels))
+    new_rows = np.flatnonzero(~is_known & ~column.missing())
+    if len(new_rows) >= max(_MIN_NEW_ROWS, is_known.sum()):
+        example = column.present(new_rows[:1])
+        message = (
+            f"has levels that fit did not see in {len(new_rows):,} of {len(codes):,} rows, "
+            f"such as {example.item(0)!r:.60} where fit had {levels.item(0)!r:.60}. They are "
+            f"predicted as {reading}. Check their spelling, case and spaces."
+        )
+        names.warn_of_column(feature, schema.names, message)
 
 
 def _is_known(codes: np.ndarray, n_levels: int) -> np.ndarray:
@@ -49,7 +71,7 @@ def with_new_levels(
     schema: Schema, source: Source, rows: np.ndarray | None, cluster: Cluster
 ) -> Schema:
     """The schema with the levels of these rows too. The source has its features."""
-    kinds, levels = schema.kinds.copy(), {}
+    kinds, levels, earlier = schema.kinds.copy(), {}, {}
     for feature, column in source.pull(sorted(schema.levels)):
         try:
             column = schema.respell(feature, column, schema.encoders[feature])
@@ -63,9 +85,18 @@ def with_new_levels(
                 own = own[~_is_known(find_codes(schema, feature, own), schema.n_levels[feature])]
             new = pool_levels(own, kind, cluster)
             levels[feature] = merge_levels([schema.levels[feature], new], kind)
+            is_known = np.ones(len(levels[feature]), bool)
+            is_known[levels[feature].searchsorted(new)] = False
+            earlier[feature] = np.append(schema.unseen_code(feature) >= 0, is_known)
         except UnreadableValueError as error:
             raise names.unreadable(error, feature, schema.names) from None
-    return replace(schema, kinds=kinds, levels=levels)
+    orders = {}
+    for feature, column in source.pull(sorted(schema.orders)):
+        try:
+            orders[feature] = extend_order(schema.orders[feature], column, rows, cluster)
+        except UnreadableValueError as error:
+            raise names.unreadable(error, feature, schema.names) from None
+    return replace(schema, kinds=kinds, levels=levels, orders=orders, earlier_levels=earlier)
 
 
 def find_codes(schema: Schema, feature: int, levels: np.ndarray) -> np.ndarray:

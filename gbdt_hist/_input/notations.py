@@ -1,7 +1,8 @@
 """Decides in `fit` whether a column of text holds amounts, dates or times rather than levels.
 
-A few distinct texts that leave any doubt stay levels, which loses little. Among many, a stray text
-or a second reading is an error, and what may as well be codes stays levels with a warning.
+Trees learn texts that repeat about as well as levels, so those are parsed only where that gains,
+and stay levels in any doubt. Many texts that do not repeat teach nothing as levels. Among those, a
+stray text or a second reading is an error.
 """
 
 import re
@@ -10,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .column import Kind
+from .column import EXACT_LIMIT, Kind
 from .parsing import Amount, Notation, is_missing_marker, parse_amount, parse_time
 from .python_values import UnreadableValueError
 
@@ -18,6 +19,8 @@ from .python_values import UnreadableValueError
 _FEW_TEXTS = 32
 #: From this many distinct whole numbers on, more than a feature has bins, their order is missed.
 _MANY_TEXTS = 256
+#: Texts repeat if they have this many rows each on average. Most new rows then hold a known one.
+_REPEATED_ROWS = 4
 #: Distinct texts that are judged, which bounds the time. Reading the column checks all others.
 _SAMPLE_TEXTS = 200
 #: Distinct texts of a first look, which settles ordinary text.
@@ -27,6 +30,8 @@ _MOST_STRAYS = 5
 #: Some of any few signed 32-bit hashes are at least this large.
 _LEAST_HASH = 1e9
 
+#: An identifier, or a code such as 250.1. Prices have two decimals.
+_CODE = re.compile(r"[0-9]+(?:\.[0-9])?")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _LOCAL_DATE = re.compile(
     rf"(?:[0-3]?\d([-/])[0-3]?\d\1\d\d(?:\d\d)?|[0-3]?\d\.[01]?\d\.\d{{4}}|\d{{4}}[-/.]\d\d[-/.]\d\d"
@@ -35,16 +40,34 @@ _LOCAL_DATE = re.compile(
 )
 
 
-def find_notation(levels: np.ndarray, warn: Callable[[str], None]) -> Notation | None:
-    """The notation of a column with these sorted, distinct texts, or None if they are levels."""
-    if not any(map(_may_parse, _spread(levels, _FIRST_TEXTS))):
+def may_have_notation(levels: np.ndarray) -> bool:
+    """A quick look at a column's sorted, distinct texts, which settles ordinary ones."""
+    return any(map(_may_parse, _spread(levels, _FIRST_TEXTS)))
+
+
+def find_notation(levels: np.ndarray, n_rows: int, warn: Callable[[str], None]) -> Notation | None:
+    """The notation of `n_rows` values with these sorted, distinct texts, or None for levels."""
+    do_repeat = n_rows >= _REPEATED_ROWS * len(levels)
+    try:
+        return _find_notation(levels, do_repeat, warn)
+    except UnreadableValueError as error:
+        if not do_repeat:
+            raise
+        warn(f"is read as {len(levels):,} unordered levels, because {error}")
         return None
+
+
+def _find_notation(
+    levels: np.ndarray, do_repeat: bool, warn: Callable[[str], None]
+) -> Notation | None:
     # Markers, signs, leading zeros and stray words sort to either end.
-    ends = [*levels[:_FEW_TEXTS], *levels[-_FEW_TEXTS:]]
+    ends = [*levels[:_FEW_TEXTS], *levels[-_FEW_TEXTS:], max(levels, key=len)]
     sample = sorted({text.strip() for text in [*_spread(levels, _SAMPLE_TEXTS), *ends]})
     texts = [text for text in sample if not is_missing_marker(text)]
     has_marker = any(text and is_missing_marker(text) for text in ends)
-    notation = _time_notation(texts) or _amount_notation(texts, has_marker)
+    notation = _time_notation(texts)
+    if notation is None and not (do_repeat and _are_better_as_levels(texts, len(levels))):
+        notation = _amount_notation(texts, has_marker)
     if notation is None:
         if len(levels) >= _MANY_TEXTS and _may_be_amounts(texts):
             warn(_doubt("numbers", texts, len(levels)))
@@ -102,6 +125,14 @@ def _amounts(texts: list[str], decimal_mark: str) -> list[Amount]:
     return [amount for text in texts if (amount := parse_amount(text, decimal_mark))]
 
 
+def _are_better_as_levels(texts: list[str], n_levels: int) -> bool:
+    """Of texts that repeat. Few gain nothing as numbers, and many codes would share bins."""
+    if len(texts) <= _FEW_TEXTS or _are_versions(_amounts(texts, ".")):
+        return True
+    n_codes = sum(bool(_CODE.fullmatch(text)) for text in texts)
+    return n_levels >= _MANY_TEXTS and n_codes >= len(texts) - _MOST_STRAYS
+
+
 def _amount_notation(texts: list[str], has_marker: bool) -> Notation | None:
     with_point, with_comma = _amounts(texts, "."), _amounts(texts, ",")
     mark, amounts = (",", with_comma) if len(with_comma) > len(with_point) else (".", with_point)
@@ -132,6 +163,8 @@ def _widths_vary(amounts: list[Amount]) -> bool:
 
 def _are_amounts(amounts: list[Amount], has_marker: bool) -> bool:
     """Whether the numbers show anything that identifiers and postal codes do not."""
+    if any(abs(each.value) >= EXACT_LIMIT and each.whole and not each.exponent for each in amounts):
+        return False  # As floats, such identifiers would merge.
     if any(map(_is_padded, amounts)):
         decimals = {len(amount.fraction) for amount in amounts}
         return len(decimals) == 1 and min(decimals) > 1  # 0012.50, but not 007 or 038.9.

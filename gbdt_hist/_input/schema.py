@@ -40,6 +40,9 @@ class Schema:
     notations: dict[int, Notation] = field(default_factory=dict)
     #: Per categorical feature that has any.
     level_flags: dict[int, LevelFlag] = field(default_factory=dict)
+    #: Only during a warm start. Per categorical feature, whether the earlier model had learnt its
+    #: missing values, and then each of its levels.
+    earlier_levels: dict[int, np.ndarray] | None = None
 
     def __post_init__(self) -> None:
         if self.n_features == 0 or self.kinds.max() >= len(Kind):
@@ -205,15 +208,17 @@ class Schema:
                 columns[feature] = self.convert(feature, column)
             except UnreadableValueError as error:
                 raise unreadable(error, feature, source.labels or self.names) from None
-        return Table(source.shape[0], self.n_levels, source.matrix, columns)
+        return Table(
+            source.shape[0], self.n_levels, source.matrix, columns, None, self.earlier_levels
+        )
 
     def convert(self, feature: int, column: Column) -> np.ndarray:
         """The column as the table holds it: codes or numbers."""
         if order := self.orders.get(feature):
-            return order.positions.take(self._convert(feature, column, order.encoder))
+            return order.positions.take(self.encode(feature, column, order.encoder))
         if feature in self.notations and column.kind in (Kind.TEXT, Kind.BYTES):
             return self.notations[feature].read(column)
-        return self._convert(feature, column, self.encoders.get(feature))
+        return self.encode(feature, column, self.encoders.get(feature))
 
     def respell(self, feature: int, column: Column, encoder: Encoder | None) -> Column:
         """The column in the feature's own kind, where a reader or a container gave it another."""
@@ -229,7 +234,8 @@ class Schema:
             refuse_mixture(column)
         return column
 
-    def _convert(self, feature: int, column: Column, encoder: Encoder | None) -> np.ndarray:
+    def encode(self, feature: int, column: Column, encoder: Encoder | None) -> np.ndarray:
+        """The encoder's codes, or numbers without one. The column must be of the right kind."""
         kind, column = self.kinds.item(feature), self.respell(feature, column, encoder)
         if column.is_category and self.has_guesses and self.dtypes[feature] != Dtype.CATEGORY:
             raise UnreadableValueError(

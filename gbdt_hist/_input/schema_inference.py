@@ -7,10 +7,10 @@ import numpy as np
 
 from .._core.common.cluster import ALONE, Cluster
 from . import names
-from .column import Dtype, Kind
+from .column import Column, Dtype, Kind
 from .declared import declared_features
 from .levels import learn_levels, pool_levels
-from .notations import find_notation
+from .notations import find_notation, may_have_notation
 from .orders import learn_order
 from .python_values import UnreadableValueError, refuse_mixture
 from .schema import Schema, name_array
@@ -41,7 +41,11 @@ def learn_schema(
         kind = Kind(kinds[feature])
         try:
             is_category = dtypes[feature] == Dtype.CATEGORY
-            if is_category and feature not in named and (order := learn_order(column, cluster)):
+            if (
+                is_category
+                and feature not in named
+                and (order := learn_order(column, rows, cluster))
+            ):
                 orders[feature], kinds[feature], dtypes[feature] = order, order.kind, Dtype.ORDERED
                 continue
             is_blank = own_kinds[feature] == Kind.NOTHING or own_kinds[feature] != kind
@@ -50,7 +54,11 @@ def learn_schema(
             if is_category or feature in named or kind not in (Kind.TEXT, Kind.BYTES):
                 continue
             warn = partial(names.warn_of_column, feature, source.labels)
-            if notation := find_notation(levels[feature], warn):
+            if may_have_notation(levels[feature]) and (
+                notation := find_notation(
+                    levels[feature], _count_texts(column, rows, cluster), warn
+                )
+            ):
                 notations[feature], kinds[feature] = notation, notation.kind
                 dtypes[feature] = Dtype.PARSED
                 del levels[feature]
@@ -69,6 +77,13 @@ def learn_schema(
         notations=notations,
     )
     return schema, schema.table(source)
+
+
+def _count_texts(column: Column, rows: np.ndarray | None, cluster: Cluster) -> int:
+    """The rows with a value. Texts beside real numbers cannot stay levels, so they count as 0."""
+    is_present = ~column.missing()
+    n_rows = cluster.sum(np.count_nonzero(is_present if rows is None else is_present[rows]))
+    return 0 if cluster.max(column.is_mixed) else n_rows
 
 
 def _find_kinds(source: Source) -> np.ndarray:

@@ -89,11 +89,16 @@ def pack_orders(orders: Mapping[int, Order]) -> dict[str, np.ndarray]:
     state: dict[str, np.ndarray] = {}
     for feature, order in orders.items():
         state |= _pack_values(f"order_{feature}", order.levels)
+        if order.is_unseen_apart:
+            state[f"order_{feature}_flags"] = np.array([LevelFlag.UNSEEN_APART], np.uint8)
     return state
 
 
 def unpack_order(state: Mapping[str, np.ndarray], feature: int, kind: Kind) -> Order:
-    return Order(kind, _unpack_values(state, f"order_{feature}", kind))
+    key = f"order_{feature}_flags"
+    if key in state and field(state, key, "uint8").tolist() != [LevelFlag.UNSEEN_APART]:
+        raise ValueError(f"The order of feature {feature} has unknown flags.")
+    return Order(kind, _unpack_values(state, f"order_{feature}", kind), key in state)
 
 
 def pack_notations(notations: Mapping[int, Notation]) -> dict[str, np.ndarray]:

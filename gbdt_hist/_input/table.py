@@ -30,6 +30,8 @@ class Table:
     columns: dict[int, np.ndarray] = field(default_factory=dict)
     #: The stored rows that make up the table (`intp`, `n_rows` of them), or None for all.
     rows: np.ndarray | None = None
+    #: As in `Schema`.
+    earlier_levels: dict[int, np.ndarray] | None = None
 
     @property
     def n_features(self) -> int:

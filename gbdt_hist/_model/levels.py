@@ -14,6 +14,7 @@ from .._input import ragged
 from .._input.column import Kind
 from .._input.levels import LevelFlag
 from .._input.new_levels import find_codes
+from .._input.orders import Order
 from .._input.schema import Schema
 from .._input.spelling import find_spellings
 from .._input.table import FEW_LEVELS, LARGE_LEVEL_ROWS
@@ -22,6 +23,8 @@ from .model import Model
 
 # Where this share of a column's values is in large levels, few new ones are to be expected.
 _CLOSED_SHARE = 0.9
+# A column of fewer rows a level than this holds identifiers, which are not stored for an export.
+_IDENTIFIER_ROWS = 2
 # So many of a column's dropped levels tell whether they spell numbers.
 _SAMPLED_LEVELS = 100
 
@@ -56,6 +59,11 @@ def rankings_in_use(forest: Forest) -> Iterator[tuple[int, int, np.ndarray]]:
         yield int(forest.splits["feature"][own[0]]), start, own
 
 
+def sides_of_ranks(thresholds: np.ndarray) -> np.ndarray:
+    """For each rank, a number that two ranks share if none of the thresholds parts them."""
+    return np.sort(thresholds).searchsorted(np.arange(256))
+
+
 def without_spare_levels(model: Model, counts: Mapping[int, np.ndarray]) -> Model:
     """Drop the levels that act as unseen ones, which may be e-mail addresses or account numbers.
 
@@ -68,16 +76,36 @@ def without_spare_levels(model: Model, counts: Mapping[int, np.ndarray]) -> Mode
     differs = _differs_from_unseen(model.forest, entries)
     for column in schema.levels:
         kept, flags[column] = _choose_levels(differs[entries.of(column)], counts[column][1:])
-        levels[column], sources[column] = schema.levels[column][kept], np.flatnonzero(kept)
+        levels[column], sources[column] = schema.levels[column][kept], kept.nonzero()[0]
         if _drops_numbers(schema, column, kept):
             flags[column] |= LevelFlag.PRUNED_NUMBERS
-    return _recode(model, replace(schema, levels=levels, level_flags=flags), sources)
+    pruned = replace(schema, levels=levels, level_flags=flags, earlier_levels=None)
+    keeps_codes = ((pruned.n_levels == schema.n_levels) & (pruned.n_codes == schema.n_codes)).all()
+    if keeps_codes and len(model.forest.ranks) == 0:
+        return Model(pruned, model.forest, model.link)
+    return _recode(model, pruned, sources)
 
 
 def with_schema(model: Model, schema: Schema) -> Model:
     """The model over more levels. Those that it did not have act as unseen ones."""
     sources = {j: find_codes(model.schema, j, levels) for j, levels in schema.levels.items()}
-    return _recode(model, schema, sources)
+    forest = _move_ordered_splits(model.forest, model.schema.orders, schema.orders)
+    return _recode(Model(model.schema, forest, model.link), schema, sources)
+
+
+def _move_ordered_splits(
+    forest: Forest, old: Mapping[int, Order], new: Mapping[int, Order]
+) -> Forest:
+    """Where an order has gained levels, a threshold follows the last level that it sent left."""
+    for column, order in old.items():
+        if len(new[column].levels) > len(order.levels):
+            splits = forest.splits.copy()
+            thresholds = splits["threshold"]
+            own = (splits["feature"] == column) & np.isfinite(thresholds)
+            n_left = np.arange(len(order.levels)).searchsorted(thresholds[own], "right")
+            thresholds[own] = np.append(-1, new[column].find(order.levels))[n_left] + 0.5
+            forest = replace(forest, splits=splits)
+    return forest
 
 
 def _differs_from_unseen(forest: Forest, entries: _Entries) -> np.ndarray:
@@ -92,7 +120,7 @@ def _differs_from_unseen(forest: Forest, entries: _Entries) -> np.ndarray:
     differs[left[~unseen_left[owners]]] = True
     for column, start, own in rankings_in_use(forest):
         ranks = forest.ranks[start:][: entries.sizes[column]]
-        sides = np.unique(forest.splits["threshold"][own]).searchsorted(np.arange(256))[ranks]
+        sides = sides_of_ranks(forest.splits["threshold"][own])[ranks]
         unseen = entries.unseen[column] - entries.firsts[column]
         differs[entries.of(column)] |= sides != sides[unseen]
     return differs
@@ -104,7 +132,8 @@ def _choose_levels(differs: np.ndarray, n_rows: np.ndarray) -> tuple[np.ndarray,
     is_large = n_rows >= LARGE_LEVEL_ROWS
     if len(n_rows) <= FEW_LEVELS and differs[:-1].any():
         kept = kept | is_large  # The warning about new levels must know them.
-    if is_apart and 2 * n_rows[kept].sum() > total:
+    is_identifier = _IDENTIFIER_ROWS * len(n_rows) > total
+    if is_apart and (not is_identifier or 2 * n_rows[kept].sum() > total):
         kept = np.ones_like(kept)  # LightGBM would read the others as missing.
     is_closed = bool(n_rows[kept & is_large].sum() > _CLOSED_SHARE * total)
     flags = is_apart * LevelFlag.UNSEEN_APART + is_closed * LevelFlag.CLOSED
@@ -115,9 +144,11 @@ def _drops_numbers(schema: Schema, column: int, kept: np.ndarray) -> bool:
     """Whether this fit or an earlier one drops text that spells a number."""
     if schema.kinds[column] != Kind.TEXT:
         return False
+    if schema.has_flag(column, LevelFlag.PRUNED_NUMBERS):
+        return True
     dropped = schema.levels[column][~kept]
     sample = dropped[:: len(dropped) // _SAMPLED_LEVELS + 1]
-    return schema.has_flag(column, LevelFlag.PRUNED_NUMBERS) or bool(find_spellings(sample))
+    return bool(find_spellings(sample))
 
 
 def _recode(model: Model, schema: Schema, sources: Mapping[int, np.ndarray]) -> Model:

@@ -135,7 +135,7 @@ def _check_unseen_levels(schema: Schema) -> None:
         )
         advice = "Give its missing values a level of their own before fitting, or use to_onnx."
         if schema.has_flag(feature, LevelFlag.PRUNED):
-            raise ValueError(f"{cause}, where most training rows count as unseen. {advice}")
+            raise ValueError(f"{cause}, whose identifiers the model does not store. {advice}")
         warnings.warn(f"{cause}, so it predicts new levels differently. {advice}", stacklevel=3)
 
 

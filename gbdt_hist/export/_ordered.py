@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.common.tree import Tree
 from .._input.column import Dtype
+from .._input.levels import LevelFlag
 from .._input.orders import Order
 from .._model.forest import Forest
 from .._model.model import Model
@@ -20,8 +21,10 @@ def without_orders(model: Model) -> Model:
     dtypes = schema.dtypes.copy()
     dtypes[list(schema.orders)] = Dtype.CATEGORY
     trees = [_list_levels(forest.tree(index), schema.orders) for index in range(forest.n_trees)]
+    apart = {j: LevelFlag.UNSEEN_APART for j, each in schema.orders.items() if each.is_unseen_apart}
+    levels, flags = dict(sorted(levels.items())), schema.level_flags | apart
     return Model(
-        replace(schema, dtypes=dtypes, levels=dict(sorted(levels.items())), orders={}),
+        replace(schema, dtypes=dtypes, levels=levels, orders={}, level_flags=flags),
         Forest.from_trees(forest.base_score, trees, forest.ranks),
         model.link,
     )

@@ -86,6 +86,28 @@ def test_workers_and_a_warm_start_keep_the_order():
     assert model.set_params(warm_start=True, max_iter=12).fit(X, Y).n_iter_ == 12
 
 
+def test_an_undeclared_level_is_not_a_missing_value(tmp_path):
+    new_model().fit(ordered(), CODES + 20 * (CODES < 0)).save(tmp_path / "model")
+    model = gbdt_hist.load(tmp_path / "model")
+    middle, missing = model.predict(pd.DataFrame({"size": ["L", None]}))
+    assert model.predict([{"size": "xl"}]) == middle != missing
+    with pytest.warns(UserWarning, match="'size'.*'xl'.*middle level"):
+        assert_array_equal(model.predict(pd.DataFrame({"size": ["xl"] * 30})), middle)
+
+
+def test_a_warm_start_learns_the_levels_that_the_type_gains():
+    effects, codes = np.array([9, 0, -9, 1, 5.0]), np.arange(500) % 5
+    old, new = ordered(["M", "XL"], codes % 2), ordered(codes=codes)
+    model = HistGBRegressor(max_iter=10, warm_start=True).fit(old, codes % 2)
+    before = model.predict(old)
+    model.set_params(max_iter=100).fit(new, effects[codes])
+    assert model._model.schema.orders[0].levels.tolist() == SIZES
+    assert model.score(new, effects[codes]) > 0.999
+    assert_array_equal(list(model.staged_predict(old))[9], before)
+    with pytest.raises(ValueError, match=r"'size'.*share no level"):
+        model.fit(ordered(["a", "b"], codes % 2), codes)
+
+
 def test_a_plot_names_the_last_level_that_goes_left():
     codes = np.repeat([0, 1, 2, 3, 4], 40)
     model = HistGBRegressor(max_iter=1).fit(ordered(codes=codes), codes > 1)._model

@@ -3,6 +3,7 @@
 import io
 import pickle
 import uuid
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +93,35 @@ def test_codes_stay_levels(texts):
     assert learn_schema(frame(texts))[0].levels[0].tolist() == sorted(set(texts))
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["1.0", "1.1", "2.5"],
+        ["-1", "-2", "3"],
+        [*map(str, range(1, 600)), "-"],
+        [f"{stem}.{digit}" for stem in range(250, 350) for digit in range(1, 5)],
+        [f"{stem}.{end}" for stem in range(250, 270) for end in ("1", "10", "01")],
+        [f"{day}/{month}/2024" for day in range(1, 20) for month in range(1, 5)],
+    ],
+)
+def test_texts_that_repeat_like_levels_stay_levels(texts):
+    with warnings.catch_warnings(action="ignore"):
+        schema, _ = learn_schema(frame(texts * 5))
+    assert schema.levels[0].tolist() == sorted(texts)
+    assert_array_equal(read(schema, frame(["V57"])), [-1])
+
+
+@pytest.mark.parametrize("texts", [PRICES, [*map(str, range(40, 230)), "?"]])
+def test_prices_and_measurements_are_numbers_even_if_they_repeat(texts):
+    assert not learn_schema(frame(texts * 5))[0].levels
+
+
+def test_whole_numbers_that_floats_would_merge_stay_levels():
+    texts = [*map(str, range(1000)), str(5 * 10**17), str(5 * 10**17 + 1), "NULL"]
+    with pytest.warns(UserWarning, match="unordered levels"):
+        assert len(learn_schema(frame(texts))[0].levels[0]) == len(texts)
+
+
 def test_named_text_stays_levels():
     assert learn_schema(frame(PRICES), ["c"])[0].levels[0].tolist() == sorted(set(PRICES))
 
@@ -106,7 +136,7 @@ def test_named_text_stays_levels():
         ([*(f"{price}%" for price in PRICES), "0.5"], "'0.5' is not one"),
         ([f"{n:,}".replace(",", ".") for n in range(900, 1100)], "'1.000' may mark decimals"),
         ([*INSTANTS.astype(str), "2024-02-30"], "'2024-02-30' is no"),
-        (INSTANTS.strftime("%d/%m/%Y"), "'01/01/2024' is no ISO.*to_datetime"),
+        (INSTANTS.strftime("%d/%m/%Y").unique(), "'01/01/2024' is no ISO.*to_datetime"),
         (INSTANTS.strftime("%b %d, %Y %H:%M"), "is no ISO"),
     ],
 )

@@ -108,3 +108,9 @@ def test_a_root_with_a_leaf_and_a_split_gives_them_different_ids(values):
         assert lists["nodes_trueleafs"][root] != lists["nodes_falseleafs"][root]
         assert lists["nodes_truenodeids"][root] != lists["nodes_falsenodeids"][root]
     assert_runs_alike(model, X)
+
+
+def test_an_undeclared_level_of_an_ordered_column_is_not_missing():
+    X = pd.DataFrame({"size": pd.Categorical.from_codes(STEPS - 1, list("SML"), ordered=True)})
+    model = HistGBRegressor(max_iter=5).fit(X, STEPS)
+    assert_runs_alike(model, pd.DataFrame({"size": ["S", "XL", None]}))

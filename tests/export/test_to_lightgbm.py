@@ -63,6 +63,14 @@ def test_unseen_levels_that_differ_from_missing_values_are_named():
         to_lightgbm(HistGBRegressor(max_iter=9).fit(emails, emails["email"].isna()))
 
 
+@pytest.mark.parametrize("n_levels", [5, 100, 500])
+def test_a_column_where_only_missing_values_matter_is_exported(n_levels):
+    X = pd.DataFrame({"c": [f"c{k % n_levels}" if k % 7 else None for k in range(2000)]})
+    X = X.astype("category")
+    model = HistGBRegressor(max_iter=9).fit(X, X["c"].isna())
+    assert_same(booster_of(model).predict(X), model.predict(X))
+
+
 def test_any_name_is_safe():
     names = ["a b", "a_b", 'q"[,]:{}', "x=1\nTree=0", "", "år\\", "\x00"]
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 7)), columns=names)
