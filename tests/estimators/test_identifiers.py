@@ -36,6 +36,33 @@ def test_an_id_beside_oversampled_rows_is_ignored(n_copies):
     assert_is_ignored(HistGBClassifier(max_iter=20), frame(X[rows], rows), is_rare[rows])
 
 
+@pytest.mark.parametrize("others", ["coarse", "jittered", "bootstrapped"])
+def test_an_id_is_ignored_where_oversampled_rows_are_not_plainly_copies(others):
+    rng, (X, y) = np.random.default_rng(0), signal(2000, noise=1)
+    is_rare = y > np.quantile(y, 0.8)
+    rows = np.append(np.arange(2000), rng.choice(np.flatnonzero(is_rare), 1200))
+    if others == "bootstrapped":
+        rows = rng.choice(rows, 6000)
+    X = X[rows] + rng.normal(0, 0.05, (len(rows), 5)) if others == "jittered" else X[rows, :3] > 0
+    model, X = HistGBClassifier(max_iter=10), frame(X, rows)
+    assert_is_ignored(model, X, is_rare[rows])
+    assert_same_model(fit_on_threads(model, X, is_rare[rows]), model)
+
+
+def test_a_lookup_table_is_learnt_though_its_rows_are_equal():
+    rng = np.random.default_rng(0)
+    product, (weight, price) = rng.integers(400, size=4000), rng.normal(size=(2, 400))
+    X = frame(weight[product, None], product)
+    model = HistGBRegressor().fit(X[:3000], price[product[:3000]])
+    assert model.score(X[3000:], price[product[3000:]]) > 0.98
+
+
+def test_an_id_beside_a_join_of_uneven_size_is_ignored():
+    X, y = signal(500, noise=1)
+    rows = np.arange(500).repeat(np.random.default_rng(0).integers(1, 8, 500))
+    assert_is_ignored(HistGBRegressor(max_iter=20), frame(X[rows], rows), y[rows])
+
+
 @pytest.mark.parametrize("n_copies", [2, 25])
 def test_an_id_beside_rows_that_a_join_repeated_is_ignored(n_copies):
     X, y = signal(300, noise=1)
@@ -79,6 +106,18 @@ def test_a_customer_who_leaves_only_once_gives_no_statistic(shuffled):
     rows = rng.permutation(len(customer)) if shuffled else np.arange(len(customer))
     X = frame(np.column_stack([tenure, rng.normal(size=len(rows))])[rows], customer[rows])
     assert_is_ignored(HistGBClassifier(max_iter=20), X, (tenure == lifetimes[customer])[rows])
+
+
+@pytest.mark.parametrize("months_ahead", [2, 6])
+def test_a_target_that_looks_several_rows_ahead_gives_no_statistic(months_ahead):
+    rng = np.random.default_rng(0)
+    lifetimes = rng.geometric(rng.uniform(0.02, 0.1, 400))
+    customer = np.arange(400).repeat(np.minimum(lifetimes, 24))
+    tenure = pd.Series(customer).groupby(customer).cumcount().to_numpy() + 1
+    X, y = frame(tenure[:, None], customer), lifetimes[customer] - tenure < months_ahead
+    model = HistGBClassifier(max_iter=10)
+    assert_is_ignored(model, X, y)
+    assert_same_model(fit_on_threads(model, X, y), model)
 
 
 def test_the_one_winner_of_a_race_gives_no_statistic():
@@ -205,6 +244,27 @@ def test_a_warm_start_learns_new_levels_and_keeps_the_earlier_trees(n_levels, mi
     model.set_params(max_iter=120).fit(new, y)
     assert model.score(new, y) > 0.97
     assert_allclose(list(model.staged_predict(new))[19], before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("n_shops", [6, 30, 150])
+@pytest.mark.parametrize("missing_share", [0, 0.1])
+def test_a_warm_start_spares_the_levels_that_its_rows_lack(n_shops, missing_share):
+    rng = np.random.default_rng(0)
+    effects = rng.normal(size=2 * n_shops) + 5 * (np.arange(2 * n_shops) >= n_shops)
+
+    def batch(first, stop, missing_share):
+        shop, is_missing = rng.integers(first, stop, 3000), rng.random(3000) < missing_share
+        X = frame(rng.normal(size=(3000, 1)), shop)
+        X.loc[is_missing, "id"] = None
+        return X, X["x0"] + np.where(is_missing, -4, effects[shop]) + rng.normal(0, 0.2, 3000)
+
+    model = HistGBRegressor(max_iter=60, warm_start=True).fit(*batch(0, n_shops, missing_share))
+    second = batch(n_shops // 2, 2 * n_shops, 0)
+    shared = fit_on_threads(model.set_params(max_iter=120), *second)
+    assert_same_model(shared, model.fit(*second))
+    model = pickle.loads(pickle.dumps(model))
+    assert model.score(*second) > 0.97
+    assert model.score(*batch(0, n_shops // 2, missing_share)) > 0.85
 
 
 def test_a_warm_start_learns_a_column_that_was_empty():

@@ -81,7 +81,8 @@ def test_warm_start_on_other_rows_keeps_the_earlier_trees(target_statistics):
 def row_ranks(codes, gradient, held):
     table = Table(len(codes), np.array([50], np.int32), None, {0: codes})
     slopes = [(gradient, np.ones(len(codes)))]
-    encoding = encode_levels(Rows(table=table, y=gradient[None]), slopes, 1, Team(1), held)
+    rows = Rows(table=table, y=gradient[None], level_counts={0: table.count_levels(0)})
+    encoding = encode_levels(rows, slopes, 1, Team(1), held)
     return encoding.derived[0].row_ranks
 
 
@@ -165,6 +166,16 @@ def test_levels_of_tens_of_rows_are_fitted_closely(loss, bound, shape):
     X, effects, noise = level_effects(*shape)
     model = HistGBRegressor(loss, categorical_features=[0]).fit(X, effects + noise)
     assert error(model, X, effects) < bound
+
+
+@pytest.mark.parametrize("missing_share", [0, 0.1])
+def test_a_few_dozen_small_levels_are_fitted_closely_beside_a_trend(missing_share):
+    X, effects, noise = level_effects(60, 8)
+    is_missing = np.arange(len(X)) < missing_share * len(X)
+    X[is_missing, 0], effects[is_missing] = np.nan, 3
+    model = HistGBRegressor(categorical_features=[0]).fit(X, effects + X[:, 1] + noise)
+    assert error(model, X * [1, -1], effects - X[:, 1]) < 0.33
+    assert abs(model.predict([[999, 0]])[0]) < 0.6
 
 
 def test_levels_of_tens_of_rows_interact_with_a_number():

@@ -38,6 +38,11 @@ def find_priors(
     return priors
 
 
+def noise_share(prior: float, row_hessian: float) -> float:
+    """The share of the variance that lies within levels of this prior. It is 1 at its bound."""
+    return prior / (prior + row_hessian) if prior < _MAX_PRIOR_ROWS * row_hessian else 1.0
+
+
 def _has_effect(gradients: np.ndarray) -> bool:
     """Without an effect, the products of two blocks of one level have random signs."""
     squares = np.square(gradients)

@@ -14,12 +14,15 @@ from ..._core.common.threads import Team
 from ..._input.table import FEW_LEVELS, LARGE_LEVEL_ROWS
 from ..rows import Rows
 from .copies import row_keys
+from .earlier_levels import EarlierLevels
 from .ordered_statistics import N_PLACES, Derived, LevelBlocks
 
 # With this many rows a level, Fisher splits hardly overfit, and statistics would only cost time.
 _AMPLE_ROWS = 1000
 # Small levels with fewer rows than this between them could not fill a leaf of the default size.
 _MIN_SMALL_ROWS = 20
+# Up to this many small levels with an effect all take part in Fisher splits. More cost time.
+_MAX_SMALL_LEVELS = 255
 # Every tree scans all statistics, so beyond this many outputs they are those of groups of outputs.
 _MAX_OUTPUTS = 32
 # Whole numbers add exactly in doubles, in any order, while they stay well below 2**53.
@@ -39,6 +42,8 @@ class Encoding:
     codes: dict[int, np.ndarray] = field(default_factory=dict)
     #: Per output, the root of what a Fisher split gains from each level by chance alone.
     level_noise: list[float] = field(default_factory=list)
+    #: By column, in a warm start.
+    earlier: dict[int, EarlierLevels] = field(default_factory=dict)
 
 
 def encode_levels(
@@ -52,6 +57,8 @@ def encode_levels(
         if not has_many[column] and counts[counts < LARGE_LEVEL_ROWS].sum() >= _MIN_SMALL_ROWS:
             columns.append(column)
     encoding = Encoding()
+    for column, is_earlier in (rows.table.earlier_levels or {}).items():
+        encoding.earlier[column] = EarlierLevels(is_earlier, rows.level_counts[column])
     if not columns:
         return encoding
     all_blocks = _deal_rows(rows, columns, team, held)
@@ -82,14 +89,29 @@ def encode_levels(
         gradient, hessian = (_on_grid(each, rows.cluster) for each in pair)
         encoding.derived += filter(None, each_column(judge, sums(gradient), sums(hessian)))
     for blocks in all_blocks[: has_many.sum()]:
-        if not blocks.suits_fisher_splits:
-            encoding.rules[blocks.column] = None
-        elif not blocks.has_effect:
-            encoding.rules[blocks.column] = LevelRule.UNPROVEN
-        else:
-            encoding.rules[blocks.column] = LevelRule.MANY
-            encoding.codes[blocks.column] = blocks.codes_with_first_rows_unseen()
+        _plan_fisher_splits(blocks, rows, encoding)
+    # Only the noise within levels gains by chance. All columns share one charge, so the highest.
+    shares = [blocks.noise_shares for blocks in all_blocks if encoding.rules.get(blocks.column)]
+    if shares and all(len(own) == n_outputs for own in shares):
+        encoding.level_noise = (np.sqrt(np.max(shares, axis=0)) * encoding.level_noise).tolist()
     return encoding
+
+
+def _plan_fisher_splits(blocks: LevelBlocks, rows: Rows, encoding: Encoding) -> None:
+    """For a column of many levels."""
+    column, unseen = blocks.column, rows.table.n_levels.item(blocks.column)
+    if blocks.suits_fisher_splits:
+        rule = LevelRule.MANY if blocks.has_effect else LevelRule.UNPROVEN
+    elif blocks.has_effect and unseen <= _MAX_SMALL_LEVELS:
+        rule, earlier = LevelRule.SMALL, encoding.earlier.get(column)
+        # These splits may list the unseen level, so it must have the code that it has in the model.
+        if not (rows.level_counts[column][0] or (earlier and earlier.is_earlier[0])):
+            unseen = -1
+    else:
+        rule = None
+    encoding.rules[column] = rule
+    if rule is not None and blocks.has_effect:
+        encoding.codes[column] = blocks.codes_with_first_rows_as(unseen)
 
 
 def _deal_rows(

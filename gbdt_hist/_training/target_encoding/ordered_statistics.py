@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._input.table import LARGE_LEVEL_ROWS, Table
-from .effects import find_priors
+from .effects import find_priors, noise_share
 
 #: A place in the order of the rows is below this.
 N_PLACES = 2**16
@@ -47,6 +47,8 @@ class LevelBlocks:
         self.column, self._table = column, table
         #: Whether `derive` has found an effect of any level other than the missing one.
         self.has_effect = False
+        #: For each call of `derive`, the share of the variance that the levels leave unexplained.
+        self.noise_shares: list[float] = []
         n_levels = int(table.n_levels[column]) + 1
         n_blocks = min(max(_MAX_CELLS // n_levels, _MIN_BLOCKS), _MAX_BLOCKS)
         self._shape = n_blocks, n_levels
@@ -63,6 +65,7 @@ class LevelBlocks:
     def set_counts(self, counts: np.ndarray) -> None:
         """Take the `sums` of all workers' rows. The methods below need them."""
         is_filled, by_level = counts > 0, counts.sum(axis=0)
+        self._largest_level = 1 + by_level[1:].argmax()
         filled = np.flatnonzero(is_filled)
         self._sample = filled[:: len(filled) // _SAMPLED_CELLS + 1]
         self._sample_counts = counts.take(self._sample)
@@ -82,6 +85,7 @@ class LevelBlocks:
         """The ranks by these sums, or None if no level has an effect."""
         gradients = _centred(gradients, hessians)
         priors = self._priors(gradients, hessians, row_hessian)
+        self.noise_shares.append(noise_share(priors[self._largest_level], row_hessian))
         if np.isinf(priors).all():
             return None
         self.has_effect |= bool(np.isfinite(priors[1:]).any())
@@ -95,13 +99,13 @@ class LevelBlocks:
             row_ranks = _ranks(steps.take(self._cells), edges)
         return Derived(self.column, self._by_stored_row(row_ranks), level_ranks)
 
-    def codes_with_first_rows_unseen(self) -> np.ndarray:
+    def codes_with_first_rows_as(self, unseen: int) -> np.ndarray:
         """By stored row. Fisher splits must not know the rows that stand for new levels."""
         n_levels = self._shape[1]
         is_first = np.zeros(self._shape, bool)
         is_first[self._first_blocks[1:], np.arange(1, n_levels)] = True
         codes = self._table.column(self.column).astype(np.min_scalar_type(-n_levels))
-        codes[is_first.take(self._cells)] = n_levels - 1
+        codes[is_first.take(self._cells)] = unseen
         return self._by_stored_row(codes)
 
     def _priors(
