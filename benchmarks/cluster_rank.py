@@ -15,7 +15,7 @@ from benchmarks.measure import seconds_of
 from gbdt_hist import HistGBClassifier, mpi
 from gbdt_hist._cluster.mpi_link import MpiLink
 from gbdt_hist._cluster.worker import take_part
-from gbdt_hist._estimators.fitting import Given
+from gbdt_hist._estimators.arguments import Given
 from gbdt_hist._training.parallel_mode import ParallelMode
 
 WORLD = MPI.COMM_WORLD

@@ -11,10 +11,10 @@ import numpy as np
 
 from ._cluster.containers import concatenate, length
 from ._cluster.worker import TOP_K, TREE_LEARNER
+from ._estimators.arguments import Given, check_pairs
 from ._estimators.base import BaseHistGB
 from ._estimators.batching import Finish
 from ._estimators.classifier import HistGBClassifier
-from ._estimators.fitting import Given, check_pairs
 from ._estimators.parameters import NONE, check_parameters, estimator, instances, parameter
 from ._estimators.ranker import HistGBRanker
 from ._estimators.regressor import HistGBRegressor

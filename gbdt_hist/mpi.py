@@ -7,8 +7,8 @@ from ._cluster.digest import digest
 from ._cluster.link import Link
 from ._cluster.mpi_link import MpiLink
 from ._cluster.worker import Parts, split_arguments, take_part
+from ._estimators.arguments import Given
 from ._estimators.base import BaseHistGB
-from ._estimators.fitting import Given
 from ._estimators.threads import allowed_cores, limit_threads, share_of_cores
 from ._training.parallel_mode import ParallelMode
 

@@ -21,11 +21,6 @@ LAYERS = [
     {"grow"},
     {"predict"},
 ]
-#: Imports that still close a circle.
-KNOWN = {
-    ("gbdt_hist._estimators.arguments", "gbdt_hist._estimators.base"),
-    ("gbdt_hist._estimators.fitting", "gbdt_hist._estimators.base"),
-}
 # It matches indented statements too: those inside functions, and those for types only.
 STATEMENT = re.compile(r"^ *(?:from +([\w.]+) +)?c?import +(\([^)]*\)|.+)", re.MULTILINE)
 
@@ -84,11 +79,7 @@ def test_the_core_imports_only_from_its_own_lower_layers(imports):
 
 
 def test_no_modules_import_each_other_in_a_circle(imports):
-    graph = {
-        module: {each for each in found if (module, each) not in KNOWN}
-        for module, found in imports.items()
-    }
-    graphlib.TopologicalSorter(graph).prepare()
+    graphlib.TopologicalSorter(imports).prepare()
 
 
 def is_in(module, packages):

@@ -15,8 +15,8 @@ import distributed
 import numpy as np
 from distributed import Client, Future
 
+from .._estimators.arguments import Given
 from .._estimators.base import BaseHistGB
-from .._estimators.fitting import Given
 from .._training.parallel_mode import ParallelMode
 from .._version import __version__
 from .containers import concatenate, cut, length

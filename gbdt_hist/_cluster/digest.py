@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._estimators.fitting import Given
+from .._estimators.arguments import Given
 from .._input.column import EXACT_LIMIT, Column
 from .._input.source import open_source
 from .containers import length

@@ -8,8 +8,8 @@ import joblib
 import numpy as np
 
 from .._core.common.cluster import Cluster
+from .._estimators.arguments import Given, Placement
 from .._estimators.base import BaseHistGB
-from .._estimators.fitting import Given, Placement
 from .._estimators.parameters import integers, words
 from .._input import ragged
 from .._input.shard import WHOLE, Shard

@@ -1,11 +1,10 @@
 """The arguments of `fit`, and the rows that are read from them."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.common.cluster import Cluster
 from .._input.new_levels import with_new_levels, with_unseen_apart
 from .._input.reading import open_matched, read_validation
 from .._input.schema_inference import learn_schema
@@ -13,16 +12,13 @@ from .._input.shard import WHOLE, Shard
 from .._input.source import count_rows
 from .._input.targets import read_offset, read_queries, read_weights
 from .._model.model import Model
-from .._training.losses import Loss
 from .._training.outliers import check_weights
 from .._training.parallel_mode import SERIAL, ParallelMode
 from .._training.rows import Rows, weighted_rows
+from .task import TaskEstimator
 from .warm_start import check_resumable
 
-if TYPE_CHECKING:
-    from .base import BaseHistGB
-
-#: Classes, targets or quantiles. Each has a tree a round, and a score for every row.
+#: The most classes, targets or quantiles. Each costs a tree a round and a score for every row.
 MAX_OUTPUTS = 4096
 
 
@@ -47,49 +43,30 @@ class Placement(NamedTuple):
 ONE_MACHINE = Placement()
 
 
-@dataclass(frozen=True)
-class Task:
-    """What an estimator makes of `y`."""
-
-    #: Targets by rows, as the loss reads them.
-    y: np.ndarray
-    loss: Loss
-    classes: np.ndarray | None = None
-    #: Per class, a factor on its rows' weights.
-    class_weights: np.ndarray | None = None
-    #: Per output, the share of new rows that it is meant to lie above.
-    quantiles: np.ndarray | None = None
-
-    def weigh(
-        self, y: np.ndarray, weights: np.ndarray | None, cluster: Cluster
-    ) -> np.ndarray | None:
-        if self.class_weights is None:
-            return weights
-        weights = self.class_weights[y[0]] * (1.0 if weights is None else weights)
-        if not cluster.max(weights.any()):
-            raise ValueError("class_weight leaves every row with a weight of zero.")
-        return weights
-
-
 class Arguments:
-    """`training` and `validation` are the tidy rows. `start` is the model of a warm start."""
+    """Reads and checks the arguments into `training` and `validation` rows.
+
+    `start` is the model that a warm start resumes.
+    """
 
     def __init__(
         self,
-        estimator: "BaseHistGB",
+        estimator: TaskEstimator,
         given: Given,
         validation: Given,
         placement: Placement,
         start: Model | None,
     ) -> None:
-        self._estimator, self._start, self.workers = (
-            estimator,
-            start,
-            placement.parallel_mode.workers,
-        )
+        self._estimator, self._start = estimator, start
+        self.workers = placement.parallel_mode.workers
         self.given, self.given_validation = given, validation
         self.training = self._read_training(placement.training)
         self.validation = self._read_validation(placement.validation)
+
+    def split_off(self, mask: np.ndarray) -> None:
+        """Turn the marked training rows into the validation rows."""
+        rows = self.training
+        self.validation, self.training = (rows.take(np.flatnonzero(each)) for each in (mask, ~mask))
 
     def _read_training(self, shard: Shard) -> Rows:
         estimator, (X, y, sample_weight, offset, qid) = self._estimator, self.given
@@ -110,7 +87,7 @@ class Arguments:
         offset, queries = read_offset(offset, n_rows, n_outputs), read_queries(qid, n_rows, cluster)
         rows = Rows(
             table=table, y=task.y, weights=weights, offset=offset, queries=queries, shard=shard
-        ).tidy()
+        ).for_training()
         task.loss.check_targets(rows.y, "y")
         check_weights(rows)
         counts = {j: cluster.sum(rows.table.count_levels(j)) for j in schema.levels}
@@ -137,7 +114,7 @@ class Arguments:
             offset=read_offset(offset, n_rows, task.loss.n_outputs(y), name="offset_val"),
             queries=read_queries(qid, n_rows, shard.cluster, name="qid_val"),
             shard=shard,
-        ).tidy()
+        ).for_training()
         task.loss.check_targets(rows.y, "y_val")
         return rows
 

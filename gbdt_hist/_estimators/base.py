@@ -1,45 +1,44 @@
 """What all estimators do alike: fit a forest."""
 
 import inspect
-from abc import ABC, abstractmethod
 from functools import update_wrapper
 from types import FunctionType
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from .._input.shard import Shard
-from .._input.targets import read_targets
-from .arguments import ONE_MACHINE, Given, Placement, Task
+from .arguments import ONE_MACHINE, Given, Placement
 from .explain import ExplainMixin
 from .fitted import FittedMixin
 from .fitting import Fit
 from .parameters import check_parameters
 from .progress import CallbackMixin, tears_down_callbacks
-from .settings import SharedParameters
+from .task import TaskEstimator
 
 #: Under metadata routing, these reach `fit` with no `set_fit_request`.
 VALIDATION_REQUESTS = dict.fromkeys(["X_val", "y_val", "sample_weight_val"], True)
-# Gains go as the square of the targets, and must stay within the range of a double.
-_MAX_TARGET = 1e100
 _PUBLIC_ENDINGS = ("Classifier", "Regressor", "Ranker")
 
 
-class BaseHistGB(SharedParameters, ExplainMixin, FittedMixin, CallbackMixin, BaseEstimator, ABC):
-    _seed: int
+class BaseHistGB(TaskEstimator, ExplainMixin, FittedMixin, CallbackMixin, BaseEstimator):
     #: The fields of a `Checkpoint`.
     _checkpoint: dict[str, Any]
     _has_offset: bool
 
     def __init_subclass__(cls, **keywords: Any) -> None:
-        """Python's errors on a wrong argument name a method's own class, which users never see."""
+        """Give public methods the public class's name.
+
+        Python's error for a wrong argument would otherwise name a base class that users never see.
+        """
         super().__init_subclass__(**keywords)
         if cls.__module__.startswith("gbdt_hist.") and cls.__name__.endswith(_PUBLIC_ENDINGS):
             for name, method in inspect.getmembers_static(cls, inspect.isfunction):
                 if method.__module__.startswith("gbdt_hist.") and not name.startswith("_"):
                     setattr(cls, name, _renamed(method, f"{cls.__name__}.{name}"))
+
+    def _resumes(self) -> bool:
+        return self.warm_start and self.__sklearn_is_fitted__()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -54,20 +53,6 @@ class BaseHistGB(SharedParameters, ExplainMixin, FittedMixin, CallbackMixin, Bas
         check_parameters(self)
         self.__dict__.update(Fit(self, given, validation, placement).run())
         return self
-
-    def _resumes(self) -> bool:
-        return self.warm_start and self.__sklearn_is_fitted__()
-
-    @abstractmethod
-    def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None, shard: Shard) -> Task: ...
-
-    def _encode_targets(self, y: Any, n_rows: int, task: Task, name: str) -> np.ndarray:
-        """The user's `y` as targets by rows, for a task that is already known."""
-        return targets_by_rows(y, n_rows, name)
-
-    def _decode_targets(self, y: np.ndarray) -> np.ndarray:
-        """Targets by rows, in the user's terms again."""
-        return y[0] if len(y) == 1 else y.T
 
 
 class PointwiseHistGB(BaseHistGB):
@@ -123,14 +108,3 @@ def _renamed(method: FunctionType, name: str) -> FunctionType:
     update_wrapper(copy, method)
     copy.__kwdefaults__, copy.__qualname__ = method.__kwdefaults__, name
     return copy
-
-
-def targets_by_rows(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
-    targets = read_targets(y, n_rows, name=name)
-    size = max(-targets.min(initial=0), targets.max(initial=0))
-    if size and not 1 / _MAX_TARGET <= size <= _MAX_TARGET:
-        raise ValueError(
-            f"The largest size in {name} is {size:g}, but it must be between {1 / _MAX_TARGET:g} "
-            f"and {_MAX_TARGET:g}. Rescale it."
-        )
-    return np.ascontiguousarray(np.atleast_2d(targets.T))

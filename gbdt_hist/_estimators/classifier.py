@@ -10,11 +10,12 @@ from .._core.objective.links import logistic_pairs
 from .._input.shard import Shard
 from .._input.targets import has_several_columns, learn_labels, read_labels
 from .._model.checks import require
-from .._training.losses import BinaryLogLoss, MulticlassLogLoss
+from .._training.classification import BinaryLogLoss, MulticlassLogLoss
 from .._training.rows import class_totals, weighted_rows
-from .arguments import Task, check_outputs
-from .base import PointwiseHistGB, targets_by_rows
+from .arguments import check_outputs
+from .base import PointwiseHistGB
 from .parameters import NONE, estimator, floats, instances, parameter, words
+from .task import Task, targets_by_rows
 
 
 @estimator
@@ -27,7 +28,7 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         The loss to minimise.
 
     learning_rate : 'auto' or a float in (0, inf), default='auto'
-        The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a step that
+        The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a rate that
         suits the number of rows.
 
     max_iter : an int of at least 1 or 'auto', default=100
@@ -49,8 +50,8 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
 
     l2_regularization : 'auto' or a float in [0, inf), default='auto'
         L2 penalty on leaf values: it is added to a leaf's hessian. 'auto' starts at up to 10
-        and fades as the training rows are fitted. It also prunes splits that noise explains for
-        rare or skewed targets.
+        and decays as the training rows are fitted. It also prunes splits that noise explains
+        for rare or skewed targets.
 
     l1_regularization : a float in [0, inf), default=0.0
         L1 penalty on leaf values: it shrinks a leaf's gradient to 0.
@@ -257,7 +258,7 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
             totals = class_totals(labels[shard.own], len(classes), weights, shard.cluster)
             return totals.max() / np.where(totals > 0, totals, np.inf)
         names, given = classes.tolist(), self.class_weight
-        # A fold may lack a class, but a stray key beside an unweighted class is a slip.
+        # A fold may lack a class. But an unknown key beside a class without a key is a typo.
         if given.keys() - set(names) and set(names) - given.keys():
             raise ValueError(
                 f"class_weight has the keys {list(given)!r:.200}, "

@@ -98,7 +98,7 @@ class FittedMixin(SavingMixin):
         return predict_stages(forest, slices, offset, finish, count_threads)
 
     def _check_offset(self, offset: Any) -> None:
-        """Of rows that are to be scored."""
+        """Warn if rows are to be scored without the offset that the fit had."""
         if offset is None and getattr(self, "_has_offset", False):
             warnings.warn(
                 f"This {type(self).__name__} was fitted with an offset, but is scored without one. "
@@ -124,7 +124,7 @@ class FittedMixin(SavingMixin):
 def _is_scoring() -> bool:
     """Whether a scorer or `cross_val_predict` is calling. Neither passes an offset to `predict`.
 
-    Only the stack tells them from a user who wants a rate, and so leaves the offset out.
+    Only the call stack tells them from a user who leaves the offset out to predict a rate.
     """
     frame: FrameType | None = sys._getframe()
     for _ in range(_SCORER_DEPTH):

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -13,28 +13,24 @@ from .._model.levels import with_schema, without_spare_levels
 from .._model.model import Model
 from .._training import auto_rounds
 from .._training.boosting import Booster, Settings
-from .._training.calibration import CalibratedRows
-from .._training.duplicates import duplicate_keys
-from .._training.stopping import History, Monitor, Watched
-from .._training.validation import HeldRows, OtherRows
-from .._training.validation_split import SMALL_TABLE_ROWS, Splitter
-from .arguments import Arguments, Given, Placement, check_pairs
+from .._training.calibration import CalibratedSet
+from .._training.stopping import EvalSet, History, Monitor
+from .._training.validation import HeldOutSet, SeparateSet
+from .arguments import Arguments, Given, Placement
+from .checkpoint import Checkpoint, fingerprint
+from .monitoring import MonitorBuilder
 from .progress import Callbacks, progress_bar
+from .task import TaskEstimator
 from .threads import count_threads
-from .warm_start import Checkpoint, fingerprint, warn_of_no_new_round
-from .watching import Validation, Watch, choose_validation, is_calibrated
-
-if TYPE_CHECKING:
-    from .base import BaseHistGB
-
-__all__ = ["Fit", "Given", "Placement", "check_pairs"]
+from .validation_plan import Validation, choose_validation, draw_folds, is_calibrated
+from .warm_start import warn_of_no_new_round
 
 
 class Fit:
-    """Changes nothing in the estimator, so that a failure leaves it as it was."""
+    """A fit only reads the estimator, so that a failure leaves the estimator as it was."""
 
     def __init__(
-        self, estimator: "BaseHistGB", given: Given, validation: Given, placement: Placement
+        self, estimator: TaskEstimator, given: Given, validation: Given, placement: Placement
     ) -> None:
         self._estimator, self._parallel_mode = estimator, placement.parallel_mode
         self._start = estimator._model if estimator._resumes() else None
@@ -51,8 +47,10 @@ class Fit:
         rows, loss = data.training, data.task.loss
         n_cells = len(rows) * rows.table.n_features * loss.n_outputs(rows.y)
         with Team(count_threads(estimator.n_jobs, n_cells), rows.cluster) as team:
-            self._folds = self._hold_out(team)
-            data.training = rows = data.training.with_unit_weights()
+            self._folds = draw_folds(estimator, data, self._validation, self._seed, team)
+            if self._validation is Validation.SPLIT:
+                data.split_off(self._folds.pop())
+            data.training = rows = data.training.with_normalized_weights()
             settings = estimator._settings(data.schema, self._seed, self._parallel_mode, rows.n_all)
             if settings.tree.monotone_signs is not None and loss.link == "softmax":
                 raise ValueError(
@@ -73,22 +71,16 @@ class Fit:
 
     def _train(self, settings: Settings) -> dict[str, Any]:
         estimator, booster = self._estimator, self._booster
-        watch = Watch(estimator, self._data, self._validation, booster, self._state)
+        builder = MonitorBuilder(estimator, self._data, self._validation, booster, self._state)
         total = auto_rounds.MAX_ROUNDS if estimator.max_iter == "auto" else int(estimator.max_iter)
         if self._validation is Validation.SEARCH:
-            total = auto_rounds.find_rounds(booster, self._folds, watch.deciding_history)
+            total = auto_rounds.find_rounds(booster, self._folds, builder.deciding_history)
         held, min_shifts = None, None
         if self._validation is Validation.HELD:
-            if self._start and self._earlier.fingerprint == fingerprint(estimator, booster):
-                booster.rewind(self._earlier.n_held_rounds)
-                min_shifts = self._earlier.min_shifts
-            elif self._start:
-                # The earlier trees may have seen the rows that are held now, which would then
-                # make the intervals seem wide enough.
-                min_shifts = self._start.forest.base_score - booster.base_score
-            held = self._held_rows(settings)
-        first_round, validation = booster.n_rounds, self._validation_rows(held)
-        self._monitor = monitor = watch.monitor(validation, held, self._earlier.scores)
+            min_shifts = self._resume_held_out_fit()
+            held = self._held_out_set(settings)
+        first_round, validation = booster.n_rounds, self._validation_set(held)
+        self._monitor = monitor = builder.build(validation, held, self._earlier.scores)
 
         given = self._data.given._asdict(), self._data.given_validation._asdict()
         callbacks = Callbacks(estimator, total - first_round, *given, self._state)
@@ -99,21 +91,31 @@ class Fit:
         if held:
             # A callback or a tolerance asks for a short fit, whatever is left to learn.
             max_rounds = best_round if is_interrupted or estimator.tol else total
-            n_held_rounds = held.learn(first_round, best_round, max_rounds)
+            n_held_rounds = held.regrow_on_all_rows(first_round, best_round, max_rounds)
             checkpoint = checkpoint._replace(
                 fingerprint=fingerprint(estimator, booster), n_held_rounds=n_held_rounds
             )
         forest = booster.forest(0, None if held else best_round)
-        if isinstance(validation, CalibratedRows):
+        if isinstance(validation, CalibratedSet):
             checkpoint = checkpoint._replace(base_score=forest.base_score, min_shifts=min_shifts)
-            forest = replace(
-                forest, base_score=forest.base_score + validation.shifts_at(best_round, min_shifts)
-            )
+            shifts = validation.shifts_at(best_round, min_shifts)
+            forest = replace(forest, base_score=forest.base_score + shifts)
         state = self._state(forest)
         state["_checkpoint"] = checkpoint._asdict()
         state["_model"] = without_spare_levels(state["_model"], booster.rows.level_counts)
         callbacks.end_fit(state)
         return state
+
+    def _resume_held_out_fit(self) -> np.ndarray | None:
+        """Prepare a warm start, and return the shifts of quantiles that it must at least keep."""
+        if self._start is None:
+            return None
+        if self._earlier.fingerprint == fingerprint(self._estimator, self._booster):
+            self._booster.rewind(self._earlier.n_held_rounds)
+            return self._earlier.min_shifts
+        # The earlier trees may have seen the rows that are held out now, which would then make
+        # the intervals seem wide enough.
+        return self._start.forest.base_score - self._booster.base_score
 
     def _boost(self, total: int, callbacks: Callbacks) -> bool:
         """Add rounds up to `total`, and return whether a callback ended the fit."""
@@ -121,7 +123,7 @@ class Fit:
         is_shown = self._estimator.verbose > 0 and workers.rank == 0
         name = "training score" if monitor.validation is None else "validation score"
         with progress_bar(is_shown, booster.n_rounds, total) as advance:
-            while booster.n_rounds < total and not monitor.is_due(booster.n_rounds):
+            while booster.n_rounds < total and not monitor.should_stop(booster.n_rounds):
                 callbacks.begin_round()
                 booster.add_round()
                 monitor.add_round()
@@ -130,21 +132,21 @@ class Fit:
                     return True
         return False
 
-    def _validation_rows(self, held: HeldRows | None) -> Watched | None:
+    def _validation_set(self, held: HeldOutSet | None) -> EvalSet | None:
         given, quantiles = self._data.validation, self._data.task.quantiles
-        watched = held if given is None else OtherRows(self._booster, given)
-        if watched is None or quantiles is None or not self._is_calibrated:
-            return watched
-        return CalibratedRows(watched, quantiles, self._booster.n_rounds)
+        eval_set = held if given is None else SeparateSet(self._booster, given)
+        if eval_set is None or quantiles is None or not self._is_calibrated:
+            return eval_set
+        return CalibratedSet(eval_set, quantiles, self._booster.n_rounds)
 
-    def _held_rows(self, settings: Settings) -> HeldRows:
+    def _held_out_set(self, settings: Settings) -> HeldOutSet:
         first = self._booster
         start = first.forest() if first.n_rounds else None
         others = [
             Booster(first.rows, first.loss, settings, first.team, start, fold)
             for fold in self._folds[1:]
         ]
-        return HeldRows([first, *others], self._folds)
+        return HeldOutSet([first, *others], self._folds)
 
     def _state(self, forest: Forest | None = None) -> dict[str, Any]:
         """The fitted attributes, with all rounds so far unless the forest is given."""
@@ -154,7 +156,7 @@ class Fit:
             "_seed": self._seed,
             "_checkpoint": {},
             "_has_offset": self._data.given.offset is not None,
-            "learning_rate_": booster.step,
+            "learning_rate_": booster.learning_rate,
             "n_bundles_": booster.n_bundles,
             "do_early_stopping_": monitor.rule is not None,
             "train_score_": self._recorded(monitor.training, "train_score_"),
@@ -187,27 +189,6 @@ class Fit:
         if isinstance(source, np.random.Generator):
             return int(source.integers(2**32))
         return int(check_random_state(source).randint(2**32, dtype=np.uint32))
-
-    def _hold_out(self, team: Team) -> list[np.ndarray]:
-        """Split off the validation rows, or return masks of the folds that are held for a time."""
-        data, size = self._data, self._estimator.validation_fraction
-        rows, stratified = data.training, data.task.classes is not None
-        if self._validation not in (Validation.SPLIT, Validation.HELD, Validation.SEARCH):
-            return []
-        splitter = Splitter(rows, self._seed, stratified, duplicate_keys(rows, team))
-        if self._validation is Validation.SEARCH:
-            return auto_rounds.rows_to_hold(splitter)
-        # A fit at the defaults repeats to the bit, however many rows it has.
-        if self._estimator.random_state is None:
-            splitter = replace(splitter, seed=0)
-        is_held = self._validation is Validation.HELD
-        if size is None or (is_held and rows.n_all <= SMALL_TABLE_ROWS):
-            return splitter.draw_folds()
-        held = splitter.hold_out(size)
-        if is_held:
-            return [held]
-        data.validation, data.training = (rows.take(np.flatnonzero(each)) for each in (held, ~held))
-        return []
 
 
 def _warn_if_too_small(n_rows: int, min_samples_leaf: int) -> None:

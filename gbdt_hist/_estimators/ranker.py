@@ -9,10 +9,11 @@ from .._input.targets import read_queries, read_weights
 from .._model.checks import require
 from .._training.queries import Queries
 from .._training.ranking import LambdaRank, ndcg_scorer
-from .._training.rows import tidy_order
-from .arguments import ONE_MACHINE, Given, Placement, Task
-from .base import VALIDATION_REQUESTS, BaseHistGB, targets_by_rows
+from .._training.rows import training_order
+from .arguments import ONE_MACHINE, Given, Placement
+from .base import VALIDATION_REQUESTS, BaseHistGB
 from .parameters import estimator
+from .task import Task, targets_by_rows
 from .threads import count_threads
 
 
@@ -23,7 +24,7 @@ class HistGBRanker(BaseHistGB):
     Parameters
     ----------
     learning_rate : 'auto' or a float in (0, inf), default='auto'
-        The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a step that
+        The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a rate that
         suits the number of rows.
 
     max_iter : an int of at least 1 or 'auto', default=100
@@ -45,8 +46,8 @@ class HistGBRanker(BaseHistGB):
 
     l2_regularization : 'auto' or a float in [0, inf), default='auto'
         L2 penalty on leaf values: it is added to a leaf's hessian. 'auto' starts at up to 10
-        and fades as the training rows are fitted. It also prunes splits that noise explains for
-        rare or skewed targets.
+        and decays as the training rows are fitted. It also prunes splits that noise explains
+        for rare or skewed targets.
 
     l1_regularization : a float in [0, inf), default=0.0
         L1 penalty on leaf values: it shrinks a leaf's gradient to 0.
@@ -203,7 +204,7 @@ class HistGBRanker(BaseHistGB):
         LambdaRank().check_targets(relevance, "y")
         weights, queries = read_weights(sample_weight, n_rows), read_queries(_required(qid), n_rows)
         assert queries is not None
-        if (rows := tidy_order(weights, queries)) is not None:
+        if (rows := training_order(weights, queries)) is not None:
             scores, relevance, queries = scores[rows], relevance[:, rows], queries[rows]
             weights = None if weights is None else weights[rows]
         with Team(count_threads(self.n_jobs, n_rows)) as team:

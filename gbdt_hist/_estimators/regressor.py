@@ -7,11 +7,12 @@ from sklearn.metrics import d2_pinball_score, r2_score
 from sklearn.utils import Tags
 
 from .._input.shard import Shard
+from .._training.callable_loss import CallableLoss, LossFunction
 from .._training.losses import Loss
-from .._training.regression import CallableLoss, Huber, LossFunction, Pinball, SquaredError, Tweedie
-from .arguments import Task
-from .base import PointwiseHistGB, targets_by_rows
+from .._training.regression import Huber, Pinball, SquaredError, Tweedie
+from .base import PointwiseHistGB
 from .parameters import CALLABLE, NONE, Allowed, estimator, floats, parameter, words
+from .task import Task, targets_by_rows
 
 _QUANTILE = floats("(0, 1)")
 _QUANTILES = Allowed(
@@ -37,7 +38,7 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
         returns (gradient, hessian) by the raw score, before weights.
 
     learning_rate : 'auto' or a float in (0, inf), default='auto'
-        The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a step that
+        The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a rate that
         suits the number of rows.
 
     max_iter : an int of at least 1 or 'auto', default=100
@@ -59,8 +60,8 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
 
     l2_regularization : 'auto' or a float in [0, inf), default='auto'
         L2 penalty on leaf values: it is added to a leaf's hessian. 'auto' starts at up to 10
-        and fades as the training rows are fitted. It also prunes splits that noise explains for
-        rare or skewed targets.
+        and decays as the training rows are fitted. It also prunes splits that noise explains
+        for rare or skewed targets.
 
     l1_regularization : a float in [0, inf), default=0.0
         L1 penalty on leaf values: it shrinks a leaf's gradient to 0.

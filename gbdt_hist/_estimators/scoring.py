@@ -15,14 +15,14 @@ from .._training.rows import Rows
 
 #: A scorer is slow, so it sees no more training rows than about this.
 MAX_SCORED_ROWS = 10_000
-# The raw score and the weight of a row that stands in for an absent class.
+# The raw score and the weight of the dummy row of an absent class: certain, and negligible.
 _CERTAIN, _NO_WEIGHT = 100.0, 1e-12
 
 
-class _Scored(NamedTuple):
+class _ScorerInput(NamedTuple):
     """What a scorer is given, for the rows of all workers."""
 
-    #: Of X, or None for all.
+    #: Indices into X, or None for all of its rows.
     rows: np.ndarray | None
     y: np.ndarray
     raw: np.ndarray
@@ -39,20 +39,20 @@ class UserScorer:
     workers: Cluster
 
     def __call__(self, rows: Rows, own_raw: np.ndarray) -> Callable[[], float]:
-        everyones = rows.shard.joiner()
-        given = _Scored(rows.table.rows, everyones(rows.y), everyones(own_raw), {})
+        join_all = rows.shard.joiner()
+        given = _ScorerInput(rows.table.rows, join_all(rows.y), join_all(own_raw), {})
         if rows.weights is not None:
-            given.keywords["sample_weight"] = everyones(rows.weights)
+            given.keywords["sample_weight"] = join_all(rows.weights)
         if rows.queries is not None and (self.estimator.scoring is None or self._takes("qid")):
-            given.keywords["qid"] = everyones(rows.queries)
+            given.keywords["qid"] = join_all(rows.queries)
         absent = self._absent_classes(given.y)
         evaluate = self._evaluator(given, rows.cluster)
         if len(absent) and not _works(evaluate):
-            given = self._with_stand_ins(given, absent)
+            given = self._with_dummy_rows(given, absent)
             evaluate = self._evaluator(given, rows.cluster)
 
         def score() -> float:
-            given.raw[:, : rows.n_all] = everyones(own_raw)
+            given.raw[:, : rows.n_all] = join_all(own_raw)
             # Machines may round differently, and all must stop in the same round.
             value = self.workers.gather(evaluate())[0]
             if np.isnan(value):
@@ -61,15 +61,15 @@ class UserScorer:
 
         return score
 
-    def _evaluator(self, given: _Scored, cluster: Cluster) -> Callable[[], float]:
+    def _evaluator(self, given: _ScorerInput, cluster: Cluster) -> Callable[[], float]:
         is_function = callable(self.estimator.scoring)
         scorer = check_scoring(self.estimator, self.estimator.scoring)
         # scikit-learn's own scorers only hand X back, so they need neither its rows nor the trees.
         X = _take(self.X, given.rows) if is_function and cluster.size == 1 else _NoRows()
-        first = self._knowing(X, given.raw.T)
+        first = self._with_cached_scores(X, given.raw.T)
 
         def evaluate() -> float:
-            fitted = self._knowing(X, given.raw.T) if is_function else first
+            fitted = self._with_cached_scores(X, given.raw.T) if is_function else first
             return float(scorer(fitted, X, fitted._decode_targets(given.y), **given.keywords))
 
         return evaluate
@@ -82,7 +82,7 @@ class UserScorer:
         classes = self.state().get("classes_", ()) if len(y) == 1 else ()
         return np.setdiff1d(np.arange(len(classes)), y) if len(classes) else np.zeros(0, int)
 
-    def _with_stand_ins(self, given: _Scored, absent: np.ndarray) -> _Scored:
+    def _with_dummy_rows(self, given: _ScorerInput, absent: np.ndarray) -> _ScorerInput:
         """One more row for each absent class, which is predicted right and counts for nothing."""
         n_outputs, n_rows = given.raw.shape
         labels = np.arange(n_outputs)[:, None] if n_outputs > 1 else np.ones((1, 1), int)
@@ -92,7 +92,7 @@ class UserScorer:
         if self._takes("sample_weight") and "_ovo" not in str(self.estimator.scoring):
             weights = keywords.get("sample_weight", np.ones(n_rows))
             keywords["sample_weight"] = np.append(weights, np.full(len(absent), _NO_WEIGHT))
-        return _Scored(
+        return _ScorerInput(
             np.pad(rows, (0, len(absent))),
             np.hstack([given.y, absent[None]]),
             np.hstack([given.raw, np.where(labels == absent, _CERTAIN, -_CERTAIN)]),
@@ -106,8 +106,8 @@ class UserScorer:
             message += f" No validation row has the classes {classes!r:.200}. Use scoring='loss'."
         return ValueError(message)
 
-    def _knowing(self, X: Any, raw: np.ndarray) -> Any:
-        """The estimator as fitted so far, with its raw scores for `X` at hand."""
+    def _with_cached_scores(self, X: Any, raw: np.ndarray) -> Any:
+        """The estimator as fitted so far, whose predictions for `X` come from the scores `raw`."""
         fitted = object.__new__(type(self.estimator))
         vars(fitted).update(vars(self.estimator), **self.state())
         plain = object.__new__(type(fitted))
@@ -137,8 +137,8 @@ class _NoRows:
         self._refuse()
 
 
-def scored_part(rows: Rows, n_wanted: int) -> np.ndarray:
-    """The places of an even spread of the rows, in whole queries, and with every class."""
+def rows_to_score(rows: Rows, n_wanted: int) -> np.ndarray:
+    """The indices of about `n_wanted` random rows, in whole queries, and with every class."""
     if rows.n_all <= n_wanted:
         return np.arange(len(rows))
     numbers = rows.shard.numbered(len(rows))

@@ -29,6 +29,7 @@ from .parameters import (
     words,
 )
 
+# These limits refuse absurd values before they take any memory.
 MAX_LEAVES = 2**20
 MAX_THREADS = 1024
 _JOBS = integers(-MAX_THREADS, MAX_THREADS)
@@ -40,7 +41,7 @@ class SharedParameters:
         "auto",
         words("auto"),
         floats("(0, inf)"),
-        doc="The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a step that "
+        doc="The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a rate that "
         "suits the number of rows.",
     )
     max_iter: int | str = parameter(
@@ -72,7 +73,7 @@ class SharedParameters:
         words("auto"),
         floats("[0, inf)"),
         doc="L2 penalty on leaf values: it is added to a leaf's hessian. 'auto' starts at up to 10 "
-        "and fades as the training rows are fitted. It also prunes splits that noise explains "
+        "and decays as the training rows are fitted. It also prunes splits that noise explains "
         "for rare or skewed targets.",
     )
     l1_regularization: float = parameter(

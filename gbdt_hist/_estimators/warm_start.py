@@ -1,10 +1,8 @@
-"""Whether a warm start can carry on a model, and still give what the parameters promise."""
+"""Checks that a warm start can resume a model, and still give what the parameters promise."""
 
 import warnings
-import zlib
 from collections.abc import Collection, Sequence
-from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,38 +12,7 @@ from .._input.declared import declared_features
 from .._input.schema import Schema
 from .._input.source import Source
 from .._model.model import Model
-from .._training.boosting import Booster
 from .constraints import read_groups, read_monotone_signs
-
-# A warm start may change these, and still be the same fit.
-_FREE_PARAMETERS = ("max_iter", "warm_start", "n_jobs", "verbose", "random_state")
-
-
-class Checkpoint(NamedTuple):
-    """What a warm start needs, besides the model, to give the result of one longer fit."""
-
-    #: The table of the history that decided when to stop.
-    scores: np.ndarray | None = None
-    #: Of a fit that held rows out and then learnt them. The same fit resumes at `n_held_rounds`,
-    #: since the later rounds have seen those rows. Any other fit keeps all rounds.
-    fingerprint: str = ""
-    n_held_rounds: int = 0
-    #: Before quantiles were calibrated.
-    base_score: np.ndarray | None = None
-    #: The calibration of the earlier fits that this one added to.
-    min_shifts: np.ndarray | None = None
-
-
-def fingerprint(estimator: Any, booster: Booster) -> str:
-    """Tells whether a model meets the rows and the parameters that it was fitted with."""
-    parameters = [
-        f"{name}={value}"
-        for name, value in estimator.get_params(deep=False).items()
-        if isinstance(value, str | Real) and name not in _FREE_PARAMETERS
-    ]
-    rows = booster.rows
-    totals = [rows.total(scores * (scores - rows.y[0])) for scores in booster.scores]
-    return f"{zlib.crc32(repr((parameters, totals)).encode()):08x}"
 
 
 def warn_of_no_new_round(estimator: Any) -> None:
@@ -84,7 +51,7 @@ def check_resumable(model: Model, estimator: Any, link: str, n_outputs: int) -> 
 
 
 def _check_constraints(model: Model, estimator: Any) -> None:
-    """The trees are asked, so a constraint may be loosened, and they may be another library's."""
+    """Checks the trees themselves, so a constraint may be loosened or the model imported."""
     monotone_signs = read_monotone_signs(estimator.monotonic_cst, model.schema)
     groups = read_groups(estimator.interaction_cst, model.schema)
     if monotone_signs is None and groups is None:
@@ -120,7 +87,7 @@ def _is_monotone(tree: Tree, monotone_signs: np.ndarray) -> bool:
 
 
 def _branches(tree: Tree) -> set[frozenset[int]]:
-    """The columns on the way to each node."""
+    """For each node, the columns that its ancestors split on."""
     above: dict[int, frozenset[int]] = {0: frozenset()}
     for index, (column, left, right) in enumerate(_splits(tree)):
         above[left] = above[right] = above[index] | {column}

@@ -1,7 +1,8 @@
-"""The step and the rounds of max_iter="auto".
+"""The learning rate and the number of rounds for max_iter="auto".
 
-The best number of rounds times the step, the path, depends little on the step. So a quick search
-with long steps finds the path, and the fit on all rows walks it in short ones.
+The best value of `n_rounds * learning_rate`, here called the boosting time, barely depends on the
+learning rate. So a quick search at a high learning rate finds the best boosting time, and the fit
+on all rows reaches it at a low one.
 """
 
 import math
@@ -11,75 +12,80 @@ import numpy as np
 
 from .boosting import Booster
 from .rows import Rows
-from .stopping import History, Watched
-from .validation import HeldRows, rounds_to_learn
-from .validation_split import MIN_HELD, MIN_ROWS, Splitter, TooFewRowsError
+from .stopping import EvalSet, History
+from .validation import HeldOutSet, rounds_to_learn
+from .validation_split import MIN_ROWS_TO_SPLIT, MIN_VALIDATION_ROWS, Splitter, TooFewRowsError
 
+#: It bounds the time of a fit and the size of its model.
 MAX_ROUNDS = 2000
-#: Of the features, for each split.
+#: The share of the features that each split may use. Long fits gain from more varied trees.
 FEATURE_SHARE = 0.35
-_HELD_SHARE = 0.2
-_SEARCH_STEP = 0.2
+# The share of the rows that the search validates on.
+_VALIDATION_SHARE = 0.2
+# The search is quick because its learning rate is high and its rounds are few.
+_SEARCH_LEARNING_RATE = 0.2
 _MAX_SEARCH_ROUNDS = 150
-# A search ends when so long a path has not raised the score.
-_PATIENCE = 2.0
-# Shorter steps and more rows both overfit later.
-_STRETCH = 1.5
-# For more rows alone: up to a fifth of them was held out.
-_ROW_STRETCH = 1.25
-# A score on few rows may peak at once by chance.
-_MIN_PATH = 1.0
-# That of the defaults, for fits whose rows cannot tell a better one.
-_DEFAULT_PATH = 10.0
+# A search ends when the score has not improved for this boosting time: 10 of its rounds.
+_PATIENCE_TIME = 2.0
+# A factor on the best boosting time. A lower learning rate and more rows both overfit later.
+_TIME_FACTOR = 1.5
+# The same factor for more rows alone, of which up to a fifth was held out.
+_TIME_FACTOR_FOR_ROWS = 1.25
+# The least boosting time, since a score on few rows may peak in the first round by chance.
+_MIN_TIME = 1.0
+# The boosting time of the defaults, 100 rounds at 0.1. It serves where the rows cannot tell.
+_DEFAULT_TIME = 10.0
 
 
 def learning_rate_for(n_rows: int) -> float:
-    """Much data needs a long path, and gains little from short steps."""
+    """A large table needs a long boosting time, and gains little from a low learning rate."""
     return min(max(math.sqrt(n_rows) / 4000, 0.03), 0.1)
 
 
-def patience_for(step: float) -> int:
-    return max(math.ceil(min(_PATIENCE / step, MAX_ROUNDS)), 10)
+def patience_for(learning_rate: float) -> int:
+    """The rounds without improvement that end a fit."""
+    return max(math.ceil(min(_PATIENCE_TIME / learning_rate, MAX_ROUNDS)), 10)
 
 
-def rounds_on_all_rows(step: float, best_round: int) -> int:
-    """From the best round while rows were held. A short fit is stretched to learn them."""
-    return max(best_round, min(math.ceil(_ROW_STRETCH * best_round), rounds_to_learn(step)))
+def rounds_on_all_rows(learning_rate: float, best_round: int) -> int:
+    """The rounds of a model that also learns the held-out rows. A short fit gets a few more."""
+    longer = math.ceil(_TIME_FACTOR_FOR_ROWS * best_round)
+    return max(best_round, min(longer, rounds_to_learn(learning_rate)))
 
 
-def least_path(held: Rows) -> float:
-    """The NDCG of few queries peaks by chance, so it may only lengthen a fit of the defaults."""
-    return _DEFAULT_PATH if held.count_queries() < MIN_HELD else 0.0
+def min_boosting_time(validation: Rows) -> float:
+    """The NDCG of few queries peaks by chance, so it may not shorten a fit of the defaults."""
+    return _DEFAULT_TIME if validation.count_queries() < MIN_VALIDATION_ROWS else 0.0
 
 
 def rows_to_hold(splitter: Splitter) -> list[np.ndarray]:
-    """A mask of the rows that the search scores, unless none can be spared."""
-    if splitter.rows.n_all < MIN_ROWS:
+    """The one fold that the search validates on, or no fold if no rows can be spared."""
+    if splitter.rows.n_all < MIN_ROWS_TO_SPLIT:
         return []
     try:
-        return [splitter.hold_out(_HELD_SHARE)]
+        return [splitter.hold_out(_VALIDATION_SHARE)]
     except TooFewRowsError:
         return []
 
 
 def find_rounds(
-    booster: Booster, folds: list[np.ndarray], watch: Callable[[Watched], History]
+    booster: Booster, folds: list[np.ndarray], make_history: Callable[[EvalSet], History]
 ) -> int:
-    """The rounds for a booster that was made with these rows held. It is left without trees."""
-    step, path = booster.step, _DEFAULT_PATH
+    """The rounds to run. The booster was made with `folds` held out, and is left without trees."""
+    learning_rate, time = booster.learning_rate, _DEFAULT_TIME
     if folds:
-        booster.step = max(step, _SEARCH_STEP)
-        held = HeldRows([booster], folds)
-        best_round = _best_round(booster, watch(held))
-        path = max(_STRETCH * best_round * booster.step, _MIN_PATH, least_path(held.rows))
-        booster.step = step
+        booster.learning_rate = max(learning_rate, _SEARCH_LEARNING_RATE)
+        held = HeldOutSet([booster], folds)
+        best_time = _TIME_FACTOR * _best_round(booster, make_history(held)) * booster.learning_rate
+        time = max(best_time, _MIN_TIME, min_boosting_time(held.rows))
+        booster.learning_rate = learning_rate
         booster.rewind(0)
-        booster.learn_all_rows()
-    return math.ceil(min(path / step, MAX_ROUNDS))
+        booster.train_on_all_rows()
+    return math.ceil(min(time / learning_rate, MAX_ROUNDS))
 
 
 def _best_round(booster: Booster, history: History) -> int:
-    patience = patience_for(booster.step)
+    patience = patience_for(booster.learning_rate)
     while booster.n_rounds < _MAX_SEARCH_ROUNDS and not history.has_stalled(patience, 0.0):
         booster.add_round()
         history.add_round()

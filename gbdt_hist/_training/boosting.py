@@ -1,4 +1,11 @@
-"""Boosting, a round at a time."""
+"""The boosting loop, a round at a time.
+
+scores = base_score
+for each round:
+    for each output:
+        tree = fit a tree to the gradients of the loss at the scores
+        scores[output] += learning_rate * tree(rows)
+"""
 
 from dataclasses import dataclass, replace
 
@@ -10,9 +17,10 @@ from .._core.common.tree import Tree
 from .._model.forest import Forest
 from .divergence import check_not_diverged
 from .learner import TreeSettings
-from .losses import Loss, SearchedLoss
+from .losses import LineSearchLoss, Loss
+from .objective import Objective
 from .penalties import PenaltyDecay
-from .rounds import Objective, Recipe, Rounds
+from .rounds import Rounds, TreeInputs
 from .rows import Rows
 from .sampling import Uniform, Without
 from .target_encoding.encoded_table import EncodedTable
@@ -25,17 +33,17 @@ class Settings:
     learning_rate: float
     seed: int
     target_statistics: bool
-    #: Whether the L2 penalty follows the fit, in place of the tree's own.
+    #: Whether a penalty that decays with the gradients replaces the fixed `tree.l2`.
     l2_decays: bool
     bins: BinSettings
     tree: TreeSettings
 
 
 class Booster:
-    """Fits a forest to tidy rows with unit weights, or carries on from the forest `start`.
+    """Fits a forest to rows, or adds rounds to the forest `start`.
 
-    The rows marked `held` are binned and scored like the others, but the trees do not learn from
-    them until `learn_all_rows`.
+    The rows come from `for_training` and `with_normalized_weights`. Those marked `held` are binned
+    and scored like the others, but the trees do not learn from them until `train_on_all_rows`.
     """
 
     def __init__(
@@ -48,22 +56,22 @@ class Booster:
         held: np.ndarray | None = None,
     ) -> None:
         self.rows, self.loss, self._settings, self.team = rows, loss, settings, team
-        self.step = settings.learning_rate
-        tame = loss.tame(rows)
-        loss.adapt(tame)
-        self.base_score = loss.base_score(tame, team) if start is None else start.base_score
+        self.learning_rate = settings.learning_rate
+        clipped = loss.clip_outliers(rows)
+        loss.adapt(clipped)
+        self.base_score = loss.base_score(clipped, team) if start is None else start.base_score
         #: The raw scores of the rows, as outputs by rows.
         self.scores = rows.initial_scores(self.base_score)
         self._objective = Objective(rows, loss, loss.derivatives(rows, self.scores), self.scores)
-        self._statistics = statistics = self._learn_statistics(tame, held)
+        self._encoded = encoded = self._encode_targets(clipped, held)
         self._decay = self._plan_decay()
-        #: They read the table that has the statistics.
+        #: Their features are the columns of the encoded table, not the user's.
         self._trees: list[Tree] = []
         if start is not None:
-            self._trees += map(statistics.resume(start).tree, range(start.n_trees))
+            self._trees += map(encoded.resume(start).tree, range(start.n_trees))
             self.rewind(start.n_rounds)
-        self._dataset = bin_table(statistics.table, rows.weights, settings.bins, team, rows.shard)
-        self.n_bundles: int = self._statistics.count_bundles(self._dataset.layout)
+        self._dataset = bin_table(encoded.table, rows.weights, settings.bins, team, rows.shard)
+        self.n_bundles: int = self._encoded.count_bundles(self._dataset.layout)
         self._prepare(held)
 
     def rewind(self, n_rounds: int) -> None:
@@ -71,12 +79,12 @@ class Booster:
         del self._trees[n_rounds * len(self.base_score) :]
         self.scores[:] = self.rows.initial_scores(self.base_score)
         if self._trees:
-            forest = Forest.from_trees(self.base_score, self._trees, self._statistics.ranks)
-            forest.add_scores(self._statistics.table, self.scores.T, self.team)
+            forest = Forest.from_trees(self.base_score, self._trees, self._encoded.ranks)
+            forest.add_scores(self._encoded.table, self.scores.T, self.team)
 
-    def learn_all_rows(self) -> None:
+    def train_on_all_rows(self) -> None:
         """Hold no row out of the next rounds."""
-        del self._rounds  # Its histograms need not outlive it.
+        del self._rounds  # Free the old histograms before the new ones are allocated.
         self._prepare(None)
 
     @property
@@ -84,15 +92,17 @@ class Booster:
         return len(self._trees) // len(self.base_score)
 
     def add_round(self) -> None:
-        self._trees += self._rounds.after(self._trees, self.step)
+        self._trees += self._rounds.grow_next(self._trees, self.learning_rate)
 
     def is_underfitted(self) -> bool:
         """Whether a leaf of the last round still has an error that is far beyond chance."""
         trees = self._trees[-len(self.base_score) :]
-        forest = Forest.from_trees(self.base_score, trees, self._statistics.ranks)
+        forest = Forest.from_trees(self.base_score, trees, self._encoded.ranks)
         leaves = np.empty((len(self.rows), len(trees)), np.int32)
-        forest.find_leaves(self._statistics.table, leaves, self.team)
-        by_output = zip(self._objective.each_gradients(self.team), leaves.T, trees, strict=True)
+        forest.find_leaves(self._encoded.table, leaves, self.team)
+        by_output = zip(
+            self._objective.gradients_by_output(self.team), leaves.T, trees, strict=True
+        )
         return any(
             has_underfitted_leaf(
                 gradients.arrays()[0], leaf_of_row, len(tree.leaves), self.rows.cluster
@@ -101,9 +111,10 @@ class Booster:
         )
 
     def forest(self, first_round: int = 0, stop: int | None = None) -> Forest:
+        """The trees of a range of rounds, over the user's own columns."""
         n_outputs = len(self.base_score)
         trees = self._trees[first_round * n_outputs : None if stop is None else stop * n_outputs]
-        forest = self._statistics.for_model(Forest.from_trees(self.base_score, trees))
+        forest = self._encoded.for_model(Forest.from_trees(self.base_score, trees))
         check_not_diverged(forest)
         return forest
 
@@ -115,8 +126,8 @@ class Booster:
         return scores
 
     def _prepare(self, held: np.ndarray | None) -> None:
-        """Get ready for rounds that leave out the rows that are held."""
-        rows, tree, derived_from = self.rows, self._settings.tree, self._statistics.derived_from
+        """Set up the next rounds, which leave out the rows marked `held`."""
+        rows, tree, derived_from = self.rows, self._settings.tree, self._encoded.derived_from
         sampling, weights = tree.sampling, rows.weights
         if held is not None:
             sampling = Without(np.flatnonzero(held), sampling or Uniform(1.0))
@@ -128,26 +139,26 @@ class Booster:
             if tree.monotone_signs is None
             else np.pad(tree.monotone_signs, (0, len(derived_from))),
             derived_from=derived_from,
-            level_rules=self._statistics.level_rules,
+            level_rules=self._encoded.level_rules,
             sampling=sampling,
         )
         seed = self._settings.seed
-        recipe = Recipe(self._objective, self._dataset, tree, self._decay, weights, seed)
-        self._rounds = Rounds(recipe, self.team)
+        inputs = TreeInputs(self._objective, self._dataset, tree, self._decay, weights, seed)
+        self._rounds = Rounds(inputs, self.team)
 
-    def _learn_statistics(self, rows: Rows, held: np.ndarray | None) -> EncodedTable:
+    def _encode_targets(self, rows: Rows, held: np.ndarray | None) -> EncodedTable:
         if not self._settings.target_statistics:
             return EncodedTable(rows.table, Encoding())
-        slopes = self.loss.slopes(rows, self.base_score, self.team)
-        encoding = encode_levels(rows, slopes, len(self.base_score), self.team, held)
+        gradients = self.loss.initial_gradients(rows, self.base_score, self.team)
+        encoding = encode_levels(rows, gradients, len(self.base_score), self.team, held)
         return EncodedTable(rows.table, encoding)
 
     def _plan_decay(self) -> PenaltyDecay | None:
-        settings, level_noise = self._settings, self._statistics.level_noise
-        # A line search knows no penalty, which would then only keep leaves from being split.
-        l2_fades = settings.l2_decays and not isinstance(self.loss, SearchedLoss)
-        if not (l2_fades or level_noise):
+        settings, level_noise = self._settings, self._encoded.level_noise
+        # A line search ignores the L2 penalty, which would then only prevent splits.
+        l2_decays = settings.l2_decays and not isinstance(self.loss, LineSearchLoss)
+        if not (l2_decays or level_noise):
             return None
-        starts = self._objective.sums_by_output(self.team)
-        fixed_l2 = None if l2_fades else settings.tree.l2
-        return PenaltyDecay(starts, fixed_l2, level_noise, bool(self._statistics.derived_from))
+        states = self._objective.initial_states(self.team)
+        fixed_l2 = None if l2_decays else settings.tree.l2
+        return PenaltyDecay(states, fixed_l2, level_noise, bool(self._encoded.derived_from))

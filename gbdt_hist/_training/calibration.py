@@ -6,13 +6,13 @@ close together. Validation rows tell by how much, as in conformalized quantile r
 
 import numpy as np
 
-from .stopping import Watched
+from .stopping import EvalSet
 
 
-class CalibratedRows(Watched):
+class CalibratedSet(EvalSet):
     """Validation rows, with each output's scores shifted to cover its quantile of them."""
 
-    def __init__(self, source: Watched, quantiles: np.ndarray, first_round: int) -> None:
+    def __init__(self, source: EvalSet, quantiles: np.ndarray, first_round: int) -> None:
         super().__init__(source.rows, source.scores.copy())
         self._source, self._quantiles = source, quantiles
         self._first_round, self._shifts = first_round, [self._calibrate()]

@@ -1,7 +1,7 @@
 """Weights and targets that dwarf all others.
 
-They would set the base score far from every other row, and the rounds would go on the way back.
-So a fit starts from tamed rows, and only its trees see the true ones.
+They would set the base score far from every other row, and the rounds would be spent undoing it.
+So the base score comes from clipped values, and only the trees see the true ones.
 """
 
 import operator
@@ -13,10 +13,11 @@ from .rows import Rows
 
 #: Beyond this ratio, the other rows would be lost in the rounding of the extreme ones' sums.
 MAX_RATIO = 1e12
-# Up to this ratio nothing is extreme.
+# Up to this ratio to the usual values nothing is extreme, so heavy tails stay as they are.
 _ORDINARY_RATIO = 1e4
 # The share of the rows at each end that can be extreme. More are the data's own scale.
-_FEW = 0.02
+_TAIL_SHARE = 0.02
+# The usual range is estimated on this many rows, of which 200 lie beyond each end.
 _SAMPLED_ROWS = 10_000
 
 
@@ -26,30 +27,30 @@ def check_weights(rows: Rows) -> None:
     largest, usual = rows.greatest(rows.weights), _usual_weight(rows, rows.weights)
     if largest > MAX_RATIO * usual:
         raise ValueError(
-            f"A weight is {largest / usual:.3g} times as large as {1 - _FEW:.0%} of the others, "
-            f"which could not be learnt beside it. The limit is {MAX_RATIO:g} times. "
+            f"A weight is {largest / usual:.3g} times as large as {1 - _TAIL_SHARE:.0%} of the "
+            f"others, which could not be learnt beside it. The limit is {MAX_RATIO:g} times. "
             "Clip sample_weight or class_weight."
         )
 
 
 def with_clipped_weights(rows: Rows) -> Rows:
-    """From unit weights. A tamed row weighs no more than all rows would at the median."""
+    """Takes normalized weights. A clipped weight is at most the number of rows."""
     if rows.weights is None or rows.greatest(rows.weights) <= (limit := _weight_limit(rows)):
         return rows
-    tame = min(_usual_weight(rows, rows.weights), rows.n_all)
-    return replace(rows, weights=np.where(rows.weights > limit, tame, rows.weights))
+    clipped = min(_usual_weight(rows, rows.weights), rows.n_all)
+    return replace(rows, weights=np.where(rows.weights > limit, clipped, rows.weights))
 
 
 def with_clipped_targets(rows: Rows) -> Rows:
-    """An offset may explain any target, so with one all stay as they are."""
+    """Nothing is clipped if there is an offset, since the offset may explain any target."""
     if rows.offset is not None:
         return rows
     own = list(rows.y)
-    tame = [_clip_target(rows, y) for y in own]
-    return rows if all(map(operator.is_, tame, own)) else replace(rows, y=np.array(tame))
+    clipped = [_clip_target(rows, y) for y in own]
+    return rows if all(map(operator.is_, clipped, own)) else replace(rows, y=np.array(clipped))
 
 
-def is_overweight(rows: Rows) -> np.ndarray:
+def has_extreme_weight(rows: Rows) -> np.ndarray:
     """A mask of the few rows that would decide a score alone. The weights have any unit."""
     if rows.weights is None:
         return np.zeros(len(rows), bool)
@@ -57,7 +58,7 @@ def is_overweight(rows: Rows) -> np.ndarray:
 
 
 def _weight_limit(rows: Rows) -> float:
-    """Balanced class weights never reach it."""
+    """In median weights. Balanced class weights never reach this limit."""
     return max(rows.n_all, _ORDINARY_RATIO)
 
 
@@ -81,7 +82,7 @@ def _usual_weight(rows: Rows, weights: np.ndarray) -> float:
 
 
 def _usual_targets(rows: Rows, y: np.ndarray) -> tuple[float, float]:
-    """Where most targets are zero, the range of all would end among the least of the others."""
+    """The range also covers the targets that differ from the median, like claims among zeros."""
     sample = _sorted_sample(rows, y)
     low, high = _usual_range(sample)
     if low == high:
@@ -95,5 +96,5 @@ def _sorted_sample(rows: Rows, values: np.ndarray) -> np.ndarray:
 
 
 def _usual_range(sample: np.ndarray) -> tuple[float, float]:
-    n_few = int(_FEW * len(sample))
-    return float(sample[n_few]), float(sample[-1 - n_few])
+    n_outside = int(_TAIL_SHARE * len(sample))
+    return float(sample[n_outside]), float(sample[-1 - n_outside])

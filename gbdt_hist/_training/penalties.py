@@ -1,4 +1,7 @@
-"""Penalties that fade with the gradients, so that they stay on noisy data and leave clean data."""
+"""The penalties of l2_regularization="auto".
+
+They decay as the gradients shrink. So they stay high on noisy data, and vanish on clean data.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,8 +16,9 @@ from .._core.objective.quantize import bound_sums
 from .losses import Loss
 from .rows import Rows
 
-# The fading L2 penalty starts at no more than this share of all rows' hessian.
-_FIRST_L2_SHARE = 0.5
+# The L2 penalty initial_states at no more than this share of the total hessian, so that it cannot
+# swamp a tiny table or a very rare class.
+_MAX_INITIAL_L2_SHARE = 0.5
 # On pure noise a split gains the dispersion times a chi-squared variable. This is a little more
 # than that variable for the best split of one feature. The best of p features adds 2 log(p).
 _CHANCE_GAIN = 6.5
@@ -27,9 +31,10 @@ _FEW_EVENTS = 100
 
 
 class Penalties(NamedTuple):
-    """Of one tree."""
+    """The penalties of one tree."""
 
     l2: float
+    #: The scale of the noise in a level's gradients, which a categorical split is charged for.
     level_noise: float
     #: Splits that gain less than this on average are pruned.
     split_cost: float = 0.0
@@ -37,10 +42,10 @@ class Penalties(NamedTuple):
     has_intercept: bool = False
 
 
-class Start(NamedTuple):
+class InitialState(NamedTuple):
     """One output at the base score."""
 
-    #: The sum of the gradients' sizes.
+    #: The sum of the absolute gradients.
     gradient: float
     hessian: float
     l2: float
@@ -49,20 +54,23 @@ class Start(NamedTuple):
     dispersion: float
     #: Whether the dispersion is measured again for each tree.
     is_overdispersed: bool
-    #: In dispersions.
+    #: The gain of the best split on pure noise, in units of the dispersion.
     chance_gain: float
 
 
-def measure_start(
+def measure_initial_state(
     loss: Loss, rows: Rows, has_no_outliers: bool, gradients: Gradients, team: Team
-) -> Start:
-    """Extreme rows would pass for noise in all others, and an intercept would spread them."""
+) -> InitialState:
+    """Outliers turn pruning and the intercept off.
+
+    Pruning would take them for noise in all rows, and an intercept would spread them to all rows.
+    """
     gradient, hessian = bound_sums(gradients, team)
-    is_pruned = has_no_outliers and hessian < loss.pruned_below * rows.total_weight
-    return Start(
+    is_pruned = has_no_outliers and hessian < loss.max_pruned_hessian * rows.total_weight
+    return InitialState(
         gradient=gradient,
         hessian=hessian,
-        l2=min(loss.first_l2, _FIRST_L2_SHARE * hessian),
+        l2=min(loss.initial_l2, _MAX_INITIAL_L2_SHARE * hessian),
         has_intercept=has_no_outliers and loss.has_intercept,
         dispersion=dispersion(gradients, hessian, team) if is_pruned else 0.0,
         is_overdispersed=loss.link == "log",
@@ -73,35 +81,37 @@ def measure_start(
 @dataclass(frozen=True)
 class PenaltyDecay:
     #: Per output.
-    starts: Sequence[Start]
-    #: None if the L2 penalty fades too. A fixed one comes with no pruning and no intercept.
+    initial_states: Sequence[InitialState]
+    #: None if the L2 penalty decays. A fixed one comes with no pruning and no intercept.
     fixed_l2: float | None
     #: Per output, or empty.
     level_noise: Sequence[float]
-    #: Whether target statistics may fit most rows, while those that stand for unseen levels
-    #: stay as noisy as they were. The L2 penalty then keeps its first value.
+    #: Whether there are target statistics. They may fit most rows well while the rows that stand
+    #: for unseen levels stay noisy, so the L2 penalty then keeps its initial value.
     has_statistics: bool
 
     def penalties(self, output: int, gradients: Gradients, team: Team) -> Penalties:
-        """For the tree that is to fit these gradients."""
-        start, (gradient, hessian) = self.starts[output], bound_sums(gradients, team)
-        left, noise = min(gradient / start.gradient, 1.0), 0.0
+        """The penalties of the tree that is to fit these gradients."""
+        initial, (gradient, hessian) = self.initial_states[output], bound_sums(gradients, team)
+        remaining, noise = min(gradient / initial.gradient, 1.0), 0.0
         if self.level_noise:
-            noise = self.level_noise[output] * left * math.sqrt(start.hessian / hessian)
+            noise = self.level_noise[output] * remaining * math.sqrt(initial.hessian / hessian)
         if self.fixed_l2 is not None:
             return Penalties(self.fixed_l2, noise)
-        if start.dispersion and start.is_overdispersed:
-            now = dispersion(gradients, hessian, team)
-            # The further it has fallen, the more of what is left is signal too.
-            unexplained = now * math.sqrt(min(now / start.dispersion, 1.0))
+        if initial.dispersion and initial.is_overdispersed:
+            current = dispersion(gradients, hessian, team)
+            # A dispersion that has fallen far shows a strong signal, so the rest is discounted.
+            unexplained = current * math.sqrt(min(current / initial.dispersion, 1.0))
         else:
-            # A class keeps its dispersion however well it is fitted, so its gradients must tell.
-            unexplained = start.dispersion * (left * left) * (left * left)
-        l2 = start.l2 if self.has_statistics else start.l2 * left
-        # The penalty on its two leaves lowers what a split can gain, by chance too.
-        cost = start.chance_gain * unexplained * start.hessian / (start.hessian + 2 * l2)
+            # A class keeps its dispersion however well it is fitted, so use its gradients.
+            unexplained = initial.dispersion * (remaining * remaining) * (remaining * remaining)
+        l2 = initial.l2 if self.has_statistics else initial.l2 * remaining
+        # The L2 penalty on a split's two leaves lowers its gain by chance too.
+        cost = initial.chance_gain * unexplained * initial.hessian / (initial.hessian + 2 * l2)
         # The hessian over the dispersion is about the number of events that the rows hold.
-        rarity = _FEW_EVENTS * start.dispersion / (_FEW_EVENTS * start.dispersion + start.hessian)
+        rarity = (
+            _FEW_EVENTS * initial.dispersion / (_FEW_EVENTS * initial.dispersion + initial.hessian)
+        )
         cost_share = _MIN_COST_SHARE + (1 - _MIN_COST_SHARE) * rarity
         # The more the rows are dispersed, the less a leaf's hessian says about its value.
-        return Penalties(max(l2, cost), noise, cost_share * cost, start.has_intercept)
+        return Penalties(max(l2, cost), noise, cost_share * cost, initial.has_intercept)

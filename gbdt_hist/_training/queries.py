@@ -1,4 +1,4 @@
-"""Brings the rows of each query together, wherever they lie. Their features never move."""
+"""Gathers the scores and labels of each query on one worker. Features are never sent."""
 
 import numpy as np
 
@@ -18,13 +18,13 @@ class Queries:
         if cluster.size == 1:
             return
         assert shard.numbers is not None
-        held = codes[self.firsts].astype(np.int64)
-        by_worker = cluster.gather(held)
+        local = codes[self.firsts].astype(np.int64)
+        by_worker = cluster.gather(local)
         holders = np.arange(cluster.size).repeat(list(map(len, by_worker)))
         everyone = np.concatenate(by_worker)
         order = everyone.argsort(kind="stable")
-        first, stop = (everyone[order].searchsorted(held, side) for side in ("left", "right"))
-        owners = holders[order[first + held % (stop - first)]].repeat(np.diff(self.starts))
+        first, stop = (everyone[order].searchsorted(local, side) for side in ("left", "right"))
+        owners = holders[order[first + local % (stop - first)]].repeat(np.diff(self.starts))
         self._sent = [np.flatnonzero(owners == rank) for rank in range(cluster.size)]
         numbers = cluster.deal([shard.numbers[rows] for rows in self._sent])
         self._cuts = np.cumsum(list(map(len, numbers)))[:-1]

@@ -12,14 +12,15 @@ from .losses import Loss
 from .queries import Queries
 from .rows import Rows
 
+#: The rank at which the reported NDCG is cut off, as is usual.
 NDCG_DEPTH = 10
-#: A row's gain is 2**relevance - 1.
+#: A row's gain is 2**relevance - 1, so higher grades would swamp all others.
 MAX_RELEVANCE = 31
 
 
 class LambdaRank(Loss):
-    growth = 2.0  # Both rows of a pair step.
-    first_l2 = 0.1  # A row's hessian is some hundredths of the other losses'.
+    hessian_growth = 2.0  # The scores of both rows of a pair move.
+    initial_l2 = 0.1  # A row's hessian is some hundredths of the other losses'.
 
     def check_targets(self, y: np.ndarray, name: str) -> None:
         if y.min(initial=0) < 0 or y.max(initial=0) > MAX_RELEVANCE:
@@ -48,7 +49,7 @@ def ndcg_scorer(
     weights: np.ndarray | None,
     team: Team,
 ) -> Callable[[], float]:
-    """Gives the mean NDCG of tidy rows. A query's weight is the mean of its rows' weights."""
+    """Gives the mean NDCG of rows sorted by query. A query weighs the mean of its rows' weights."""
     starts, collected = queries.starts, queries.collect(scores)
     ndcg = Ndcg(queries.collect(relevance), collected, starts, queries.firsts, NDCG_DEPTH)
     by_query = np.ones(len(starts) - 1)

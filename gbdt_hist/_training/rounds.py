@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,12 +12,10 @@ from .._core.common.tree import Tree
 from .._core.data.dataset import Dataset
 from .._core.grow.quantiles import LineSearch
 from .._core.grow.shrinkage import make_monotone, shrink
-from .._core.objective.gradients import Gradients
-from .._core.objective.losses import Derivatives
 from .learner import TreeLearner, TreeSettings
-from .losses import Loss, SearchedLoss
-from .penalties import PenaltyDecay, Start, measure_start
-from .rows import Rows
+from .losses import LineSearchLoss
+from .objective import Objective
+from .penalties import PenaltyDecay
 
 # A thread that shares a tree is busy half of the time if it has this many codes to itself.
 _HALF_BUSY_CODES = 200_000
@@ -30,119 +28,81 @@ _MAX_OWN_ROWS = 2**20
 
 
 @dataclass(frozen=True)
-class Objective:
-    """A loss on rows, whose scores change in place."""
-
-    rows: Rows
-    loss: Loss
-    derivatives: Derivatives
-    #: As outputs by rows.
-    scores: np.ndarray
-
-    def gradients(self, team: Team, sampled: bool = False) -> Gradients:
-        rows, unit_hessian = self.rows, self.loss.unit_hessian
-        return Gradients(
-            self.derivatives,
-            len(rows),
-            rows.weights,
-            unit_hessian,
-            team,
-            sampled,
-            rows.shard.numbers,
-        )
-
-    def each_gradients(self, team: Team) -> Iterator[Gradients]:
-        """The gradients of each output in turn, at the current scores."""
-        gradients = self.gradients(team)
-        self.derivatives.start_round(team)
-        for output in range(len(self.scores)):
-            gradients.compute(output)
-            yield gradients
-
-    def sums_by_output(self, team: Team) -> list[Start]:
-        """What the fading penalties start from."""
-        rows, loss = self.rows, self.loss
-        has_no_outliers = loss.tame(rows) is rows
-        return [
-            measure_start(loss, rows, has_no_outliers, gradients, team)
-            for gradients in self.each_gradients(team)
-        ]
-
-
-@dataclass(frozen=True)
-class Recipe:
+class TreeInputs:
     """What all trees of a fit are made from."""
 
     objective: Objective
     dataset: Dataset
     settings: TreeSettings
-    fading: PenaltyDecay | None
+    penalty_decay: PenaltyDecay | None
     #: The rows' weights in a line search.
     search_weights: np.ndarray | None
     seed: int
 
 
 class Rounds:
-    def __init__(self, recipe: Recipe, team: Team) -> None:
-        self._recipe, self._team = recipe, team
-        self._shared: _TreeMaker | None = None
+    def __init__(self, inputs: TreeInputs, team: Team) -> None:
+        self._inputs, self._team = inputs, team
+        self._shared: _TreeFitter | None = None
         self._own = threading.local()
         # Workers exchange the sums of one tree at a time, also where each has all rows.
-        is_shared = recipe.settings.parallel_mode.workers.size > 1
-        n_outputs = len(recipe.objective.scores)
-        if is_shared or not _is_quicker_side_by_side(n_outputs, recipe.dataset, team):
-            self._shared = _TreeMaker(recipe, team)
+        is_shared = inputs.settings.parallel_mode.workers.size > 1
+        n_outputs = len(inputs.objective.scores)
+        if is_shared or not _is_quicker_side_by_side(n_outputs, inputs.dataset, team):
+            self._shared = _TreeFitter(inputs, team)
 
-    def after(self, trees: Sequence[Tree], step: float) -> list[Tree]:
+    def grow_next(self, trees: Sequence[Tree], learning_rate: float) -> list[Tree]:
         """The round that follows these trees. Its values are added to the scores."""
-        objective = self._recipe.objective
+        objective = self._inputs.objective
         objective.derivatives.start_round(self._team)
         outputs = range(len(objective.scores))
         if self._shared:
-            return [self._shared.make(output, trees, step) for output in outputs]
-        return self._team.map(lambda output: self._own_maker().make(output, trees, step), outputs)
+            return [self._shared.fit(output, trees, learning_rate) for output in outputs]
+        return self._team.map(
+            lambda output: self._own_fitter().fit(output, trees, learning_rate), outputs
+        )
 
-    def _own_maker(self) -> "_TreeMaker":
-        if not hasattr(self._own, "maker"):
-            recipe, team = self._recipe, self._team
-            n_makers = min(team.size, len(recipe.objective.scores))
-            share = recipe.settings.histogram_bytes // n_makers
-            settings = replace(recipe.settings, histogram_bytes=share)
-            self._own.maker = _TreeMaker(replace(recipe, settings=settings), team.solo())
-        return self._own.maker
+    def _own_fitter(self) -> "_TreeFitter":
+        if not hasattr(self._own, "fitter"):
+            inputs, team = self._inputs, self._team
+            n_fitters = min(team.size, len(inputs.objective.scores))
+            share = inputs.settings.histogram_bytes // n_fitters
+            settings = replace(inputs.settings, histogram_bytes=share)
+            self._own.fitter = _TreeFitter(replace(inputs, settings=settings), team.solo())
+        return self._own.fitter
 
 
-class _TreeMaker:
-    def __init__(self, recipe: Recipe, team: Team) -> None:
-        objective, settings = recipe.objective, recipe.settings
-        self._recipe, self._team = recipe, team
+class _TreeFitter:
+    def __init__(self, inputs: TreeInputs, team: Team) -> None:
+        objective, settings = inputs.objective, inputs.settings
+        self._inputs, self._team = inputs, team
         self._gradients = objective.gradients(team, sampled=settings.sampling is not None)
-        self._learner = learner = TreeLearner(recipe.dataset, self._gradients, settings, team)
-        if isinstance(objective.loss, SearchedLoss):
+        self._learner = learner = TreeLearner(inputs.dataset, self._gradients, settings, team)
+        if isinstance(objective.loss, LineSearchLoss):
             n_leaves = len(learner.bounds)
-            self._search = LineSearch(learner.leaf_of_row, n_leaves, recipe.search_weights, team)
+            self._search = LineSearch(learner.leaf_of_row, n_leaves, inputs.search_weights, team)
 
-    def make(self, output: int, earlier: Sequence[Tree], step: float) -> Tree:
+    def fit(self, output: int, earlier: Sequence[Tree], learning_rate: float) -> Tree:
         """An output's tree in the round that follows the `earlier` trees."""
-        recipe, scores = self._recipe, self._recipe.objective.scores
+        inputs, scores = self._inputs, self._inputs.objective.scores
         self._gradients.compute(output)
-        if recipe.fading:
-            penalties = recipe.fading.penalties(output, self._gradients, self._team)
+        if inputs.penalty_decay:
+            penalties = inputs.penalty_decay.penalties(output, self._gradients, self._team)
             self._learner.regularise(penalties, len(earlier) // len(scores))
         previous = earlier[output - len(scores)] if earlier else None
-        tree = self._learner.grow(len(earlier) + output, previous, recipe.seed)
-        self._choose_steps(tree, output, step)
+        tree = self._learner.grow(len(earlier) + output, previous, inputs.seed)
+        self._set_leaf_values(tree, output, learning_rate)
         self._learner.add_to_scores(tree, scores[output])
         return tree
 
-    def _choose_steps(self, tree: Tree, output: int, step: float) -> None:
-        objective, monotone_signs = self._recipe.objective, self._recipe.settings.monotone_signs
+    def _set_leaf_values(self, tree: Tree, output: int, learning_rate: float) -> None:
+        objective, monotone_signs = self._inputs.objective, self._inputs.settings.monotone_signs
         loss = objective.loss
-        if isinstance(loss, SearchedLoss):
+        if isinstance(loss, LineSearchLoss):
             loss.search(self._search, tree.leaves, objective.rows.y, objective.scores, output)
             if monotone_signs is not None:
                 make_monotone(tree.splits, tree.leaves, monotone_signs)
-        shrink(tree, step, loss.growth)
+        shrink(tree, learning_rate, loss.hessian_growth)
 
 
 def _is_quicker_side_by_side(n_outputs: int, dataset: Dataset, team: Team) -> bool:

@@ -17,7 +17,7 @@ _MAX_REPEATS = 10_000
 
 @dataclass(frozen=True, kw_only=True)
 class Rows:
-    """On a cluster, one worker's rows. Methods speak of all rows, and all workers call them."""
+    """On a cluster, one worker's rows. Its methods are collective, and reduce over all rows."""
 
     table: Table
     #: Targets by rows, as the loss reads them.
@@ -32,7 +32,7 @@ class Rows:
     level_counts: dict[int, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        """This worker's rows only."""
+        """The number of this worker's rows. `n_all` counts those of all workers."""
         return self.table.n_rows
 
     @property
@@ -44,7 +44,7 @@ class Rows:
         return self.shard.cluster
 
     def take(self, rows: np.ndarray, keys: np.ndarray | None = None) -> "Rows":
-        """The rows rise, or are sorted by `keys`."""
+        """A subset. The indices `rows` must be ascending, or sorted by `keys`."""
 
         def of(values: np.ndarray | None) -> np.ndarray | None:
             return None if values is None else values[rows]
@@ -59,33 +59,36 @@ class Rows:
             level_counts=self.level_counts,
         )
 
-    def tidy(self) -> "Rows":
+    def for_training(self) -> "Rows":
         """The rows of positive weight, with each query's rows together."""
-        rows = tidy_order(self.weights, self.queries)
+        rows = training_order(self.weights, self.queries)
         if self.cluster.size == 1:
             return self if rows is None else self.take(rows)
-        is_tidy = rows is None and self.queries is None and self.shard.own.stop == len(self)
-        if self.cluster.min(is_tidy):
+        is_ready = rows is None and self.queries is None and self.shard.own.stop == len(self)
+        if self.cluster.min(is_ready):
             return self
         rows = (np.arange(len(self)) if rows is None else rows)[self.shard.own]
         return self.take(rows, None if self.queries is None else self.queries[rows])
 
-    def with_unit_weights(self) -> "Rows":
-        """Regularisation is then free of the weights' unit. One huge weight would sway a mean."""
+    def with_normalized_weights(self) -> "Rows":
+        """Divides the weights by their median, so that no penalty depends on their unit.
+
+        Their mean would be swayed by one huge weight.
+        """
         weights = self.weights
         if weights is None or self.least(weights) == self.greatest(weights):
             return replace(self, weights=None)
         return replace(self, weights=weights / weighted_quantile(weights, None, 0.5, self.cluster))
 
     def repeat_weight(self) -> float:
-        """The least of unit weights, if all are multiples of it and so stand for repeated rows."""
+        """The least weight, if all are multiples of it and so stand for repeated rows. Else 1."""
         if self.weights is None or (least := self.least(self.weights)) < 1 / _MAX_REPEATS:
             return 1.0
         repeats = self.weights / least
         return least if self.greatest(np.abs(repeats - repeats.round())) < 1e-6 else 1.0
 
     def can_be_split(self) -> bool:
-        """One query cannot."""
+        """Whether rows can be held out. A table of one query cannot be split."""
         return self.queries is None or self.least(self.queries) != self.greatest(self.queries)
 
     def count_queries(self) -> float:
@@ -114,13 +117,13 @@ class Rows:
         return self.n_all if self.weights is None else exact_sum(self.weights, self.cluster)
 
     def effective_size(self) -> float:
-        """Kish's: the number of equal rows whose mean would be as exact."""
+        """Kish's effective sample size: how many unweighted rows give as precise a mean."""
         if self.weights is None:
             return self.n_all
         return self.total_weight / self.mean(self.weights)
 
     def initial_scores(self, base_score: np.ndarray) -> np.ndarray:
-        """Outputs by rows, before any tree."""
+        """The raw scores before any tree, as outputs by rows."""
         scores = np.repeat(base_score[:, None], len(self), axis=1)
         if self.offset is not None:
             scores += self.offset.T
@@ -132,7 +135,7 @@ def weighted_rows(weights: np.ndarray | None) -> np.ndarray | None:
     return None if weights is None or weights.all() else np.flatnonzero(weights)
 
 
-def tidy_order(weights: np.ndarray | None, queries: np.ndarray | None) -> np.ndarray | None:
+def training_order(weights: np.ndarray | None, queries: np.ndarray | None) -> np.ndarray | None:
     """The rows of positive weight, sorted by query. None if that is all rows as they stand."""
     rows = weighted_rows(weights)
     if queries is None or (queries[1:] >= queries[:-1]).all():

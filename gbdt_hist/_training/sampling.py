@@ -1,4 +1,4 @@
-"""Ways to choose the rows that a tree is grown on. Each sets the odds for one draw."""
+"""Ways to choose the rows that a tree is grown on. Each sets the probabilities of a draw."""
 
 from dataclasses import dataclass
 
@@ -64,7 +64,7 @@ class MinimalVariance:
 
 @dataclass(frozen=True)
 class Without:
-    """Another draw, less the given rows."""
+    """Another way of sampling, from which the held-out `rows` are then removed."""
 
     rows: np.ndarray
     other: "Sampling"

@@ -10,41 +10,41 @@ from .rows import Rows
 
 #: Gives a score of some rows at their current raw scores. Higher is better.
 Scorer = Callable[[], float]
-#: From rows and their raw scores, which change in place.
+#: Makes a scorer from rows and their raw scores, which change in place.
 MakeScorer = Callable[[Rows, np.ndarray], Scorer]
 
 
-class Watched:
-    """Rows, and their raw scores as outputs by rows. `update` follows each round of the booster."""
+class EvalSet:
+    """Rows that are scored during a fit, and their raw scores as outputs by rows."""
 
     def __init__(self, rows: Rows, scores: np.ndarray) -> None:
         self.rows, self.scores = rows, scores
 
     def update(self) -> None:
-        """The booster's own scores need nothing."""
+        """Called after each round. Here the scores are the booster's own, so already current."""
 
 
 class History:
     """Several series of scores, each with a value for every round from `first_round` on.
 
-    `earlier` is the `table` of the fit that a warm start carries on. Its scores count only if they
-    end in those of now, since scores of other rows or by another scorer do not compare.
+    `earlier` is the `table` of the fit that a warm start resumes. It is used only if it has the
+    current scores for this round, since scores of other rows or by another scorer do not compare.
     """
 
     def __init__(
         self,
-        watched: Watched,
+        eval_set: EvalSet,
         scorers: Sequence[Scorer],
         n_rounds: int,
         earlier: np.ndarray | None = None,
     ) -> None:
-        self._watched, self._scorers = watched, scorers
+        self._eval_set, self._scorers = eval_set, scorers
         self._series = [[scorer()] for scorer in scorers]
         self.first_round = n_rounds
         if earlier is not None and earlier[:, n_rounds:][:, :1].tolist() == self._series:
             self.first_round = int(np.isnan(earlier[0, :n_rounds]).sum())
             self._series = earlier[:, self.first_round : n_rounds + 1].tolist()
-        #: Of each series, the best score up to each round.
+        #: For each series, the best score up to each round.
         self._peaks = [list(accumulate(scores, max)) for scores in self._series]
 
     @property
@@ -52,7 +52,7 @@ class History:
         return self._series[0][-1]
 
     def add_round(self) -> None:
-        self._watched.update()
+        self._eval_set.update()
         for scores, peaks, scorer in zip(self._series, self._peaks, self._scorers, strict=True):
             scores.append(scorer())
             peaks.append(max(peaks[-1], scores[-1]))
@@ -69,7 +69,7 @@ class History:
         )
 
     def best_rounds(self) -> list[int]:
-        """Of each series. Among equal scores the last one counts."""
+        """The best round of each series. Among equal scores the last one counts."""
         last_round = self.first_round + len(self._series[0]) - 1
         return [
             last_round - scores[::-1].index(peaks[-1])
@@ -85,7 +85,7 @@ class StoppingRule:
     by_all_series: bool = True
     #: No fit is ended or cut before this round.
     min_rounds: int = 1
-    #: From the best round, the rounds that the model is to have, if as many were run.
+    #: Maps the best round to the number of rounds that the model keeps, if as many were run.
     rounds_to_keep: Callable[[int], int] = int
 
 
@@ -99,13 +99,14 @@ class Monitor:
 
     @property
     def deciding(self) -> History | None:
+        """The history that the rule is applied to."""
         return self.validation or self.training
 
     def add_round(self) -> None:
         for history in filter(None, (self.training, self.validation)):
             history.add_round()
 
-    def is_due(self, n_rounds: int) -> bool:
+    def should_stop(self, n_rounds: int) -> bool:
         rule, history = self.rule, self.deciding
         if rule is None or history is None or n_rounds < rule.min_rounds:
             return False

@@ -1,4 +1,4 @@
-"""Sets of rows whose raw scores follow a fit, and the losses that are watched on them."""
+"""Evaluation sets: rows whose raw scores are kept up to date during a fit."""
 
 import copy
 import math
@@ -9,23 +9,24 @@ import numpy as np
 
 from .boosting import Booster
 from .rows import Rows
-from .stopping import Scorer, Watched
+from .stopping import EvalSet, Scorer
 from .validation_split import SMALL_TABLE_ROWS
 
-# Over this sum of steps, a residual that the trees can isolate shrinks to exp(-3), or 5%.
-_LEARNING_PATH = 3.0
+# In rounds times the learning rate. A residual that the trees can isolate then shrinks to
+# exp(-3), or 5%.
+_TIME_TO_LEARN = 3.0
 
 
-def rounds_to_learn(step: float) -> int:
+def rounds_to_learn(learning_rate: float) -> int:
     """The rounds that must see a row for it to be learnt."""
-    return math.ceil(_LEARNING_PATH / step)
+    return math.ceil(_TIME_TO_LEARN / learning_rate)
 
 
-class OtherRows(Watched):
-    """Rows that the booster does not have."""
+class SeparateSet(EvalSet):
+    """Rows that are not among the booster's own, such as X_val."""
 
     def __init__(self, booster: Booster, rows: Rows) -> None:
-        super().__init__(rows.with_unit_weights(), booster.scores_of(rows))
+        super().__init__(rows.with_normalized_weights(), booster.scores_of(rows))
         self._booster = booster
 
     def update(self) -> None:
@@ -33,7 +34,7 @@ class OtherRows(Watched):
         last_round.add_scores(self.rows.table, self.scores.T, self._booster.team)
 
 
-class OwnRows(Watched):
+class TrainingSubset(EvalSet):
     """Some of the booster's rows."""
 
     def __init__(self, booster: Booster, chosen: np.ndarray) -> None:
@@ -44,16 +45,16 @@ class OwnRows(Watched):
         self._booster.scores.take(self._chosen, axis=1, out=self.scores, mode="clip")
 
 
-class HeldRows(Watched):
+class HeldOutSet(EvalSet):
     """The rows of disjoint folds, each scored by the booster that holds it out.
 
-    The first booster is the fit's own, and `update` keeps the others level with it.
+    The first booster is the fit's own, and `update` advances the others to the same round.
     """
 
     def __init__(self, boosters: Sequence[Booster], folds: Sequence[np.ndarray]) -> None:
         held = np.flatnonzero(np.any(folds, axis=0))
         rows, scores = boosters[0].rows.take(held), boosters[0].scores.take(held, axis=1)
-        super().__init__(rows.with_unit_weights(), scores)
+        super().__init__(rows.with_normalized_weights(), scores)
         #: A mask of the rows that the fit's own booster holds out.
         self.first_fold = folds[0]
         self._boosters = boosters
@@ -68,20 +69,20 @@ class HeldRows(Watched):
                 booster.add_round()
             self.scores[:, place] = booster.scores.take(source, axis=1)
 
-    def learn(self, first_round: int, n_rounds: int, max_rounds: int) -> int:
+    def regrow_on_all_rows(self, first_round: int, n_rounds: int, max_rounds: int) -> int:
         """Leave the fit's booster with `n_rounds`, of which the last are regrown on all rows.
 
         More follow, up to `max_rounds`, while the booster clearly underfits some rows.
         Returns the number of rounds before the regrown ones, which is at least `first_round`.
         """
         booster = self._boosters[0]
-        # Heavy rows that join late drag their neighbours along, with no rounds left to mend that.
-        # And on a table that is small enough for folds, a warm start could resume only the first.
+        # A small effective sample regrows all rounds. Heavy rows that joined late would distort
+        # their neighbours with no rounds left to correct it, and a warm start cannot resume folds.
         is_small = booster.rows.effective_size() <= SMALL_TABLE_ROWS
-        n_regrown = n_rounds if is_small else rounds_to_learn(booster.step)
+        n_regrown = n_rounds if is_small else rounds_to_learn(booster.learning_rate)
         n_kept = max(n_rounds - n_regrown, first_round)
         booster.rewind(n_kept)
-        booster.learn_all_rows()
+        booster.train_on_all_rows()
         while booster.n_rounds < n_rounds:
             booster.add_round()
         while booster.n_rounds < max_rounds and booster.is_underfitted():
@@ -94,7 +95,7 @@ def losses_by_target(booster: Booster, rows: Rows, scores: np.ndarray) -> list[S
     scorers = []
     for target in range(len(rows.y)):
         own, loss = slice(target, target + 1), copy.copy(booster.loss)
-        loss.adapt(loss.tame(_of_targets(booster.rows, own)))
+        loss.adapt(loss.clip_outliers(_of_targets(booster.rows, own)))
         scorers.append(loss.scorer(_of_targets(rows, own), scores[own], booster.team))
     return scorers
 

@@ -9,18 +9,20 @@ from .._core.common.cluster import Cluster
 from .._core.data.bin_edges import sample_rows
 from .._input import ragged
 from .._input.shard import WHOLE, Shard
-from .outliers import is_overweight
+from .outliers import has_extreme_weight
 from .rows import Rows, class_totals
 
 #: With fewer rows than this, none can be spared.
-MIN_ROWS = 50
+MIN_ROWS_TO_SPLIT = 50
 #: Up to this many rows, a tenth is too few to stop by.
 SMALL_TABLE_ROWS = 10_000
 #: The rows or queries that a score needs in order to tell rounds apart.
-MIN_HELD = SMALL_TABLE_ROWS // 10
+MIN_VALIDATION_ROWS = SMALL_TABLE_ROWS // 10
+# Each fold of a small table then trains on four fifths of it.
 _N_FOLDS = 5
 # With this many held rows, the coverage of a 90% interval has a standard error of 0.7%.
 _ENOUGH_FOLD_ROWS = 2000
+# Random numbers are drawn in batches of this size, which bounds their memory on a cluster.
 _DRAWS_AT_ONCE = 2**20
 
 
@@ -45,7 +47,7 @@ class Splitter:
         A row that outweighs all others is kept for training.
         """
         rows = self.rows
-        share, kept = size if size < 1 else size / rows.n_all, is_overweight(rows)
+        share, kept = size if size < 1 else size / rows.n_all, has_extreme_weight(rows)
         if rows.queries is not None:
             held = _draw_queries(rows.queries, rows.cluster, share, self.seed)
             kept = np.isin(rows.queries, rows.cluster.join(rows.queries[kept]))
@@ -67,7 +69,7 @@ class Splitter:
             fold[is_left] = self._take(np.flatnonzero(is_left)).hold_out(1 / n_left)
             folds.append(fold)
             is_left &= ~fold
-        return [*folds, is_left & ~is_overweight(self.rows)][:n_wanted]
+        return [*folds, is_left & ~has_extreme_weight(self.rows)][:n_wanted]
 
     def _take(self, chosen: np.ndarray) -> "Splitter":
         duplicates = None if self.duplicates is None else self.duplicates[chosen]
@@ -120,7 +122,10 @@ def _draw_by_class(rows: Rows, share: float, seed: int) -> np.ndarray:
 
 
 def _draw(n_own: int, shard: Shard, share: float, seed: int) -> np.ndarray:
-    """One item at random from each of some equal stretches, so that any run gives its share."""
+    """Stratified by position: one random item from each of `n_drawn` equal ranges of items.
+
+    Any range of sorted items, such as one class, then gives its share.
+    """
     n_items = n_own + shard.n_others
     n_drawn = max(1, math.ceil(round(share * n_items, 6)))
     if n_drawn >= n_items:

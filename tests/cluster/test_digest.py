@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from gbdt_hist._cluster.digest import digest
-from gbdt_hist._estimators.fitting import Given
+from gbdt_hist._estimators.arguments import Given
 
 DATA = np.random.default_rng(0).integers(0, 3, (50, 5)).astype(float)
 DATA[3, 1] = np.nan

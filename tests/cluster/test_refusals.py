@@ -11,7 +11,7 @@ from scipy import sparse
 from gbdt_hist import HistGBRegressor
 from gbdt_hist._cluster import worker
 from gbdt_hist._cluster.worker import take_part
-from gbdt_hist._estimators.fitting import Given
+from gbdt_hist._estimators.arguments import Given
 from gbdt_hist._training.parallel_mode import ParallelMode
 from tests.cluster.threads import fit_on_threads, on_threads
 from tests.problems import signal

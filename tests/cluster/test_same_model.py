@@ -14,7 +14,7 @@ from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
 from gbdt_hist._binning import edges
 from gbdt_hist._cluster.containers import concatenate
 from gbdt_hist._cluster.worker import take_part
-from gbdt_hist._estimators.fitting import Given
+from gbdt_hist._estimators.arguments import Given
 from gbdt_hist._training.parallel_mode import ParallelMode
 from tests.cluster.threads import assert_same_model, fit_on_threads, results_on_threads
 from tests.core.engine import mixed_problem

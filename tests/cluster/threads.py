@@ -10,7 +10,7 @@ import numpy as np
 from gbdt_hist._cluster.containers import cut, length
 from gbdt_hist._cluster.link import Link
 from gbdt_hist._cluster.worker import split_arguments, take_part
-from gbdt_hist._estimators.fitting import Given
+from gbdt_hist._estimators.arguments import Given
 from gbdt_hist._model.state import model_to_state
 from gbdt_hist._training.parallel_mode import ParallelMode
 

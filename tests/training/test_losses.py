@@ -7,7 +7,7 @@ from scipy.special import huber, log_softmax
 from gbdt_hist._core.common.threads import Team
 from gbdt_hist._core.objective.gradients import Gradients
 from gbdt_hist._input.table import Table
-from gbdt_hist._training.losses import BinaryLogLoss, MulticlassLogLoss
+from gbdt_hist._training.classification import BinaryLogLoss, MulticlassLogLoss
 from gbdt_hist._training.regression import Huber, Pinball, SquaredError, Tweedie
 from gbdt_hist._training.rows import Rows
 

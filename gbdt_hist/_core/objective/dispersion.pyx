@@ -1,4 +1,10 @@
-"""The dispersion sum(g**2) / sum(h), which is the unit of what a split gains from pure noise."""
+"""The dispersion of the gradients, which is the unit of what a split gains from pure noise.
+
+    limit = the third largest abs(gradient)
+    dispersion = sum(min(abs(gradient), limit) ** 2) / sum(hessian)
+
+Each line is one pass over the rows. Every thread has its own row of a table for its result.
+"""
 
 import numpy as np
 
@@ -11,16 +17,16 @@ from ..common.platform cimport hot_void
 from ..common.threads cimport THREAD_WORDS, Job, Team
 
 cdef enum:
-    # Gradients are clipped to the size of the one of this rank. Else a single row at the top of a
+    # Gradients are clipped to the size of the third largest. Otherwise one row at the top of a
     # steep signal would count as so much noise that no split was ever made.
-    RANK = 3
+    N_LARGEST = 3
 
-# Squares are summed as integers, in so many steps of the largest one.
-cdef double STEPS = 2.0**30
+# Squares are summed exactly, as integers up to this size. 2**31 rows then fit in an int64.
+cdef double LARGEST_SQUARE = 2.0**30
 
 
 def dispersion(Gradients gradients, double hessian_sum, Team team):
-    """Of the output last computed, over all workers."""
+    """For the output whose gradients were computed last, over the rows of all workers."""
     cdef Largest largest = Largest()
     cdef Squares squares = Squares()
     largest.gradients = squares.gradients = gradients
@@ -28,19 +34,19 @@ def dispersion(Gradients gradients, double hessian_sum, Team team):
     squares.by_thread = np.zeros((team.size, THREAD_WORDS), np.int64)
     with nogil:
         team.run_rows(largest, gradients.n_rows)
-    sizes = np.sort(team.cluster.join(largest.by_thread.base[:, :RANK].ravel()))
-    squares.limit = sizes[len(sizes) - RANK]
+    sizes = np.sort(team.cluster.join(largest.by_thread.base[:, :N_LARGEST].ravel()))
+    squares.limit = sizes[len(sizes) - N_LARGEST]
     if squares.limit == 0:
         return 0.0
     with nogil:
         team.run_rows(squares, gradients.n_rows)
     cdef double total = team.cluster.sum(int(squares.by_thread.base.sum()))
-    return total / STEPS * squares.limit / hessian_sum * squares.limit
+    return total / LARGEST_SQUARE * squares.limit / hessian_sum * squares.limit
 
 
 cdef class Largest(Job):
     cdef Gradients gradients
-    cdef double[:, ::1] by_thread  # the RANK largest sizes, falling
+    cdef double[:, ::1] by_thread  # the N_LARGEST largest absolute gradients, descending
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef GradientBlock rows = self.gradients.read(start, stop, thread)
@@ -49,8 +55,8 @@ cdef class Largest(Job):
         cdef double size
         for i in range(rows.n_rows):
             size = fabs(rows.gradient[i])
-            if size > top[RANK - 1]:
-                for rank in range(RANK):
+            if size > top[N_LARGEST - 1]:
+                for rank in range(N_LARGEST):
                     top[rank], size = max(top[rank], size), min(top[rank], size)
 
 
@@ -66,10 +72,10 @@ cdef class Squares(Job):
 
 
 cdef hot_void add_squares(GradientBlock rows, double scale, int64_t* total) noexcept nogil:
-    cdef int64_t steps = 0
+    cdef int64_t rounded_sum = 0
     cdef Py_ssize_t i
     cdef double size
     for i in range(rows.n_rows):
         size = min(fabs(rows.gradient[i]) * scale, 1.0)
-        steps += nearest(size * size * STEPS)
-    total[0] += steps
+        rounded_sum += nearest(size * size * LARGEST_SQUARE)
+    total[0] += rounded_sum
