@@ -1,6 +1,7 @@
 """Prediction in a service: threads, forks, Ctrl-C and memory."""
 
 import gc
+import itertools
 import multiprocessing
 import pickle
 import signal
@@ -21,6 +22,7 @@ from sklearn.exceptions import NotFittedError
 from gbdt_hist import HistGBClassifier, HistGBRegressor
 from gbdt_hist._estimators import batching, fitted, threads
 from gbdt_hist._input import slices
+from gbdt_hist._model.forest import Forest
 from tests.golden import frame, numbers, rows_for
 from tests.golden.__main__ import cases
 from tests.reference.walk import walk_forest
@@ -134,16 +136,27 @@ def test_only_a_large_batch_starts_threads(model, monkeypatch):
     assert len(started) == 2
 
 
-def test_ctrl_c_ends_a_long_prediction_and_its_threads(model):
+def test_ctrl_c_ends_a_long_prediction_and_its_threads(model, monkeypatch):
     endless, before = np.broadcast_to(X[0], (10**8, 4)), threading.active_count()
     handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    raw_scores, parts = Forest.raw_scores, itertools.count()
+
+    def set_alarm_in_first_part(*arguments):
+        # Timed from the call, it could on a busy machine come while threads are still starting.
+        if next(parts) == 0:
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+        return raw_scores(*arguments)
+
+    monkeypatch.setattr(Forest, "raw_scores", set_alarm_in_first_part)
+    # Python drops an exception that is raised in a callback of the collector, as hypothesis adds.
+    gc.disable()
     try:
-        signal.setitimer(signal.ITIMER_REAL, 0.1)
         with pytest.raises(KeyboardInterrupt):
             model.predict(endless)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, handler)
+        gc.enable()
     assert threading.active_count() == before
     np.testing.assert_array_equal(model.predict(MANY)[: len(X)], model.predict(X))
 
