@@ -10,8 +10,9 @@ from .._model.model import Model
 from .fitted import FittedMixin
 from .threads import prediction_threads
 
-# Roughly what explaining one row takes for each split of the forest. It only decides the threads.
-_NANOSECONDS_PER_SPLIT = 6
+# Explaining a row takes at least this long for each split of the forest. It decides the threads,
+# and is set low because with the true time a second thread slows a call of a few dozen rows.
+_NANOSECONDS_PER_SPLIT = 1.5
 
 
 class ExplainMixin(FittedMixin):

@@ -8,11 +8,6 @@ import numpy as np
 from ..common.address cimport address_of
 from ..common.maths cimport exp
 from ..common.platform cimport doubles_out, hot_void
-from .softmax cimport sum_exponentials
-
-cdef enum:
-    # Rows in one pass of softmax: few enough that they stay in cache from class to class.
-    SOFTMAX_ROWS = 64
 
 ctypedef void (*Kernel)(
     const double* scores, Py_ssize_t n_rows, Py_ssize_t n_outputs, doubles_out out
@@ -84,14 +79,24 @@ cdef hot_void logistic_pair_rows(
 cdef hot_void softmax_rows(
     const double* scores, Py_ssize_t n_rows, Py_ssize_t n_outputs, doubles_out out
 ) noexcept nogil:
-    cdef double[SOFTMAX_ROWS] largest, total
-    cdef Py_ssize_t row, output, size
-    while n_rows:
-        size = min(<Py_ssize_t>SOFTMAX_ROWS, n_rows)
-        sum_exponentials(scores, size, n_outputs, n_outputs, 1, largest, total, out)
-        for row in range(size):
-            for output in range(n_outputs):
-                out[row * n_outputs + output] /= total[row]
-        scores += size * n_outputs
-        out += size * n_outputs
-        n_rows -= size
+    """The sums of `softmax_scales` in losses.pyx, for scores that are stored row by row.
+
+    That loop runs over rows, and is slower on a single row of many classes.
+    """
+    cdef Py_ssize_t i, row
+    cdef double largest, total
+    for row in range(n_rows):
+        largest = scores[row * n_outputs]
+        for i in range(row * n_outputs, (row + 1) * n_outputs):
+            largest = max(largest, scores[i])
+        for i in range(row * n_outputs, (row + 1) * n_outputs):
+            out[i] = scores[i] - largest
+    # One long loop vectorises, where a row of a few classes would not.
+    for i in range(n_rows * n_outputs):
+        out[i] = exp(out[i])
+    for row in range(n_rows):
+        total = 0
+        for i in range(row * n_outputs, (row + 1) * n_outputs):
+            total += out[i]
+        for i in range(row * n_outputs, (row + 1) * n_outputs):
+            out[i] /= total

@@ -17,7 +17,6 @@ from libc.string cimport memcpy
 from ..common.maths cimport exp, log
 from ..common.platform cimport doubles_out, hot_void
 from ..common.threads cimport Job, Team
-from .softmax cimport sum_exponentials
 
 
 cdef class Derivatives:
@@ -113,8 +112,16 @@ cdef hot_void softmax_scales(
     const double* scores, Py_ssize_t n_classes, Py_ssize_t stride, Py_ssize_t n_rows,
     doubles_out largest, doubles_out scale,
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    sum_exponentials(scores, n_rows, 1, n_classes, stride, largest, scale, NULL)
+    cdef Py_ssize_t i, label
+    for i in range(n_rows):
+        largest[i] = scores[i]
+        scale[i] = 0
+    for label in range(1, n_classes):
+        for i in range(n_rows):
+            largest[i] = max(largest[i], scores[label * stride + i])
+    for label in range(n_classes):
+        for i in range(n_rows):
+            scale[i] += exp(scores[label * stride + i] - largest[i])
     for i in range(n_rows):
         scale[i] = 1 / scale[i]
 

@@ -9,6 +9,7 @@ cdef class ForestView:
     cdef readonly Py_ssize_t n_trees, n_outputs
     cdef readonly object features  # the features that any split uses, sorted
     cdef readonly object feature_positions  # per split, the position of its feature in `features`
+    cdef object feature_view
     cdef tuple sparse_cache
     cdef const Split[::1] splits
     cdef const Leaf[::1] leaves

@@ -24,6 +24,9 @@ cdef class ForestView:
         self.split_offsets, self.level_offsets = forest.split_offsets, forest.level_offsets
         split_features = forest.splits["feature"].astype(np.intp)
         self.features, self.feature_positions = unique_with_inverse(split_features)
+        # A reader takes a typed view faster than an array, which shows on a few rows.
+        cdef const int32_t[::1] feature_view = self.features
+        self.feature_view = feature_view
         self.sparse_cache = None, None
 
     cdef Reader reader_of(self, table):
@@ -31,8 +34,8 @@ cdef class ForestView:
         # Making that map can take longer than predicting a row, so the last one is kept.
         keys, positions = self.sparse_cache
         if keys is not None and keys == table.columns.keys():
-            return Reader(table, self.features, positions)
-        cdef Reader reader = Reader(table, self.features)
+            return Reader(table, self.feature_view, positions)
+        cdef Reader reader = Reader(table, self.feature_view)
         if reader.has_sparse:
             self.sparse_cache = set(table.columns), reader.positions
         return reader
@@ -57,7 +60,10 @@ cdef class BlockJob(Job):
         if self.memory == NULL:
             raise MemoryError
         with nogil:
-            team.run(self, self.reader.n_rows, block_rows)
+            if 0 < self.reader.n_rows <= block_rows:  # One block needs no check for signals.
+                self.run(0, self.reader.n_rows, 0)
+            else:
+                team.run(self, self.reader.n_rows, block_rows)
         return 0
 
     cdef void* scratch(self, int thread) noexcept nogil:
