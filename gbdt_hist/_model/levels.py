@@ -27,6 +27,8 @@ _CLOSED_SHARE = 0.9
 _IDENTIFIER_ROWS = 2
 # So many of a column's dropped levels tell whether they spell numbers.
 _SAMPLED_LEVELS = 100
+# The training rows of the entry for unseen levels.
+_NO_ROWS = np.zeros(1, np.int64)
 
 
 class _Entries:
@@ -39,7 +41,7 @@ class _Entries:
         self.unseen = self.firsts + is_apart * (self.sizes - 1)
 
     def of(self, column: int) -> slice:
-        return slice(self.firsts[column], self.firsts[column] + self.sizes[column])
+        return slice(first := self.firsts.item(column), first + self.sizes.item(column))
 
     def sent_left(self, forest: Forest) -> tuple[np.ndarray, np.ndarray]:
         """Pairs of a split that lists levels and an entry that it sends left."""
@@ -72,13 +74,16 @@ def without_spare_levels(model: Model, counts: Mapping[int, np.ndarray]) -> Mode
     schema, levels, flags, sources = model.schema, {}, {}, {}
     if not schema.levels:
         return model
-    entries = _Entries(schema)
+    entries, columns = _Entries(schema), sorted(schema.levels)
+    n_rows = np.concatenate([part for column in columns for part in (counts[column], _NO_ROWS)])
     differs = _differs_from_unseen(model.forest, entries)
-    for column in schema.levels:
-        kept, flags[column] = _choose_levels(differs[entries.of(column)], counts[column][1:])
+    is_kept, all_flags = _choose_levels(differs, n_rows, entries.sizes[columns])
+    for column, own_flags in zip(columns, all_flags.tolist(), strict=True):
+        kept = is_kept[entries.of(column)][1:-1]
         levels[column], sources[column] = schema.levels[column][kept], kept.nonzero()[0]
         if _drops_numbers(schema, column, kept):
-            flags[column] |= LevelFlag.PRUNED_NUMBERS
+            own_flags |= LevelFlag.PRUNED_NUMBERS
+        flags[column] = LevelFlag(own_flags)
     pruned = replace(schema, levels=levels, level_flags=flags, earlier_levels=None)
     keeps_codes = ((pruned.n_levels == schema.n_levels) & (pruned.n_codes == schema.n_codes)).all()
     if keeps_codes and len(model.forest.ranks) == 0:
@@ -126,23 +131,34 @@ def _differs_from_unseen(forest: Forest, entries: _Entries) -> np.ndarray:
     return differs
 
 
-def _choose_levels(differs: np.ndarray, n_rows: np.ndarray) -> tuple[np.ndarray, LevelFlag]:
-    """From one column's entries, and its levels' rows: the levels to keep, and their flags."""
-    kept, is_apart, total = differs[1:-1], bool(differs[0]), n_rows.sum()
-    is_large = n_rows >= LARGE_LEVEL_ROWS
-    if len(n_rows) <= FEW_LEVELS and differs[:-1].any():
-        kept = kept | is_large  # The warning about new levels must know them.
-    is_identifier = _IDENTIFIER_ROWS * len(n_rows) > total
-    if is_apart and (not is_identifier or 2 * n_rows[kept].sum() > total):
-        kept = np.ones_like(kept)  # LightGBM would read the others as missing.
-    is_closed = bool(n_rows[kept & is_large].sum() > _CLOSED_SHARE * total)
-    flags = is_apart * LevelFlag.UNSEEN_APART + is_closed * LevelFlag.CLOSED
-    return kept, LevelFlag(flags + (not kept.all()) * LevelFlag.PRUNED)
+def _choose_levels(
+    differs: np.ndarray, n_rows: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether to keep each entry, and each column's flags. `sizes` has its number of entries."""
+    firsts, n_levels = ragged.starts(sizes), sizes - 2
+
+    def by_column(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, firsts, dtype=np.int64)
+
+    is_level = np.ones(len(differs), bool)
+    is_level[firsts] = is_level[firsts + sizes - 1] = False
+    n_rows, is_apart = n_rows * is_level, differs[firsts]
+    total, is_large = by_column(n_rows), n_rows >= LARGE_LEVEL_ROWS
+    # The warning about new levels must know the large levels of a column that has few.
+    is_used = is_apart | (by_column(differs & is_level) > 0)
+    kept = differs | is_large & (is_used & (n_levels <= FEW_LEVELS)).repeat(sizes)
+    # LightGBM would read a dropped level as missing, so all stay unless they are identifiers.
+    may_store_all = (total >= _IDENTIFIER_ROWS * n_levels) | (2 * by_column(n_rows * kept) > total)
+    kept |= (is_apart & may_store_all).repeat(sizes)
+    is_closed = by_column(n_rows * (kept & is_large)) > _CLOSED_SHARE * total
+    is_pruned = by_column(is_level & ~kept) > 0
+    flags = is_apart * LevelFlag.UNSEEN_APART.value + is_closed * LevelFlag.CLOSED.value
+    return kept, flags + is_pruned * LevelFlag.PRUNED.value
 
 
 def _drops_numbers(schema: Schema, column: int, kept: np.ndarray) -> bool:
     """Whether this fit or an earlier one drops text that spells a number."""
-    if schema.kinds[column] != Kind.TEXT:
+    if schema.kinds.item(column) != Kind.TEXT:
         return False
     if schema.has_flag(column, LevelFlag.PRUNED_NUMBERS):
         return True
