@@ -62,7 +62,7 @@ class Column:
     was_boolean: bool = False
     #: Whether Python numbers stand among the strings of a text column.
     is_mixed: bool = False
-    #: For an ordered category type, what reads all its levels in order. Only `fit` needs them.
+    #: For an ordered category type, a function that reads its levels in order. Only `fit` calls it.
     read_order: Callable[[], "Column"] | None = None
 
     def __len__(self) -> int:

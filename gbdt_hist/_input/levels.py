@@ -14,11 +14,11 @@ from .python_values import PLAIN_TYPES, UnreadableValueError, from_cells
 from .spelling import Spellings, find_spellings
 
 #: Whole numbers that span no more than this are counted and looked up in a table, not sorted.
-_TABLE_SPAN = 2**20
+_MAX_LOOKUP_SPAN = 2**20
 #: From here on, float32 no longer holds every whole number.
 _FLOAT32_LIMIT = 2**24
-#: Up to this many values, a dictionary answers sooner than NumPy's calls do.
-_FEW_VALUES = 32
+#: Up to this many values, looking each up in a dict is faster than NumPy's calls.
+_MAX_DICT_VALUES = 32
 
 
 class LevelFlag(IntFlag):
@@ -52,7 +52,7 @@ def learn_levels(column: Column, rows: np.ndarray | None = None) -> np.ndarray:
         return np.empty(0, dtype=np.int64)
     values = _whole_if_possible(np.ascontiguousarray(values))
     low, high = values.min().item(), values.max().item()
-    if values.dtype == np.int64 and high - low < _TABLE_SPAN:
+    if values.dtype == np.int64 and high - low < _MAX_LOOKUP_SPAN:
         return np.flatnonzero(np.bincount(values - low if low else values)) + low
     values = np.sort(values)
     return values[np.append(True, values[1:] != values[:-1])]
@@ -143,7 +143,7 @@ class Encoder:
     def _encode_values(self, values: np.ndarray) -> np.ndarray:
         if len(self.levels) == 0:
             return np.full(len(values), -1, dtype=self.dtype)
-        if self.kind.is_text or (len(values) <= _FEW_VALUES and self._is_small_and_whole):
+        if self.kind.is_text or (len(values) <= _MAX_DICT_VALUES and self._is_small_and_whole):
             found = map(self.code_of.get, values.tolist(), repeat(-1))
             return np.fromiter(found, dtype=self.dtype, count=len(values))
         if values.dtype.kind == "O":
@@ -172,7 +172,7 @@ class Encoder:
     def _table(self) -> np.ndarray | None:
         """Codes by distance from just under the first level, with -1 at both ends."""
         offsets = self.levels - (self.levels[0] - 1)
-        if offsets[-1] > _TABLE_SPAN:
+        if offsets[-1] > _MAX_LOOKUP_SPAN:
             return None
         table = np.full(offsets[-1] + 2, -1, dtype=self.dtype)
         table[offsets] = np.arange(len(offsets))
@@ -188,13 +188,13 @@ class Encoder:
 
     @lazy
     def matches_in_float32(self) -> bool:
-        """Fractions such as 0.1 are one level in float32 and float64, if none merge by it."""
+        """Whether to compare in float32, so that 0.1 matches in either type, if none merge."""
         if self.kind != Kind.NUMBERS or self.levels.dtype.kind != "f" or not self._is_small:
             return False
         return bool(np.diff(self.levels.astype(np.float32)).all())
 
     def _search_floats(self, values: np.ndarray) -> np.ndarray:
-        """Levels are rounded as the values were, so that a trip through floats loses none."""
+        """Round the levels as the values were rounded, so that a cast to floats loses no match."""
         dtype = np.float32 if values.dtype == np.float32 or self.matches_in_float32 else np.float64
         with np.errstate(over="ignore"):
             levels, values = self.levels.astype(dtype, copy=False), values.astype(dtype, copy=False)

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
-_MOST_SHOWN = 5
+# Names that an error lists, so that it stays short.
+_MAX_SHOWN_NAMES = 5
 
 
 def unreadable(
@@ -70,5 +71,5 @@ def mismatch(expected: Collection[Any], given: Collection[Any]) -> ValueError:
 
 
 def _bullets(labels: Collection[Any]) -> str:
-    shown = sorted(map(str, labels))[:_MOST_SHOWN] + ["..."] * (len(labels) > _MOST_SHOWN)
+    shown = sorted(map(str, labels))[:_MAX_SHOWN_NAMES] + ["..."] * (len(labels) > _MAX_SHOWN_NAMES)
     return "".join(f"- {label}\n" for label in shown)

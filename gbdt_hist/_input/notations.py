@@ -17,7 +17,7 @@ from .python_values import UnreadableValueError
 
 #: Up to this many distinct texts, trees learn each as a level about as well as they would a number.
 _FEW_TEXTS = 32
-#: From this many distinct whole numbers on, more than a feature has bins, their order is missed.
+#: From this many distinct texts on, numbers would share bins, and levels would lose an order.
 _MANY_TEXTS = 256
 #: Texts repeat if they have this many rows each on average. Most new rows then hold a known one.
 _REPEATED_ROWS = 4
@@ -25,10 +25,10 @@ _REPEATED_ROWS = 4
 _SAMPLE_TEXTS = 200
 #: Distinct texts of a first look, which settles ordinary text.
 _FIRST_TEXTS = 12
-#: Distinct texts that may be slips. More of them are a system of codes, like V57 beside 250.01.
-_MOST_STRAYS = 5
-#: Some of any few signed 32-bit hashes are at least this large.
-_LEAST_HASH = 1e9
+#: Distinct texts that may be typing errors. More are a system of codes, like V57 beside 250.01.
+_MAX_STRAY_TEXTS = 5
+#: Among a few signed 32-bit hashes, some have at least this magnitude. Amounts seldom do.
+_MIN_HASH_SIZE = 1e9
 
 #: An identifier, or a code such as 250.1. Prices have two decimals.
 _CODE = re.compile(r"[0-9]+(?:\.[0-9])?")
@@ -42,7 +42,7 @@ _LOCAL_DATE = re.compile(
 
 def may_have_notation(levels: np.ndarray) -> bool:
     """A quick look at a column's sorted, distinct texts, which settles ordinary ones."""
-    return any(map(_may_parse, _spread(levels, _FIRST_TEXTS)))
+    return any(map(_may_parse, _sample_evenly(levels, _FIRST_TEXTS)))
 
 
 def find_notation(levels: np.ndarray, n_rows: int, warn: Callable[[str], None]) -> Notation | None:
@@ -62,7 +62,7 @@ def _find_notation(
 ) -> Notation | None:
     # Markers, signs, leading zeros and stray words sort to either end.
     ends = [*levels[:_FEW_TEXTS], *levels[-_FEW_TEXTS:], max(levels, key=len)]
-    sample = sorted({text.strip() for text in [*_spread(levels, _SAMPLE_TEXTS), *ends]})
+    sample = sorted({text.strip() for text in [*_sample_evenly(levels, _SAMPLE_TEXTS), *ends]})
     texts = [text for text in sample if not is_missing_marker(text)]
     has_marker = any(text and is_missing_marker(text) for text in ends)
     notation = _time_notation(texts)
@@ -70,15 +70,15 @@ def _find_notation(
         notation = _amount_notation(texts, has_marker)
     if notation is None:
         if len(levels) >= _MANY_TEXTS and _may_be_amounts(texts):
-            warn(_doubt("numbers", texts, len(levels)))
+            warn(_levels_warning("numbers", texts, len(levels)))
         return None
     strays = [text for text in texts if notation.parse(text) is None]
     if not strays:
         return notation
     if len(texts) > _FEW_TEXTS:
-        if len(strays) <= _MOST_STRAYS:
+        if len(strays) <= _MAX_STRAY_TEXTS:
             raise notation.refusal(strays[0])
-        warn(_doubt(str(notation.kind), strays, len(levels)))
+        warn(_levels_warning(str(notation.kind), strays, len(levels)))
     return None
 
 
@@ -88,11 +88,11 @@ def _may_parse(text: str) -> bool:
     return bool(is_time or is_amount or _LOCAL_DATE.fullmatch(text.strip()))
 
 
-def _spread(levels: np.ndarray, count: int) -> list[str]:
+def _sample_evenly(levels: np.ndarray, count: int) -> list[str]:
     return levels[:: len(levels) // count + 1].tolist()
 
 
-def _doubt(kind: str, texts: list[str], n_levels: int) -> str:
+def _levels_warning(kind: str, texts: list[str], n_levels: int) -> str:
     return (
         f"is read as {n_levels:,} unordered levels, such as {texts[len(texts) // 2]!r:.60}, though "
         f"its text looks like {kind}. If it holds {kind}, convert it to those. If it holds codes, "
@@ -100,13 +100,13 @@ def _doubt(kind: str, texts: list[str], n_levels: int) -> str:
     )
 
 
-def _is_most(count: int, texts: list[str]) -> bool:
+def _is_majority(count: int, texts: list[str]) -> bool:
     return 2 * count > len(texts)
 
 
 def _time_notation(texts: list[str]) -> Notation | None:
     dates = [text for text in texts if _LOCAL_DATE.fullmatch(text)]
-    if len(dates) > _FEW_TEXTS and _is_most(len(dates), texts):
+    if len(dates) > _FEW_TEXTS and _is_majority(len(dates), texts):
         for text in dates:
             if parse_time(text, Kind.DATES) is None:
                 raise UnreadableValueError(
@@ -116,7 +116,7 @@ def _time_notation(texts: list[str]) -> Notation | None:
                     "categorical_features."
                 )
     for kind in (Kind.DATES, Kind.TIMES):
-        if _is_most(sum(parse_time(text, kind) is not None for text in texts), texts):
+        if _is_majority(sum(parse_time(text, kind) is not None for text in texts), texts):
             return Notation(kind)
     return None
 
@@ -126,17 +126,17 @@ def _amounts(texts: list[str], decimal_mark: str) -> list[Amount]:
 
 
 def _are_better_as_levels(texts: list[str], n_levels: int) -> bool:
-    """Of texts that repeat. Few gain nothing as numbers, and many codes would share bins."""
+    """Whether repeating texts are too few to gain as numbers, or are codes that would merge."""
     if len(texts) <= _FEW_TEXTS or _are_versions(_amounts(texts, ".")):
         return True
     n_codes = sum(bool(_CODE.fullmatch(text)) for text in texts)
-    return n_levels >= _MANY_TEXTS and n_codes >= len(texts) - _MOST_STRAYS
+    return n_levels >= _MANY_TEXTS and n_codes >= len(texts) - _MAX_STRAY_TEXTS
 
 
 def _amount_notation(texts: list[str], has_marker: bool) -> Notation | None:
     with_point, with_comma = _amounts(texts, "."), _amounts(texts, ",")
     mark, amounts = (",", with_comma) if len(with_comma) > len(with_point) else (".", with_point)
-    if not _is_most(len(amounts), texts) or not _are_amounts(amounts, has_marker):
+    if not _is_majority(len(amounts), texts) or not _are_amounts(amounts, has_marker):
         return None
     units = Counter(amount.unit for amount in amounts)
     has_wholes = not all(amount.fraction for amount in amounts)
@@ -170,7 +170,7 @@ def _are_amounts(amounts: list[Amount], has_marker: bool) -> bool:
         return len(decimals) == 1 and min(decimals) > 1  # 0012.50, but not 007 or 038.9.
     # A lone -1 may stand for "unknown", and identifiers that are hashes have signs too.
     negative = [amount.value for amount in amounts if amount.value < 0]
-    if len(negative) > 1 and min(negative) > -_LEAST_HASH:
+    if len(negative) > 1 and min(negative) > -_MIN_HASH_SIZE:
         return True
     # A CSV reader leaves a column of whole numbers as text for the sake of one "?".
     if has_marker and len(amounts) > _FEW_TEXTS and _widths_vary(amounts):
@@ -195,4 +195,4 @@ def _may_be_amounts(texts: list[str]) -> bool:
     amounts = _amounts(texts, ".")
     has_fractions = any(amount.fraction for amount in amounts)
     is_free = _widths_vary(amounts) and not any(map(_is_padded, amounts))
-    return _is_most(len(amounts), texts) and (has_fractions or is_free)
+    return _is_majority(len(amounts), texts) and (has_fractions or is_free)

@@ -27,7 +27,7 @@ class Order:
 
     @lazy
     def positions(self) -> np.ndarray:
-        """By the encoder's code, whose -1 takes the NaN at the end."""
+        """Each level's position, indexed by the encoder's code. The code -1 finds the final NaN."""
         unseen = [len(self.levels) // 2] if self.is_unseen_apart else []
         return np.r_[self.levels.argsort(), unseen, np.nan]
 

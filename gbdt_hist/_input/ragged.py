@@ -4,6 +4,7 @@ import numpy as np
 
 
 def starts(lengths: np.ndarray) -> np.ndarray:
+    """Where each run starts, if runs of these lengths stand end to end."""
     return lengths.cumsum(dtype=np.int64) - lengths
 
 
@@ -26,5 +27,5 @@ def cut(n_items: int, n_parts: int) -> list[tuple[int, int]]:
 
 
 def narrow(offsets: np.ndarray) -> np.ndarray:
-    """As int32 where they fit. Else SciPy would copy a matrix's indices into int64 to match."""
+    """The offsets as int32 if they fit. Else SciPy would copy a matrix's indices into int64."""
     return offsets.astype(np.int32) if offsets[-1] < 2**31 else offsets

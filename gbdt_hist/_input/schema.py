@@ -176,26 +176,26 @@ class Schema:
 
     @lazy
     def special(self) -> frozenset[int]:
-        """The features that a number cannot stand for as it is."""
+        """The features that need converting: levels, ordered categories, dates and times."""
         not_numbers = np.flatnonzero(self.kinds > Kind.NOTHING).tolist()
         return frozenset([*not_numbers, *self.levels, *self.orders])
 
     @lazy
     def plain_shape(self) -> tuple[int] | None:
-        """The shape of a row, if a matrix of floats needs neither work nor a warning."""
+        """The shape of a row, if a matrix of floats needs no conversion and no warning."""
         return None if self.special or self.names else (self.n_features,)
 
     @lazy
     def has_guesses(self) -> bool:
-        """Whether levels were imported that could be another column's, with no text to show it."""
+        """Whether an import matched lists of numeric levels to columns, which may be wrong."""
         is_listed = (self.dtypes == Dtype.CATEGORY) & (self.kinds < Kind.TEXT)
         return self.is_imported and bool(is_listed.any())
 
     @lazy
     def survives_python(self) -> bool:
-        """Whether a row may be read as Python's values.
+        """Whether a row can be converted to Python objects and still match its levels.
 
-        Those lose nanoseconds, and the fact that a level was rounded to float32.
+        Python objects lose nanoseconds, and the fact that a level was rounded to float32.
         """
         encoders = self.encoders | {j: order.encoder for j, order in self.orders.items()}
         return all(j in encoders and encoders[j].matches_by_equality for j in self.special)
@@ -221,7 +221,7 @@ class Schema:
         return self.encode(feature, column, self.encoders.get(feature))
 
     def respell(self, feature: int, column: Column, encoder: Encoder | None) -> Column:
-        """The column in the feature's own kind, where a reader or a container gave it another."""
+        """Convert numbers or text back to the feature's levels, as after a CSV round trip."""
         kind = self.kinds.item(feature)
         if encoder and kind == Kind.TEXT:
             # To LightGBM, a number in place of text is a code.

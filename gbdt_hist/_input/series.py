@@ -13,11 +13,11 @@ from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 from .column import EXACT_LIMIT, Column, Kind, masked_column, seconds
 from .python_values import from_array, from_cells
 
-#: Up to here, strings are hashed sooner by Python than by a call to their library.
+#: Up to this many rows, Python hashes strings faster than a call to their library does.
 _FEW_POLARS_ROWS = 1000
 _FEW_ARROW_ROWS = 200
 #: By name, because earlier releases of polars lack them.
-_WIDE_POLARS_TYPES = ("Int128", "UInt128")
+_POLARS_128_BIT_TYPES = ("Int128", "UInt128")
 
 
 def series_reader(values: Any) -> Callable[[Any], Column] | None:
@@ -58,7 +58,7 @@ def from_polars(series: Any) -> Column:
     polars, dtype = get_polars(), series.dtype
     if dtype.is_float():
         return from_array(series.to_numpy())
-    if dtype.is_decimal() or type(dtype).__name__ in _WIDE_POLARS_TYPES:
+    if dtype.is_decimal() or type(dtype).__name__ in _POLARS_128_BIT_TYPES:
         floats = series.cast(polars.String).cast(polars.Float64).to_numpy()
         return _from_digits(floats, series.to_list)
     if dtype.is_integer() or dtype == polars.Boolean:

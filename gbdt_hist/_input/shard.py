@@ -12,7 +12,7 @@ from . import ragged
 
 @dataclass(frozen=True)
 class Shard:
-    """Random draws hash a row's number among all rows, so it does not matter who holds it."""
+    """One worker's row numbers. Random draws hash them, and so do not depend on the worker."""
 
     cluster: Cluster = ALONE
     #: The rising numbers of this worker's rows, as uint32. None on one machine.
@@ -27,14 +27,14 @@ class Shard:
 
     @property
     def own(self) -> slice:
-        """A worker without rows borrows one to read the columns from. This leaves it out."""
+        """The rows that are this worker's. A worker without any borrows one to see the columns."""
         return slice(None if self.numbers is None else len(self.numbers))
 
     def numbered(self, n_own: int) -> np.ndarray:
         return np.arange(n_own, dtype=np.uint32) if self.numbers is None else self.numbers
 
     def joiner(self) -> Callable[[np.ndarray], np.ndarray]:
-        """What turns a value for each own row, along the last axis, into one for each of all."""
+        """A function that gathers all workers' values by row, along the last axis, in row order."""
         if self.numbers is None:
             return lambda values: values
         order = self.cluster.join(self.numbers).argsort(kind="stable")
@@ -62,7 +62,7 @@ class Shard:
         return Shard.of_runs(self.cluster, firsts[before:][: len(lengths)], lengths)
 
     def find(self, numbers: np.ndarray) -> np.ndarray:
-        """Where this worker has the rows of these numbers, as far as it has them."""
+        """The local indices of the rows with these numbers. Other workers' rows are left out."""
         if self.numbers is None:
             return numbers
         places = self.numbers.searchsorted(numbers.astype(np.uint32))

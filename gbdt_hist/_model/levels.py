@@ -25,19 +25,20 @@ from .model import Model
 _CLOSED_SHARE = 0.9
 # A column of fewer rows a level than this holds identifiers, which are not stored for an export.
 _IDENTIFIER_ROWS = 2
-# So many of a column's dropped levels tell whether they spell numbers.
+# Dropped levels that are checked for text that spells a number. A sample bounds the time.
 _SAMPLED_LEVELS = 100
 # The training rows of the entry for unseen levels.
 _NO_ROWS = np.zeros(1, np.int64)
 
 
 class _Entries:
-    """By column: the number of its entries, its first, and the one that unseen levels read."""
+    """By column, its number of entries, its first entry, and the entry of its unseen levels."""
 
     def __init__(self, schema: Schema) -> None:
         self.sizes = np.where(schema.n_levels < 0, 0, schema.n_levels + 2)
         self.firsts = ragged.starts(self.sizes)
         is_apart = schema.n_codes > schema.n_levels
+        # Without a code of their own, unseen levels share the first entry with missing values.
         self.unseen = self.firsts + is_apart * (self.sizes - 1)
 
     def of(self, column: int) -> slice:
@@ -47,9 +48,9 @@ class _Entries:
         """Pairs of a split that lists levels and an entry that it sends left."""
         splits = forest.splits
         missing = np.flatnonzero((splits["categorical"] == LISTED) & (splits["missing_left"] != 0))
-        owners = np.append(np.arange(len(splits)).repeat(splits["n_levels"]), missing)
+        split_indices = np.append(np.arange(len(splits)).repeat(splits["n_levels"]), missing)
         codes = np.append(forest.listed_levels(), np.full(len(missing), -1))
-        return owners, self.firsts[splits["feature"][owners]] + 1 + codes
+        return split_indices, self.firsts[splits["feature"][split_indices]] + 1 + codes
 
 
 def rankings_in_use(forest: Forest) -> Iterator[tuple[int, int, np.ndarray]]:
@@ -116,13 +117,13 @@ def _move_ordered_splits(
 def _differs_from_unseen(forest: Forest, entries: _Entries) -> np.ndarray:
     """By entry, whether any split sends it another way than an unseen level."""
     columns, n_entries = forest.splits["feature"], entries.sizes.sum()
-    owners, left = entries.sent_left(forest)
+    split_indices, left = entries.sent_left(forest)
     unseen_left = np.zeros(len(columns), bool)
-    unseen_left[owners[left == entries.unseen[columns[owners]]]] = True
+    unseen_left[split_indices[left == entries.unseen[columns[split_indices]]]] = True
     n_unseen_left = np.bincount(columns[unseen_left], minlength=len(entries.sizes))
-    n_left_too = np.bincount(left[unseen_left[owners]], minlength=n_entries)
+    n_left_too = np.bincount(left[unseen_left[split_indices]], minlength=n_entries)
     differs = n_left_too < n_unseen_left.repeat(entries.sizes)
-    differs[left[~unseen_left[owners]]] = True
+    differs[left[~unseen_left[split_indices]]] = True
     for column, start, own in rankings_in_use(forest):
         ranks = forest.ranks[start:][: entries.sizes[column]]
         sides = sides_of_ranks(forest.splits["threshold"][own])[ranks]
@@ -168,27 +169,27 @@ def _drops_numbers(schema: Schema, column: int, kept: np.ndarray) -> bool:
 
 
 def _recode(model: Model, schema: Schema, sources: Mapping[int, np.ndarray]) -> Model:
-    """`sources` has, for each column and level of the schema, its code in the model's own."""
+    """The model over another schema. `sources` has, by column, the old code of each new level."""
     forest, old, new = model.forest, _Entries(model.schema), _Entries(schema)
-    origins = old.firsts.repeat(new.sizes)  # By new entry, the old one.
+    old_entries = old.firsts.repeat(new.sizes)  # By new entry, the old one.
     for column, codes in sources.items():
-        own = origins[new.of(column)]
+        own = old_entries[new.of(column)]
         own[1:-1] += 1 + codes.astype(np.int64)
         own[-1] = old.unseen[column]
 
     splits = forest.splits.copy()
-    owners, left = _replace_entries(*old.sent_left(forest), origins)
-    columns = splits["feature"][owners]
+    split_indices, left = _replace_entries(*old.sent_left(forest), old_entries)
+    columns = splits["feature"][split_indices]
     codes = left - new.firsts[columns] - 1
     is_listed = (codes >= 0) & (codes < schema.n_codes[columns])
-    levels = np.sort(owners[is_listed] << 32 | codes[is_listed]).astype(np.int32)
-    splits["n_levels"] = np.bincount(owners[is_listed], minlength=len(splits))
+    levels = np.sort(split_indices[is_listed] << 32 | codes[is_listed]).astype(np.int32)
+    splits["n_levels"] = np.bincount(split_indices[is_listed], minlength=len(splits))
     splits["first_level"] = 0
     level_offsets = place_levels(splits, forest.split_offsets)
 
     rankings, n_ranks = [NO_RANKS], 0
     for column, start, readers in rankings_in_use(forest):
-        rankings.append(forest.ranks[start + origins[new.of(column)] - old.firsts[column]])
+        rankings.append(forest.ranks[start + old_entries[new.of(column)] - old.firsts[column]])
         splits["first_level"][readers] = n_ranks
         n_ranks += len(rankings[-1])
     ranks = np.concatenate(rankings)
@@ -197,10 +198,10 @@ def _recode(model: Model, schema: Schema, sources: Mapping[int, np.ndarray]) -> 
 
 
 def _replace_entries(
-    owners: np.ndarray, entries: np.ndarray, origins: np.ndarray
+    split_indices: np.ndarray, entries: np.ndarray, old_entries: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Replace each pair's old entry by all the new entries whose origin it is."""
-    order = origins.argsort(kind="stable")
-    n_heirs = np.bincount(origins, minlength=entries.max(initial=0) + 1)
-    firsts, lengths = ragged.starts(n_heirs)[entries], n_heirs[entries]
-    return owners.repeat(lengths), order[ragged.ranges(firsts, lengths)]
+    """Replace each pair's old entry by all the new entries that `old_entries` maps to it."""
+    order = old_entries.argsort(kind="stable")
+    n_new = np.bincount(old_entries, minlength=entries.max(initial=0) + 1)
+    firsts, lengths = ragged.starts(n_new)[entries], n_new[entries]
+    return split_indices.repeat(lengths), order[ragged.ranges(firsts, lengths)]

@@ -23,8 +23,8 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class _Info:
-    """What LightGBM recorded of a column in training. Of a constant one it keeps nothing."""
+class _FeatureInfo:
+    """A column's entry in `feature_infos`: its categories or its range. A constant has neither."""
 
     categories: np.ndarray | None = None
     span: tuple[float, float] = (0, -1)
@@ -52,14 +52,16 @@ def read_columns(
 ) -> Columns:
     n_features = document.n_features
     names = _names(document.header.words("feature_names", n_features), feature_names)
-    infos = _infos(document)
+    infos = _read_infos(document)
     lists = document.pandas_categories
     if category_columns is None and lightgbm.CATEGORY_COLUMNS in document.header.fields:
         category_columns = document.header.integers(lightgbm.CATEGORY_COLUMNS, len(lists)).tolist()
     if category_columns is None:
-        owners = _find_owners(infos, lists, document.parameters.get("categorical_feature", ""))
+        owners = _find_category_columns(
+            infos, lists, document.parameters.get("categorical_feature", "")
+        )
     else:
-        owners = _given_owners(category_columns, names, infos, lists)
+        owners = _check_category_columns(category_columns, names, infos, lists)
     numbers = {j: info.categories for j, info in enumerate(infos) if info.categories is not None}
     levels = {feature: each.tolist() for feature, each in numbers.items()}
     for feature, values in zip(owners, lists, strict=True):
@@ -88,34 +90,38 @@ def _names(stored: list[str], given: Sequence[str] | None) -> list[str] | None:
     return [str(name) for name in names]
 
 
-def _infos(document: Document) -> list[_Info]:
-    infos = [_info(word) for word in document.header.words("feature_infos", document.n_features)]
+def _read_infos(document: Document) -> list[_FeatureInfo]:
+    infos = [
+        _parse_info(word) for word in document.header.words("feature_infos", document.n_features)
+    ]
     # After continued training, the header tells of the last data alone.
     in_sets = defaultdict(list)
     for k, members in document.trees.sets.items():
         in_sets[document.trees.features[k]].append(members)
     for feature, sets in in_sets.items():
         recorded = infos[feature].categories
-        infos[feature] = _Info(
+        infos[feature] = _FeatureInfo(
             np.unique(np.hstack(sets if recorded is None else [recorded, *sets]))
         )
     return infos
 
 
-def _info(word: str) -> _Info:
+def _parse_info(word: str) -> _FeatureInfo:
     try:
         if word == "none":
-            return _Info()
+            return _FeatureInfo()
         if word.startswith("["):
             low, high = map(float, word.strip("[]").split(":"))
-            return _Info(span=(low, high))
+            return _FeatureInfo(span=(low, high))
         categories = np.unique(np.array(word.split(":"), dtype=np.int32))
     except (ValueError, OverflowError):
         raise damaged(f"the header has the unreadable feature_infos {word!r:.50}") from None
-    return _Info(categories[categories >= 0])
+    return _FeatureInfo(categories[categories >= 0])
 
 
-def _find_owners(infos: list[_Info], lists: list[list[Any]], declared_text: str) -> list[int]:
+def _find_category_columns(
+    infos: list[_FeatureInfo], lists: list[list[Any]], declared_text: str
+) -> list[int]:
     """The column of each list of levels. The file has the lists in order, but not their columns.
 
     They are usually its categorical features. But an ordered category column is a numeric feature,
@@ -123,12 +129,12 @@ def _find_owners(infos: list[_Info], lists: list[list[Any]], declared_text: str)
     """
     declared = set(declared_text.split(","))
     usual = [j for j, info in enumerate(infos) if info.categories is not None or str(j) in declared]
-    if _fit(usual, infos, lists) and not _has_rival(usual, infos, lists):
+    if _all_match(usual, infos, lists) and not _has_other_candidate(usual, infos, lists):
         return usual
-    owners = _only_fit(infos, lists, _Info.could_be_codes)
+    owners = _only_match(infos, lists, _FeatureInfo.could_be_codes)
     # A wrong guess at a column of text is safe: every prediction is then an error that says so.
-    if owners is None and all(map(_is_text, lists)) and not _fit(usual, infos, lists):
-        owners = _only_fit(infos, lists, _Info.looks_like_codes)
+    if owners is None and all(map(_is_text, lists)) and not _all_match(usual, infos, lists):
+        owners = _only_match(infos, lists, _FeatureInfo.looks_like_codes)
     if owners is None:
         raise ValueError(
             f"The model has the levels of {len(lists)} pandas category columns, but does not say "
@@ -142,20 +148,24 @@ def _is_text(levels: list[Any]) -> bool:
     return bool(levels) and isinstance(levels[0], str)
 
 
-def _fit(owners: list[int], infos: list[_Info], lists: list[list[Any]]) -> bool:
+def _all_match(owners: list[int], infos: list[_FeatureInfo], lists: list[list[Any]]) -> bool:
     return len(owners) == len(lists) and all(
         infos[owner].could_be_codes(len(levels))
         for owner, levels in zip(owners, lists, strict=True)
     )
 
 
-def _has_rival(owners: list[int], infos: list[_Info], lists: list[list[Any]]) -> bool:
-    """Whether a list could be another column's, in a way that matters."""
-    first, last = (_first_fit(infos, lists, _Info.could_be_codes, step) for step in (1, -1))
+def _has_other_candidate(
+    owners: list[int], infos: list[_FeatureInfo], lists: list[list[Any]]
+) -> bool:
+    """Whether a list of levels could belong to another column, and so change predictions."""
+    first, last = (
+        _first_match(infos, lists, _FeatureInfo.could_be_codes, direction) for direction in (1, -1)
+    )
     for owner, start, stop, levels in zip(owners, first, last, lists, strict=True):
         if levels == list(range(len(levels))):
             continue  # Levels that are their own codes read the same in any column.
-        # Any level may be unused. But a wrong guess shows in prediction, so the likelier will do.
+        # The column whose codes reach highest is the likeliest. A wrong guess raises in `predict`.
         to_beat = infos[owner].highest
         if any(
             feature != owner and info.could_be_codes(len(levels)) and info.highest > to_beat
@@ -165,27 +175,33 @@ def _has_rival(owners: list[int], infos: list[_Info], lists: list[list[Any]]) ->
     return False
 
 
-def _first_fit(
-    infos: list[_Info], lists: list[list[Any]], fits: Callable[[_Info, int], bool], step: int
+def _first_match(
+    infos: list[_FeatureInfo],
+    lists: list[list[Any]],
+    matches: Callable[[_FeatureInfo, int], bool],
+    direction: int,
 ) -> list[int]:
-    """The first columns that take the lists in order, or with a step of -1 the last."""
-    owners, sizes = list[int](), [len(levels) for levels in lists[::step]]
-    for feature in range(len(infos))[::step]:
-        if len(owners) < len(sizes) and fits(infos[feature], sizes[len(owners)]):
+    """The first columns that match the lists in order. A `direction` of -1 gives the last."""
+    owners, sizes = list[int](), [len(levels) for levels in lists[::direction]]
+    for feature in range(len(infos))[::direction]:
+        if len(owners) < len(sizes) and matches(infos[feature], sizes[len(owners)]):
             owners.append(feature)
-    return owners[::step]
+    return owners[::direction]
 
 
-def _only_fit(
-    infos: list[_Info], lists: list[list[Any]], fits: Callable[[_Info, int], bool]
+def _only_match(
+    infos: list[_FeatureInfo], lists: list[list[Any]], matches: Callable[[_FeatureInfo, int], bool]
 ) -> list[int] | None:
-    """The columns that take the lists in order, if there is just one such choice."""
-    first, last = (_first_fit(infos, lists, fits, step) for step in (1, -1))
+    """The columns that match the lists in order, if there is just one such choice."""
+    first, last = (_first_match(infos, lists, matches, direction) for direction in (1, -1))
     return first if len(first) == len(lists) and first == last else None
 
 
-def _given_owners(
-    columns: Sequence[Any], names: list[str] | None, infos: list[_Info], lists: list[list[Any]]
+def _check_category_columns(
+    columns: Sequence[Any],
+    names: list[str] | None,
+    infos: list[_FeatureInfo],
+    lists: list[list[Any]],
 ) -> list[int]:
     position = {name: feature for feature, name in enumerate(names or ())}
     owners = set()
@@ -194,7 +210,7 @@ def _given_owners(
         if not is_index and column not in position:
             raise ValueError(f"category_columns has {column!r}, which is no column of the model.")
         owners.add(int(column) if is_index else position[column])
-    if not _fit(sorted(owners), infos, lists):
+    if not _all_match(sorted(owners), infos, lists):
         raise ValueError(
             f"category_columns does not fit the model, which has {len(lists)} category columns "
             f"with {[len(levels) for levels in lists]!r:.200} levels."

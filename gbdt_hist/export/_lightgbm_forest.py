@@ -15,7 +15,7 @@ from ._lightgbm_columns import Columns
 from ._lightgbm_text import TreeBlocks, damaged, read_floats, read_integers, require_each
 
 # One short threshold on an ordered category column becomes a set of up to all of its levels.
-_MOST_LEVELS_IN_SETS = 2**26
+_MAX_LEVELS_IN_SETS = 2**26
 # LightGBM's gains and hessians are float32, and may have overflowed.
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -122,12 +122,12 @@ def _set_levels(
         levels.append(np.sort(left))
         splits["n_levels"][k] = len(left)
         n_levels += len(left)
-        if n_levels > _MOST_LEVELS_IN_SETS:
-            raise ValueError(f"The model's splits list over {_MOST_LEVELS_IN_SETS:,} levels.")
+        if n_levels > _MAX_LEVELS_IN_SETS:
+            raise ValueError(f"The model's splits list over {_MAX_LEVELS_IN_SETS:,} levels.")
     return np.concatenate(levels, dtype=np.int32), place_levels(splits, trees.offsets)
 
 
 def _around_zero(thresholds: np.ndarray) -> np.ndarray:
-    """Thresholds that send all that LightGBM reads as zero the way of zero."""
+    """Move thresholds so that values within 1e-35 of zero go where zero does, as in LightGBM."""
     moved = np.where(thresholds < 0, np.nextafter(-lightgbm.ZERO, -1), lightgbm.ZERO)
     return np.where(np.abs(thresholds) <= lightgbm.ZERO, moved, thresholds)

@@ -22,7 +22,8 @@ from .._model.model import Model
 from . import _lightgbm_format as lightgbm
 from ._ordered import without_orders
 
-# A split takes a bit for every category up to its largest, so larger levels are numbered afresh.
+# A split stores a bit for every category up to its largest, so this bounds it at 16 KiB. Larger
+# levels are renumbered.
 _CATEGORY_LIMIT = 2**17
 # Enough digits for any float64, and faster than `repr`, which searches for the fewest.
 _EXACT = "%.17g"

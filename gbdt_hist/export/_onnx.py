@@ -165,7 +165,7 @@ def _ensemble(forest: Forest, inputs: np.ndarray) -> dict[str, Any]:
 
 
 def _with_a_split(tree: Tree) -> Tree:
-    """A root must be a split. ONNX Runtime reads the wrong leaf if both its children are one."""
+    """Give a one-leaf tree a split, which ONNX needs. ONNX Runtime needs two distinct leaves."""
     if len(tree.splits):
         return tree
     splits = np.zeros(1, SPLIT)

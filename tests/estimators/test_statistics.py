@@ -80,9 +80,9 @@ def test_warm_start_on_other_rows_keeps_the_earlier_trees(target_statistics):
 
 def row_ranks(codes, gradient, held):
     table = Table(len(codes), np.array([50], np.int32), None, {0: codes})
-    slopes = [(gradient, np.ones(len(codes)))]
+    base_gradients = [(gradient, np.ones(len(codes)))]
     rows = Rows(table=table, y=gradient[None], level_counts={0: table.count_levels(0)})
-    encoding = encode_levels(rows, slopes, 1, Team(1), held)
+    encoding = encode_levels(rows, base_gradients, 1, Team(1), held)
     return encoding.derived[0].row_ranks
 
 

@@ -1,4 +1,10 @@
-"""Counts the rows of each level, several times faster than `np.bincount` counts narrow integers."""
+"""Counts the rows of each level. `np.bincount` would first copy small integers to 64 bits.
+
+    for code in codes:
+        counts[code + 1] += 1
+
+`codes` has one signed integer for each row, with -1 for a missing value.
+"""
 
 import numpy as np
 
@@ -13,7 +19,7 @@ ctypedef fused code_t:
 
 def count_codes(const code_t[:] codes, Py_ssize_t n_levels):
     """The rows of the code -1, and then those of each code below `n_levels`."""
-    # Neighbouring rows add to different copies, so as not to wait for each other.
+    # Neighbouring rows add to different copies, so that one increment need not wait for the last.
     copies = np.zeros((2, n_levels + 1), np.int64)
     cdef int64_t[:, ::1] counts = copies
     cdef Py_ssize_t row

@@ -1,4 +1,11 @@
-"""A hash of each row's values, which is the same for dense and sparse storage and any dtype."""
+"""A hash of each row's values, which is the same for dense and sparse storage and any dtype.
+
+    for row in rows:
+        for feature in features:
+            hashes[row] += hash_of(feature, X[row, feature])
+
+Dense columns are loaded a run of rows at a time. A sparse matrix adds only its stored entries.
+"""
 
 import numpy as np
 
@@ -9,6 +16,7 @@ from .reader cimport Reader, first_entry, position_of, stored_row, value_at
 from ..common.threads cimport ROWS_PER_TASK, Job, Team
 
 cdef enum:
+    # Rows of one column that are loaded at once. As doubles they take 2 KiB of the stack.
     ROWS_AT_ONCE = 256
 
 

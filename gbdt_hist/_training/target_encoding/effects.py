@@ -6,9 +6,9 @@ be copies of each other, so only agreement between different blocks counts as ev
 
 import numpy as np
 
-# In standard errors. Noise passes about once in 700 tries.
+# Standard errors that prove an effect. Noise passes about once in 700 tries.
 _EFFECT_EVIDENCE = 3.0
-# In standard errors. A false alarm only drops statistics that would have been mostly noise.
+# Standard errors that prove exclusion. A false alarm only drops statistics that are mostly noise.
 _EXCLUSION_EVIDENCE = 2.0
 # Bounds on the prior, in rows of median weight. Trees read only the order of the statistics, and a
 # stronger prior gave no better order on real tables.
@@ -18,10 +18,10 @@ _MIN_PRIOR_ROWS, _MAX_PRIOR_ROWS = 0.01, 5.0
 def find_priors(
     gradients: np.ndarray, hessians: np.ndarray, is_large: np.ndarray, row_hessian: float
 ) -> np.ndarray:
-    """Per level, the hessian that shrinks its step towards 0. It is infinite for no effect.
+    """Per level, the prior: a hessian that shrinks its statistic to 0, infinite for no effect.
 
-    Missing values, large levels and small levels are judged apart. So a few large customers do
-    not vouch for a tail of e-mail addresses. `row_hessian` is that of a row of median weight.
+    Missing values, large levels and small levels are judged apart. So an effect of a few large
+    customers gives rare ones no statistic. `row_hessian` is that of a row of median weight.
     """
     is_missing = np.arange(len(is_large)) == 0
     groups = [is_missing]
@@ -44,7 +44,7 @@ def noise_share(prior: float, row_hessian: float) -> float:
 
 
 def _has_effect(gradients: np.ndarray) -> bool:
-    """Without an effect, the products of two blocks of one level have random signs."""
+    """Whether a level's blocks agree. Without an effect, their products have random signs."""
     squares = np.square(gradients)
     sums_of_squares = squares.sum(axis=0)
     products = np.sum(np.square(gradients.sum(axis=0)) - sums_of_squares) / 2
@@ -74,6 +74,6 @@ def _rows_exclude_each_other(gradients: np.ndarray, hessians: np.ndarray) -> boo
     in_both = hessians.all(axis=0)
     if not in_both.any():
         return False
-    steps = gradients[:, in_both] / hessians[:, in_both]
-    products = (steps - steps.mean(axis=1, keepdims=True)).prod(axis=0)
+    means = gradients[:, in_both] / hessians[:, in_both]
+    products = (means - means.mean(axis=1, keepdims=True)).prod(axis=0)
     return bool(products.sum() < -_EXCLUSION_EVIDENCE * np.sqrt(np.square(products).sum()))

@@ -10,7 +10,7 @@ from ..._input.table import Table
 from ..._model.forest import MAX_RANKS, Forest
 from ..._model.levels import rankings_in_use, sides_of_ranks
 from .encoder import Encoding
-from .ordered_statistics import Derived
+from .ordered_statistics import DerivedColumn
 
 # What a table's `n_levels` holds for a numeric column, and for one that binning is to skip.
 _NUMERIC, _SKIPPED = -1, 0
@@ -28,7 +28,7 @@ class EncodedTable:
         #: For each appended column, the user's column.
         self.derived_from: list[int] = []
         #: By derived column of `table`, its ranking and where that starts in `ranks`.
-        self._rankings: dict[int, tuple[Derived, int]] = {}
+        self._rankings: dict[int, tuple[DerivedColumn, int]] = {}
         self.ranks = NO_RANKS
         self._append_derived(encoding.derived)
 
@@ -54,7 +54,7 @@ class EncodedTable:
             codes = self._user_table.columns[column]
             splits["feature"][splits["feature"] == column] = self._append(column, codes, _SKIPPED)
             if (ranks := self._earlier[column].ranks()) is not None:
-                self._append_derived([Derived(column, ranks[codes.astype(int) + 1], ranks)])
+                self._append_derived([DerivedColumn(column, ranks[codes.astype(int) + 1], ranks)])
         return replace(forest, splits=splits)
 
     def for_model(self, forest: Forest) -> Forest:
@@ -90,7 +90,7 @@ class EncodedTable:
         self.derived_from.append(source)
         return index
 
-    def _append_derived(self, derived: list[Derived]) -> None:
+    def _append_derived(self, derived: list[DerivedColumn]) -> None:
         start = len(self.ranks)
         for each in derived:
             self._rankings[self._append(each.column, each.row_ranks, _NUMERIC)] = each, start

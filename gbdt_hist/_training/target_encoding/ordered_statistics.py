@@ -1,9 +1,9 @@
 """Ranks the levels of a column by ordered target statistics (Prokhorenkova et al., 2018).
 
-Rows are dealt into blocks by a hash. A training row's statistic is the Newton step of its level on
-the earlier blocks alone, so it knows nothing of the row's own target. The model keeps each level's
-step on all blocks. Both are cut into the same ranks, so a split of the derived column is a
-threshold on a ranking of the levels, as tree.pxd describes.
+A hash puts the rows in a random order, which is cut into blocks. A training row's statistic is the
+Newton step of its level on the earlier blocks own_rank, so it knows nothing of the row's own
+target. The model keeps each level's step on all blocks. Both are cut into the same ranks, so a
+split of the derived column is a threshold on a ranking of the levels, as tree.pxd describes.
 
 A level's first rows have no earlier ones. They teach the trees what to predict for an unseen level.
 """
@@ -16,20 +16,24 @@ import numpy as np
 from ..._input.table import LARGE_LEVEL_ROWS, Table
 from .effects import find_priors, noise_share
 
-#: A place in the order of the rows is below this.
-N_PLACES = 2**16
-# A level whose rows fill fewer blocks is small too: its rows are copies of a few.
+#: Positions in the random order of the rows. They are the top 16 bits of a hash.
+N_POSITIONS = 2**16
+# A level whose rows fill fewer blocks than this counts as small, since they are copies of a few.
 _LARGE_LEVEL_BLOCKS = 4
 # A column keeps its Fisher splits if this share of its values is in large levels.
 _FISHER_SHARE = 0.25
+# Quantiles that a statistic is cut into. With the extra edges below, a rank fits in a byte.
 _N_RANKS = 64
-# The ranks are quantiles of up to this many cells.
+# A cell is one level in one block. The quantiles are of up to this many cells, to bound the time.
 _SAMPLED_CELLS = 20_000
-# A cell is one level in one block. Very many levels get fewer blocks.
+# More blocks let a row see more earlier rows. Very many levels get fewer, to bound the memory.
 _MIN_BLOCKS, _MAX_BLOCKS, _MAX_CELLS = 4, 32, 2**22
 
 
-class Derived(NamedTuple):
+class DerivedColumn(NamedTuple):
+    """A ranking of a column's levels, which trees split like a numeric column."""
+
+    #: The user's column.
     column: int
     #: By stored row of the table.
     row_ranks: np.ndarray
@@ -40,10 +44,10 @@ class Derived(NamedTuple):
 class LevelBlocks:
     """The rows of one column, by block and level. Missing values are level 0.
 
-    `places` orders the rows. Those from `first_held` on are validation rows, so no test reads them.
+    `positions` orders the rows. Those from `first_held` on are validation rows, which tests skip.
     """
 
-    def __init__(self, table: Table, column: int, places: np.ndarray, first_held: int) -> None:
+    def __init__(self, table: Table, column: int, positions: np.ndarray, first_held: int) -> None:
         self.column, self._table = column, table
         #: Whether `derive` has found an effect of any level other than the missing one.
         self.has_effect = False
@@ -53,8 +57,10 @@ class LevelBlocks:
         n_blocks = min(max(_MAX_CELLS // n_levels, _MIN_BLOCKS), _MAX_BLOCKS)
         self._shape = n_blocks, n_levels
         # The first blocks are the smallest, so that few rows of a large level lack earlier ones.
-        self._n_tested_blocks = max(int(math.sqrt(first_held / N_PLACES) * n_blocks), 1)
-        blocks = (np.sqrt(places, dtype=np.float32) * (n_blocks / math.sqrt(N_PLACES))).astype(int)
+        self._n_tested_blocks = max(int(math.sqrt(first_held / N_POSITIONS) * n_blocks), 1)
+        blocks = (
+            np.sqrt(positions, dtype=np.float32) * (n_blocks / math.sqrt(N_POSITIONS))
+        ).astype(int)
         self._cells = blocks * n_levels + 1 + table.column(column)
 
     def sums(self, values: np.ndarray | None) -> np.ndarray:
@@ -76,31 +82,32 @@ class LevelBlocks:
         self.suits_fisher_splits = bool(n_in_large >= _FISHER_SHARE * n_present)
 
     def small_levels_matter(self, gradients: np.ndarray, hessians: np.ndarray) -> bool:
+        """Whether the small levels have an effect on the output that has these sums."""
         priors = self._priors(_centred(gradients, hessians), hessians, 1.0)
         return bool(np.isfinite(priors[1:][~self._is_large[1:]]).any())
 
     def derive(
         self, gradients: np.ndarray, hessians: np.ndarray, row_hessian: float
-    ) -> Derived | None:
-        """The ranks by these sums, or None if no level has an effect."""
+    ) -> DerivedColumn | None:
+        """The statistic for these sums of one output, or None if no level has an effect."""
         gradients = _centred(gradients, hessians)
         priors = self._priors(gradients, hessians, row_hessian)
         self.noise_shares.append(noise_share(priors[self._largest_level], row_hessian))
         if np.isinf(priors).all():
             return None
         self.has_effect |= bool(np.isfinite(priors[1:]).any())
-        steps = np.zeros((self._shape[0] + 1, self._shape[1]), np.float32)
-        steps[1:] = -gradients.cumsum(axis=0) / (hessians.cumsum(axis=0) + priors)
-        edges = _rank_edges(steps.take(self._sample), self._sample_counts)
-        level_ranks = _ranks(np.append(steps[-1], np.float32(0)), edges)
-        if steps.size < len(self._cells):
-            row_ranks = _ranks(steps.ravel(), edges).take(self._cells)
+        statistics = np.zeros((self._shape[0] + 1, self._shape[1]), np.float32)
+        statistics[1:] = -gradients.cumsum(axis=0) / (hessians.cumsum(axis=0) + priors)
+        edges = _rank_edges(statistics.take(self._sample), self._sample_counts)
+        level_ranks = _ranks(np.append(statistics[-1], np.float32(0)), edges)
+        if statistics.size < len(self._cells):
+            row_ranks = _ranks(statistics.ravel(), edges).take(self._cells)
         else:
-            row_ranks = _ranks(steps.take(self._cells), edges)
-        return Derived(self.column, self._by_stored_row(row_ranks), level_ranks)
+            row_ranks = _ranks(statistics.take(self._cells), edges)
+        return DerivedColumn(self.column, self._by_stored_row(row_ranks), level_ranks)
 
     def codes_with_first_rows_as(self, unseen: int) -> np.ndarray:
-        """By stored row. Fisher splits must not know the rows that stand for new levels."""
+        """The codes by stored row, with each level's first block hidden as the code `unseen`."""
         n_levels = self._shape[1]
         is_first = np.zeros(self._shape, bool)
         is_first[self._first_blocks[1:], np.arange(1, n_levels)] = True
@@ -123,7 +130,7 @@ class LevelBlocks:
 
 
 def _centred(gradients: np.ndarray, hessians: np.ndarray) -> np.ndarray:
-    """So that an effect of missing values is not taken for one of all the levels."""
+    """Centre the levels' gradients, so that an effect of missing values is not taken for theirs."""
     if not hessians[:, 0].any():
         return gradients
     return gradients - hessians * (gradients[:, 1:].sum() / max(hessians[:, 1:].sum(), 1))
@@ -135,12 +142,12 @@ def _rank_edges(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     # Values that equal an edge but for rounding stay below it, whatever the scale of y.
     slack = 1e-5 * np.abs(edges).mean()
     # A value that fills a rank gets one to itself, and so does the 0 of unseen levels.
-    alone = np.r_[edges[1:][edges[1:] == edges[:-1]], 0]
-    return np.unique(np.r_[edges + slack, alone + slack, alone - slack])
+    own_rank = np.r_[edges[1:][edges[1:] == edges[:-1]], 0]
+    return np.unique(np.r_[edges + slack, own_rank + slack, own_rank - slack])
 
 
 def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """From 1, since binning treats zeros apart. With so few edges, this beats a search."""
+    """Each value's rank, from 1 since binning treats zeros apart. Few edges need no search."""
     ranks = np.ones(len(values), np.uint8)
     for edge in edges.astype(np.float32):
         ranks += (values > edge).view(np.uint8)
