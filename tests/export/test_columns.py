@@ -27,7 +27,9 @@ def test_ordered_categories_are_exported_by_value(levels):
     given = [*levels[::-1], levels[0] * 2, None]
     new = X[:70].assign(size=pd.Categorical(given * 10, ordered=True))
     assert_runs_alike(model, new)
-    text = to_lightgbm(model)
+    with pytest.warns(UserWarning, match="unseen level from a missing value.*'size'"):
+        text = to_lightgbm(model)
+    new = new[new["size"] != levels[0] * 2]
     assert_same(lightgbm.Booster(model_str=text).predict(new), model.predict(new))
     assert_same(from_lightgbm(text).predict(new), model.predict(new))
 

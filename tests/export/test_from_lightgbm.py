@@ -276,7 +276,7 @@ def test_a_text_cut_short_is_refused(text):
 
 
 def test_the_size_of_the_sets_is_limited(text, monkeypatch):
-    monkeypatch.setattr(_lightgbm_forest, "_MOST_LEVELS_IN_SETS", 3)
+    monkeypatch.setattr(_lightgbm_forest, "_MAX_LEVELS_IN_SETS", 3)
     with pytest.raises(ValueError, match="over 3 levels"):
         from_lightgbm(text)
 
