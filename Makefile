@@ -9,7 +9,8 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(wildcard $(foreach folder,* */*,$(addprefix gbdt_hist/_core/$(folder).,pyx pxd h)))
 BUILT := $(VENV)/.built
 
-.PHONY: demo test lint bench test-checked test-sanitized test-install test-lowest clean
+.PHONY: demo test lint bench clean test-checked test-sanitized test-races test-install test-lowest
+.PHONY: test-windows test-arm test-macos
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -22,7 +23,7 @@ test: $(VENV)/.extra-test $(BUILT)
 lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" $(BIN)/cython-lint $(filter-out %.h,$(KERNELS)) benchmarks/*.pyx
+	PATH="$(BIN):$$PATH" $(BIN)/cython-lint $(filter-out %.h,$(KERNELS)) benchmarks/*.pyx tests/core/*.pyx
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
@@ -41,14 +42,20 @@ test-sanitized: TEST_ENV = PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$(shell $(CC) -print-file-name=libasan.so) $(shell $(CC) -print-file-name=libstdc++.so.6)"
 
+# ThreadSanitizer follows the order that the atomics promise, so it judges for Arm's weaker order too.
+test-races: BUILD_ENV = CFLAGS=-fsanitize=thread LDFLAGS=-fsanitize=thread
+test-races: TEST_ENV = TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1" \
+	OPENBLAS_NUM_THREADS=1 LD_PRELOAD="$(shell $(CC) -print-file-name=libtsan.so)"
+test-races: ARGS = tests/core/test_threads.py tests/estimators/test_tasks.py -k thread
+
 # PYTHONSAFEPATH and --import-mode keep the in-place build from shadowing this one.
 # --capture=sys lets the report through when a sanitizer ends the process.
-test-checked test-sanitized: LIB = $(abspath build/$@/lib)
-test-checked test-sanitized: RUN = PYTHONSAFEPATH=1 PYTHONPATH="$(LIB):$(CURDIR)" $(TEST_ENV) $(BIN)/python
-test-checked test-sanitized: $(VENV)/.extra-test
+test-checked test-sanitized test-races: LIB = $(abspath build/$@/lib)
+test-checked test-sanitized test-races: RUN = PYTHONSAFEPATH=1 PYTHONPATH="$(LIB):$(CURDIR)" $(TEST_ENV) $(BIN)/python
+test-checked test-sanitized test-races: $(VENV)/.extra-test
 	$(BUILD_ENV) $(BIN)/python setup.py --quiet build --build-base build/$@ --build-lib "$(LIB)"
 	$(RUN) -c "import gbdt_hist; assert gbdt_hist.__file__.startswith('$(LIB)')"
-	$(RUN) -m pytest --import-mode=append --capture=sys -m "not builds" $(ARGS)
+	$(RUN) -m pytest --import-mode=append --capture=sys $(ARGS)
 
 # Installs the sdist, a wheel built from it, and the last commit, each in a new environment.
 # Those lie outside the checkout, whose files could hide one that a distribution lacks.
@@ -68,10 +75,16 @@ test-lowest:
 	rm -rf build/$@
 	git clone --quiet . build/$@
 	sed -E 's/([^"])>=/\1==/g' pyproject.toml > build/$@/pyproject.toml
-	$(MAKE) -C build/$@ test VENV=.venv ARGS='-m "not builds" $(ARGS)'
+	$(MAKE) -C build/$@ test VENV=.venv ARGS='$(ARGS)'
+
+# These need Debian or Ubuntu on x86-64 and micromamba, and install what else they need.
+test-windows: REQUIRED = $(abspath $(VENV))/.extra-test
+test-windows test-arm test-macos: test-%: $(VENV)/.extra-test $(VENV)/.extra-cross $(BUILT)
+	PATH="$(BIN):$$PATH" platforms/$*.sh $(REQUIRED) $(ARGS)
 
 clean:
-	rm -rf build *.egg-info gbdt_hist/_core/*.so gbdt_hist/_core/*/*.so gbdt_hist/_core/*.c $(BUILT)
+	rm -rf build *.egg-info gbdt_hist/_core/*.c $(BUILT)
+	find gbdt_hist -name '*.so' -delete
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,5 @@
-"""Models and predictions are the same to the bit whichever vector instructions the kernels use."""
+"""The kernels' build for each instruction set is chosen rightly, and gives the same bits."""
 
-import hashlib
 import os
 import subprocess
 import sys
@@ -8,50 +7,51 @@ from pathlib import Path
 
 import pytest
 
-import gbdt_hist
-from tests.core.engine import mixed_problem
-from tests.problems import TASKS, problem, raw_scores
+from gbdt_hist._core import dispatch, histogram
+from tests import same_bits
 
-ROOT = Path(__file__).parents[1]
-
-
-def fits():
-    for task in TASKS:
-        for n_rows in (700, 9000):
-            case = problem(task, n_rows)
-            yield case.fit(max_iter=5, early_stopping=True, random_state=0), case.X
-    X, y = mixed_problem(40_000)
-    for parameters in ({}, {"goss_a": 0.2, "max_leaf_nodes": 100, "l1_regularization": 1.0}):
-        model = gbdt_hist.HistGBClassifier(max_iter=5, categorical_features=[0, 1, 2], **parameters)
-        yield model.set_params(random_state=0).fit(X, y > 0), X
+FOLDER = Path(dispatch.__file__).parents[1]
 
 
-def digests():
-    for model, X in fits():
-        forest = model._model.forest
-        results = forest.splits, forest.leaves, model.validation_score_, raw_scores(model, X)
-        predictions = getattr(model, "predict_proba", model.predict)(X)
-        arrays = *results, predictions, model.shap_values(X[:50])
-        yield hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
-
-
-@pytest.mark.builds
-@pytest.mark.parametrize("simd", [0, 1], ids=["baseline", "avx2"])
-def test_other_instruction_sets_give_the_same_bits(simd):
-    if simd and os.uname().machine != "x86_64":
-        pytest.skip("AVX2 is an x86 instruction set")
-    base = ROOT / "build" / f"simd-{simd}"
-    subprocess.run(
-        [sys.executable, "setup.py", "-q", "build", "-b", base, "--build-lib", base / "lib"],
-        cwd=ROOT,
-        env=os.environ | {"CPPFLAGS": f"-DGBDT_HIST_SIMD={simd}"},
-        check=True,
-    )
-    report = "from tests.test_builds import *; print(gbdt_hist.__file__, *digests(), sep='\\n')"
-    location, *found = subprocess.check_output(
-        [sys.executable, "-P", "-c", report],
-        env=os.environ | {"PYTHONPATH": f"{base / 'lib'}{os.pathsep}{ROOT}"},
+def python(*arguments, simd):
+    return subprocess.run(
+        [sys.executable, *arguments],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | {"GBDT_HIST_SIMD": simd},
+        capture_output=True,
         text=True,
-    ).splitlines()
-    assert Path(location).is_relative_to(base)
-    assert found == list(digests())
+    )
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    same_bits.write(path := tmp_path_factory.mktemp("bits") / "bits.pickle")
+    return path
+
+
+@pytest.mark.parametrize("simd", ["baseline", "avx2"])
+def test_other_instruction_sets_give_the_same_bits(simd, expected):
+    folder = FOLDER if simd == "baseline" else FOLDER / simd
+    if dispatch.LEVELS[simd] > dispatch.X86_LEVEL or not folder.exists():
+        pytest.skip(f"this processor or build has no {simd}")
+    result = python("-m", "tests.same_bits", "check", expected, simd=simd)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.strip().endswith(str(folder / Path(histogram.__file__).name))
+
+
+@pytest.mark.skipif(not (FOLDER / "avx512").exists(), reason="this build has one instruction set")
+def test_the_kernels_come_from_the_chosen_folder():
+    folder = FOLDER / dispatch.INSTRUCTION_SET
+    assert Path(histogram.__file__).parent == (folder if folder.exists() else FOLDER)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it asks Linux")
+def test_the_processor_level_agrees_with_the_system():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    level = 4 if {"avx512bw", "avx512vl"} <= flags else 3 if {"avx2", "bmi2"} <= flags else 1
+    assert level == dispatch.X86_LEVEL
+
+
+def test_an_unknown_instruction_set_is_refused():
+    result = python("-c", "import gbdt_hist", simd="sse9")
+    assert "GBDT_HIST_SIMD must be one of baseline, avx2, avx512" in result.stderr

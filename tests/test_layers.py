@@ -12,6 +12,7 @@ ROOT = Path(__file__).parent.parent
 CORE = "gbdt_hist._core"
 #: From the bottom. A part of `_core` imports only from itself and from the layers before its own.
 LAYERS = [
+    {"dispatch"},
     {"common"},
     {"bin_mapping"},
     {"data"},
@@ -75,7 +76,7 @@ def test_the_core_imports_only_from_its_own_lower_layers(imports):
         below |= {f"{CORE}.{name}" for name in layer}
     without_layer = {each for each in imports if is_in(each, [CORE]) and not is_in(each, below)}
     assert without_layer == {CORE}
-    assert not imports[CORE]
+    assert imports[CORE] == {f"{CORE}.dispatch"}
 
 
 def test_no_modules_import_each_other_in_a_circle(imports):

@@ -311,11 +311,15 @@ cdef hot_void convert_to_sums(
     """Convert cells in place from the format for rows, in the first plane, to that for sums."""
     cdef Py_ssize_t plane, slot
     cdef Format format
-    # The first plane is the source, so it is overwritten last.
-    for plane in range(packing.sums.n_planes - 1, -1, -1):
+    for plane in range(1, packing.sums.n_planes):
         format = only_plane(packing.sums, plane)
         for slot in range(n_slots):
             cells[plane * plane_size + slot] = converted(&packing.rows, &format, cells[slot])
+    # The first plane is the source, so it comes last. In the loop above, clang would find at run
+    # time that source and target overlap, and not use vectors.
+    format = only_plane(packing.sums, 0)
+    for slot in range(n_slots):
+        cells[slot] = converted(&packing.rows, &format, cells[slot])
 
 
 cdef class Merge(Job):

@@ -5,8 +5,12 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from sklearn import get_config
-from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils.metadata_routing import MetadataRouter
+
+try:
+    from sklearn.callback import CallbackSupportMixin, with_callbacks
+except ImportError:
+    from .no_callbacks import CallbackSupportMixin, with_callbacks
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 
 import numpy as np
 
@@ -28,6 +29,8 @@ def blank_values(forest: Forest, n_rows: int, n_features: int, *, pairs: bool) -
 
 def _check_fits(shape: tuple[int, ...]) -> None:
     # The system may grant more than it has, and then end the process as the result is written.
+    if sys.platform == "win32":
+        return  # Windows does not, so NumPy raises a MemoryError.
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     row_bytes = 8 * math.prod(shape[1:])
     if shape[0] * row_bytes > memory:

@@ -97,11 +97,11 @@ def test_no_message_that_was_cut_short_is_read():
 
 
 def test_failure_in_mid_fit():
-    def concave_after_a_round(y, raw):
-        return raw - y, 1.0 if np.ptp(raw) == 0 else -1.0
+    def too_short_after_a_round(y, raw):
+        return raw - y, 1.0 if np.ptp(raw - y) == np.ptp(y) else np.ones(3)
 
-    parameters = {"loss": lambda y, raw: (raw - y, 1.0)}, {"loss": concave_after_a_round}
-    assert_all_raise([Given(X, Y)] * 2, "hessian of a callable loss", parameters)
+    parameters = {"loss": lambda y, raw: (raw - y, 1.0)}, {"loss": too_short_after_a_round}
+    assert_all_raise([Given(X, Y)] * 2, "must return arrays of y's shape", parameters)
 
 
 def test_a_scorer_cannot_read_x():

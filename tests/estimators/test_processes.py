@@ -2,7 +2,11 @@
 
 import gc
 import multiprocessing
+import pickle
 import signal as signals
+import subprocess
+import sys
+import sysconfig
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 from gbdt_hist._estimators import fitting
 from tests.problems import problem
@@ -37,6 +42,7 @@ def threaded_predictions(_=None):
     return data.fit(n_jobs=2, max_iter=5).predict(data.X)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
 @pytest.mark.filterwarnings("ignore:.*fork:")
 def test_child_forked_after_a_threaded_fit():
     expected = threaded_predictions()
@@ -66,3 +72,26 @@ def test_training_data_is_freed_without_a_collection(scoring, monkeypatch):
         assert model.n_iter_ > 0 == len(boosters)
     finally:
         gc.enable()
+
+
+def test_threads_share_a_model_from_its_first_prediction():
+    """The layouts for the kernels are made on first use, which is a race where there is no GIL."""
+    data, barrier = problem("squared_error"), threading.Barrier(4)
+    fitted = data.fit(max_iter=5)
+    inputs = [data.X[:1], data.X[:20], data.X, sparse.csr_array(np.nan_to_num(data.X))]
+
+    def use(model):
+        barrier.wait()
+        return [*map(model.predict, inputs * 3), model.shap_values(data.X[:5])]
+
+    expected = [*map(fitted.predict, inputs * 3), fitted.shap_values(data.X[:5])]
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(20):
+            for found in pool.map(use, [pickle.loads(pickle.dumps(fitted))] * 4):
+                np.testing.assert_equal(found, expected)
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this build has a GIL")
+def test_the_gil_stays_off():
+    script = "import sys, gbdt_hist; sys.exit(sys._is_gil_enabled())"
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,4 +1,5 @@
-/* What Cython cannot say: function attributes, restrict, prefetch, atomics and bit casts. */
+/* What Cython cannot say: attributes, prefetching, atomics, bit casts and calls to the system.
+   It needs gcc or clang, on any system. */
 #ifndef GBDT_HIST_PLATFORM_H
 #define GBDT_HIST_PLATFORM_H
 
@@ -6,24 +7,29 @@
 #include <string.h>
 #if defined(__SSE2__)
 #include <emmintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
-/* A hot kernel is compiled once per instruction set, with all that it calls inlined, and the loader
-   picks one. GBDT_HIST_SIMD caps the choice: 0 for none, 1 for AVX2, 2 for AVX-512. */
-#ifndef GBDT_HIST_SIMD
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define GBDT_HIST_SIMD (__GNUC__ >= 12 ? 2 : 1)
-#else
-#define GBDT_HIST_SIMD 0
-#endif
-#endif
+/* The return type of a hot kernel. setup.py compiles each module that has one for every
+   instruction set. A kernel stays a function of its own, so that its machine code can be found. */
+#define HOT_VOID __attribute__((flatten, noinline)) void
 
-#if GBDT_HIST_SIMD == 2
-#define HOT_VOID __attribute__((flatten, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
-#elif GBDT_HIST_SIMD == 1
-#define HOT_VOID __attribute__((flatten, target_clones("avx2", "default"))) void
+#if defined(_WIN32)
+/* windows.h would define hundreds of macros. */
+__declspec(dllimport) unsigned long long __stdcall GetTickCount64(void);
+__declspec(dllimport) int __stdcall SwitchToThread(void);
+#define monotonic_seconds() (1e-3 * GetTickCount64())
+#define yield_core() SwitchToThread()
 #else
-#define HOT_VOID __attribute__((flatten)) void
+#include <sched.h>
+#include <time.h>
+static inline double monotonic_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+#define yield_core() sched_yield()
 #endif
 
 #define prefetch(address) __builtin_prefetch(address)
@@ -38,6 +44,9 @@
 
 #if defined(__x86_64__)
 #define spin_pause() __builtin_ia32_pause()
+#elif defined(__aarch64__)
+/* Most Arm cores take no time over YIELD, so a spin would be over before another thread acts. */
+#define spin_pause() __asm__ volatile("isb")
 #else
 #define spin_pause() ((void)0)
 #endif
@@ -49,22 +58,46 @@
 /* Bit i tells whether byte i of 64 equals the value. */
 static inline uint64_t equal_bytes(const uint8_t* bytes, uint8_t value) {
     uint64_t bits = 0;
-#if defined(__SSE2__) && GBDT_HIST_SIMD
+#if defined(__SSE2__)
     for (int i = 0; i < 64; i += 16) {
         __m128i some = _mm_loadu_si128((const __m128i*)(bytes + i));
         bits |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(some, _mm_set1_epi8((char)value))) << i;
     }
+#elif defined(__aarch64__)
+    /* NEON has no mask instruction. Each match keeps its own bit, and pairwise sums join them. */
+    const uint8x16_t places = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201ULL));
+    uint8x16_t some[4];
+    for (int i = 0; i < 4; i++)
+        some[i] = vandq_u8(vceqq_u8(vld1q_u8(bytes + 16 * i), vdupq_n_u8(value)), places);
+    uint8x16_t sums = vpaddq_u8(vpaddq_u8(some[0], some[1]), vpaddq_u8(some[2], some[3]));
+    bits = vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
 #else
-    uint8_t flags[64];
-    for (int i = 0; i < 64; i++) flags[i] = bytes[i] == value;
-    for (int i = 0; i < 64; i += 8) {
-        uint64_t eight = 0;
-        for (int j = 0; j < 8; j++) eight |= (uint64_t)flags[i + j] << 8 * j;
-        bits |= (eight * 0x0102040810204080ULL >> 56) << i; /* gathers each byte's lowest bit */
-    }
+    for (int i = 0; i < 64; i++) bits |= (uint64_t)(bytes[i] == value) << i;
 #endif
     return bits;
 }
+
+/* 4 if the processor and the system run x86-64-v4 (AVX-512), 3 for x86-64-v3 (AVX2), else 1. */
+#if defined(__x86_64__)
+#include <cpuid.h>
+static inline int x86_level(void) {
+    const uint32_t basic_v3 = bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_MOVBE
+        | bit_CMPXCHG16B | bit_FMA | bit_F16C | bit_AVX | bit_OSXSAVE;
+    const uint32_t extended_v3 = bit_AVX2 | bit_BMI | bit_BMI2;
+    const uint32_t extended_v4 = bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ
+        | bit_AVX512VL;
+    uint32_t a, b, c, d, saved_registers;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basic_v3) != basic_v3) return 1;
+    if (!__get_cpuid(0x80000001, &a, &b, &c, &d) || !(c & bit_LZCNT)) return 1;
+    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || (b & extended_v3) != extended_v3) return 1;
+    /* The system must also save the wide registers when it switches threads. */
+    __asm__("xgetbv" : "=a"(saved_registers), "=d"(d) : "c"(0));
+    if ((saved_registers & 0x06) != 0x06) return 1;
+    return (b & extended_v4) == extended_v4 && (saved_registers & 0xE0) == 0xE0 ? 4 : 3;
+}
+#else
+#define x86_level() 1
+#endif
 
 static inline uint64_t as_bits(double value) {
     uint64_t bits;

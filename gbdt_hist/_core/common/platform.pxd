@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 
 cdef extern from "platform.h" nogil:
-    # The return type of a kernel that is compiled once per instruction set.
+    # The return type of a hot kernel. Its module is compiled once per instruction set.
     ctypedef void hot_void "HOT_VOID"
 
     # Pointers that alias no other argument, so that loops over them vectorise.
@@ -14,6 +14,8 @@ cdef extern from "platform.h" nogil:
     void prefetch(const void* address)
     void prefetch_early(const void* address)
     void spin_pause()
+    void yield_core()
+    double monotonic_seconds()
     int count_ones(uint64_t bits)
     int lowest_one(uint64_t bits)
     uint64_t equal_bytes(const uint8_t* bytes, uint8_t value)

@@ -8,16 +8,16 @@ cdef enum:
     THREAD_WORDS = 16
 
 
-cdef struct Seat:
-    int64_t tickets  # the thread's share of the tasks: end << 32 | next
+cdef struct ThreadState:
+    int64_t task_range  # the thread's share of the tasks: end << 32 | next
     int64_t asleep
-    PyThread_type_lock alarm
-    char[104] padding  # no two seats share a cache line
+    PyThread_type_lock wakeup_lock
+    char[104] padding  # no two states share a cache line
 
 
 cdef struct Stripes:
-    # Rows are cut into runs, which are dealt round into a stripe for each thread. Every pass gives
-    # a thread the same stripe, so its rows stay in its cache, and sorted rows still spread evenly.
+    # Rows are cut into runs, which go in turn to one stripe for each thread. Every pass gives a
+    # thread the same stripe, so its rows stay in its cache, and sorted rows still spread evenly.
     Py_ssize_t n_stripes, n_runs_each, run_length
 
 
@@ -38,7 +38,7 @@ cdef class Job:
 cdef class Team:
     cdef readonly int size
     cdef readonly object cluster
-    cdef Seat* seats
+    cdef ThreadState* states
     cdef list workers
     cdef void* job
     cdef Py_ssize_t n_items, at_once
@@ -51,7 +51,7 @@ cdef class Team:
     cdef int run(self, Job job, Py_ssize_t n_items, Py_ssize_t per_task) except -1 nogil
     cdef int run_rows(self, Job job, Py_ssize_t n_rows) except -1 nogil
     cdef int run_tasks(self) except -1 nogil
-    cdef void deal(self, Py_ssize_t n_tasks) noexcept nogil
+    cdef void assign_tasks(self, Py_ssize_t n_tasks) noexcept nogil
     cdef void work(self, int thread) noexcept nogil
     cdef void run_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef bint await_work(self, int thread) noexcept nogil

@@ -1,8 +1,18 @@
-"""A team of threads that share out the tasks of one job at a time.
+"""A thread pool with work stealing, which runs one job at a time.
+
+    cut the job's items into tasks, and give each thread an equal range of them
+    each thread:
+        run the tasks of its own range, and then any that are left in the others'
+    the caller, who is thread 0, waits until no task is unfinished
 
 The workers are Python threads, each inside one long call without the GIL. Unlike OpenMP's they
 survive a fork, and they give way when cores are shared: the caller takes over any task that a
 worker has not started.
+
+The hand-over holds under Arm's memory order. The caller writes the job and then stores the ranges
+with release order, and a worker acquires a range as it takes a task. A worker's results are
+released when it lowers `unfinished`, which the caller acquires. A worker that goes to sleep and a
+caller that assigns tasks each write one word and then read the other's, so both need a full fence.
 """
 
 import threading
@@ -19,28 +29,35 @@ from cpython.pythread cimport (
     PyThread_free_lock,
     PyThread_release_lock,
 )
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from .platform cimport shared_add, shared_fence, shared_load, shared_store, shared_swap, spin_pause
-
-
-cdef extern from "<sched.h>" nogil:
-    int sched_yield()
+from .platform cimport (
+    monotonic_seconds,
+    shared_add,
+    shared_fence,
+    shared_load,
+    shared_store,
+    shared_swap,
+    spin_pause,
+    yield_core,
+)
 
 cdef enum:
-    # A waiting thread spins, then offers its core to others, then sleeps.
-    SPINS = 300
-    YIELDS = 1500
-    # Shorter runs would have each core prefetch the rows of the others.
+    # A waiting thread spins for some microseconds, which covers the gap between a tree's jobs. It
+    # then yields its core for about a millisecond, which covers Python's work in a round.
+    # After that it sleeps.
+    N_SPINS = 300
+    N_YIELDS = 1500
+    # Runs in a stripe. With more and shorter ones, each core would prefetch the rows of the others.
     MAX_RUNS_EACH = 8
 
+# Too short for a user to notice after Ctrl-C, and long beside the cost of taking the GIL.
 cdef double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
 
 
 cdef Stripes stripes_of(Py_ssize_t n_rows, int n_threads) noexcept nogil:
     cdef Py_ssize_t n_stripes = min(n_threads, max(1, 2 * n_rows // ROWS_PER_TASK))
     cdef Py_ssize_t n_runs_each = min(MAX_RUNS_EACH, n_rows // (n_stripes * ROWS_PER_TASK) + 1)
-    # Whole cache lines, even of a byte a row.
+    # Runs cover whole cache lines, even in an array of one byte a row.
     cdef Py_ssize_t n_lines = max(n_rows - 1, 0) // (n_stripes * n_runs_each * 64) + 1
     return Stripes(n_stripes, n_runs_each, 64 * n_lines)
 
@@ -61,18 +78,18 @@ cdef class Team:
     def __cinit__(self, int size, cluster=ALONE):
         self.cluster = cluster
         self.workers = []
-        self.seats = <Seat*>PyMem_Calloc(size, sizeof(Seat))
-        if self.seats == NULL:
+        self.states = <ThreadState*>PyMem_Calloc(size, sizeof(ThreadState))
+        if self.states == NULL:
             raise MemoryError
         self.size = size
         for thread in range(1, size):
-            self.seats[thread].alarm = PyThread_allocate_lock()
-            PyThread_acquire_lock(self.seats[thread].alarm, WAIT_LOCK)
+            self.states[thread].wakeup_lock = PyThread_allocate_lock()
+            PyThread_acquire_lock(self.states[thread].wakeup_lock, WAIT_LOCK)
 
     def __dealloc__(self):
         for thread in range(1, self.size):
-            PyThread_free_lock(self.seats[thread].alarm)
-        PyMem_Free(self.seats)
+            PyThread_free_lock(self.states[thread].wakeup_lock)
+        PyMem_Free(self.states)
 
     def __enter__(self):
         try:
@@ -89,7 +106,7 @@ cdef class Team:
         shared_store(&self.closing, True)
         shared_fence()
         for thread in range(1, self.size):
-            wake(&self.seats[thread])
+            wake(&self.states[thread])
         while self.workers:
             worker = self.workers.pop()
             if worker.is_alive():  # Ctrl-C may have come while it was being started
@@ -97,17 +114,17 @@ cdef class Team:
 
     def map(self, function, items):
         """`[function(item) for item in items]`, for a function that mostly runs without the GIL."""
-        cdef Calls calls = Calls(function, list(items), self)
-        cdef Py_ssize_t n_calls = len(calls.items)
+        cdef MapJob job = MapJob(function, list(items), self)
+        cdef Py_ssize_t n_calls = len(job.items)
         with nogil:
-            self.run(calls, n_calls, 1)
-        if calls.error is not None:
-            raise calls.error
-        return calls.items
+            self.run(job, n_calls, 1)
+        if job.errors:
+            raise job.errors[0]
+        return job.items
 
     def solo(self):
         """A team of one for a function that `map` calls. It gives up once the `map` has failed."""
-        cdef Solo solo = Solo(1)
+        cdef SerialTeam solo = SerialTeam(1)
         solo.leader = self
         return solo
 
@@ -134,42 +151,42 @@ cdef class Team:
             for task in range(n_tasks):
                 self.run_task(task, 0)
         else:
-            self.deal(n_tasks)
+            self.assign_tasks(n_tasks)
             self.work(0)
             while shared_load(&self.unfinished):
                 idle(waited)
                 waited += 1
-                if waited > SPINS:
-                    look_for_signals(self)
-        if self.cancelled:
-            self.cancelled = False
+                if waited > N_SPINS:
+                    check_for_interrupt(self)
+        if shared_load(&self.cancelled):
+            shared_store(&self.cancelled, False)
             return -1 if is_raising() else 0
         return 0
 
-    cdef void deal(self, Py_ssize_t n_tasks) noexcept nogil:
-        # Like jobs give a thread the same share each time, whose data is then in its cache.
+    cdef void assign_tasks(self, Py_ssize_t n_tasks) noexcept nogil:
+        # Jobs of one size give a thread the same range, whose data is then in its cache.
         cdef int64_t thread, n_busy = min(self.size, n_tasks)
         shared_store(&self.unfinished, n_tasks)
         for thread in range(n_busy):
             shared_store(
-                &self.seats[thread].tickets,
+                &self.states[thread].task_range,
                 ((thread + 1) * n_tasks // n_busy) << 32 | thread * n_tasks // n_busy,
             )
         shared_fence()
         for thread in range(n_busy):
-            wake(&self.seats[thread])
+            wake(&self.states[thread])
 
     cdef void work(self, int thread) noexcept nogil:
         """Do this thread's share of the tasks, then what is left of the others'."""
-        cdef int64_t tickets, done = 0
-        cdef Seat* seat
+        cdef int64_t task_range, done = 0
+        cdef ThreadState* state
         cdef int turn
         for turn in range(self.size):
-            seat = &self.seats[(thread + turn) % self.size]
-            while has_task(shared_load(&seat.tickets)):
-                tickets = shared_add(&seat.tickets, 1)
-                if has_task(tickets):
-                    self.run_task(tickets & 0xFFFFFFFFU, thread)
+            state = &self.states[(thread + turn) % self.size]
+            while has_task(shared_load(&state.task_range)):
+                task_range = shared_add(&state.task_range, 1)
+                if has_task(task_range):
+                    self.run_task(task_range & 0xFFFFFFFFU, thread)
                     done += 1
             if done:
                 shared_add(&self.unfinished, -done)
@@ -182,29 +199,29 @@ cdef class Team:
             (<Job>self.job).run(start, min(start + self.at_once, stop), thread)
             start += self.at_once
             if thread == 0:
-                look_for_signals(self)
+                check_for_interrupt(self)
 
     cdef bint await_work(self, int thread) noexcept nogil:
         """Wait for tasks; false when the team closes instead."""
-        cdef Seat* seat = &self.seats[thread]
+        cdef ThreadState* state = &self.states[thread]
         cdef Py_ssize_t waited = 0
-        while not has_task(shared_load(&seat.tickets)):
+        while not has_task(shared_load(&state.task_range)):
             if shared_load(&self.closing):
                 return False
             idle(waited)
             waited += 1
-            if waited == SPINS + YIELDS:
+            if waited == N_SPINS + N_YIELDS:
                 waited = 0
-                shared_store(&seat.asleep, True)
+                shared_store(&state.asleep, True)
                 shared_fence()
-                # A call that came just before the flag went up has rung no alarm.
-                if has_task(shared_load(&seat.tickets)) or shared_load(&self.closing):
-                    wake(seat)
-                PyThread_acquire_lock(seat.alarm, WAIT_LOCK)
+                # Tasks that were assigned just before the flag was set have woken no one.
+                if has_task(shared_load(&state.task_range)) or shared_load(&self.closing):
+                    wake(state)
+                PyThread_acquire_lock(state.wakeup_lock, WAIT_LOCK)
         return True
 
 
-cdef class Solo(Team):
+cdef class SerialTeam(Team):
     cdef Team leader
 
     cdef int run_tasks(self) except -1 nogil:
@@ -214,23 +231,23 @@ cdef class Solo(Team):
         return Team.run_tasks(self)
 
 
-cdef class Calls(Job):
+cdef class MapJob(Job):
     """Replaces each item by what the function returns for it. The first error cancels the rest."""
 
-    cdef object function, error
-    cdef list items
+    cdef object function
+    cdef list items, errors
     cdef Team team
 
     def __init__(self, function, list items, Team team):
         self.function, self.items, self.team = function, items, team
+        self.errors = []
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         with gil:
             try:
                 self.items[start] = self.function(self.items[start])
             except BaseException as error:
-                if self.error is None:
-                    self.error = error
+                self.errors.append(error)  # Unlike an assignment, this is safe without the GIL.
                 shared_store(&self.team.cancelled, True)
 
 
@@ -239,9 +256,9 @@ cdef extern from *:
     int check_signals "PyErr_CheckSignals" ()
 
 
-cdef inline void look_for_signals(Team team) noexcept nogil:
-    if seconds() > team.next_signal_check and not shared_load(&team.cancelled):
-        team.next_signal_check = seconds() + SECONDS_BETWEEN_SIGNAL_CHECKS
+cdef inline void check_for_interrupt(Team team) noexcept nogil:
+    if monotonic_seconds() > team.next_signal_check and not shared_load(&team.cancelled):
+        team.next_signal_check = monotonic_seconds() + SECONDS_BETWEEN_SIGNAL_CHECKS
         if signal_raised():
             shared_store(&team.cancelled, True)
 
@@ -254,23 +271,17 @@ cdef bint is_raising() noexcept with gil:
     return PyErr_Occurred() != NULL
 
 
-cdef inline bint has_task(int64_t tickets) noexcept nogil:
-    return (tickets & 0xFFFFFFFFU) < (tickets >> 32)
+cdef inline bint has_task(int64_t task_range) noexcept nogil:
+    return (task_range & 0xFFFFFFFFU) < (task_range >> 32)
 
 
-cdef inline void wake(Seat* seat) noexcept nogil:
-    if shared_load(&seat.asleep) and shared_swap(&seat.asleep, False):
-        PyThread_release_lock(seat.alarm)
+cdef inline void wake(ThreadState* state) noexcept nogil:
+    if shared_load(&state.asleep) and shared_swap(&state.asleep, False):
+        PyThread_release_lock(state.wakeup_lock)
 
 
 cdef inline void idle(Py_ssize_t waited) noexcept nogil:
-    if waited < SPINS:
+    if waited < N_SPINS:
         spin_pause()
     else:
-        sched_yield()
-
-
-cdef inline double seconds() noexcept nogil:
-    cdef timespec now
-    clock_gettime(CLOCK_MONOTONIC, &now)
-    return now.tv_sec + 1e-9 * now.tv_nsec
+        yield_core()

@@ -1,1 +1,5 @@
 """Which rows are in which leaf."""
+
+from ..dispatch import prefer_fastest_kernels
+
+prefer_fastest_kernels(__path__)

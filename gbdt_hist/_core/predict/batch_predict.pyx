@@ -202,24 +202,26 @@ cdef inline void partition(
             leaves[member * LARGE_BLOCK + i] = 0
     # Given a counted loop, gcc would unroll and jam it, and then vectorise no loop over rows.
     while first.mask | second.mask | third.mask | fourth.mask:
-        first += apply_split(first[0], columns, width, leaves)
-        second += apply_split(second[0], columns, width, leaves + LARGE_BLOCK)
-        third += apply_split(third[0], columns, width, leaves + 2 * LARGE_BLOCK)
-        fourth += apply_split(fourth[0], columns, width, leaves + 3 * LARGE_BLOCK)
+        first += apply_split(first, columns, width, leaves)
+        second += apply_split(second, columns, width, leaves + LARGE_BLOCK)
+        third += apply_split(third, columns, width, leaves + 2 * LARGE_BLOCK)
+        fourth += apply_split(fourth, columns, width, leaves + 3 * LARGE_BLOCK)
 
 
 cdef inline bint apply_split(
-    ByteSplit split, const uint8_t* columns, Py_ssize_t width, uint8_t* leaves
+    const ByteSplit* split, const uint8_t* columns, Py_ssize_t width, uint8_t* leaves
 ) noexcept nogil:
-    """Returns false for the blank split that reached a tree, which moves no row."""
+    """Returns false for the blank split that ends a tree, which moves no row."""
     cdef const uint8_t* column = columns + split.column * width
     cdef Py_ssize_t i
-    cdef uint8_t leaf, byte
+    # From a struct passed by value, clang would compare these as 32-bit numbers, 3 times slower.
+    cdef uint8_t mask = split.mask, limit = split.limit, old_leaf = split.leaf
+    cdef uint8_t new_leaf = split.new_leaf, leaf, byte
     for i in range(width):
-        leaf, byte = leaves[i], column[i] & split.mask
+        leaf, byte = leaves[i], column[i] & mask
         # Leaf 255 is never split. In this form only one comparison waits for the split before.
-        byte = split.leaf if byte >= split.limit else 255
+        byte = old_leaf if byte >= limit else 255
         # The new leaf has the highest number so far, and `max` is cheaper than a choice.
-        byte = split.new_leaf if leaf == byte else 0
+        byte = new_leaf if leaf == byte else 0
         leaves[i] = max(leaf, byte)
-    return split.mask != 0
+    return mask != 0

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
@@ -32,12 +33,15 @@ cdef class ForestView:
     cdef Reader reader_of(self, table):
         # A sparse reader maps every column of the matrix to its position among the used features.
         # Making that map can take longer than predicting a row, so the last one is kept.
-        keys, positions = self.sparse_cache
+        with cython.critical_section(self):
+            keys, positions = self.sparse_cache
         if keys is not None and keys == table.columns.keys():
             return Reader(table, self.feature_view, positions)
         cdef Reader reader = Reader(table, self.feature_view)
         if reader.has_sparse:
-            self.sparse_cache = set(table.columns), reader.positions
+            cache = set(table.columns), reader.positions
+            with cython.critical_section(self):
+                self.sparse_cache = cache
         return reader
 
 

@@ -132,11 +132,12 @@ cdef class DirectPredictor:
         block.start, block.n_rows = 0, job.matrix.shape[0]
         if not 0 < block.n_rows <= self.max_rows:
             return None
-        if self.flat is None:
-            self.flat = self.get_flat()
+        with cython.critical_section(self):
+            if self.flat is None:
+                self.flat = self.get_flat()
+            job.trees, job.flat = self.flat.trees, self.flat
         scores = empty((block.n_rows, n_outputs))
         PyObject_GetBuffer(scores, &job.out, PyBUF_STRIDES | PyBUF_WRITABLE)
-        job.trees, job.flat = self.flat.trees, self.flat
         with nogil:
             for row in range(block.n_rows):
                 for output in range(n_outputs):

@@ -1,0 +1,1 @@
+X86_LEVEL: int
