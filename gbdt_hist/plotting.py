@@ -41,7 +41,7 @@ def plot_importance(model: Any, *, max_features: int = 20, ax: "Axes | None" = N
 
 
 def plot_learning_curve(model: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """`train_score_` and `validation_score_` by round. Only early stopping records them."""
+    """`train_score_` and `validation_score_` by round. Early stopping or `X_val` records them."""
     best_round = fitted_model(model).forest.n_rounds
     curves = {"training": model.train_score_, "validation": model.validation_score_}
     curves = {name: scores for name, scores in curves.items() if len(scores)}
@@ -53,15 +53,11 @@ def plot_learning_curve(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     # The scores of a loss are its negative. A ranker's are NDCG.
     is_loss = model.scoring == "loss" and hasattr(model, "loss")
     for name, scores in curves.items():
-        # A warm start may have begun to keep scores midway.
-        rounds, heights = (
-            np.arange(1 - len(scores), 1) + model.n_iter_,
-            -scores if is_loss else scores,
-        )
+        rounds, heights = np.arange(len(scores)), -scores if is_loss else scores
         (line,) = ax.plot(rounds, heights, label=name)
         if name == "validation":
-            # A fit that only watched X_val keeps all its rounds.
-            best = best_round - rounds[0] if model.do_early_stopping_ else np.nanargmax(scores)
+            # A fit that only watched X_val keeps all its rounds, and the default may add some.
+            best = min(best_round, rounds[-1]) if model.do_early_stopping_ else np.nanargmax(scores)
             label = f"best: round {rounds[best]}"
             ax.plot(rounds[best], heights[best], "o", color=line.get_color(), label=label)
     ax.set_xlabel("Round")

@@ -59,6 +59,7 @@ class Booster:
         self.learning_rate = settings.learning_rate
         clipped = loss.clip_outliers(rows)
         loss.adapt(clipped)
+        self._has_outliers = clipped.y is not rows.y
         self.base_score = loss.base_score(clipped, team) if start is None else start.base_score
         #: The raw scores of the rows, as outputs by rows.
         self.scores = rows.initial_scores(self.base_score)
@@ -140,6 +141,7 @@ class Booster:
             else np.pad(tree.monotone_signs, (0, len(derived_from))),
             derived_from=derived_from,
             level_rules=self._encoded.level_rules,
+            has_outliers=self._has_outliers,
             sampling=sampling,
         )
         seed = self._settings.seed

@@ -48,6 +48,8 @@ class TreeSettings:
     derived_from: Sequence[int] = ()
     #: By categorical column, where its splits are not plain.
     level_rules: Mapping[int, LevelRule] = field(default_factory=dict)
+    #: Whether a few rows have gradients beside which low precision would round the others to 0.
+    has_outliers: bool = False
     sampling: Sampling | None
     parallel_mode: ParallelMode
     #: The memory for histograms. Beyond it, they are evicted and both children are summed.
@@ -72,7 +74,9 @@ class TreeLearner:
         )
         self._high_quantizer = Quantizer(gradients, self._high.struct, team)
         self._low_quantizer = Quantizer(gradients, self._low.struct, team)
-        self._may_be_low = dataset.n_all_rows > MAX_ALWAYS_PRECISE_ROWS
+        self._may_be_low = (
+            dataset.n_all_rows > MAX_ALWAYS_PRECISE_ROWS and not settings.has_outliers
+        )
         if settings.sampling is not None:
             self._has_missing = team.cluster.max(dataset.find_missing()).view(np.uint8)
         max_planes = max(each.struct["sums"]["n_planes"] for each in (self._high, self._low))

@@ -51,6 +51,15 @@ def test_huge_targets_that_no_feature_explains_are_not_overshot(power):
     assert model.predict(X).max() < y.max()
 
 
+def test_huge_targets_do_not_round_the_others_away_on_many_weighted_rows():
+    X, y = signal(30_000)
+    X[:, 4] = is_huge = np.arange(30_000) < 25
+    weights = 1 + np.arange(30_000) % 3
+    model = HistGBRegressor().fit(X, np.where(is_huge, 1e9, y), weights)
+    without = HistGBRegressor().fit(X[25:], y[25:], weights[25:])
+    assert model.score(X[25:], y[25:]) > without.score(X[25:], y[25:]) - 0.01
+
+
 def test_what_would_drown_the_other_rows_is_refused():
     X, y, huge = with_huge_targets(1e20)
     with pytest.raises(ValueError, match=r"Nearly all of y .* limit is 1e\+12"):

@@ -16,6 +16,7 @@ caller that assigns tasks each write one word and then read the other's, so both
 """
 
 import threading
+import time
 from concurrent.futures import CancelledError
 
 from .cluster import ALONE
@@ -52,6 +53,8 @@ cdef enum:
 
 # Too short for a user to notice after Ctrl-C, and long beside the cost of taking the GIL.
 cdef double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
+# A thread that has not run by then was never created.
+cdef double MAX_START_SECONDS = 0.25
 
 
 cdef Stripes stripes_of(Py_ssize_t n_rows, int n_threads) noexcept nogil:
@@ -109,7 +112,13 @@ cdef class Team:
             wake(&self.states[thread])
         while self.workers:
             worker = self.workers.pop()
-            if worker.is_alive():  # Ctrl-C may have come while it was being started
+            # If Ctrl-C interrupted its start, it is listed but cannot be joined until it runs.
+            deadline = monotonic_seconds() + MAX_START_SECONDS
+            while not worker.is_alive() and worker in threading.enumerate():
+                if monotonic_seconds() > deadline:
+                    break
+                time.sleep(0)
+            if worker.is_alive():
                 worker.join()
 
     def map(self, function, items):
