@@ -64,7 +64,7 @@ def generated_files() -> dict[Path, str]:
         listed[estimator] = [each for each in fields(estimator) if each not in fields(local)]
     for estimator, parameters in listed.items():
         path = Path(inspect.getfile(estimator))
-        source = files.get(path) or path.read_text()
+        source = files.get(path) or path.read_text("utf-8")
         pattern = rf'class {estimator.__name__}\(.*?Parameters\n +-+\n(.*?)    """'
         start, stop = re.search(pattern, source, re.DOTALL).span(1)
         files[path] = source[:start] + numpydoc(parameters) + source[stop:]
@@ -73,4 +73,4 @@ def generated_files() -> dict[Path, str]:
 
 if __name__ == "__main__":
     for path, text in generated_files().items():
-        path.write_text(text)
+        path.write_text(text, "utf-8")

@@ -21,12 +21,12 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Those of clusters.md need workers, and tests/cluster/test_docs.py runs them.
 WITH_EXAMPLES = [
-    path for path in PAGES if "```python" in path.read_text() and path.name != "clusters.md"
+    path for path in PAGES if "```python" in path.read_text("utf-8") and path.name != "clusters.md"
 ]
 
 
 def examples(path):
-    return re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL)
+    return re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.DOTALL)
 
 
 def loans(rng, n_rows=300):
@@ -80,14 +80,14 @@ def test_examples_run(path, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_to_files_and_headings(path):
-    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text()):
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
         target = path.parent / name if name else path
         assert target.exists()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
 def test_the_parameters_page_and_the_docstrings_are_current():
     for path, text in generated_files().items():
-        assert path.read_text() == text, "run `python -m docs.parameters`"
+        assert path.read_text("utf-8") == text, "run `python -m docs.parameters`"

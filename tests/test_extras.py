@@ -38,7 +38,7 @@ print(*{name.partition(".")[0] for name in sys.modules.keys() - before} - sys.st
 
 @pytest.mark.parametrize("extra", USES)
 def test_a_missing_dependency_names_its_extra(extra, monkeypatch):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     assert extra in project["optional-dependencies"]
     module, use = USES[extra]
     monkeypatch.setitem(sys.modules, module, None)

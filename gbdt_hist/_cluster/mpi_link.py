@@ -1,6 +1,8 @@
 """Messages over MPI."""
 
 import os
+import sys
+import time
 import traceback
 from typing import Any
 
@@ -44,11 +46,11 @@ class MpiLink(Link):
                 while not pieces or len(pieces[-1]) == _PIECE_BYTES:
                     # MPI's own waits spin, which starves the other ranks where cores are shared.
                     while not comm.Iprobe(rank, status=status):
-                        os.sched_yield()
+                        _yield_core()
                     pieces.append(bytearray(status.Get_count(byte)))
                     requests.append(comm.Irecv([pieces[-1], byte], rank))
             while not self._mpi.Request.Testall(requests):
-                os.sched_yield()
+                _yield_core()
             return [pieces[0] if len(pieces) == 1 else b"".join(pieces) for pieces in received]
         except BaseException:
             # Half a swap cannot be taken back, and the others would wait for ever.
@@ -67,3 +69,10 @@ def _pieces(message: Message) -> list[memoryview]:
     """The last piece is shorter than the others, or empty, which marks the end of the message."""
     view = memoryview(message)
     return [view[start : start + _PIECE_BYTES] for start in range(0, len(view) + 1, _PIECE_BYTES)]
+
+
+def _yield_core() -> None:
+    if sys.platform == "win32":
+        time.sleep(0)
+    else:
+        os.sched_yield()

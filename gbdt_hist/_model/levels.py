@@ -23,8 +23,6 @@ from .model import Model
 
 # Where this share of a column's values is in large levels, few new ones are to be expected.
 _CLOSED_SHARE = 0.9
-# A column of fewer rows a level than this holds identifiers, which are not stored for an export.
-_IDENTIFIER_ROWS = 2
 # Dropped levels that are checked for text that spells a number. A sample bounds the time.
 _SAMPLED_LEVELS = 100
 # The training rows of the entry for unseen levels.
@@ -149,7 +147,7 @@ def _choose_levels(
     is_used = is_apart | (by_column(differs & is_level) > 0)
     kept = differs | is_large & (is_used & (n_levels <= FEW_LEVELS)).repeat(sizes)
     # LightGBM would read a dropped level as missing, so all stay unless they are identifiers.
-    may_store_all = (total >= _IDENTIFIER_ROWS * n_levels) | (2 * by_column(n_rows * kept) > total)
+    may_store_all = (total >= LARGE_LEVEL_ROWS * n_levels) | (2 * by_column(n_rows * kept) > total)
     kept |= (is_apart & may_store_all).repeat(sizes)
     is_closed = by_column(n_rows * (kept & is_large)) > _CLOSED_SHARE * total
     is_pruned = by_column(is_level & ~kept) > 0

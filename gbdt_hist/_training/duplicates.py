@@ -32,28 +32,32 @@ def duplicate_keys(rows: Rows, team: Team) -> np.ndarray | None:
     if rows.queries is not None:
         return None
     features = np.arange(rows.table.n_features)
-    hashes = _hash(rows.table, features, team)
+    hashes = hash_columns(rows.table, features, team)
     keys = hashes.astype(np.uint32)
     # Sampling by key takes a row together with its duplicates.
     sample = sample_rows(len(rows), _SAMPLED_ROWS / rows.n_all, keys)
 
-    def count_distinct(values: np.ndarray) -> int:
-        ordered = np.sort(rows.cluster.join(values))
-        return len(ordered) - int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+    def count_all(values: np.ndarray) -> int:
+        return count_distinct(rows.cluster.join(values))
 
-    n_rows, n_distinct = rows.cluster.sum(len(sample)), count_distinct(hashes[sample])
+    n_rows, n_distinct = rows.cluster.sum(len(sample)), count_all(hashes[sample])
     n_repeats = n_rows - n_distinct
     if n_repeats <= _MIN_DUPLICATE_SHARE * n_rows or n_rows > _MAX_ROWS_PER_PATTERN * n_distinct:
         return None
     y = Table(len(sample), np.full(len(rows.y), -1), rows.y.T, rows=sample)
-    with_targets = hashes[sample] ^ _hash(y, np.arange(len(rows.y)), team) >> 1
-    if count_distinct(with_targets) - n_distinct > _MAX_DIFFERING_SHARE * n_repeats:
+    with_targets = hashes[sample] ^ hash_columns(y, np.arange(len(rows.y)), team) >> 1
+    if count_all(with_targets) - n_distinct > _MAX_DIFFERING_SHARE * n_repeats:
         return None
     table = rows.table.take(sample)
     halves = np.array_split(features, 2)[: len(features) // 2 * 2]
-    n_identified = max((count_distinct(_hash(table, half, team)) for half in halves), default=0)
+    n_identified = max((count_all(hash_columns(table, half, team)) for half in halves), default=0)
     return keys if n_identified >= _MIN_IDENTIFIED_SHARE * n_distinct else None
 
 
-def _hash(table: Table, features: np.ndarray, team: Team) -> np.ndarray:
+def hash_columns(table: Table, features: np.ndarray, team: Team) -> np.ndarray:
     return hash_rows(Reader(table, features.astype(np.int32)), team)
+
+
+def count_distinct(values: np.ndarray) -> int:
+    values = np.sort(values)
+    return len(values) - int(np.count_nonzero(values[1:] == values[:-1]))

@@ -339,7 +339,10 @@ def test_cancelled_fit(client):
 def test_ctrl_c(client):
     def interrupt():
         wait_until(lambda: sum(client.run(count_connections).values()) == 2)
-        signals.pthread_kill(threading.main_thread().ident, signals.SIGINT)
+        if sys.platform == "win32":
+            signals.raise_signal(signals.SIGINT)
+        else:
+            signals.pthread_kill(threading.main_thread().ident, signals.SIGINT)
 
     model, rows = DaskHistGBRegressor(client=client, max_iter=10**7), spread(client, X)
     before = signals.signal(signals.SIGINT, signals.default_int_handler)
@@ -384,7 +387,7 @@ def test_no_port_is_opened_and_a_stranger_is_turned_away(client):
 def test_killed_worker(client):
     with endless_fit(client) as fit:
         victim = sorted(client.nthreads())[1]
-        os.kill(client.run(os.getpid)[victim], signals.SIGKILL)
+        psutil.Process(client.run(os.getpid)[victim]).kill()
         with pytest.raises(ConnectionError, match="lost the worker"):
             fit.result(30)
         wait_until(lambda: victim not in client.nthreads())

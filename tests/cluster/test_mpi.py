@@ -27,6 +27,8 @@ def run_job(*scenarios):
 
 
 def run_ranks(*arguments, folder):
+    if sys.platform == "win32":
+        pytest.skip("MPICH has no wheel for Windows")
     # Unlike the default launcher, this one opens no port.
     launcher = Path(sys.executable).with_name("mpiexec.gforker")
     job = [sys.executable, "-m", "mpi4py", *arguments]

@@ -56,15 +56,15 @@ def test_a_failure_stops_the_work_of_solo_teams(failure):
             for turn in range(10**7):
                 team.solo().map(abs, [1])
                 if failure == "signal" and turn == 10_000:
-                    signal.raise_signal(signal.SIGUSR1)
+                    signal.raise_signal(signal.SIGINT)
         except CancelledError:
             stopped.append(role)
             raise
 
-    handler = signal.signal(signal.SIGUSR1, lambda *_: 1 / 0)
+    handler = signal.signal(signal.SIGINT, lambda *_: 1 / 0)
     with Team(2) as team:
         with pytest.raises(ZeroDivisionError):
             team.map(work, range(2))
         assert team.map(abs, [-1, -2]) == [1, 2]
-    signal.signal(signal.SIGUSR1, handler)
+    signal.signal(signal.SIGINT, handler)
     assert len(stopped) == 1

@@ -5,6 +5,7 @@ import math
 import os
 import pickle
 import pickletools
+import sys
 
 import joblib
 import numpy as np
@@ -45,6 +46,7 @@ TRIPS = {
     "joblib": by_joblib,
     "skops": by_skops,
 }
+POSIX_ONLY = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX files")
 
 
 @pytest.fixture
@@ -186,6 +188,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
     assert list(path.parent.iterdir()) == [path]
 
 
+@POSIX_ONLY
 def test_saving_again_keeps_permissions_and_links(path):
     HistGBRegressor(max_iter=1).fit(X, Y).save(str(path))
     path.chmod(0o640)
@@ -195,7 +198,9 @@ def test_saving_again_keeps_permissions_and_links(path):
     assert (link.is_symlink(), load(path).n_iter_, path.stat().st_mode & 0o777) == (True, 2, 0o640)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root may give a file away")
+@pytest.mark.skipif(
+    sys.platform == "win32" or os.geteuid() != 0, reason="only root may give a file away"
+)
 def test_saving_again_keeps_the_owner_and_group_but_not_the_time(path):
     path.touch()
     os.chown(path, 1234, 5678)
@@ -205,6 +210,7 @@ def test_saving_again_keeps_the_owner_and_group_but_not_the_time(path):
     assert path.stat().st_mtime > 0
 
 
+@POSIX_ONLY
 def test_a_model_passes_through_a_named_pipe(path):
     model = HistGBRegressor(max_iter=2).fit(X, Y)
     os.mkfifo(path)
@@ -220,6 +226,7 @@ def test_a_model_passes_through_a_named_pipe(path):
     assert path.is_fifo()
 
 
+@POSIX_ONLY
 def test_saving_to_a_descriptor_writes_to_the_open_file(path):
     model = HistGBRegressor(max_iter=2).fit(X, Y)
     model.save(path)

@@ -138,13 +138,14 @@ def test_only_a_large_batch_starts_threads(model, monkeypatch):
 
 def test_ctrl_c_ends_a_long_prediction_and_its_threads(model, monkeypatch):
     endless, before = np.broadcast_to(X[0], (10**8, 4)), threading.active_count()
-    handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    alarm = threading.Timer(0.01, signal.raise_signal, [signal.SIGINT])
     raw_scores, parts = Forest.raw_scores, itertools.count()
 
     def set_alarm_in_first_part(*arguments):
         # Timed from the call, it could on a busy machine come while threads are still starting.
         if next(parts) == 0:
-            signal.setitimer(signal.ITIMER_REAL, 0.01)
+            alarm.start()
         return raw_scores(*arguments)
 
     monkeypatch.setattr(Forest, "raw_scores", set_alarm_in_first_part)
@@ -154,8 +155,8 @@ def test_ctrl_c_ends_a_long_prediction_and_its_threads(model, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             model.predict(endless)
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, handler)
+        alarm.join()
+        signal.signal(signal.SIGINT, handler)
         gc.enable()
     assert threading.active_count() == before
     np.testing.assert_array_equal(model.predict(MANY)[: len(X)], model.predict(X))

@@ -17,9 +17,8 @@ import numpy as np
 
 from ..._core.common.threads import Team
 from ..._core.data.bin_edges import sample_rows
-from ..._core.data.reader import Reader
-from ..._core.data.row_hashes import hash_rows
 from ..._input.table import Table
+from ..duplicates import count_distinct, hash_columns
 from ..rows import Rows
 
 # Values that the first look for copies hashes. Every fit with statistics pays for them.
@@ -75,8 +74,8 @@ class _RowHashes(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, columns: list[int], team: Team) -> "_RowHashes":
-        others = _hash_rows(rows.table, _other_columns(rows.table, columns), team)
-        return cls(others ^ _hash_rows(rows.table, np.array(columns), team) >> 1, others)
+        others = hash_columns(rows.table, _other_columns(rows.table, columns), team)
+        return cls(others ^ hash_columns(rows.table, np.array(columns), team) >> 1, others)
 
 
 class _Sample:
@@ -89,7 +88,7 @@ class _Sample:
         self.own_rows = chosen[codes[chosen] >= 0]
         self.levels, self.y = self.gather(codes), self.gather(rows.y)
         y = Table(len(self.levels), np.full(len(self.y), -1), self.y.T)
-        self._targets = _hash_rows(y, np.arange(y.n_features), team) >> 1
+        self._targets = hash_columns(y, np.arange(y.n_features), team) >> 1
 
     def gather(self, by_own_row: np.ndarray) -> np.ndarray:
         return self._cluster.join(by_own_row.take(self.own_rows, axis=-1))
@@ -102,8 +101,8 @@ class _Sample:
     def share_targets(self, groups: np.ndarray, among: np.ndarray | slice = slice(None)) -> bool:
         """Whether some groups have several rows, and those nearly always have one target."""
         groups, targets = groups[among].astype(np.uint64), self._targets[among]
-        n_groups = _count_distinct(groups)
-        n_differing = _count_distinct(groups + targets) - n_groups
+        n_groups = count_distinct(groups)
+        n_differing = count_distinct(groups + targets) - n_groups
         shares = np.unique(targets, return_counts=True)[1] / len(targets)
         n_by_chance = (1 - np.square(shares).sum()) * (len(groups) - n_groups)
         return bool(_AGREEMENT_FACTOR * n_differing < n_by_chance)
@@ -122,7 +121,7 @@ def _has_copies(rows: Rows, columns: list[int], team: Team) -> bool:
     features = np.append(_other_columns(rows.table, columns), columns)
     n_wanted = _FIRST_LOOK_VALUES // min(len(features), _MAX_HASHED_COLUMNS)
     sample = _Sample(rows, max(columns, key=rows.table.n_levels.item), n_wanted, team)
-    hashes = _hash_rows(rows.table.take(sample.own_rows), features, team)
+    hashes = hash_columns(rows.table.take(sample.own_rows), features, team)
     return sample.share_targets(rows.cluster.join(hashes))
 
 
@@ -133,8 +132,8 @@ def _are_copies(rows: Rows, column: int, hashes: _RowHashes, team: Team) -> bool
     if sample.are_oversampled(whole):
         return True
     distinct_rows, counts = sample.find_distinct(whole)
-    n_levels = _count_distinct(sample.levels)
-    are_identified = _count_distinct(others) >= _IDENTIFYING_SHARE * len(counts)
+    n_levels = count_distinct(sample.levels)
+    are_identified = count_distinct(others) >= _IDENTIFYING_SHARE * len(counts)
     if len(counts) > n_levels and not sample.share_targets(sample.levels, distinct_rows):
         # A level's rows differ in their targets, so a copy would tell more than the level does.
         return are_identified or len(counts) >= _AMPLE_DISTINCT_ROWS * n_levels
@@ -203,12 +202,3 @@ def _explained_share(values: np.ndarray, y: np.ndarray) -> float:
 def _other_columns(table: Table, columns: list[int]) -> np.ndarray:
     others = np.delete(np.arange(table.n_features), columns)
     return others[:: len(others) // _MAX_HASHED_COLUMNS + 1]
-
-
-def _hash_rows(table: Table, features: np.ndarray, team: Team) -> np.ndarray:
-    return hash_rows(Reader(table, features.astype(np.int32)), team)
-
-
-def _count_distinct(values: np.ndarray) -> int:
-    values = np.sort(values)
-    return len(values) - int(np.count_nonzero(values[1:] == values[:-1]))
