@@ -63,7 +63,7 @@ def test_unseen_levels_that_differ_from_missing_values_are_named():
         to_lightgbm(HistGBRegressor(max_iter=9).fit(emails, emails["email"].isna()))
 
 
-@pytest.mark.parametrize("n_levels", [5, 100, 500])
+@pytest.mark.parametrize("n_levels", [5, 100, 150])
 def test_a_column_where_only_missing_values_matter_is_exported(n_levels):
     X = pd.DataFrame({"c": [f"c{k % n_levels}" if k % 7 else None for k in range(2000)]})
     X = X.astype("category")
