@@ -13,6 +13,7 @@ from setuptools.command.build_ext import build_ext
 CORE = Path("gbdt_hist/_core")
 HEADER = CORE / "common/platform.h"
 CHECKED = os.environ.get("GBDT_HIST_BOUNDSCHECK") == "1"
+GENERATED = Path("build/checked" if CHECKED else "build/cython")
 IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 # Cython's memoryview support, compiled once rather than into every module.
 RUNTIME = "gbdt_hist._core._runtime"
@@ -50,7 +51,7 @@ def extension(name: str, source: Path, flags: list[str]) -> Extension:
         name,
         [source.as_posix()],
         include_dirs=[HEADER.parent.as_posix()],
-        depends=[HEADER.as_posix()],
+        depends=[HEADER.as_posix(), "setup.py"],
         extra_compile_args=COMPILE_FLAGS + flags,
     )
 
@@ -95,6 +96,10 @@ class BuildKernels(build_ext):
         self.copy_file(built, target)
 
     def copy_extensions_to_source(self) -> None:
+        # A module that is no longer built for an instruction set would hide its baseline build.
+        for name in X86_FLAGS:
+            for earlier in [*CORE.glob(f"**/{name}/{self.get_ext_filename('*')}")]:
+                earlier.unlink()
         for module in self.extensions:
             Path(*module.name.split(".")).parent.mkdir(exist_ok=True)
         super().copy_extensions_to_source()
@@ -102,9 +107,12 @@ class BuildKernels(build_ext):
 
 paths = {".".join(path.with_suffix("").parts): path for path in sorted(CORE.rglob("*.pyx"))}
 hot = {name for name, path in paths.items() if "hot_void" in path.read_text(encoding="utf-8")}
+generated = (GENERATED / CORE).glob("[!_]*.c")
 modules = cythonize(
     [extension(*each, []) for each in (paths | {RUNTIME: CORE / "_runtime.c"}).items()],
-    build_dir="build/checked" if CHECKED else "build/cython",
+    build_dir=GENERATED.as_posix(),
+    # Cython does not notice that its directives have changed.
+    force=any(os.path.getmtime(each) < os.path.getmtime(__file__) for each in generated),
     compiler_directives=DIRECTIVES,
     shared_utility_qualified_name=RUNTIME,
 )

@@ -6,7 +6,7 @@ PACKAGES=$WORK/python/Lib/site-packages
 
 install_packages wine wine64
 fetch_python win-64
-if [ ! -f "$WORK/ready" ]; then
+if [ ! "$WORK/ready" -nt "$1" ]; then
     wine wineboot --init && wine winecfg -v win10
     # From Python 3.12, `platform` asks WMI, which hangs under wine 8.
     rm -f "$WORK/python/DLLs/_wmi.pyd"

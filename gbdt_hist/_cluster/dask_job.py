@@ -33,7 +33,7 @@ _SUFFIXES = "", "_val"
 Slice = tuple[Any, int, int]
 
 
-class Partition(NamedTuple):
+class DaskPartition(NamedTuple):
     """A partition of X, with the same rows of every argument as a list of slices, or None."""
 
     X: Future
@@ -96,7 +96,7 @@ def _check_lazy(given: Sequence[Given]) -> None:
 
 def _partitions(
     client: Client, given: Given, blocks: dict[str, list[Future]], suffix: str
-) -> list[Partition]:
+) -> list[DaskPartition]:
     if given.X is None:
         return []
     lengths = client.gather(
@@ -119,7 +119,7 @@ def _partitions(
             check_length(name, suffix, length(values), n_rows)
             arguments.append([[(cut(values, a, b), 0, b - a)] for a, b in spans])
     return [
-        Partition(X, stop - start, own)
+        DaskPartition(X, stop - start, own)
         for X, (start, stop), *own in zip(blocks["X"], spans, *arguments, strict=True)
         if start < stop
     ]
@@ -149,7 +149,7 @@ def _slices(blocks: list[Future], ends: np.ndarray, start: int, stop: int) -> li
 
 
 def _assign_to_workers(
-    client: Client, sets: list[list[Partition]]
+    client: Client, sets: list[list[DaskPartition]]
 ) -> dict[str, list[dict[int, Any]]]:
     """Rows stay where they are. Of several copies, that of the least loaded worker is used."""
     holders = client.who_has([partition.X for each in sets for partition in each])

@@ -77,6 +77,7 @@ cdef void add_grid(FeatureEdges* feature, Py_ssize_t n_edges, uint8_t* starts) n
     grid.low = edges[1] if edges[0] == -INFINITY else edges[0]
     grid.high = edges[n_edges - 2] if edges[n_edges - 1] == INFINITY else edges[n_edges - 1]
     grid.offset = grid.high - grid.low
+    # Each attempt divides the offset by 16, which makes the cells near `low` finer.
     for attempt in range(8):
         grid.shift = 0
         while cell_of(grid, grid.high) >= <uint64_t>(CELLS_PER_EDGE * n_edges):

@@ -5,11 +5,12 @@ With the levels sorted by mean gradient, the best of all subsets is a prefix or 
     levels = [level for level in levels if count[level] >= min_level_count]
     levels.sort(key=lambda level: gradient[level] / (hessian[level] + smoothing))
     for order in (levels, reversed(levels)):
-        for n in range(1, max_left_levels + 1):
+        for n in range(1, min(max_left_levels, ceil(len(levels) / 2)) + 1):
             best = max(best, gain(left=order[:n]))
 
 The minimum count, the smoothing and the limit on n guard against overfitting many small levels.
-A feature with few levels is split one level against the rest instead.
+A feature with few levels is split one level against the rest instead. A feature's `LevelRule`
+(categorical_split.pxd) may change which levels are sorted, and what the split is charged for them.
 
 A level is a bin, and bin 0, the missing values, counts as a level. The cell of bin b is at
 `cells.words + b * stride`. A level's sort key is one int64, with its mean gradient in the high 32
@@ -148,6 +149,7 @@ cdef inline double unpenalised_score(Sums sums) noexcept nogil:
 
 cdef inline int64_t sort_key(Sums sums, double smoothing) noexcept nogil:
     """The high bits of a key: an integer that is ordered as the smoothed mean gradient."""
+    # The floor is half a quantized unit. It keeps a hessian of 0 from being divided by.
     cdef double mean = sums.gradient / max(sums.hessian + smoothing, 0.5)
     cdef int64_t size = <int64_t>as_bits(fabs(mean)) & ~BIN_MASK
     return -size if mean < 0 else size

@@ -16,7 +16,7 @@ from .._model.forest import Forest
 #: treated by itself.
 Finish = Callable[[np.ndarray], np.ndarray]
 
-#: Raw scores in a part, at max_rows. They take 512 kB, so the link function finds them in cache.
+#: Raw scores in a part, at most. They take 512 kB, so the link function finds them in cache.
 SCORES_AT_ONCE = 2**16
 # The time that a part may take. Ctrl-C is seen by the calling thread, which waits for the others.
 _MAX_PART_NANOSECONDS = 2e7

@@ -8,6 +8,7 @@ import numpy as np
 from .._input.declared import unmasked
 from .._input.schema import Schema
 
+# Unknown names that an error message lists, to keep it short.
 _MOST_SHOWN = 5
 
 
@@ -26,17 +27,17 @@ def read_monotone_signs(monotonic_cst: Any, schema: Schema) -> np.ndarray | None
                 f"{schema.n_features} features."
             )
     monotone_signs = np.zeros(schema.n_features)
-    for column, (key, trend) in zip(columns, given, strict=True):
-        if not isinstance(trend, Real) or trend not in (-1, 0, 1):
-            raise ValueError(f"monotonic_cst[{key!r}] must be either -1, 0 or 1. Got {trend!r}.")
-        if trend and column in schema.levels:
+    for column, (key, sign) in zip(columns, given, strict=True):
+        if not isinstance(sign, Real) or sign not in (-1, 0, 1):
+            raise ValueError(f"monotonic_cst[{key!r}] must be either -1, 0 or 1. Got {sign!r}.")
+        if sign and column in schema.levels:
             raise ValueError(
                 "Categorical features cannot have monotonic constraints, "
-                f"but monotonic_cst[{key!r}] is {trend}. If its levels have an order, pass it as "
+                f"but monotonic_cst[{key!r}] is {sign}. If its levels have an order, pass it as "
                 "an ordered pandas categorical or Arrow dictionary, or as numbers, and leave it "
                 "out of categorical_features."
             )
-        monotone_signs[column] = trend
+        monotone_signs[column] = sign
     return monotone_signs if monotone_signs.any() else None
 
 

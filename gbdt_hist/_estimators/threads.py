@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import joblib
 
-# Each further thread takes a smaller share of the work, and adds the same wait to every step. So
-# the useful threads grow as the root of the cells (rows times features times outputs), over this.
+# Each further thread takes a smaller share of the work, and adds the same wait to every job. So
+# the useful number of threads is sqrt(rows * features * outputs / this).
 _CELLS_FOR_ONE_THREAD = 4_000
 # The work that repays starting and joining one more thread for a single call.
 _NANOSECONDS_PER_THREAD = 150_000

@@ -45,9 +45,9 @@ def _replace(target: Path, content: bytes) -> None:
 
 def _copy_access(old: Path, new: Path) -> None:
     """Copy the mode, access control list, group and owner. Writing then renews the time."""
-    shutil.copystat(old, new)
     if sys.platform == "win32":
         return  # A new file there inherits its access from the folder.
+    shutil.copystat(old, new)
     status = old.stat()
     # Any member of the group may set that, but only root may give a file away.
     with suppress(OSError):

@@ -16,7 +16,7 @@ from .._core.objective.quantize import bound_sums
 from .losses import Loss
 from .rows import Rows
 
-# The L2 penalty initial_states at no more than this share of the total hessian, so that it cannot
+# The L2 penalty starts at no more than this share of the total hessian, so that it cannot
 # swamp a tiny table or a very rare class.
 _MAX_INITIAL_L2_SHARE = 0.5
 # On pure noise a split gains the dispersion times a chi-squared variable. This is a little more
@@ -26,7 +26,7 @@ _CHANCE_GAIN = 6.5
 # interactions of features that do nothing alone.
 _MIN_COST_SHARE = 0.5
 # With few events, gains have heavier tails than chi-squared, and a split costs the full gain.
-# At this many, such as claims, the cost is halfway between the two.
+# At this many events, such as claims, the cost is halfway between the two.
 _FEW_EVENTS = 100
 
 

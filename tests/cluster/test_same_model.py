@@ -91,7 +91,7 @@ def test_options(options):
     check(HistGBRegressor(**SMALL | options), *signal(12_000))
 
 
-def test_more_rows_than_a_narrow_cell_holds():
+def test_more_rows_than_a_low_precision_cell_holds():
     X, y = signal(300_000)
     together, _ = check(HistGBClassifier(**SMALL), X.astype(np.float32), y > 0)
     sent = sum(link.n_bytes for link in together.links)

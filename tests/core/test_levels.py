@@ -23,10 +23,10 @@ def test_the_split_is_the_best_run_from_either_end(n_levels, longest, l2):
     rival = np.isin(codes, runs[np.argmax(gains)]) & (np.arange(6000) % 40 > 0)
     gains.append(gain_of(gradient, hessian, rival, l2))
 
-    guards = {"cat_smooth": 0, "cat_l2": 0, "max_cat_threshold": longest, "max_cat_to_onehot": 0}
+    params = {"cat_smooth": 0, "cat_l2": 0, "max_cat_threshold": longest, "max_cat_to_onehot": 0}
     X = np.column_stack([codes, rival])
     tree, _ = grow_tree(
-        X, gradient, hessian, [0], max_leaves=2, min_samples_leaf=1, l2=l2, **guards
+        X, gradient, hessian, [0], max_leaves=2, min_samples_leaf=1, l2=l2, **params
     )
 
     assert tree.splits["gain"][0] == pytest.approx(max(gains), rel=1e-7)

@@ -1,4 +1,4 @@
-"""The narrow cells must cost no accuracy against the wide ones, which are exact."""
+"""Low precision must cost no accuracy against high precision, which is exact."""
 
 import numpy as np
 import pytest
@@ -78,7 +78,7 @@ def test_awkward_gradients_cost_no_accuracy(estimator, spoil, n_rows, monkeypatc
 
 
 @pytest.mark.parametrize("n_rows", [20_000, 70_000])
-def test_ordinary_data_takes_the_narrow_cells(n_rows, monkeypatch):
+def test_ordinary_data_takes_low_precision(n_rows, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, 5))
     y = signal(X) + rng.logistic(size=n_rows)

@@ -31,8 +31,8 @@ def test_monotone_with_any_loss_missing_values_and_sampling(task, n_rows, sampli
         l1_regularization=0.01,
         **sampling,
     )
-    for column, trend in enumerate([1, 1, -1, -1]):
-        assert (trend * np.diff(along(model, data.X[:100], column), axis=0) >= 0).all()
+    for column, sign in enumerate([1, 1, -1, -1]):
+        assert (sign * np.diff(along(model, data.X[:100], column), axis=0) >= 0).all()
     assert np.ptp(along(model, data.X[:100], 0), axis=0).max() > 1
 
 

@@ -1,4 +1,4 @@
-"""The penalty that fades, small tables, calibrated quantiles, and max_iter="auto"."""
+"""The penalty that decays, small tables, calibrated quantiles, and max_iter="auto"."""
 
 import numpy as np
 import pytest

@@ -19,7 +19,7 @@ from libc.stdint cimport int64_t, uint64_t
 from .platform cimport as_double
 
 cdef enum:
-    MAX_PLANES = 3
+    MAX_PLANES = 3  # a word each for the gradient, the hessian and the count
 
 
 cdef struct Field:

@@ -17,7 +17,7 @@ cdef enum:
     MAX_OPEN = 128
 
 
-cdef struct Rows:
+cdef struct NonzeroRows:
     const int32_t* rows
     Py_ssize_t n_rows
 
@@ -27,7 +27,7 @@ cdef class Bundler:
     cdef int64_t[MAX_OPEN] n_free, budgets
     cdef Py_ssize_t n_rows, budget, n_bundles, latest
 
-    cdef Py_ssize_t add(self, Rows feature) noexcept nogil:
+    cdef Py_ssize_t add(self, NonzeroRows feature) noexcept nogil:
         """Put a feature in the first bundle that has room for it, or else in a new one."""
         cdef Py_ssize_t bundle
         # The columns of a one-hot variable tend to be neighbours, so try the last bundle first.
@@ -43,7 +43,7 @@ cdef class Bundler:
         self.n_bundles += 1
         return self.latest
 
-    cdef bint try_to_add(self, Py_ssize_t bundle, Rows feature) noexcept nogil:
+    cdef bint try_to_add(self, Py_ssize_t bundle, NonzeroRows feature) noexcept nogil:
         cdef Py_ssize_t i, n_conflicts = 0, index = bundle % MAX_OPEN
         cdef uint64_t* taken = &self.taken[index, 0]
         # A feature loses at most half of its values, or the budget could swallow a rare one whole.
@@ -74,7 +74,7 @@ def find_bundles(const int64_t[::1] offsets, const int32_t[::1] rows, const Py_s
         for i in range(order.shape[0]):
             feature = order[i]
             bundles[feature] = bundler.add(
-                Rows(&rows[0] + offsets[feature], offsets[feature + 1] - offsets[feature])
+                NonzeroRows(&rows[0] + offsets[feature], offsets[feature + 1] - offsets[feature])
             )
     return bundles.base
 

@@ -5,6 +5,7 @@ Neither raises an error. Input that they decline goes to the general reader, whi
 
 import numpy as np
 
+cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
@@ -43,8 +44,10 @@ def floats_from_lists(rows, Py_ssize_t width):
     cdef double* out = <double*>address_of(matrix)
     for i in range(len(matrix)):
         row = rows[i]
-        if not has_width(row, width) or not read_row(row, out + i * width):
-            return None
+        # Where there is no GIL, another thread could resize the row while it is read.
+        with cython.critical_section(row):
+            if not has_width(row, width) or not read_row(row, out + i * width):
+                return None
     return matrix
 
 

@@ -67,7 +67,7 @@ cdef class BatchForest:
         cdef Py_ssize_t tree, k, first, n_splits, n_leaves = trees.leaves.shape[0]
         cdef ByteTest test
         self.trees, self.binner = trees, binner
-        # A blank split reached each tree. A blank tree follows the last; its -0.0 changes no sum.
+        # A blank split ends each tree. A blank tree follows the last; its -0.0 changes no sum.
         self.splits = np.zeros(n_leaves + 1, BYTE_SPLIT)
         self.values = np.full(n_leaves + 1, -0.0)
         for k in range(n_leaves):

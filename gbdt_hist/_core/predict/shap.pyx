@@ -35,7 +35,7 @@ from ..common.tree import sums_below
 cdef enum:
     # Quadrature points that one pass takes side by side: one AVX-512 vector of doubles.
     POINTS = 8
-    # Rows in a task, at most. They share the work of `prepare` for tree_pass tree.
+    # Rows in a task, at most. They share the work of `prepare` for one tree.
     BLOCK_ROWS = 64
     # Splits times rows in a task: few enough that Ctrl-C is soon seen.
     TASK_SIZE = 500_000

@@ -24,7 +24,7 @@ _MIN_SMALL_ROWS = 20
 # Up to this many small levels with an effect all take part in Fisher splits. More cost time.
 _MAX_SMALL_LEVELS = 255
 # Every tree scans all statistics, so beyond this many outputs they are those of groups of outputs.
-_MAX_OUTPUTS = 32
+_MAX_UNGROUPED_OUTPUTS = 32
 # Gradients are rounded to whole numbers whose sizes add up to this. Below 2**53, such sums are
 # exact in any order.
 _QUANTIZED_TOTAL = 2.0**51
@@ -96,7 +96,7 @@ def encode_levels(
     row_hessian = _QUANTIZED_TOTAL / rows.total_weight
     for pair in (
         with_noise_recorded()
-        if n_outputs <= _MAX_OUTPUTS
+        if n_outputs <= _MAX_UNGROUPED_OUTPUTS
         else _sum_by_output_group(with_noise_recorded(), n_outputs, rows)
     ):
         gradient, hessian = (_quantize(each, rows.cluster) for each in pair)

@@ -1,7 +1,7 @@
 """Ranks the levels of a column by ordered target statistics (Prokhorenkova et al., 2018).
 
 A hash puts the rows in a random order, which is cut into blocks. A training row's statistic is the
-Newton step of its level on the earlier blocks own_rank, so it knows nothing of the row's own
+Newton step of its level on the earlier blocks alone, so it knows nothing of the row's own
 target. The model keeps each level's step on all blocks. Both are cut into the same ranks, so a
 split of the derived column is a threshold on a ranking of the levels, as tree.pxd describes.
 
