@@ -18,6 +18,7 @@ if [ ! "$WORK/ready" -nt "$1" ]; then
     install_wheels "$PACKAGES" --platform win_amd64 -r "$WORK/requirements.txt" colorama tzdata
     touch "$WORK/ready"
 fi
+cp platforms/wine_sitecustomize.py "$PACKAGES/sitecustomize.py"
 shift
 
 rm -rf "$WORK/dist" "$WORK/build/lib" "$PACKAGES"/gbdt_hist*
