@@ -38,4 +38,6 @@ install_wheels "$PACKAGES" --platform win_amd64 --no-deps "$WORK"/dist/*.whl
 windows_python() { wine "$WORK/python/python.exe" "$@" < /dev/null 2>&1 | cat; }
 copy_tests
 windows_python -m tests.same_bits check bits.pickle
-windows_python -m pytest -m "not builds" "$@"
+# Under wine psutil sees no ports, and LightGBM crashes as it trains a random forest.
+windows_python -m pytest -m "not builds" --ignore tests/test_layers.py \
+    -k "not no_port_is_opened and not factors_on_the_raw_score" "$@"

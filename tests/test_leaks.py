@@ -17,8 +17,8 @@ FRAME = pd.DataFrame({"size": X[:, 0], "shop": [f"shop {row % 50}" for row in ra
 SMALL = {"max_iter": 2, "n_jobs": 2}
 
 
-def concave_after_a_round(y, raw):
-    return raw - y, 1.0 if np.ptp(raw) == 0 else -1.0
+def too_short_after_a_round(y, raw):
+    return raw - y, 1.0 if np.ptp(raw - y) == np.ptp(y) else np.ones(3)
 
 
 def use_in_every_way():
@@ -26,8 +26,8 @@ def use_in_every_way():
         problem(task, 400).fit(**SMALL, early_stopping=True).shap_values(X[:5])
     HistGBRegressor(**SMALL, goss_a=0.2).fit(sparse.csr_array(X * (X > 1)), Y).predict(X)
     HistGBRegressor(**SMALL).fit(FRAME, Y).predict([{"size": 1.0, "shop": "shop 7"}])
-    with pytest.raises(ValueError, match="hessian"):
-        HistGBRegressor(concave_after_a_round, **SMALL).fit(X, Y)
+    with pytest.raises(ValueError, match="arrays of y's shape"):
+        HistGBRegressor(too_short_after_a_round, **SMALL).fit(X, Y)
     with pytest.raises(ZeroDivisionError):
         HistGBRegressor(scoring=lambda *_: 1 / 0, **SMALL).fit(X, Y, X_val=X, y_val=Y)
 

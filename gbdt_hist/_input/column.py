@@ -136,7 +136,8 @@ def plain_numbers(array: np.ndarray) -> np.ndarray:
     if dtype.char in "eg":
         dtype = np.dtype(np.float32 if dtype.char == "e" else np.float64)
     if array.dtype == dtype and array.flags.aligned:
-        return array
+        # On Windows and Apple's processors, longdouble is float64 under another name.
+        return array.view(dtype) if array.dtype.char == "g" else array
     with np.errstate(over="ignore"):
         return array.astype(dtype)
 

@@ -415,6 +415,7 @@ def protocols():
 
 def test_tls_stays_encrypted(tmp_path):
     with local_client(2, security=self_signed(tmp_path), protocol="tls") as client:
+        client.wait_for_workers(2)
         with endless_fit(client):
             assert list(client.run(protocols).values()) == [["tls"], ["tls"]]
         fit_and_compare(client)

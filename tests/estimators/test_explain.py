@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 import numpy as np
 import pandas as pd
@@ -84,6 +85,7 @@ def test_sparse_rows_are_explained_as_dense_ones():
     assert_array_equal(model.shap_values(X), model.shap_values(X.toarray()))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="NumPy raises a MemoryError there")
 def test_a_result_beyond_the_memory_is_refused():
     X = sparse.eye_array(20_000, format="csr")
     model = HistGBRegressor(max_iter=1).fit(X[:50], np.arange(50))

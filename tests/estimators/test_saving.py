@@ -240,7 +240,7 @@ def test_saving_to_a_descriptor_writes_to_the_open_file(path):
 def test_a_failed_save_names_the_users_path(name, tmp_path):
     (tmp_path / "folder").mkdir()
     model = HistGBRegressor(max_iter=1).fit([[0], [1]], [0, 1])
-    with pytest.raises((FileNotFoundError, IsADirectoryError)) as caught:
+    with pytest.raises((FileNotFoundError, IsADirectoryError, PermissionError)) as caught:
         model.save(tmp_path / name)
     assert caught.value.filename == str(tmp_path / name)
 

@@ -116,6 +116,7 @@ def test_many_threads_share_a_model_from_its_first_use(model):
         np.testing.assert_array_equal(result, expected[: len(result)])
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
 def test_a_forked_child_predicts_on_threads(model):
     expected = model.predict_proba(MANY)
     child = multiprocessing.get_context("fork").Process(
