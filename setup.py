@@ -26,8 +26,6 @@ COMPILE_FLAGS = [
     # These let loops with comparisons and square roots vectorise; they change no result.
     "-fno-math-errno",
     "-fno-trapping-math",
-    # A kernel passes constants to an inline function to get a loop for each. clang needs telling.
-    "-DCYTHON_INLINE=inline __attribute__((always_inline, unused))",
 ]
 
 # By the subfolder that _core/dispatch looks in. Before gcc 11, -march has no names for these.

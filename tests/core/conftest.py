@@ -26,7 +26,12 @@ def probe():
         extension,
         build_dir=BUILD,
         include_path=[str(ROOT)],
-        compiler_directives={"language_level": 3, "auto_pickle": False, "cdivision": True},
+        compiler_directives={
+            "language_level": 3,
+            "auto_pickle": False,
+            "cdivision": True,
+            "freethreading_compatible": True,
+        },
         shared_utility_qualified_name="gbdt_hist._core._runtime",
     )
     options = {"build_ext": {"build_lib": BUILD, "build_temp": BUILD}}

@@ -15,6 +15,13 @@
    instruction set. A kernel stays a function of its own, so that its machine code can be found. */
 #define HOT_VOID __attribute__((flatten, noinline)) void
 
+/* A kernel passes constants to an inline function to get a loop for each. clang's flatten reaches
+   only the calls that the kernel itself makes. */
+#if defined(__clang__)
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline, unused))
+#endif
+
 #if defined(_WIN32)
 /* windows.h would define hundreds of macros. */
 __declspec(dllimport) unsigned long long __stdcall GetTickCount64(void);
