@@ -2,6 +2,7 @@
 
 import re
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -75,6 +76,8 @@ def test_examples_run(path, tmp_path, monkeypatch):
     vars(script).update(readers_data())
     with sklearn.config_context():
         for example in examples(path):
+            if "sklearn.callback" in example and not find_spec("sklearn.callback"):
+                continue
             exec(compile(example, path.name, "exec"), vars(script))
 
 

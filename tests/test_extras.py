@@ -23,8 +23,10 @@ USES = {
 
 def test_importing_and_fitting_load_nothing_optional():
     script = """
-import sys
-import sklearn.callback, sklearn.metrics  # They load pandas and rich where those are installed.
+import contextlib, sys
+import sklearn.metrics  # It loads pandas where that is installed, as callbacks load rich.
+with contextlib.suppress(ImportError):
+    import sklearn.callback
 before = set(sys.modules)
 from gbdt_hist import HistGBClassifier, export, mpi, plotting
 HistGBClassifier().fit([["a", 1.0], [None, 2.0]], ["no", "yes"]).predict([["a", None]])
@@ -34,6 +36,20 @@ print(*{name.partition(".")[0] for name in sys.modules.keys() - before} - sys.st
     assert "gbdt_hist" in loaded
     packages = {name for name in loaded if not name.startswith("_")}  # Cython adds some of those.
     assert packages <= {"gbdt_hist", "joblib", "narwhals", "numpy", "scipy", "sklearn"}
+
+
+def test_only_callbacks_need_a_recent_scikit_learn():
+    script = """
+import sys
+import sklearn.model_selection
+sys.modules["sklearn.callback"] = None
+from gbdt_hist import HistGBRegressor
+print(HistGBRegressor(max_iter=3).fit([[0], [1]] * 30, [0, 1] * 30).n_iter_)
+HistGBRegressor().set_callbacks()
+"""
+    result = subprocess.run([sys.executable, "-c", script], text=True, capture_output=True)
+    assert result.stdout.split() == ["3"]
+    assert "ImportError: Callbacks need scikit-learn 1.9" in result.stderr
 
 
 @pytest.mark.parametrize("extra", USES)

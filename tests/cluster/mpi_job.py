@@ -14,7 +14,6 @@ from mpi4py import MPI
 from gbdt_hist import HistGBClassifier, HistGBRegressor, mpi
 from gbdt_hist._cluster import mpi_link
 from tests.cluster.threads import assert_same_model
-from tests.estimators.test_stopping import Pruner
 from tests.problems import problem, signal
 
 WORLD = MPI.COMM_WORLD
@@ -84,6 +83,8 @@ def interrupted():
 
 
 def stopped_by_one_rank():
+    from tests.estimators.test_callbacks import Pruner  # It needs scikit-learn 1.9.
+
     model = HistGBRegressor()
     if WORLD.rank == 2:
         model.set_callbacks(Pruner())

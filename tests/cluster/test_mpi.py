@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ SCENARIOS = [
     "interrupted",
     "two_fits_at_once",
     "foreign_message",
-    "stopped_by_one_rank",
+    *(["stopped_by_one_rank"] if find_spec("sklearn.callback") else []),
     "messages_in_pieces",
     "cpu_quota",
     "models",

@@ -147,7 +147,7 @@ def test_sparse_arrays_at_odd_addresses_are_copied():
 @pytest.mark.parametrize("threads", [2, 5])
 def test_sparse_features_in_several_blocks_give_the_same_model(threads):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((4000, 900), density=0.03, format="csr", rng=rng)
+    X = sparse.random_array((4000, 900), density=0.03, format="csr", random_state=rng)
     y = X @ rng.normal(size=900)
     with Team(threads) as team:
         schema, table = learn_schema(X, None)

@@ -15,7 +15,7 @@ from gbdt_hist._core.data.reader import Reader
 from gbdt_hist._core.data.sparse_binning import by_feature
 from gbdt_hist._input.table import Table
 
-X = sparse.random_array((4000, 60), density=0.1, format="csr", rng=0)
+X = sparse.random_array((4000, 60), density=0.1, format="csr", random_state=0)
 Y = X[:, :9].sum(axis=1)
 
 

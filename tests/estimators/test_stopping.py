@@ -1,10 +1,9 @@
-"""Early stopping, warm starts, callbacks and the progress bar."""
+"""Early stopping, warm starts and the progress bar."""
 
 import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.callback import FitCallback
 from sklearn.metrics import get_scorer, log_loss, mean_squared_error, r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -311,37 +310,6 @@ def test_refused_warm_start_keeps_the_model(changes, message):
     with pytest.raises(ValueError, match=message):
         model.set_params(**changes).fit(X, np.abs(Y))
     assert_array_equal(model.predict(X), before)
-
-
-class Pruner(FitCallback):
-    """Records each round's predictions, and stops the fit after the third."""
-
-    def setup(self, estimator, context):
-        self.predictions, self.is_done = [], False
-
-    def teardown(self, estimator, context):
-        self.is_done = True
-
-    def on_fit_task_end(self, estimator, context, *, X=None, fitted_estimator=None):
-        if context.task_name == "round":
-            self.predictions.append(fitted_estimator.predict(X))
-        return len(self.predictions) == 3
-
-
-def test_callback_sees_each_round_and_can_stop_the_fit():
-    pruner = Pruner()
-    model = HistGBRegressor().set_callbacks(pruner).fit(X, Y)
-    assert pruner.is_done
-    assert model.n_iter_ == 3
-    assert_array_equal(pruner.predictions, list(model.staged_predict(X)))
-
-
-@pytest.mark.parametrize("is_routed", [False, True])
-def test_a_callback_is_no_obstacle_to_further_arguments(is_routed):
-    with sklearn.config_context(enable_metadata_routing=is_routed):
-        model = HistGBRegressor().set_callbacks(Pruner())
-        model.fit(X, Y, np.abs(Y), offset=X[:, 0], X_val=X, y_val=Y, offset_val=X[:, 0])
-    assert model.n_iter_ == 3
 
 
 def test_progress_bar_shows_the_validation_score(capsys):
