@@ -11,6 +11,8 @@ import numpy as np
 from dask.delayed import Delayed
 from narwhals.dependencies import get_pandas
 
+from .containers import length
+
 # The tasks that write a shuffle on disk have keys like ("shuffle-partition-1f0c", 3).
 _DISK_WRITES = "shuffle-partition-"
 # The names of the tasks that each give one partition of a shuffle, a merge or a sort.
@@ -24,14 +26,25 @@ def blocks_in_step(arguments: dict[str, Any], suffix: str = "") -> dict[str, lis
     for name in lazy if "X" in lazy else ():
         own, of_x = _shuffles(blocks[name]), _shuffles(blocks["X"])
         has_array = any(isinstance(lazy[each], dask.array.Array) for each in ("X", name))
+        message = (
+            f"X{suffix} and {name}{suffix} come from different shuffles, merges or sorts, so "
+            "their rows may be in different orders. Call persist() on the whole frame, and "
+            "take both from the result."
+        )
         # A frame's features may take shuffles of their own, which its index then undoes.
         if own - of_x or (has_array and of_x - own):
-            raise ValueError(
-                f"X{suffix} and {name}{suffix} come from different shuffles, merges or sorts, so "
-                "their rows may be in different orders. Call persist() on the whole frame, and "
-                "take both from the result."
-            )
+            raise ValueError(message)
+        # Two sorts by one key may cut their partitions elsewhere, and so order ties otherwise.
+        if own and has_array and name != "X" and len(blocks[name]) == len(blocks["X"]):
+            pairs = zip(blocks[name], blocks["X"], strict=True)
+            blocks[name] = [dask.delayed(_of_equal_length)(*pair, message) for pair in pairs]
     return blocks
+
+
+def _of_equal_length(block: Any, other: Any, message: str) -> Any:
+    if length(block) != length(other):
+        raise ValueError(message)
+    return block
 
 
 def _shuffles(blocks: list[Delayed]) -> set[tuple[str, int]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
+from narwhals.dependencies import get_pyarrow
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing, indexable  # The first is public, for all its name.
 
@@ -163,4 +164,10 @@ def _works(evaluate: Callable[[], float]) -> bool:
 
 
 def _take(X: Any, rows: np.ndarray | None) -> Any:
-    return X if rows is None else _safe_indexing(indexable(X)[0], rows)
+    if rows is None:
+        return X
+    # scikit-learn 1.6 cannot index Arrow's tables.
+    arrow = get_pyarrow()
+    if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
+        return X.take(rows)
+    return _safe_indexing(indexable(X)[0], rows)

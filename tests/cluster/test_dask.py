@@ -178,6 +178,8 @@ REORDER = {
 def test_rows_stay_in_step_when_they_are_reordered(client, tmp_path, how, method, as_arrays):
     table = table_to_reorder()
     lazy = dd.from_pandas(table, 6)
+    if how == "sort" and dask.__version__ < "2026":
+        pytest.skip("Dask cuts the sort of each array at other keys, which is refused.")
     if method == "p2p":
         # Dask joins the files into larger partitions the fewer columns it reads.
         lazy.to_parquet(tmp_path)
@@ -205,6 +207,11 @@ def test_rows_that_cannot_be_paired_are_refused(client):
     lazy, model = dd.from_pandas(table, 6), DaskHistGBRegressor(**SMALL).fit(da.from_array(X), Y)
     first, second = (lazy.shuffle("key", npartitions=n) for n in (3, 4))
     apart = [dd.from_pandas(table.sample(frac=1, random_state=n), 1, sort=False) for n in (0, 1)]
+    for method in model.score, clone(model).fit:
+        with pytest.raises(ValueError, match="X and y come from different shuffles"):
+            method(first[COLUMNS].values, second["y"].values)
+    cuts = [0, 10, 96], [0, 50, 96]
+    first, second = (lazy.set_index("key", divisions=keys) for keys in cuts)
     for method in model.score, clone(model).fit:
         with pytest.raises(ValueError, match="X and y come from different shuffles"):
             method(first[COLUMNS].values, second["y"].values)

@@ -187,6 +187,7 @@ def test_workers_agree_on_a_notation_that_only_one_can_see():
     assert_same_model(on_threads, model.fit(X, y))
 
 
+@pytest.mark.skipif(not hasattr(pa, "uuid"), reason="pyarrow 18 added the type.")
 def test_uuids_are_the_levels_that_their_text_is():
     ids = [uuid.UUID(int=value) for value in (7, 3)]
     schema, _ = learn_schema(frame([*ids, None]))
