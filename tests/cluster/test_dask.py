@@ -364,11 +364,10 @@ def test_a_fit_ends_with_its_client(client):
     with Client(client.scheduler.address, set_as_default=False) as other:
         model = DaskHistGBRegressor(client=other, max_iter=10**7)
         fit = partial(pytest.raises, Exception, model.fit, spread(other, X), Y)
-        thread = threading.Thread(target=fit)
-        thread.start()
+        # Dask may never answer a call that is under way as its client closes.
+        threading.Thread(target=fit, daemon=True).start()
         wait_until(lambda: sum(client.run(count_connections).values()) == 2)
     wait_until(lambda: not any(client.run(count_fits).values()))
-    thread.join()
 
 
 def listening():
