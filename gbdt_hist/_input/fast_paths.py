@@ -27,7 +27,8 @@ def read_fast(schema: Schema, X: Any, team: Team | None = None) -> Table | None:
     """X as a table, or None if no fast path applies. A team checks a CSR matrix sooner."""
     kind, shape = type(X), schema.plain_shape
     if kind is np.ndarray:
-        if X.dtype not in VALUE_TYPES or not X.flags.aligned:
+        # Where longdouble equals float64, as on Windows, the general reader renames it.
+        if X.dtype not in VALUE_TYPES or X.dtype.char == "g" or not X.flags.aligned:
             return None
         return _as_table(schema, X) if X.shape[1:] == shape else _read_short_array(schema, X)
     if kind in _CSR:

@@ -57,7 +57,7 @@ def assert_fit_for_kernels(table):
         assert type(array) is np.ndarray
         assert array.dtype.isnative
         assert array.flags.aligned
-        assert array.dtype.kind in "biu" or array.dtype in (np.float32, np.float64)
+        assert array.dtype.kind in "biu" or array.dtype.char in "fd"
 
 
 @pytest.mark.parametrize("container", MATRICES)
