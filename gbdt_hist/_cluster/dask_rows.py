@@ -23,8 +23,11 @@ def blocks_in_step(arguments: dict[str, Any], suffix: str = "") -> dict[str, lis
     """By name, the blocks of the lazy arguments, X among them. Compute them in one graph."""
     lazy = {name: each for name, each in arguments.items() if dask.is_dask_collection(each)}
     blocks = {name: _blocks_of(each) for name, each in lazy.items()}
-    for name in lazy if "X" in lazy else ():
-        own, of_x = _shuffles(blocks[name]), _shuffles(blocks["X"])
+    if "X" not in lazy:
+        return blocks
+    of_x = _shuffles(blocks["X"])
+    for name in (name for name in lazy if name != "X"):
+        own = _shuffles(blocks[name])
         has_array = any(isinstance(lazy[each], dask.array.Array) for each in ("X", name))
         message = (
             f"X{suffix} and {name}{suffix} come from different shuffles, merges or sorts, so "
@@ -35,7 +38,7 @@ def blocks_in_step(arguments: dict[str, Any], suffix: str = "") -> dict[str, lis
         if own - of_x or (has_array and of_x - own):
             raise ValueError(message)
         # Two sorts by one key may cut their partitions elsewhere, and so order ties otherwise.
-        if own and has_array and name != "X" and len(blocks[name]) == len(blocks["X"]):
+        if own and has_array and len(blocks[name]) == len(blocks["X"]):
             pairs = zip(blocks[name], blocks["X"], strict=True)
             blocks[name] = [dask.delayed(_of_equal_length)(*pair, message) for pair in pairs]
     return blocks
