@@ -54,7 +54,7 @@ def predict_stages(
 
     def predict_rounds(first: int, stop: int) -> np.ndarray:
         results = _blank_results(finish, forest.n_outputs, stop - first, slices.n_rows)
-        trees = forest.rounds(first, stop).one_output_per_tree()
+        trees = forest.rounds(first, stop).as_one_round()
 
         def predict(rows: slice, table: Table) -> None:
             if first == 0:
@@ -73,7 +73,7 @@ def predict_stages(
 
 def _add_rounds(trees: Forest, table: Table, scores: np.ndarray) -> np.ndarray:
     """Add to `scores`, which is outputs by rows. Returns rounds by rows by outputs."""
-    values = np.full((trees.n_trees, table.n_rows), -0.0)  # Adding to -0.0 keeps every bit.
+    values = np.full((trees.n_outputs, table.n_rows), -0.0)  # Adding to -0.0 keeps every bit.
     trees.add_scores(table, values.T, Team(1))
     stages, last = values.reshape(-1, *scores.shape), scores
     for stage in stages:

@@ -54,7 +54,7 @@ class FittedMixin(SavingMixin):
 
     @property
     def n_trees_per_iteration_(self) -> int:
-        return self._model.forest.n_outputs
+        return self._model.forest.trees_per_round
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

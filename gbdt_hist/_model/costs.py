@@ -20,6 +20,8 @@ _BLOCK, _BLOCK_SPLIT, _BLOCK_TREE, _BLOCK_FEATURE = 1500, 0.6, 6, 25
 _ROW_SPLIT, _ROW_TREE, _ROW_FEATURE = 0.008, 0.4, 0.8
 # Deep traversal, per row: for each split that the row passes.
 _DEEP_SPLIT = 1.5
+# Either kernel, per row: for each term of a linear leaf, or further value of a vector.
+_ADDEND = 0.3
 # Reading input into a table and starting a job, which a DirectPredictor skips.
 _SET_UP = 1500
 
@@ -34,7 +36,9 @@ class Costs:
     max_direct_rows: int
 
 
-def estimate_costs(splits: np.ndarray, split_offsets: np.ndarray, n_features: int) -> Costs:
+def estimate_costs(
+    splits: np.ndarray, split_offsets: np.ndarray, n_features: int, n_addends: float
+) -> Costs:
     """For a forest that uses `n_features`, on rows like those that it was fitted on."""
     sizes = np.diff(split_offsets)
     roots, counts = split_offsets[:-1].repeat(sizes), splits["count"] + 1.0
@@ -48,7 +52,7 @@ def estimate_costs(splits: np.ndarray, split_offsets: np.ndarray, n_features: in
     sparse = _ROW_SPLIT * n_batched + _ROW_TREE * n_trees + _DEEP_SPLIT * shares[is_deep].sum()
     dense = sparse + _ROW_FEATURE * n_features
     return Costs(
-        row_nanoseconds=1 + float(min(traversal, dense)),
+        row_nanoseconds=1 + float(min(traversal, dense)) + _ADDEND * n_addends,
         max_traversed_rows=_break_even(block, traversal - dense),
         max_traversed_sparse_rows=_break_even(block, traversal - sparse),
         max_direct_rows=_break_even(block + _SET_UP, traversal - dense),

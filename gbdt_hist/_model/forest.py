@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.common.threads import Team
-from .._core.common.tree import LEAF, NO_RANKS, SPLIT, Tree
+from .._core.common.tree import LEAF, NO_RANKS, SPLIT, TERM, Tree
 from .._core.predict.batch_predict import BatchForest
 from .._core.predict.forest_view import ForestView
 from .._core.predict.shap import Explainer
@@ -26,7 +26,10 @@ _MIN_PAIRS_FOR_BATCH = 2**14
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Tree `t` adds to output `t % n_outputs`. The fields of a tree are described in tree.pxd."""
+    """Each round's trees add to the outputs in order, `leaf_width` outputs for each tree.
+
+    The fields of a tree are described in tree.pxd.
+    """
 
     #: Per output, the raw score before any tree.
     base_score: np.ndarray
@@ -37,19 +40,27 @@ class Forest:
     split_offsets: np.ndarray
     level_offsets: np.ndarray
     ranks: np.ndarray
+    #: Leaves by outputs if the outputs share their trees, and otherwise None.
+    vectors: np.ndarray | None
+    terms: np.ndarray
+    term_offsets: np.ndarray
 
     @classmethod
     def from_trees(
         cls, base_score: np.ndarray, trees: Sequence[Tree], ranks: np.ndarray = NO_RANKS
     ) -> "Forest":
+        vectors = [tree.vectors for tree in trees if tree.vectors is not None]
         return cls(
             base_score=base_score,
             splits=_join([tree.splits for tree in trees], SPLIT),
             leaves=_join([tree.leaves for tree in trees], LEAF),
             levels=_join([tree.levels for tree in trees], np.dtype(np.int32)),
-            split_offsets=np.cumsum([0, *(len(tree.splits) for tree in trees)], dtype=np.int64),
-            level_offsets=np.cumsum([0, *(len(tree.levels) for tree in trees)], dtype=np.int64),
+            split_offsets=_offsets([tree.splits for tree in trees]),
+            level_offsets=_offsets([tree.levels for tree in trees]),
             ranks=ranks,
+            vectors=np.concatenate(vectors) if vectors else None,
+            terms=_join([tree.terms for tree in trees], TERM),
+            term_offsets=_offsets([tree.terms for tree in trees]),
         )
 
     @property
@@ -61,8 +72,22 @@ class Forest:
         return len(self.split_offsets) - 1
 
     @property
+    def leaf_width(self) -> int:
+        """The outputs that one tree adds to."""
+        return 1 if self.vectors is None else self.vectors.shape[1]
+
+    @property
+    def trees_per_round(self) -> int:
+        return self.n_outputs // self.leaf_width
+
+    @property
     def n_rounds(self) -> int:
-        return self.n_trees // self.n_outputs
+        return self.n_trees // self.trees_per_round
+
+    @property
+    def values(self) -> np.ndarray:
+        """Leaves by `leaf_width`: what each leaf adds, apart from its terms."""
+        return self.leaves["value"][:, None] if self.vectors is None else self.vectors
 
     @lazy
     def row_nanoseconds(self) -> float:
@@ -71,11 +96,14 @@ class Forest:
 
     def tree(self, index: int) -> Tree:
         start, stop = self.split_offsets[index : index + 2]
+        leaves = slice(start + index, stop + index + 1)
         return Tree(
             self.splits[start:stop],
-            self.leaves[start + index : stop + index + 1],
+            self.leaves[leaves],
             self.levels[self.level_offsets[index] : self.level_offsets[index + 1]],
             self.ranks,
+            None if self.vectors is None else self.vectors[leaves],
+            self.terms[self.term_offsets[index] : self.term_offsets[index + 1]],
         )
 
     def split_trees(self) -> np.ndarray:
@@ -85,6 +113,11 @@ class Forest:
     def leaf_trees(self) -> np.ndarray:
         """Per leaf, its tree."""
         return np.repeat(np.arange(self.n_trees), np.diff(self.split_offsets) + 1)
+
+    def term_leaves(self) -> np.ndarray:
+        """Per term, its leaf among those of the whole forest."""
+        first_leaves = self.split_offsets[:-1] + np.arange(self.n_trees)
+        return first_leaves.repeat(np.diff(self.term_offsets)) + self.terms["leaf"]
 
     def listed_levels(self, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The level codes that the chosen splits list, split after split."""
@@ -98,20 +131,33 @@ class Forest:
 
     def rounds(self, start: int, stop: int) -> "Forest":
         """The trees of some rounds, with the same base score and without a copy."""
-        first, last = start * self.n_outputs, stop * self.n_outputs
+        first, last = start * self.trees_per_round, stop * self.trees_per_round
         splits, levels = self.split_offsets[first : last + 1], self.level_offsets[first : last + 1]
+        leaves = slice(splits[0] + first, splits[-1] + last)
+        terms = self.term_offsets[first : last + 1]
         return replace(
             self,
             splits=self.splits[splits[0] : splits[-1]],
-            leaves=self.leaves[splits[0] + first : splits[-1] + last],
+            leaves=self.leaves[leaves],
             levels=self.levels[levels[0] : levels[-1]],
             split_offsets=splits - splits[0],
             level_offsets=levels - levels[0],
+            vectors=None if self.vectors is None else self.vectors[leaves],
+            terms=self.terms[terms[0] : terms[-1]],
+            term_offsets=terms - terms[0],
         )
 
-    def one_output_per_tree(self) -> "Forest":
-        """The same trees as a single round, so that each has an output of its own."""
-        return replace(self, base_score=np.zeros(self.n_trees))
+    def as_one_round(self) -> "Forest":
+        """The same trees as a single round, so that each has outputs of its own."""
+        return replace(self, base_score=np.zeros(self.n_trees * self.leaf_width))
+
+    def with_tree_per_output(self) -> "Forest":
+        """A forest that predicts the same, with a copy of each shared tree for each output."""
+        if self.vectors is None:
+            return self
+        trees = map(self.tree, range(self.n_trees))
+        copies = [_for_output(tree, output) for tree in trees for output in range(self.leaf_width)]
+        return Forest.from_trees(self.base_score, copies, self.ranks)
 
     def first_scores(self, n_rows: int, offset: np.ndarray | None) -> np.ndarray:
         """Rows by outputs: the base score plus the offset."""
@@ -150,7 +196,7 @@ class Forest:
 
     @lazy
     def explainer(self) -> Explainer:
-        return Explainer(self._view)
+        return Explainer(self._view, self.values)
 
     @lazy
     def _view(self) -> ForestView:
@@ -168,7 +214,14 @@ class Forest:
 
     @lazy
     def _costs(self) -> Costs:
-        return estimate_costs(self.splits, self.split_offsets, len(self._view.features))
+        return estimate_costs(
+            self.splits, self.split_offsets, len(self._view.features), self._n_addends
+        )
+
+    @property
+    def _n_addends(self) -> float:
+        """The terms and further values that a row reads, beyond one value in each tree."""
+        return self.n_trees * (self.leaf_width - 1 + len(self.terms) / max(len(self.leaves), 1))
 
     @lazy
     def _base_row(self) -> np.ndarray:
@@ -195,6 +248,20 @@ def place_levels(splits: np.ndarray, split_offsets: np.ndarray) -> np.ndarray:
     tree_starts[inside] = starts[inside]
     splits["first_level"] = (starts - np.maximum.accumulate(tree_starts))[:-1]
     return starts[inside]
+
+
+def _for_output(tree: Tree, output: int) -> Tree:
+    """One output's part of a shared tree, with an equal share of its gains."""
+    assert tree.vectors is not None
+    splits, leaves = tree.splits.copy(), tree.leaves.copy()
+    terms = tree.terms[tree.terms["output"] == output]
+    splits["gain"] /= tree.vectors.shape[1]
+    leaves["value"], terms["output"] = tree.vectors[:, output], 0
+    return Tree(splits, leaves, tree.levels, terms=terms)
+
+
+def _offsets(arrays: list[np.ndarray]) -> np.ndarray:
+    return np.cumsum([0, *map(len, arrays)], dtype=np.int64)
 
 
 def _join(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:

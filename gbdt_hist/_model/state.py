@@ -5,7 +5,7 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
-from .._core.common.tree import LEAF, RANKED, SPLIT
+from .._core.common.tree import LEAF, NO_TERMS, RANKED, SPLIT, TERM
 from .._input.schema import Schema
 from .._input.state import borrowed_field, field
 from .checks import check_forest, require
@@ -28,6 +28,13 @@ _SPLIT_FIELDS = {
     "count": "int64",
 }
 _LEAF_FIELDS = {"value": "float64", "weight": "float64", "count": "int64"}
+_TERM_FIELDS = {
+    "leaf": "int32",
+    "output": "int64",
+    "feature": "int32",
+    "centre": "float64",
+    "slope": "float64",
+}
 
 
 def model_to_state(model: Model) -> State:
@@ -42,8 +49,15 @@ def model_to_state(model: Model) -> State:
         **{f"split_{name}": forest.splits[name].copy() for name in _SPLIT_FIELDS},
         **{f"leaf_{name}": forest.leaves[name].copy() for name in _LEAF_FIELDS},
         **({"leaf_cover": covers.copy()} if covers.any() else {}),
+        **({} if forest.vectors is None else {"leaf_vectors": forest.vectors.ravel()}),
+        **(_terms_to_state(forest) if len(forest.terms) else {}),
         **model.schema.to_state(),
     }
+
+
+def _terms_to_state(forest: Forest) -> State:
+    columns = {f"term_{name}": forest.terms[name].copy() for name in _TERM_FIELDS}
+    return {"term_offsets": forest.term_offsets, **columns}
 
 
 def model_from_state(state: Mapping[str, np.ndarray]) -> Model:
@@ -63,15 +77,25 @@ def _read_forest(state: Mapping[str, np.ndarray]) -> Forest:
     require(is_ranked.sum() == len(rankings), "its splits do not account for its rankings")
     splits["first_level"][is_ranked] = rankings
     covers = {"cover": "float64"} if "leaf_cover" in state else {}
+    base_score, is_linear = field(state, "base_score", "float64"), "term_offsets" in state
     return Forest(
-        base_score=field(state, "base_score", "float64"),
+        base_score=base_score,
         splits=splits,
         leaves=_read_records(state, "leaf", _LEAF_FIELDS | covers, LEAF),
         levels=field(state, "left_levels", "int32"),
         split_offsets=offsets,
         level_offsets=level_offsets,
         ranks=field(state, "ranks", "uint8"),
+        vectors=_read_vectors(state, len(base_score)) if "leaf_vectors" in state else None,
+        terms=_read_records(state, "term", _TERM_FIELDS, TERM) if is_linear else NO_TERMS,
+        term_offsets=field(state, "term_offsets", "int64") if is_linear else np.zeros_like(offsets),
     )
+
+
+def _read_vectors(state: Mapping[str, np.ndarray], n_outputs: int) -> np.ndarray:
+    values = field(state, "leaf_vectors", "float64")
+    require(n_outputs > 0 and len(values) % n_outputs == 0, "a leaf lacks a value for an output")
+    return values.reshape(-1, n_outputs)
 
 
 def _read_records(
@@ -81,7 +105,7 @@ def _read_records(
         name: borrowed_field(state, f"{prefix}_{name}", kind) for name, kind in fields.items()
     }
     require(len(set(map(len, columns.values()))) == 1, f"its {prefix} arrays differ in length")
-    records = np.zeros(len(columns["count"]), dtype)
+    records = np.zeros(len(next(iter(columns.values()))), dtype)
     for name, column in columns.items():
         records[name] = column
     return records

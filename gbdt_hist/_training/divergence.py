@@ -11,7 +11,8 @@ def check_not_diverged(forest: Forest) -> None:
     # A gain is a square, so it overflows long before a leaf's value does.
     with np.errstate(over="ignore", invalid="ignore"):
         has_sums = np.isfinite([2 * splits["gain"].sum(), 2 * leaves["cover"].sum()]).all()
-    has_scores = np.isfinite(forest.base_score).all() and np.isfinite(leaves["value"]).all()
+    scores = forest.base_score, forest.values, forest.terms["slope"], forest.terms["centre"]
+    has_scores = all(np.isfinite(each).all() for each in scores)
     has_weights = not (np.isnan(splits["weight"]).any() or np.isnan(leaves["weight"]).any())
     if not (has_sums and has_scores and has_weights):
         raise ValueError(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.common.tree import LEAF, NO_RANKS, SPLIT, divided_leaves
+from .._core.common.tree import LEAF, NO_RANKS, NO_TERMS, SPLIT, divided_leaves
 from .._core.predict.checks import TreeChecks
 from .._input.column import Dtype
 from .._model.checks import check_forest
@@ -33,7 +33,16 @@ def read_forest(trees: TreeBlocks, columns: Columns, n_outputs: int, factor: flo
     levels, level_offsets = _set_levels(trees, splits, columns)
     leaves = _read_leaves(trees, factor)
     forest = Forest(
-        np.zeros(n_outputs), splits, leaves, levels, trees.offsets, level_offsets, NO_RANKS
+        np.zeros(n_outputs),
+        splits,
+        leaves,
+        levels,
+        trees.offsets,
+        level_offsets,
+        NO_RANKS,
+        None,
+        NO_TERMS,
+        np.zeros_like(trees.offsets),
     )
     _check_children(trees, forest)
     forest = replace(forest, leaves=leaves[_renumber_leaves(forest)])

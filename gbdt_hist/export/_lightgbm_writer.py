@@ -37,7 +37,7 @@ def to_lightgbm(model: Any) -> str:
     Raises a ValueError that names whatever the format cannot express.
     """
     fitted = without_orders(fitted_model(model))
-    schema, forest = fitted.schema, fitted.forest
+    schema, forest = fitted.schema, fitted.forest.with_tree_per_output()
     objective = _objective(model, fitted)
     _check_thresholds(forest, schema)
     _check_unseen_levels(schema)

@@ -39,7 +39,7 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     `probabilities` and then `label`. Raises a ValueError that names what ONNX cannot express.
     """
     fitted = without_orders(fitted_model(model))
-    schema, forest = fitted.schema, fitted.forest
+    schema, forest = fitted.schema, fitted.forest.with_tree_per_output()
     has_text = Kind.TEXT in schema.kinds
     graph = Graph(import_extra("onnx", "onnx"), feature_labels(schema) if has_text else ["X"])
     matrix, positions = _read_columns(graph, schema) if has_text else _read_matrix(graph, schema)

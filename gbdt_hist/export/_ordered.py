@@ -38,4 +38,4 @@ def _list_levels(tree: Tree, orders: dict[int, Order]) -> Tree:
         split["categorical"], split["threshold"] = 1, 0
         split["first_level"], split["n_levels"] = len(levels), len(left)
         levels = np.append(levels, left.astype(np.int32))
-    return Tree(splits, tree.leaves, levels, tree.ranks)
+    return tree._replace(splits=splits, levels=levels)

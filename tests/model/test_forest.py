@@ -77,6 +77,28 @@ def test_any_container_and_batch_size(n_outputs):
         assert_all_kernels_give(forest, table.take(rows), leaves[rows], scores[rows])
 
 
+@pytest.mark.parametrize(
+    ("n_outputs", "shared", "linear", "largest"),
+    [(3, True, False, 20), (19, True, False, 300), (3, False, True, 300), (2, True, True, 20)],
+)
+def test_vector_and_linear_leaves(n_outputs, shared, linear, largest):
+    rng = np.random.default_rng(n_outputs)
+    X, n_levels = mixed_rows(rng, 300)
+    sizes = [largest, 0, *[3] * 37]
+    forest = random_forest(rng, X, n_levels, sizes, n_outputs, shared=shared, linear=linear)
+    leaves, scores = walk_forest(forest, X)
+    assert np.isfinite(scores).all()
+    for container in np.asarray, sparse.csr_array:
+        for n_rows in 1, 65, 300:
+            table = as_table(X[:n_rows], n_levels, container)
+            assert_all_kernels_give(forest, table, leaves[:n_rows], scores[:n_rows])
+    assert forest.with_tree_per_output().raw_scores(table, Team(1)).tobytes() == scores.tobytes()
+    by_round = forest.first_scores(len(X), None)
+    for round_ in range(forest.n_rounds):
+        forest.rounds(round_, round_ + 1).add_scores(table, by_round, Team(1))
+    np.testing.assert_array_equal(by_round, scores)
+
+
 @pytest.mark.parametrize("n_splits", [5, 40, 250])
 @pytest.mark.parametrize("column", COLUMNS)
 def test_any_number_and_spread_of_thresholds(column, n_splits):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gbdt_hist._core.common.tree import LEAF, NO_RANKS, RANKED, SPLIT, Tree
+from gbdt_hist._core.common.tree import LEAF, NO_RANKS, RANKED, SPLIT, TERM, Tree
 from gbdt_hist._model.forest import Forest
 
 
@@ -31,8 +31,21 @@ def walk_forest(forest, X):
     leaves = np.array([[find_leaf(tree, row) for tree in trees] for row in X])
     scores = np.tile(forest.base_score, (len(X), 1))
     for index, tree in enumerate(trees):
-        scores[:, index % forest.n_outputs] += tree.leaves["value"][leaves[:, index]]
+        first = index * forest.leaf_width % forest.n_outputs
+        scores[:, first : first + forest.leaf_width] += leaf_values(tree, leaves[:, index], X)
     return leaves, scores
+
+
+def leaf_values(tree, leaves, X):
+    """Rows by the tree's outputs: what the leaf that each row has reached adds."""
+    values = (tree.leaves["value"][:, None] if tree.vectors is None else tree.vectors)[leaves]
+    sums = np.zeros_like(values)
+    with np.errstate(all="ignore"):
+        for term in tree.terms:
+            own = leaves == term["leaf"]
+            x = X[own, term["feature"]].astype(float)
+            sums[own, term["output"]] += term["slope"] * (x - term["centre"])
+    return values + np.where(np.abs(sums) < 1e290, sums, 0)
 
 
 def random_tree(rng, n_splits, X, n_levels, ranks=NO_RANKS):
@@ -62,7 +75,21 @@ def random_tree(rng, n_splits, X, n_levels, ranks=NO_RANKS):
     return Tree(splits, leaves, np.array(levels, np.int32), ranks)
 
 
-def random_forest(rng, X, n_levels, sizes, n_outputs=1):
+def with_terms(rng, tree, width):
+    features = tree.splits["feature"][tree.splits["categorical"] == 0]
+    terms = np.zeros(2 * len(features) * width, TERM)
+    owners = np.sort(rng.integers(len(tree.leaves) * width, size=len(terms)))
+    terms["leaf"], terms["output"] = np.divmod(owners, width)
+    terms["feature"] = rng.choice(features, len(terms))
+    terms["centre"], terms["slope"] = rng.normal(size=(2, len(terms)))
+    return tree._replace(terms=terms)
+
+
+def random_forest(rng, X, n_levels, sizes, n_outputs=1, *, shared=False, linear=False):
     ranks = rng.integers(256, size=100, dtype=np.uint8)
     trees = [random_tree(rng, size, X, n_levels, ranks) for size in sizes]
+    if shared:
+        trees = [t._replace(vectors=rng.normal(size=(len(t.leaves), n_outputs))) for t in trees]
+    if linear:
+        trees = [with_terms(rng, tree, n_outputs if shared else 1) for tree in trees]
     return Forest.from_trees(rng.normal(size=n_outputs), trees, ranks)

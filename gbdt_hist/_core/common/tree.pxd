@@ -6,8 +6,16 @@ that leaf's number and its right child is leaf `k + 1`.
 A split of a categorical feature either lists the levels that go left, or is a threshold on a
 ranking of them. A ranking has a byte for missing values and then one for each level. All trees of
 a forest share its rankings, which stand end to end in `ranks`.
+
+A leaf adds its `value` to one output. A tree that is shared by several outputs has `vectors`
+instead, which is leaves by outputs, and its leaves' `value` is 0.
+
+A linear leaf also adds the sum of its terms, each `slope * (x[feature] - centre)`, unless that sum
+is not finite: a row with a missing or infinite value there gets the leaf's constant. A tree's
+`terms` are sorted by leaf and then by output, and read numeric features that the tree splits on.
 """
 
+from libc.math cimport fabs
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
 cpdef enum:
@@ -39,6 +47,17 @@ cdef struct Leaf:
     double weight
     int64_t count
     double cover  # the sum of the training rows' sample weights, or 0 if they had none
+
+
+cdef struct Term:
+    double centre, slope
+    int32_t leaf, feature
+    int64_t output  # its position in the leaf's vector, or 0
+
+
+cdef inline bint is_usable(double sum_of_terms) noexcept nogil:
+    """Whether a leaf adds its terms. The limit keeps the sum over all trees finite too."""
+    return fabs(sum_of_terms) < 1e290
 
 
 cdef inline Py_ssize_t side_of_number(double value, double threshold) noexcept nogil:

@@ -4,15 +4,19 @@ import numpy as np
 
 SPLIT: np.dtype
 LEAF: np.dtype
+TERM: np.dtype
 LISTED: int
 RANKED: int
 NO_RANKS: np.ndarray
+NO_TERMS: np.ndarray
 
 class Tree(NamedTuple):
     splits: np.ndarray
     leaves: np.ndarray
     levels: np.ndarray
     ranks: np.ndarray = ...
+    vectors: np.ndarray | None = ...
+    terms: np.ndarray = ...
 
 def sends_left(tree: Tree, index: int, values: np.ndarray) -> np.ndarray: ...
 def divided_leaves(splits: np.ndarray, split_offsets: np.ndarray) -> np.ndarray: ...

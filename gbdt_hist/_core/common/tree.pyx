@@ -8,14 +8,21 @@ from .address cimport address_of
 
 cdef Split split
 cdef Leaf leaf
+cdef Term term
 cdef Split[::1] splits = <Split[:1]>&split
 cdef Leaf[::1] leaves = <Leaf[:1]>&leaf
+cdef Term[::1] terms = <Term[:1]>&term
 
 SPLIT = np.asarray(splits).dtype
 LEAF = np.asarray(leaves).dtype
+TERM = np.asarray(terms).dtype
 NO_RANKS = np.empty(0, np.uint8)
+NO_TERMS = np.empty(0, TERM)
 
-Tree = namedtuple("Tree", ["splits", "leaves", "levels", "ranks"], defaults=[NO_RANKS])
+Tree = namedtuple(
+    "Tree", ["splits", "leaves", "levels", "ranks", "vectors", "terms"],
+    defaults=[NO_RANKS, None, NO_TERMS],
+)
 
 
 def sends_left(tree, Py_ssize_t index, values):

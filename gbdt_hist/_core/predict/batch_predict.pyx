@@ -20,7 +20,8 @@ from libc.stdint cimport int32_t, uint8_t
 
 from .predict_bins cimport MAX_BLOCK_ROWS, RowBlock, RowBinner, ByteTest
 from ..common.platform cimport bytes_out, doubles_out, hot_void
-from .forest_view cimport PredictionJob, ForestView, leaf_at, score_at
+from .forest_view cimport PredictionJob, ForestView, RowPointers, leaf_at, score_at
+from .leaf_scores cimport add_leaves
 from .deep_traversal cimport MAX_BATCH_SPLITS, DeepTraversal
 from ..common.threads cimport Team
 
@@ -31,6 +32,8 @@ cdef enum:
     # Trees whose splits are interleaved to hide each other's latency. Their leaves fill half of
     # the 32 AVX-512 registers. Their values are added in one pass over the scores.
     GROUP = 4
+    # Trees whose vector or linear leaves are added in one pass over the scores.
+    TREES_AT_ONCE = 8 * GROUP
 
 
 cdef struct ByteSplit:
@@ -90,7 +93,9 @@ cdef class BatchForest:
         job.forest = self
         cdef bint is_large = job.reader.n_rows > 2 * SMALL_BLOCK
         cdef Py_ssize_t block_rows = LARGE_BLOCK if is_large else SMALL_BLOCK
-        job.run_all(block_rows, self.binner.n_columns * block_rows, team)
+        # Terms read a copy of the rows' values, which follows the columns of bytes.
+        cdef Py_ssize_t copied_bytes = self.trees.has_terms * job.reader.n_features * sizeof(double)
+        job.run_all(block_rows, (self.binner.n_columns + copied_bytes) * block_rows, team)
 
 
 cdef class BatchJob(PredictionJob):
@@ -104,9 +109,11 @@ cdef class BatchJob(PredictionJob):
         self.forest.binner.bin_rows(self.reader, block)
         if self.wants_leaves:
             self.record_leaves(block)
-        else:
+        elif self.trees.is_plain:
             for output in range(self.trees.n_outputs):
                 self.add_output(output, block)
+        else:
+            self.add_vectors_and_terms(block)
 
     cdef void find_leaves(
         self, Py_ssize_t tree, Py_ssize_t gap, RowBlock block, TreeGroup* group
@@ -138,6 +145,33 @@ cdef class BatchJob(PredictionJob):
                 self.forest.deep.traverse(tree, group.leaves[tree % GROUP], block, reached)
                 for i in range(block.n_rows):
                     leaf_at(self, block.start + i, tree)[0] = ~reached[i]
+
+    cdef void add_vectors_and_terms(self, RowBlock block) noexcept nogil:
+        cdef TreeGroup group
+        cdef int32_t[TREES_AT_ONCE * LARGE_BLOCK] reached
+        cdef int32_t* own
+        cdef RowPointers rows
+        cdef Py_ssize_t tree, i, first_leaf, first = 0
+        rows.start, rows.n_rows = block.start, block.n_rows
+        if self.trees.has_terms:
+            self.copy_rows(
+                &rows, <double*>(block.columns + self.forest.binner.n_columns * block.width)
+            )
+        for tree in range(self.trees.n_trees):
+            if tree % GROUP == 0:
+                self.find_leaves(tree, 1, block, &group)
+            own = &reached[(tree - first) * block.n_rows]
+            first_leaf = self.trees.split_offsets[tree] + tree
+            if self.forest.deep is None:
+                for i in range(block.n_rows):
+                    own[i] = ~(first_leaf + group.leaves[tree % GROUP][i])
+            else:
+                self.forest.deep.traverse(tree, group.leaves[tree % GROUP], block, own)
+                for i in range(block.n_rows):
+                    own[i] -= first_leaf
+            if tree + 1 == min(first + TREES_AT_ONCE, self.trees.n_trees):
+                add_leaves(self, reached, first, tree + 1, &rows)
+                first = tree + 1
 
     cdef void add_output(self, Py_ssize_t output, RowBlock block) noexcept nogil:
         cdef double[LARGE_BLOCK] sums

@@ -79,7 +79,6 @@ cdef class TreeChecks:
         for k in range(self.leaves.shape[0]):
             require(self.leaves[k].cover >= 0, "a sum of sample weights is negative or NaN")
             cover += self.leaves[k].cover
-            require(isfinite(self.leaves[k].value), "a score is not finite")
             require(not isnan(self.leaves[k].weight), "a weight is NaN")
             require(self.leaves[k].count >= 0, "a count of rows is negative")
         for k in range(self.splits.shape[0]):

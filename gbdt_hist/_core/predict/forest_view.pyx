@@ -6,11 +6,15 @@ cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
+from ..common.tree cimport Term
+
 cdef enum:
     # A cache line. Threads' scratch memory must not share one.
     LINE_BYTES = 64
 
 cdef object SCORE = np.dtype(np.float64), LEAF_NUMBER = np.dtype(np.int32)
+cdef FlatTerm term_
+cdef object FLAT_TERM = np.asarray(<FlatTerm[:1]>&term_).dtype
 
 
 cdef class ForestView:
@@ -29,6 +33,25 @@ cdef class ForestView:
         cdef const int32_t[::1] feature_view = self.features
         self.feature_view = feature_view
         self.sparse_cache = None, None
+        self.leaf_width, self.trees_per_round = forest.leaf_width, forest.trees_per_round
+        self.has_terms = len(forest.terms) > 0
+        self.is_plain = forest.vectors is None and not self.has_terms
+        if not self.is_plain:
+            self.values = np.append(forest.values, np.zeros(LANES))
+        if self.has_terms:
+            self.lay_out_terms(forest)
+
+    cdef lay_out_terms(self, forest):
+        terms = forest.terms
+        cdef const Term[::1] given = terms
+        cdef const Py_ssize_t[::1] positions = self.features.searchsorted(terms["feature"])
+        cdef Py_ssize_t k
+        owners = forest.term_leaves() * self.leaf_width + terms["output"]
+        self.term_starts = np.bincount(owners + 1, minlength=self.values.shape[0]).cumsum()
+        self.terms = np.empty(len(terms), FLAT_TERM)
+        for k in range(given.shape[0]):
+            self.terms[k].centre, self.terms[k].slope = given[k].centre, given[k].slope
+            self.terms[k].columns = [given[k].feature, positions[k]]
 
     cdef Reader reader_of(self, table):
         # A sparse reader maps every column of the matrix to its position among the used features.
@@ -73,6 +96,15 @@ cdef class BlockJob(Job):
     cdef void* scratch(self, int thread) noexcept nogil:
         """This thread's memory, which starts on a cache line."""
         return self.memory + -<size_t>self.memory % <size_t>LINE_BYTES + thread * self.scratch_bytes
+
+    cdef void copy_rows(self, RowPointers* block, double* values) noexcept nogil:
+        """Fill `values`, which is used features by the block's rows, and point the block to it."""
+        cdef Py_ssize_t i
+        block.is_copy, block.is_float32 = True, False
+        block.column_stride = block.n_rows * sizeof(double)
+        self.reader.load(0, self.reader.n_features, block.start, block.n_rows, values, block.n_rows)
+        for i in range(block.n_rows):
+            block.rows[i] = <const char*>(values + i)
 
     def __dealloc__(self):
         PyMem_Free(self.memory)

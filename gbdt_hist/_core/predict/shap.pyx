@@ -18,6 +18,9 @@ one up. Only probabilities are multiplied, so depth costs no accuracy.
 
 A `SplitPath` holds what does not depend on the row. A `ShapNode` holds a node's state for one row,
 at eight points side by side. Leaves stand before the root, so a child's number indexes them too.
+
+The outputs of a shared tree have one pass down, and one up each. Linear leaves are explained as
+their constants, and each term of the row's own leaf is then credited to the term's feature.
 """
 
 import numpy as np
@@ -25,9 +28,10 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from ..common.platform cimport hot_void
-from .forest_view cimport BlockJob, ForestView
+from .forest_view cimport BlockJob, FlatTerm, ForestView, RowPointers
+from .leaf_scores cimport term_value
 from ..common.threads cimport Team
-from ..common.tree cimport Leaf, Split, goes_left
+from ..common.tree cimport Leaf, Split, goes_left, is_usable
 
 from .quadrature import legendre_rule
 from ..common.tree import sums_below
@@ -76,10 +80,12 @@ cdef class Explainer:
     cdef int64_t[:, ::1] rules
     cdef double[::1] points, weights
     cdef Py_ssize_t max_splits
-    #: Per tree, its mean value over the training rows.
+    cdef const double[:, :] values
+    #: Trees by `leaf_width`: their mean values over the training rows.
     cdef readonly object means
 
-    def __init__(self, ForestView trees):
+    def __init__(self, ForestView trees, values):
+        """`values` is leaves by `leaf_width`."""
         cdef SplitPath path
         cdef SplitPath[::1] template = <SplitPath[:1]>&path
         paths = np.zeros(len(trees.feature_positions), np.asarray(template).dtype)
@@ -89,7 +95,11 @@ cdef class Explainer:
         self.split_covers = sums_below(trees.splits, trees.split_offsets, leaf_covers)
         self.max_splits = np.diff(trees.split_offsets).max(initial=0)
         self.choose_rules([self.trace_paths(tree) for tree in range(trees.n_trees)])
-        self.means = np.array([self.mean(tree) for tree in range(trees.n_trees)])
+        self.values = values
+        self.means = np.array([
+            [self.mean(tree, output) for output in range(trees.leaf_width)]
+            for tree in range(trees.n_trees)
+        ])
 
     cdef Py_ssize_t trace_paths(self, Py_ssize_t tree) except -1:
         """Fill in a tree's SplitPaths. Returns the most distinct features on any path."""
@@ -139,7 +149,7 @@ cdef class Explainer:
         ends = np.cumsum(sizes)
         self.rules = np.column_stack([ends - sizes, ends])[rule] // POINTS
 
-    cdef double mean(self, Py_ssize_t tree):
+    cdef double mean(self, Py_ssize_t tree, Py_ssize_t output):
         cdef Py_ssize_t first = self.trees.split_offsets[tree]
         cdef Py_ssize_t n = self.trees.split_offsets[tree + 1] - first
         cdef double[::1] means = np.empty(2 * n + 1)
@@ -147,7 +157,7 @@ cdef class Explainer:
         cdef Py_ssize_t k
         cdef double left, right
         for k in range(n + 1):
-            mean[~k] = self.trees.leaves[first + tree + k].value
+            mean[~k] = self.values[first + tree + k, output]
         for k in reversed(range(n)):
             left = mean[self.trees.splits[first + k].left]
             right = mean[self.trees.splits[first + k].right]
@@ -161,7 +171,8 @@ cdef class Explainer:
         cdef ShapJob job = ShapJob()
         cdef Py_ssize_t n_rows = out.shape[0]
         cdef Py_ssize_t share = (n_rows + team.size - 1) // team.size
-        cdef Py_ssize_t most = min(BLOCK_ROWS, TASK_SIZE // self.trees.splits.shape[0])
+        cdef Py_ssize_t size = self.trees.splits.shape[0] * self.trees.leaf_width
+        cdef Py_ssize_t most = min(BLOCK_ROWS, TASK_SIZE // size)
         cdef Py_ssize_t block_rows = max(1, min(most, share))
         cdef Py_ssize_t value_bytes = len(self.trees.features) * block_rows * sizeof(double)
         job.trees, job.explainer, job.out, job.pairs = self.trees, self, out, pairs
@@ -182,7 +193,8 @@ cdef struct TreePass:
     # One tree at one set of points.
     Py_ssize_t n_splits
     const Split* splits
-    const Leaf* leaves
+    const double* values  # of the leaves, `leaf_stride` apart
+    Py_ssize_t leaf_stride, width
     const int32_t* levels
     const uint8_t* ranks
     const SplitPath* paths
@@ -206,7 +218,7 @@ cdef class ShapJob(BlockJob):
     cdef bint pairs
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Py_ssize_t tree, first, group, row, n_outputs = self.out.shape[3]
+        cdef Py_ssize_t tree, first, group, row, leaf, n_outputs = self.out.shape[3]
         cdef Py_ssize_t stride = self.out.shape[2] * n_outputs
         cdef ShapNode* nodes = <ShapNode*>self.scratch(thread)
         cdef double* values = <double*>(nodes + self.n_nodes)
@@ -215,23 +227,47 @@ cdef class ShapJob(BlockJob):
         )
         cdef TreePass tree_pass
         tree_pass.ranks = &self.trees.ranks[0]
-        self.reader.load(0, self.reader.n_features, start, rows.n, values, rows.n)
+        tree_pass.width = self.trees.leaf_width
+        tree_pass.leaf_stride = self.explainer.values.strides[0] // sizeof(double)
+        cdef RowPointers block
+        block.start, block.n_rows = start, rows.n
+        self.copy_rows(&block, values)
         for tree in range(self.explainer.rules.shape[0]):
             first = self.trees.split_offsets[tree]
-            rows.out = &self.out[start, 0, 0, tree % n_outputs]
+            rows.out = &self.out[start, 0, 0, tree * tree_pass.width % n_outputs]
             for group in range(self.explainer.rules[tree, 0], self.explainer.rules[tree, 1]):
                 tree_pass.n_splits = self.trees.split_offsets[tree + 1] - first
                 tree_pass.splits = &self.trees.splits[first]
-                tree_pass.leaves = &self.trees.leaves[first + tree]
+                tree_pass.values = &self.explainer.values[first + tree, 0]
                 tree_pass.levels = &self.trees.levels[self.trees.level_offsets[tree]]
                 tree_pass.paths = &self.explainer.paths[first]
                 tree_pass.points = &self.explainer.points[group * POINTS]
                 tree_pass.weights = &self.explainer.weights[group * POINTS]
                 tree_pass.nodes = nodes + tree_pass.n_splits + 1
                 explain_rows(tree_pass, rows)
+            if self.trees.has_terms and self.trees.split_offsets[tree + 1] > first:
+                for row in range(rows.n):
+                    leaf = first + tree + find_leaf(&tree_pass, rows.values + row, rows.n)
+                    self.add_terms(leaf, rows, &block, row)
         if self.pairs:
             for row in range(start, stop):
                 self.share_pairs(row)
+
+    cdef void add_terms(
+        self, Py_ssize_t leaf, ShapRows rows, const RowPointers* block, Py_ssize_t row
+    ) noexcept nogil:
+        cdef Py_ssize_t output, k, stride = rows.feature_stride + rows.partner_stride
+        cdef const int64_t* starts = &self.trees.term_starts[leaf * self.trees.leaf_width]
+        cdef double* out = rows.out + row * rows.row_stride
+        cdef const FlatTerm* terms = &self.trees.terms[0]
+        cdef double total
+        for output in range(self.trees.leaf_width):
+            total = 0
+            for k in range(starts[output], starts[output + 1]):
+                total += term_value(&terms[k], block, row)
+            if is_usable(total):
+                for k in range(starts[output], starts[output + 1]):
+                    out[terms[k].columns[0] * stride + output] += term_value(&terms[k], block, row)
 
     cdef void share_pairs(self, Py_ssize_t row) noexcept nogil:
         """Give each of two features half of their interaction, out of their own values."""
@@ -250,15 +286,40 @@ cdef class ShapJob(BlockJob):
 
 
 cdef hot_void explain_rows(TreePass tree, ShapRows rows) noexcept nogil:
-    cdef Py_ssize_t row
+    cdef Py_ssize_t row, output
     cdef double* out
     prepare(&tree)
+    set_leaves(&tree, 0)
     for row in range(rows.n):
         descend(&tree, rows.values + row, rows.n)
-        out = rows.out + row * rows.row_stride
-        ascend(&tree, out, rows.feature_stride + rows.partner_stride)
-        if rows.partner_stride:
-            add_pairs(&tree, out, rows.feature_stride, rows.partner_stride)
+        for output in range(tree.width):
+            if tree.width > 1:
+                set_leaves(&tree, output)
+            out = rows.out + row * rows.row_stride + output
+            ascend(&tree, out, rows.feature_stride + rows.partner_stride)
+            if rows.partner_stride:
+                add_pairs(&tree, out, rows.feature_stride, rows.partner_stride)
+
+
+cdef inline Py_ssize_t find_leaf(
+    const TreePass* tree, const double* values, Py_ssize_t stride
+) noexcept nogil:
+    cdef int32_t node = 0
+    cdef const Split* split
+    cdef double value
+    while node >= 0:
+        split, value = &tree.splits[node], values[tree.paths[node].position * stride]
+        node = split.left if goes_left(split, tree.levels, tree.ranks, value) else split.right
+    return ~node
+
+
+cdef inline void set_leaves(const TreePass* tree, Py_ssize_t output) noexcept nogil:
+    cdef Py_ssize_t k, p
+    cdef double value
+    for k in range(tree.n_splits + 1):
+        value = tree.values[k * tree.leaf_stride + output]
+        for p in range(POINTS):
+            tree.nodes[~k].value[p] = value
 
 
 # The loops over points below write to locals, which alias nothing, so that they vectorise.
@@ -266,13 +327,9 @@ cdef inline void prepare(const TreePass* tree) noexcept nogil:
     """Set what is the same for all rows."""
     cdef Py_ssize_t k, p
     cdef double[POINTS] known, known_derivative
-    cdef double value, share, inverse
+    cdef double share, inverse
     store(tree.nodes.reach, tree.weights)
     tree.nodes.agrees = True
-    for k in range(tree.n_splits + 1):
-        value = tree.leaves[k].value
-        for p in range(POINTS):
-            tree.nodes[~k].value[p] = value
     for k in range(tree.n_splits):
         share = tree.paths[k].feature_share
         for p in range(POINTS):

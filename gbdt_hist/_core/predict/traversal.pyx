@@ -20,7 +20,9 @@ cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, uint16_t
 
-from .forest_view cimport PredictionJob, ForestView, leaf_at, score_at
+from .forest_view cimport MAX_POINTED_ROWS
+from .forest_view cimport PredictionJob, ForestView, RowPointers, leaf_at, score_at
+from .leaf_scores cimport add_leaves
 from ..common.threads cimport Team
 from ..common.tree cimport LEFT, MISSING, RIGHT, Split, goes_left, side_of_number
 
@@ -28,7 +30,7 @@ cdef enum:
     # Cursors that descend together. They and their results stay in the first-level cache.
     MAX_CURSORS = 512
     # Rows in a block, at most. A block must leave cursors for at least one tree.
-    BLOCK_ROWS = 256
+    BLOCK_ROWS = MAX_POINTED_ROWS
     # Values copied for a block, at most, unless it is one row. This bounds a thread's memory.
     BLOCK_VALUES = 65536
     # Rows times trees in a block, at most. Ctrl-C is only seen between blocks.
@@ -49,13 +51,6 @@ cdef struct Cursor:
     int32_t node
     uint16_t row
     uint16_t number  # tree * n_rows + row, among the cursors that started together
-
-
-cdef struct RowPointers:
-    Py_ssize_t start, n_rows
-    (const char*)[BLOCK_ROWS] rows
-    Py_ssize_t column_stride
-    bint is_copy, is_float32
 
 
 cdef FlatNode node_
@@ -191,14 +186,6 @@ cdef class TraversalJob(PredictionJob):
             row = rows[i] if rows else block.start + i
             block.rows[i] = <const char*>self.matrix.buf + row * self.matrix.strides[0]
 
-    cdef void copy_rows(self, RowPointers* block, double* values) noexcept nogil:
-        cdef Py_ssize_t i
-        block.is_copy, block.is_float32 = True, False
-        block.column_stride = block.n_rows * sizeof(double)
-        self.reader.load(0, self.reader.n_features, block.start, block.n_rows, values, block.n_rows)
-        for i in range(block.n_rows):
-            block.rows[i] = <const char*>(values + i)
-
     cdef void traverse(self, const RowPointers* block) noexcept nogil:
         cdef Cursor[MAX_CURSORS] cursors
         cdef int32_t[MAX_CURSORS] reached  # per cursor's number, its last node: finally ~leaf
@@ -212,8 +199,10 @@ cdef class TraversalJob(PredictionJob):
                 n_cursors = self.descend(cursors, n_cursors, block, reached)
             if self.wants_leaves:
                 self.record_leaves(reached, first, last, block.start, n_rows)
-            else:
+            elif self.trees.is_plain:
                 self.add_values(reached, first, last, block.start, n_rows)
+            else:
+                add_leaves(self, reached, first, last, block)
             first = last
 
     cdef inline Py_ssize_t descend(

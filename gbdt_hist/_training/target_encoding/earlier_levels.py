@@ -78,4 +78,4 @@ def _place(
                 listed = np.union1d(listed, absent[absent >= 0]).astype(np.int32)
         split["first_level"], split["n_levels"] = sum(map(len, lists)), len(listed)
         lists.append(listed)
-    return Tree(splits, tree.leaves, np.concatenate(lists))
+    return tree._replace(splits=splits, levels=np.concatenate(lists))
