@@ -4,6 +4,7 @@ import os
 
 from .._model.archive import read_archive
 from .._model.checks import require
+from .._model.files import File
 from .classifier import HistGBClassifier
 from .parameters import check_parameters
 from .ranker import HistGBRanker
@@ -17,21 +18,42 @@ _KINDS: dict[str, type[Estimator]] = {
 }
 
 
-def load(path: str | os.PathLike[str]) -> Estimator:
-    """The fitted estimator that `save` wrote to `path`. No code from the file is run.
+def load(file: File) -> Estimator:
+    """The fitted estimator that `save` wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    file : str, path-like or binary file object
+        A file object is read from its position to the end of the model, and stays open. It need
+        not be able to seek.
+
+    Returns
+    -------
+    estimator : object
+        Of the class that was saved.
 
     Raises
     ------
     ValueError
         If the file is damaged, contradicts itself, or is of a newer format.
+
+    Examples
+    --------
+    >>> import io
+    >>> from gbdt_hist import HistGBRegressor, load
+    >>> buffer = io.BytesIO()
+    >>> HistGBRegressor(max_iter=3).fit([[0], [1]] * 30, [0, 1] * 30).save(buffer)
+    >>> load(io.BytesIO(buffer.getvalue())).n_iter_
+    3
     """
     try:
-        state = read_archive(path)
+        state = read_archive(file)
         header = read_header(state)
         require(header["estimator"] in _KINDS and header["fitted"], "it is no fitted estimator")
         estimator = object.__new__(_KINDS[header["estimator"]])
         restore(estimator, header, state)
         check_parameters(estimator)
     except ValueError as error:
-        raise ValueError(f"Cannot load {os.fspath(path)!r}. {error}") from error
+        name = os.fspath(file) if isinstance(file, os.PathLike) else file
+        raise ValueError(f"Cannot load {name!r:.300}. {error}") from error
     return estimator

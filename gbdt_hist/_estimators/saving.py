@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import os
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +15,7 @@ from .._input.imported import with_saved_categories
 from .._input.state import field
 from .._model.archive import write_archive
 from .._model.checks import require
+from .._model.files import File
 from .._model.model import Model
 from .._model.state import State, model_from_state, model_to_state
 from .._model.values import NotPlainError, decode, encode
@@ -42,12 +42,26 @@ class NotSaved:
 class SavingMixin:
     _model: Model
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, file: File) -> None:
         """Write the fitted estimator to one file, which `gbdt_hist.load` reads.
 
-        A file is replaced in one step, and keeps its permissions; a pipe or device is written to.
         The file holds no code: of a parameter that is a function it keeps the name, and the loaded
         estimator needs that function again only for another `fit`.
+
+        Parameters
+        ----------
+        file : str, path-like or binary file object
+            A file at a path is replaced in one step, and keeps its permissions. A file object is
+            written to at its position and stays open. It need not be able to seek.
+
+        Examples
+        --------
+        >>> import io
+        >>> from gbdt_hist import HistGBRegressor
+        >>> buffer = io.BytesIO()
+        >>> HistGBRegressor(max_iter=3).fit([[0], [1]] * 30, [0, 1] * 30).save(buffer)
+        >>> buffer.getvalue()[:15]
+        b'gbdt_hist model'
         """
         check_is_fitted(self)
         # A subclass is code too, so the file holds the estimator that it derives from.
@@ -73,7 +87,7 @@ class SavingMixin:
                 )
             if not name.startswith("_"):
                 warnings.warn(f"A model file cannot hold the attribute {name}.", stacklevel=2)
-        write_archive(path, state)
+        write_archive(file, state)
 
     def __getstate__(self) -> dict[str, Any]:
         state, others = _to_state(self, {})

@@ -2,35 +2,49 @@
 
 import hashlib
 import json
-import os
+import math
+import operator
 import re
 from collections.abc import Mapping
 
 import numpy as np
 
-from .files import write_file
+from .files import File, open_to_read, read_line, read_up_to, write_file
 
 MARK = b"gbdt_hist model\n"
 DIGEST_BYTES = 32
 # Numbers and text, but no objects, whose bytes would be taken for addresses.
 _PLAIN_TYPE = re.compile(r"[<>|][biufSU][1-9][0-9]*")
+_FAULTS = OverflowError, RecursionError, TypeError, ValueError
 
 
-def write_archive(path: str | os.PathLike[str], arrays: Mapping[str, np.ndarray]) -> None:
-    write_file(path, pack(arrays))
+def write_archive(file: File, arrays: Mapping[str, np.ndarray]) -> None:
+    write_file(file, pack(arrays))
 
 
-def read_archive(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
-    """Any fault in the content is a ValueError, and no size that it states is trusted."""
-    with open(path, "rb") as file:
-        if file.read(len(MARK)) != MARK:
-            raise ValueError("It is not a model file of gbdt_hist.")
-        content = file.read()
-    if _digest(MARK, memoryview(content)[:-DIGEST_BYTES]) != content[-DIGEST_BYTES:]:
+def read_archive(file: File) -> dict[str, np.ndarray]:
+    """Any fault in the content is a ValueError, and no size that it states is trusted.
+
+    A file object is left just after the archive, since other content may follow. A path has none.
+    """
+    with open_to_read(file) as stream:
+        if read_up_to(stream, len(MARK)) != MARK:
+            raise ValueError(
+                "It is not a model file of gbdt_hist."
+                + " A file object is read from its position, so seek(0) after writing to it."
+                * (stream is file)
+            )
+        index = read_line(stream)
+        if stream is file:
+            content = read_up_to(stream, _stated_bytes(index) + DIGEST_BYTES)
+        else:
+            content = stream.read()
+    arrays = memoryview(content)[:-DIGEST_BYTES]
+    if _digest(MARK, index, arrays) != content[-DIGEST_BYTES:]:
         raise ValueError("It does not match its checksum, so it has been cut short or changed.")
     try:
-        return _unpack(content)
-    except (OverflowError, RecursionError, TypeError, ValueError) as error:
+        return _unpack(index, arrays)
+    except _FAULTS as error:
         raise ValueError(f"It is not a valid archive of arrays: {error!s:.200}") from error
 
 
@@ -51,11 +65,22 @@ def _digest(*parts: bytes | memoryview) -> bytes:
     return digest.digest()
 
 
-def _unpack(content: bytes) -> dict[str, np.ndarray]:
-    """The arrays after the mark. They are views, so a false index allocates nothing."""
-    start = content.index(b"\n") + 1
-    rest, arrays = memoryview(content)[start:-DIGEST_BYTES], {}
-    for name, kind, shape in json.loads(content[:start]):
+def _stated_bytes(index: bytes) -> int:
+    """The size of the arrays. It is 0 for an index that cannot be read, which fails later."""
+    try:
+        return sum(
+            math.prod(map(operator.index, shape)) * np.dtype(kind).itemsize
+            for _, kind, shape in json.loads(index)
+            if _PLAIN_TYPE.fullmatch(kind)
+        )
+    except _FAULTS:
+        return 0
+
+
+def _unpack(index: bytes, rest: memoryview) -> dict[str, np.ndarray]:
+    """The arrays are views, so a false index allocates nothing."""
+    arrays = {}
+    for name, kind, shape in json.loads(index):
         if name in arrays or not _PLAIN_TYPE.fullmatch(kind):
             raise ValueError(f"{name!r} is listed twice, or holds neither numbers nor text.")
         arrays[name] = array = np.ndarray(shape, kind, rest)
