@@ -1,7 +1,6 @@
 """Estimators that fit on a Dask cluster, and predict lazily."""
 
 import copy
-import os
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
@@ -20,6 +19,7 @@ from ._estimators.ranker import HistGBRanker
 from ._estimators.regressor import HistGBRegressor
 from ._extras import import_extra
 from ._input.reading import check_features
+from ._model.files import File
 
 distributed = import_extra("distributed", "dask")
 
@@ -59,9 +59,9 @@ class _OnDask(BaseHistGB):
         vars(local).update({name: value for name, value in vars(self).items() if name not in own})
         return local
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, file: File) -> None:
         """Write `to_local()` to one file, which `gbdt_hist.load` reads."""
-        self.to_local().save(path)
+        self.to_local().save(file)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **arguments: Any) -> float:
         """As the plain estimator's. The predictions and targets come to the client, but not X."""

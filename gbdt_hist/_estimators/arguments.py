@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._input.frames import collect_arguments
 from .._input.new_levels import with_new_levels, with_unseen_apart
 from .._input.reading import open_matched, read_validation
 from .._input.schema_inference import learn_schema
@@ -59,7 +60,8 @@ class Arguments:
     ) -> None:
         self._estimator, self._start = estimator, start
         self.workers = placement.parallel_mode.workers
-        self.given, self.given_validation = given, validation
+        self.given = Given(**collect_arguments(given._asdict()))
+        self.given_validation = Given(**collect_arguments(validation._asdict(), "_val"))
         self.training = self._read_training(placement.training)
         self.validation = self._read_validation(placement.validation)
 

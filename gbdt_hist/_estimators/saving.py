@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -76,7 +77,7 @@ class SavingMixin:
                 functions[name] = value.name
             elif callable(value):
                 functions[name] = getattr(value, "__qualname__", type(value).__qualname__)
-            else:
+            elif value is not _defaults(kind)[name]:
                 setattr(estimator, name, _plain(value))
         state, others = _to_state(estimator, functions)
         for name in others.keys() - functions.keys():
@@ -126,7 +127,8 @@ def read_header(state: Mapping[str, np.ndarray]) -> dict[str, Any]:
 
 def restore(estimator: Any, header: dict[str, Any], state: Mapping[str, np.ndarray]) -> None:
     """Fill in a blank estimator. A parameter that is newer than the state gets its default."""
-    kind, arrays = type(estimator), dict(state)
+    kind: type = type(estimator)
+    arrays = dict(state)
     try:
         values = {name: decode(value, arrays) for name, value in header["values"].items()}
     except (LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
@@ -147,7 +149,8 @@ def restore(estimator: Any, header: dict[str, Any], state: Mapping[str, np.ndarr
 
 def _to_state(estimator: Any, functions: dict[str, str]) -> tuple[State, dict[str, Any]]:
     """The state, and the attributes that it cannot hold."""
-    kind, others = type(estimator), dict(vars(estimator))
+    kind: type = type(estimator)
+    others = dict(vars(estimator))
     model, parameters = others.pop("_model", None), _defaults(kind)
     arrays: State = {}
     values = {}
@@ -169,11 +172,13 @@ def _to_state(estimator: Any, functions: dict[str, str]) -> tuple[State, dict[st
     return state | arrays | ({} if model is None else model_to_state(model)), others
 
 
+@lru_cache
 def _defaults(kind: Any) -> dict[str, Any]:
     """Of each parameter."""
     return {each.name: each.default for each in fields(kind)}
 
 
+@lru_cache
 def _is_fitted_name(kind: type, name: str) -> bool:
     """Public fitted attributes and private declared ones. No file may replace a method."""
     is_named = (name.endswith("_") and not name.startswith("_")) or any(

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from .._core.common.threads import Team
 from .fast_paths import read_fast
+from .frames import collect
 from .reading import read_table
 from .schema import Schema
 from .source import checked_sparse, count_rows
@@ -29,6 +30,7 @@ class Slices:
     def __init__(self, X: Any, schema: Schema, estimator: str) -> None:
         #: All of X as one table. It is None for long input, which is read later, by a team.
         self.whole: Table | None = None
+        X = collect(X)
         if _is_long(X):
             self._input, self._schema, self._estimator = X, schema, estimator
             self.n_rows = count_rows(X)

@@ -7,13 +7,13 @@ from itertools import chain
 from os import PathLike
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 from scipy import sparse
 
 from .._core.data.fast_input import floats_from_lists
 from .column import Column, Dtype, plain_numbers
+from .frames import collect
 from .names import check_unique, unreadable
 from .python_values import UnreadableValueError, from_array, from_cells, plain_floats
 from .series import from_arrow, from_pandas, from_polars
@@ -85,8 +85,6 @@ def open_source(X: Any, name: str = "X") -> Source:
         return _open_columns(shape, enumerate(X.get_columns()), from_polars, X.columns, name)
     if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
         return _open_columns(shape, enumerate(X.columns), from_arrow, X.column_names, name)
-    if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
-        return open_source(nw.from_native(X, eager_only=True).to_pandas(), name)
     return _open_array(X if np.ma.is_masked(X) else np.asarray(X), name)
 
 
@@ -99,12 +97,7 @@ def refuse_path(given: Any, name: str, advice: str) -> None:
 
 def _shaped(X: Any, name: str = "X") -> Any:
     """X as something that knows its shape."""
-    if isinstance(X, nw.DataFrame | nw.LazyFrame):
-        X = X.to_native()
-    if nw.dependencies.is_polars_lazyframe(X):
-        raise TypeError(f"{name} is a polars LazyFrame. Call its collect() and pass the result.")
-    if nw.dependencies.is_dask_dataframe(X):
-        raise TypeError(f"{name} is a Dask frame. Call its compute() and pass the result.")
+    X = collect(X)
     if isinstance(X, np.ndarray) and X.dtype.names:
         raise TypeError(f"{name} is a structured array. Make a frame of it and pass that.")
     if isinstance(X, Mapping) and not sparse.issparse(X):

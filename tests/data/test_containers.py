@@ -333,7 +333,6 @@ def test_bad_values(X, message):
 @pytest.mark.parametrize(
     ("X", "message"),
     [
-        (pl.LazyFrame({"a": [1]}), "collect"),
         (np.zeros(2, dtype=[("a", "f8")]), "structured array"),
         ({"a": [1]}, "list of mappings"),
         (pl.DataFrame({"tags": [[1], [2]]}), "column 'tags'.*not 'list'"),
