@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.data.dataset import BLOCK_FEATURES, BYTE_BINS, LANES, PANEL, Storage
+from .._core.data.dataset import BYTE_BINS, LANES, PANEL, Storage, block_width
 from .._input import ragged
 from .layout import BlockLayout, Layout, slots_of_bins
 
@@ -21,10 +21,6 @@ from .layout import BlockLayout, Layout, slots_of_bins
 _ENTRIES_PER_SLOT = 40
 # A block of sparse features takes a pass over the rows, which pays from this many entries a row.
 _MIN_ENTRIES_PER_ROW = 4
-# With this many blocks for each thread the load evens out, so threads need not divide the rows.
-_MIN_BLOCKS_PER_THREAD = 4
-# Up to this many rows one block a thread is enough, as merging partial histograms would cost more.
-_MAX_ROWS_FOR_ONE_BLOCK_EACH = 50_000
 # The region of the bundled features, after those of the storages.
 _BUNDLED = max(Storage) + 1
 
@@ -67,8 +63,6 @@ def lay_out(
     n_slots, n_summed_slots = int(panels["n_slots"].sum()), sum(each.n_slots for each in blocks)
     origins = _find_origins(features, columns, codes, range(n_summed_slots, n_slots))
     _code_wide_by_slot(features, columns, codes, blocks)
-    is_tall = work.n_rows > _MAX_ROWS_FOR_ONE_BLOCK_EACH
-    is_even = len(blocks) >= work.n_threads * (_MIN_BLOCKS_PER_THREAD if is_tall else 1)
     return Layout(
         n_columns=work.n_columns,
         n_bundles=int(np.count_nonzero(np.bincount(bundles))),
@@ -79,7 +73,6 @@ def lay_out(
         origins=origins,
         n_slots=n_slots + LANES,
         n_summed_slots=n_summed_slots,
-        blocks_divide_evenly=is_even and all(block.storage == Storage.BYTES for block in blocks),
     )
 
 
@@ -133,18 +126,12 @@ def _sort_into_blocks(lanes: np.ndarray, work: Workload) -> np.ndarray:
     order = np.lexsort([-lanes["length"], lanes["feature"] < 0, lanes["region"]])
     regions, blocks = lanes["region"][order], lanes["block"]
     in_bytes, in_sparse = order[regions == Storage.BYTES], order[regions == Storage.SPARSE]
-    blocks[in_bytes] = np.arange(len(in_bytes)) // _byte_width(len(in_bytes), work.n_sharers or 1)
+    blocks[in_bytes] = np.arange(len(in_bytes)) // block_width(len(in_bytes), work.n_sharers or 1)
     # Panels go to the blocks in turn, so each block gets an even share of entries and of slots.
     n_blocks = _count_sparse_blocks(int(lanes["length"][in_sparse].sum()), work)
     blocks[in_sparse] = np.arange(len(in_sparse)) // LANES % n_blocks
     blocks += lanes["region"] * len(lanes)
     return order[np.argsort(blocks[order], kind="stable")]
-
-
-def _byte_width(n_columns: int, n_workers: int) -> int:
-    """Columns in a block: whole panels, spread evenly over the fewest blocks for each worker."""
-    n_blocks = _count_parts(n_columns, BLOCK_FEATURES * n_workers) * n_workers
-    return _count_parts(n_columns, n_blocks * LANES) * LANES
 
 
 def _count_sparse_blocks(n_slots: int, work: Workload) -> int:

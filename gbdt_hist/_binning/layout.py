@@ -40,8 +40,6 @@ class Layout:
     n_slots: int
     #: The slots of the first three regions.
     n_summed_slots: int
-    #: Whether there are enough blocks for threads to take whole ones, and merge nothing.
-    blocks_divide_evenly: bool
 
     @property
     def largest_block(self) -> int:

@@ -28,6 +28,7 @@ cdef struct Levels:
     Cells cells
     Py_ssize_t stride, n_bins
     LevelRule rule
+    int64_t draw  # if not negative, a random number that picks the one split to try
 
 
 cdef inline bint keeps_unseen_right(LevelRule rule) noexcept nogil:

@@ -23,6 +23,7 @@ from libc.stdint cimport int32_t
 from .common.packed_sums cimport Sums, minus, plus, sums_at
 from .common.partial_sort cimport partial_sort
 from .common.gain cimport size_margin, split_gain, with_tie_break
+from .common.maths cimport random_index
 from .common.missing cimport unseen_missing_goes_left
 from .common.platform cimport as_bits
 
@@ -72,15 +73,19 @@ cdef inline Sums level_sums(const Levels* levels, Py_ssize_t bin) noexcept nogil
     )
 
 
+cdef inline bint is_tried(
+    const Levels* levels, Py_ssize_t split, Py_ssize_t n_splits
+) noexcept nogil:
+    return levels.draw < 0 or split == random_index(levels.draw, n_splits)
+
+
 cdef inline bint take_if_better(
     Candidate* best, const Criterion* criterion, Sums left
 ) noexcept nogil:
     """If this split is allowed and gains more than `best`, record its gain and sums there."""
     if size_margin(criterion, <int64_t>left.hessian, <int64_t>left.count) < 0:
         return False
-    cdef double gain = split_gain(
-        criterion, left.gradient, left.hessian, 0, criterion.unconstrained
-    )
+    cdef double gain = split_gain(criterion, left, 0, criterion.unconstrained)
     gain = with_tie_break(gain, 0)
     if gain <= best.gain:
         return False
@@ -91,9 +96,16 @@ cdef inline bint take_if_better(
 cdef void try_one_against_rest(
     const Levels* levels, const Criterion* criterion, Candidate* best
 ) noexcept nogil:
-    cdef Py_ssize_t bin
-    for bin in range(levels.n_bins - (levels.rule == MANY)):
-        if take_if_better(best, criterion, level_sums(levels, bin)):
+    cdef Py_ssize_t bin, place = 0, n_present = 0, n_bins = levels.n_bins - (levels.rule == MANY)
+    for bin in range(n_bins):
+        n_present += level_sums(levels, bin).count > 0
+    for bin in range(n_bins):
+        if level_sums(levels, bin).count == 0:
+            continue
+        place += 1
+        if is_tried(levels, place - 1, n_present) and take_if_better(
+            best, criterion, level_sums(levels, bin)
+        ):
             best.n_left_bins = 1
             best.left_bins[0] = bin
 
@@ -164,7 +176,7 @@ cdef inline void try_prefixes(
     cdef Py_ssize_t i, best_length = 0
     for i in range(length):
         left = plus(left, level_sums(levels, keys[i * direction] & BIN_MASK))
-        if take_if_better(best, criterion, left):
+        if is_tried(levels, i, length) and take_if_better(best, criterion, left):
             best.n_left_bins = best_length = i + 1
     for i in range(best_length):
         best.left_bins[i] = <int32_t>(keys[i * direction] & BIN_MASK)

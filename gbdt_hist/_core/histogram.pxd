@@ -32,6 +32,7 @@ cdef class HistogramBuilder(Job):
     cdef Py_ssize_t leaf, n_parts
     cdef bint flushes
 
+    cdef bint blocks_divide_evenly(self) noexcept nogil
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil
     cdef void sum_without_flushes(
         self, BlockRows rows, uint64_t* cells, Py_ssize_t plane_size

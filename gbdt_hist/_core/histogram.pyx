@@ -45,6 +45,10 @@ cdef enum:
     # prefetch at LOOK_AHEAD rows, which hides the latency of memory, goes only as far as L2.
     L1_LOOK_AHEAD = 8
     CACHE_LINE = 64  # bytes
+    # With this many blocks for each thread the load evens out, so threads need not divide the rows.
+    MIN_BLOCKS_PER_THREAD = 4
+    # Up to this many rows one block a thread is enough, as merging partial histograms costs more.
+    MAX_ROWS_FOR_ONE_BLOCK_EACH = 50000
 
 
 cdef class HistogramBuilder(Job):
@@ -55,16 +59,24 @@ cdef class HistogramBuilder(Job):
         self.partition = partition
         self.team = team
         self.merge = Merge()
-        self.merge.n_slots = dataset.n_slots
         self.merge.partials = aligned_zeros(
             (partition.n_stripes - 1, max_planes * dataset.n_slots), np.uint64
         )
-        self.scratch = aligned_zeros((team.size, dataset.layout.largest_block), np.uint64)
+        self.scratch = aligned_zeros((team.size, dataset.largest_block), np.uint64)
         self.blocks = np.arange(dataset.n_blocks)
 
     def restrict_to(self, blocks):
         """Sum only these blocks from now on, as a feature-parallel worker does."""
         self.blocks = blocks
+
+    cdef bint blocks_divide_evenly(self) noexcept nogil:
+        """Whether threads can take whole blocks, so that nothing needs merging."""
+        cdef Py_ssize_t n_blocks = self.dataset.n_blocks
+        cdef bint is_tall = self.dataset.n_rows > MAX_ROWS_FOR_ONE_BLOCK_EACH
+        return (
+            self.blocks.shape[0] >= self.team.size * (MIN_BLOCKS_PER_THREAD if is_tall else 1)
+            and self.dataset.blocks[n_blocks - 1].storage == BYTES
+        )
 
     cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil:
         """Overwrite `histogram` with the sums of the leaf's rows, in the format `packing.sums`."""
@@ -73,13 +85,12 @@ cdef class HistogramBuilder(Job):
         cdef Py_ssize_t n_rows = self.partition.count_rows(leaf)
         self.leaf, self.flushes = leaf, 0 < packing.rows_per_flush < n_rows
         self.n_parts = 1
-        # With a block for every thread, threads divide the features and nothing needs merging.
-        if not (self.dataset.blocks_divide_evenly and n_blocks >= self.team.size):
+        if not self.blocks_divide_evenly():
             self.n_parts += <Py_ssize_t>min(
                 self.partition.n_stripes - 1,
                 n_rows * self.dataset.codes_per_row / (ADDS_PER_PARTIAL_SLOT * n_slots),
             )
-        self.merge.histogram = histogram
+        self.merge.histogram, self.merge.n_slots = histogram, self.dataset.n_slots
         self.team.run(self, self.n_parts * n_blocks, 1)
         if self.n_parts > 1:
             self.merge.n_planes = packing.sums.n_planes if self.flushes else packing.rows.n_planes

@@ -15,13 +15,11 @@ values are encoded as a *rank* in the last bits of the gain, so that the maximum
 along. `describe_split` decodes the rank for the one feature that wins.
 """
 
-from libc.stdint cimport int64_t
-
 from .common.packed_sums cimport MAX_PLANES, Format, Sums, bits_of, sums_at, double_of
 from .data.dataset cimport BYTE_BINS, LANES
 from .common.gain cimport size_margin, split_gain, with_tie_break
 from .common.missing cimport unseen_missing_goes_left
-from .common.platform cimport as_bits, as_double, doubles_out, hot_void
+from .common.platform cimport as_bits, as_double, doubles_out, hot_void, words_out
 
 cdef enum:
     # rank = TOP_RANK - bin - BYTE_BINS * missing_left. Among equal gains the highest rank wins:
@@ -40,6 +38,40 @@ cdef void scan_panel(
 ) noexcept nogil:
     """Set `best[lane]` to the lane's best gain with its rank, or to 0 if no split gains."""
     scan_both_sides(cells, n_bins, criterion, monotone_signs, best)
+
+
+cdef void scan_one_threshold(
+    const Cells* cells, const int64_t* last_left_bins, const Criterion* criterion,
+    const double* monotone_signs, double* best,
+) noexcept nogil:
+    """Like `scan_panel`, with one threshold in each lane. The bins below it count as one."""
+    cdef uint64_t[MAX_PLANES * 2 * LANES] words
+    cdef Cells merged = cells[0]
+    cdef Py_ssize_t plane, lane
+    merged.words, merged.plane_size = &words[0], 2 * LANES
+    for plane in range(cells.format.n_planes):
+        merge_left_bins(
+            cells.words + plane * cells.plane_size, last_left_bins, words + plane * 2 * LANES
+        )
+    scan_both_sides(&merged, 2, criterion, monotone_signs, best)
+    for lane in range(LANES):
+        if best[lane] > 0:
+            best[lane] = as_double(as_bits(best[lane]) - (last_left_bins[lane] - 1))
+
+
+cdef hot_void merge_left_bins(
+    const uint64_t* cells, const int64_t* last_left_bins, words_out merged
+) noexcept nogil:
+    """Copy bin 0, and make bin 1 the sum of each lane's bins up to its last left one."""
+    cdef Py_ssize_t bin, lane, last = 0
+    cdef uint64_t[LANES] left
+    for lane in range(LANES):
+        left[lane], last = 0, max(last, last_left_bins[lane])
+    for bin in range(1, last + 1):
+        for lane in range(LANES):
+            left[lane] += cells[bin * LANES + lane] & -<uint64_t>(bin <= last_left_bins[lane])
+    for lane in range(LANES):
+        merged[lane], merged[LANES + lane] = cells[lane], left[lane]
 
 
 cdef hot_void scan_both_sides(
@@ -72,6 +104,7 @@ cdef inline void scan_bins(
     cdef Py_ssize_t bin, lane
     cdef uint64_t rank, too_small
     cdef Words left
+    cdef Sums sums
     cdef double gain
     for lane in range(LANES):
         left = words_at(cells, lane) if missing_left else Words(0, 0, 0)
@@ -84,10 +117,11 @@ cdef inline void scan_bins(
             gradient[lane] += left.gradient
             hessian[lane] += left.hessian
             count[lane] += left.count
-            gain = split_gain(
-                criterion, double_of(format.gradient, gradient[lane]),
-                double_of(format.hessian, hessian[lane]), monotone_signs[lane], unconstrained,
+            sums = Sums(
+                double_of(format.gradient, gradient[lane]),
+                double_of(format.hessian, hessian[lane]), double_of(format.count, count[lane]),
             )
+            gain = split_gain(criterion, sums, monotone_signs[lane], unconstrained)
             # A child that is too small sets the sign bit, which makes the gain lose. Integer
             # arithmetic does this while the floating-point units are busy with the gain.
             too_small = (1ULL << 63) & size_margin(

@@ -59,6 +59,18 @@ class HistGBRanker(BaseHistGB):
         The share of the features, drawn anew, that each split may use. 'auto' is 1.0, or 0.35
         with max_iter='auto'.
 
+    max_features_per_tree : a float in (0, 1], default=1.0
+        The share of the columns, drawn anew, that each tree may use. The others take no time.
+        `max_features` draws from these.
+
+    random_thresholds : a bool, default=False
+        Whether each split tries one random threshold for each feature, and not all. The model
+        is smoother, and needs more rounds.
+
+    path_smooth : a float in [0, inf), default=0.0
+        Shrinks each node's value towards its parent's, as if that many rows with the parent's
+        value were added. Small leaves move most.
+
     subsample : a float in (0, 1], default=1.0
         The share of the rows, drawn anew, that each tree is grown on.
 

@@ -89,6 +89,24 @@ class SharedParameters:
         doc="The share of the features, drawn anew, that each split may use. 'auto' is 1.0, or "
         "0.35 with max_iter='auto'.",
     )
+    max_features_per_tree: float = parameter(
+        1.0,
+        floats("(0, 1]"),
+        doc="The share of the columns, drawn anew, that each tree may use. The others take no "
+        "time. `max_features` draws from these.",
+    )
+    random_thresholds: bool = parameter(
+        False,
+        BOOL,
+        doc="Whether each split tries one random threshold for each feature, and not all. The "
+        "model is smoother, and needs more rounds.",
+    )
+    path_smooth: float = parameter(
+        0.0,
+        floats("[0, inf)"),
+        doc="Shrinks each node's value towards its parent's, as if that many rows with the "
+        "parent's value were added. Small leaves move most.",
+    )
     subsample: float = parameter(
         1.0, floats("(0, 1]"), doc="The share of the rows, drawn anew, that each tree is grown on."
     )
@@ -256,6 +274,9 @@ class SharedParameters:
                 max_cat_threshold=min(int(self.max_cat_threshold), MAX_ROWS),
                 max_cat_to_onehot=min(int(self.max_cat_to_onehot), MAX_ROWS),
                 max_features=_or_auto(self.max_features, share),
+                max_features_per_tree=self.max_features_per_tree,
+                random_thresholds=self.random_thresholds,
+                path_smooth=self.path_smooth,
                 sampling=self._sampling(),
                 parallel_mode=parallel_mode,
                 monotone_signs=read_monotone_signs(self.monotonic_cst, schema),

@@ -40,12 +40,17 @@ class TreeSettings:
     max_cat_threshold: int
     max_cat_to_onehot: int
     max_features: float
+    max_features_per_tree: float = 1.0
+    random_thresholds: bool = False
+    path_smooth: float = 0.0
     #: Per column, 1.0 or -1.0 where the model must rise or fall with it, else 0.0.
     monotone_signs: np.ndarray | None
     #: Sets of columns. A branch splits on columns of one set. A number n means any n columns.
     interaction_groups: Sequence[Collection[int]] | int | None
     #: For each of the table's last columns, the user's column that it is derived from.
     derived_from: Sequence[int] = ()
+    #: Outputs by derived columns: 1 where the output's trees leave the column out.
+    hidden_by_output: np.ndarray | None = None
     #: By categorical column, where its splits are not plain.
     level_rules: Mapping[int, LevelRule] = field(default_factory=dict)
     #: Whether a few rows have gradients beside which low precision would round the others to 0.

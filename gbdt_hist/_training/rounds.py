@@ -15,7 +15,7 @@ from .._core.common.threads import Team
 from .._core.common.tree import Tree
 from .._core.data.dataset import Dataset
 from .._core.grow.quantiles import LineSearch
-from .._core.grow.shrinkage import make_monotone, shrink
+from .._core.grow.shrinkage import make_monotone, shrink, smooth_paths
 from .learner import TreeLearner, TreeSettings
 from .losses import LineSearchLoss
 from .objective import Objective
@@ -100,12 +100,15 @@ class _TreeFitter:
         return tree
 
     def _set_leaf_values(self, tree: Tree, output: int, learning_rate: float) -> None:
-        objective, monotone_signs = self._inputs.objective, self._inputs.settings.monotone_signs
+        objective, settings = self._inputs.objective, self._inputs.settings
         loss = objective.loss
         if isinstance(loss, LineSearchLoss):
             loss.search(self._search, tree.leaves, objective.rows.y, objective.scores, output)
-            if monotone_signs is not None:
-                make_monotone(tree.splits, tree.leaves, monotone_signs)
+        if settings.path_smooth:
+            smooth_paths(tree.splits, tree.leaves, settings.path_smooth)
+        is_changed = settings.path_smooth or isinstance(loss, LineSearchLoss)
+        if is_changed and settings.monotone_signs is not None:
+            make_monotone(tree.splits, tree.leaves, settings.monotone_signs)
         shrink(tree, learning_rate, loss.hessian_growth)
 
 

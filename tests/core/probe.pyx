@@ -117,6 +117,7 @@ def split_levels(const uint64_t[:, ::1] words, Format format, int stride, LevelR
     cdef Levels levels
     levels.cells = Cells(&words[0, 0], words.shape[1], format)
     levels.stride, levels.n_bins, levels.rule = stride, words.shape[1] // stride, rule
+    levels.draw = -1
     cdef Criterion criterion = make_criterion(rules, total, False, 0)
     cdef Criterion with_cat_l2 = make_criterion(rules, total, False, cat_l2)
     cdef int64_t[::1] scratch = np.empty(levels.n_bins, np.int64)

@@ -3,12 +3,16 @@
     value(G, H) = clip(-soft_threshold(G, l1) / (H + l2), lower, upper)
     score(G, H) = G**2 / (H + l2), if there is no L1 penalty and no bound
     gain = score(left) + score(right) - score(parent)
+
+Path smoothing moves the value of a child of n rows towards its parent's, before the clip:
+
+    value = (n * value + smoothing * parent_value) / (n + smoothing)
 """
 
 from libc.math cimport INFINITY, ceil, fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from .packed_sums cimport Format, Sums
+from .packed_sums cimport Format, Sums, minus
 from .maths cimport clip
 from .platform cimport as_bits, as_double
 
@@ -28,7 +32,8 @@ cdef struct Criterion:
     # The rules, and the terms of the gain that are the same for all splits of one leaf.
     LeafRules rules
     Sums total
-    bint unconstrained  # no L1 penalty, monotone constraint or bounds
+    bint unconstrained  # no L1 penalty, monotone constraint, bounds or path smoothing
+    double smoothing, value  # path smoothing in rows, and the value that it moves children towards
     double inverse_weight  # 1 / (H + 2 * l2) of the leaf
     double offset  # added to every gain: the terms that do not depend on the split
     int64_t[2] counts, hessians  # the least and most that the left child may have
@@ -75,7 +80,7 @@ cdef inline Criterion make_criterion(
     cdef double unsplit = leaf_score(&rules, total.gradient, total.hessian, value)
     criterion.rules = rules
     criterion.rules.l2 += extra_l2
-    criterion.total = total
+    criterion.total, criterion.smoothing, criterion.value = total, 0, value
     criterion.counts[0] = <int64_t>rules.min_count
     criterion.counts[1] = <int64_t>total.count - criterion.counts[0]
     criterion.hessians[0] = <int64_t>ceil(min(rules.min_hessian, total.hessian + 1))
@@ -92,9 +97,32 @@ cdef inline Criterion make_criterion(
     return criterion
 
 
+cdef inline void smooth_towards(
+    Criterion* criterion, double smoothing, double value, double l2
+) noexcept nogil:
+    """Turn path smoothing on. `value` is the leaf's smoothed value, and `l2` its own penalty."""
+    cdef LeafRules rules = criterion.rules
+    rules.l2 = l2
+    cdef double unsplit = leaf_score(
+        &rules, criterion.total.gradient, criterion.total.hessian, value
+    )
+    criterion.smoothing, criterion.value, criterion.unconstrained = smoothing, value, False
+    criterion.offset = -unsplit - 1e-14 * fabs(unsplit)
+
+
+cdef inline double child_value(const Criterion* criterion, Sums child) noexcept nogil:
+    """`leaf_value` with the criterion's path smoothing, in one division."""
+    cdef const LeafRules* rules = &criterion.rules
+    cdef double shrunk = clip(child.gradient, -rules.l1, rules.l1) - child.gradient
+    cdef double weight = child.hessian + rules.l2
+    if criterion.smoothing:
+        shrunk = child.count * shrunk + criterion.smoothing * criterion.value * weight
+        weight *= child.count + criterion.smoothing
+    return clip(shrunk / weight, rules.lower, rules.upper)
+
+
 cdef inline double split_gain(
-    const Criterion* criterion, double gradient, double hessian, double monotone_sign,
-    bint unconstrained,
+    const Criterion* criterion, Sums left, double monotone_sign, bint unconstrained
 ) noexcept nogil:
     """The gain of the split whose left child has these sums.
 
@@ -102,18 +130,17 @@ cdef inline double split_gain(
     the criterion's field, so that a caller can pass it as a compile-time constant.
     """
     cdef const LeafRules* rules = &criterion.rules
-    cdef Sums total = criterion.total
+    cdef Sums total = criterion.total, right = minus(criterion.total, left)
     cdef double gain, weight, left_weight, contrast, left_value, right_value
     if unconstrained:
         # The children's scores minus the parent's, rearranged to avoid cancellation.
-        weight, left_weight = total.hessian + 2 * rules.l2, hessian + rules.l2
-        contrast = gradient * weight - total.gradient * left_weight
+        weight, left_weight = total.hessian + 2 * rules.l2, left.hessian + rules.l2
+        contrast = left.gradient * weight - total.gradient * left_weight
         gain = contrast * contrast / (left_weight * (weight - left_weight))
         return gain * criterion.inverse_weight + criterion.offset
-    left_value = leaf_value(rules, gradient, hessian)
-    right_value = leaf_value(rules, total.gradient - gradient, total.hessian - hessian)
-    gain = leaf_score(rules, gradient, hessian, left_value) + leaf_score(
-        rules, total.gradient - gradient, total.hessian - hessian, right_value
+    left_value, right_value = child_value(criterion, left), child_value(criterion, right)
+    gain = leaf_score(rules, left.gradient, left.hessian, left_value) + leaf_score(
+        rules, right.gradient, right.hessian, right_value
     )
     return gain + criterion.offset if monotone_sign * (right_value - left_value) >= 0 else 0.0
 

@@ -62,6 +62,11 @@ cdef inline double random_share(uint32_t seed, uint32_t index) noexcept nogil:
     return <int>(random_bits(seed, index) >> 1) * (1.0 / 2147483648.0)
 
 
+cdef inline int64_t random_index(uint32_t bits, uint64_t n_choices) noexcept nogil:
+    """Turn random bits into a number below `n_choices`, without a division."""
+    return bits * n_choices >> 32
+
+
 cdef inline uint64_t magnitude_bits(double value) noexcept nogil:
     """An integer that is ordered as abs(value), with NaN above infinity."""
     return as_bits(value) & 0x7FFFFFFFFFFFFFFFULL

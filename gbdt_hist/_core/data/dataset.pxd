@@ -69,6 +69,9 @@ cdef struct Block:
     Py_ssize_t n_panels
 
 
+cpdef Py_ssize_t block_width(Py_ssize_t n_columns, Py_ssize_t n_workers) noexcept nogil
+
+
 cdef class Dataset:
     cdef readonly Py_ssize_t n_rows, n_all_rows  # of this worker, and of all
     # A pass over the rows fills the first `n_summed_slots`. Bundled features' slots follow those.
@@ -76,7 +79,7 @@ cdef class Dataset:
     cdef readonly double codes_per_row
     cdef readonly object layout
     cdef Py_ssize_t n_blocks, n_wide_codes
-    cdef bint blocks_divide_evenly
+    cdef Py_ssize_t largest_block  # in slots
     cdef const Feature[::1] features
     cdef const Panel[::1] panels
     cdef const double[::1] thresholds  # by bin: the threshold of a split just above it
@@ -91,3 +94,5 @@ cdef class Dataset:
     cdef const int64_t[::1] entry_offsets
     cdef const int32_t[::1] entry_rows
     cdef const uint8_t[::1] entry_codes
+
+    cdef Dataset copy(self)

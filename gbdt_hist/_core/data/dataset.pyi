@@ -7,7 +7,6 @@ from numpy.typing import DTypeLike
 
 LANES: int
 BYTE_BINS: int
-BLOCK_FEATURES: int
 FEATURE: np.dtype
 PANEL: np.dtype
 
@@ -16,6 +15,7 @@ class Storage(IntEnum):
     WIDE = 1
     SPARSE = 2
 
+def block_width(n_columns: int, n_workers: int) -> int: ...
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray: ...
 
 class Dataset:

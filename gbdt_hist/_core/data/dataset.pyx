@@ -20,6 +20,13 @@ def aligned_zeros(shape, dtype):
     return np.ndarray(shape, dtype, memory.base, -<size_t>&memory[0] % 64)
 
 
+cpdef Py_ssize_t block_width(Py_ssize_t n_columns, Py_ssize_t n_workers) noexcept nogil:
+    """Byte columns in a block: whole panels, spread evenly over the fewest blocks a worker."""
+    cdef Py_ssize_t last = max(n_columns - 1, 0)
+    cdef Py_ssize_t n_blocks = (last // (BLOCK_FEATURES * n_workers) + 1) * n_workers
+    return (last // (n_blocks * LANES) + 1) * LANES
+
+
 cdef class Dataset:
     """`rows` has, per block of the layout, its codes row by row and, if SPARSE, their offsets."""
 
@@ -29,7 +36,7 @@ cdef class Dataset:
         self.n_rows, self.n_all_rows = n_rows, n_all_rows
         self.layout = layout
         self.n_slots = layout.n_slots
-        self.blocks_divide_evenly = layout.blocks_divide_evenly
+        self.largest_block = layout.largest_block
         self.features = layout.features
         self.panels = layout.panels
         self.n_summed_slots = layout.n_summed_slots
@@ -54,6 +61,14 @@ cdef class Dataset:
 
     def __dealloc__(self):
         PyMem_Free(self.blocks)
+
+    cdef Dataset copy(self):
+        """A dataset that shares this one's arrays."""
+        entries = [self.entry_offsets, self.entry_rows, self.entry_codes]
+        return Dataset(
+            self.n_rows, self.layout, self.thresholds, self.arrays, self.columns[BYTES],
+            self.columns[WIDE], entries, self.n_all_rows,
+        )
 
     def find_missing(self):
         """For each of the user's columns, whether any row of this worker has a missing value."""

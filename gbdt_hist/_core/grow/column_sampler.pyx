@@ -1,7 +1,8 @@
-"""Which of the user's columns a leaf may split on: interaction constraints and `max_features`.
+"""Which of the user's columns a leaf may split on: column sampling and interaction constraints.
 
+    in_tree = a random share of the columns  # once for each tree
     allowed = union of the groups that contain every column on the path from the root
-    allowed = a random share of allowed
+    allowed = a random share of (allowed & in_tree)
 """
 
 import numpy as np
@@ -13,19 +14,21 @@ from ..common.maths cimport random_share
 
 
 cdef class ColumnSampler:
-    """A branch splits only on columns of one of `groups`, if any; a leaf sees a random `share`.
+    """A branch splits only on columns of one of `groups`, if any.
 
+    A tree sees a random `tree_share` of the columns, and a leaf a random `share` of the tree's.
     A number for `groups` stands for all sets of that many columns. The last columns are derived
     from the user's columns `derived_from`, and count as those.
     """
 
-    def __init__(self, Py_ssize_t n_columns, derived_from, usable, groups, double share):
-        self.active = groups is not None or share < 1
+    def __init__(self, Py_ssize_t n_columns, derived_from, usable, groups, double share,
+                 double tree_share, bint hides):
+        self.active = groups is not None or min(share, tree_share) < 1 or hides
         if not self.active:
             return
         owners = np.array([*range(n_columns - len(derived_from)), *derived_from], np.int32)
         self.owners, self.n_derived = owners, len(derived_from)
-        self.share = share
+        self.share, self.tree_share = share, tree_share
         self.usable = np.flatnonzero(np.bincount(owners[usable])).astype(np.int32)
         self.group_size = 0
         if isinstance(groups, int):
@@ -33,8 +36,18 @@ cdef class ColumnSampler:
         groups = [np.unique(list(group)) for group in groups or []]
         self.group_starts = np.cumsum([0, *map(len, groups)], dtype=np.int32)
         self.group_members = np.concatenate([[], *groups]).astype(np.int32)
-        self.on_path = np.zeros(n_columns, np.uint8)
+        self.on_path, self.in_tree = np.zeros((2, n_columns), np.uint8)
         self.allowed = np.zeros((2, n_columns), np.uint8)
+
+    cdef void start_tree(self, uint32_t seed, const uint8_t* hidden) noexcept nogil:
+        """Draw `in_tree`. `hidden`, if given, flags the derived columns that are left out."""
+        cdef Py_ssize_t i, column, first_derived = self.owners.shape[0] - self.n_derived
+        memset(&self.in_tree[0], True, self.in_tree.shape[0])
+        if self.tree_share < 1:
+            self.keep_share(self.tree_share, seed, &self.in_tree[0])
+        for i in range(self.n_derived):
+            column = first_derived + i
+            self.in_tree[column] = self.in_tree[self.owners[column]] and not (hidden and hidden[i])
 
     cdef const uint8_t* choose(
         self, int side, const int32_t* path, Py_ssize_t depth, uint32_t seed
@@ -43,15 +56,19 @@ cdef class ColumnSampler:
         cdef uint8_t* allowed = &self.allowed[side, 0]
         cdef bint grouped = self.group_starts.shape[0] > 1
         cdef Py_ssize_t column, n_columns = self.owners.shape[0]
+        if not (grouped or self.group_size or self.share < 1):
+            return &self.in_tree[0]
         memset(allowed, not grouped, self.allowed.shape[1])
         if grouped:
             self.allow_groups(path, depth, allowed)
         elif self.group_size:
             self.limit_to_group_size(path, depth, allowed)
+        for column in range(n_columns):
+            allowed[column] &= self.in_tree[column]
         if self.share < 1:
-            self.keep_share(seed, allowed)
+            self.keep_share(self.share, seed, allowed)
         for column in range(n_columns - self.n_derived, n_columns):
-            allowed[column] = allowed[self.owners[column]]
+            allowed[column] = allowed[self.owners[column]] & self.in_tree[column]
         return allowed
 
     cdef void allow_groups(
@@ -83,13 +100,13 @@ cdef class ColumnSampler:
             self.on_path[self.owners[path[i]]] = flag
         return n_changed
 
-    cdef void keep_share(self, uint32_t seed, uint8_t* allowed) noexcept nogil:
+    cdef void keep_share(self, double share, uint32_t seed, uint8_t* allowed) noexcept nogil:
         """Selection sampling: every subset of the right size is equally likely."""
         cdef Py_ssize_t i, column, n_left = 0
         cdef bint kept
         for i in range(self.usable.shape[0]):
             n_left += allowed[self.usable[i]]
-        cdef Py_ssize_t n_wanted = <Py_ssize_t>ceil(self.share * n_left)
+        cdef Py_ssize_t n_wanted = <Py_ssize_t>ceil(share * n_left)
         for i in range(self.usable.shape[0]):
             column = self.usable[i]
             if allowed[column]:

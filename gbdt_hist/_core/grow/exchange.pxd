@@ -7,6 +7,7 @@ from .split_finder cimport SplitFinder
 cdef class Exchange:
     cdef HistogramBuilder builder
     cdef SplitFinder finder
+    cdef bint allows_subsets  # whether the layout of histograms may change from tree to tree
     cdef Py_ssize_t min_kept_rows  # a leaf with fewer keeps no histogram
 
     cdef int find(self, int n_searches, bint subtract) except -1 nogil

@@ -43,6 +43,9 @@ cdef class Local(Exchange):
 
     cdef FusedHistogramScan fused
 
+    def __init__(self):
+        self.allows_subsets = True
+
     def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
         Exchange.attach(self, builder, finder, pool_bytes)
         self.fused = FusedHistogramScan(builder, finder, pool_bytes)

@@ -37,7 +37,7 @@ cdef class FusedHistogramScan(Job):
         if pool_bytes > CACHED_BYTES and not has_implicit_bins:
             rows = ADDS_PER_KEPT_SLOT * dataset.n_slots / dataset.codes_per_row
             self.min_kept_rows = min(MAX_SCRATCH_ROWS, int(rows))
-            shape = builder.team.size, MAX_PLANES, dataset.layout.largest_block
+            shape = builder.team.size, MAX_PLANES, dataset.largest_block
             self.scratch = aligned_zeros(shape, np.uint64)
 
     cdef int find(self, int n_searches) except -1 nogil:

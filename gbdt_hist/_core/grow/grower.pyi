@@ -11,6 +11,7 @@ from .exchange import Exchange
 class Grower:
     l2: float
     level_noise: float
+    hidden: np.ndarray | None
     leaf_of_row: np.ndarray
     bounds: np.ndarray
     def __init__(

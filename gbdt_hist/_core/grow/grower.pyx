@@ -25,10 +25,13 @@ from libc.string cimport memset
 
 from ..categorical_split cimport CategoricalParams, LevelRule, keeps_unseen_right
 from ..common.packed_sums cimport QuantizationScale, Sums, minus
+from ..data.column_subset cimport ColumnSubset
 from ..data.dataset cimport Dataset, Feature
 from .exchange cimport Exchange
 from .column_sampler cimport ColumnSampler
-from ..common.gain cimport Candidate, LeafRules, leaf_value, make_criterion
+from ..common.gain cimport (
+    Candidate, Criterion, LeafRules, child_value, leaf_value, make_criterion, smooth_towards,
+)
 from ..objective.gradients cimport Gradients
 from ..common.heap cimport Entry, Heap, pop, push
 from ..histogram cimport HistogramBuilder
@@ -48,12 +51,18 @@ cdef enum:
     # A gain must exceed this many times `rounding_gain`, so that rounding error makes no split.
     ROUNDING_MARGIN = 8
 
+cdef enum:
+    # What a leaf's seed is hashed with to give four independent seeds.
+    LEFT_SEED = -4, RIGHT_SEED, COLUMN_SEED, THRESHOLD_SEED
+
 cdef object LEVEL = np.dtype(np.int32)
 
 
 cdef struct OpenLeaf:
     Sums sums
     LeafRules rules
+    double value  # with path smoothing
+    uint32_t seed  # a hash of the tree's seed and the path to the leaf
     Py_ssize_t depth
     Py_ssize_t parent  # a split, or -1
     Candidate best
@@ -65,6 +74,8 @@ cdef class Grower:
     cdef readonly object leaf_of_row, bounds
     # These may change from tree to tree. `level_noise` is the square root of `level_cost`.
     cdef public double l2, level_noise
+    # None, or a flag for each derived column: whether the next tree must leave it out.
+    cdef public uint8_t[::1] hidden
     cdef object settings
     cdef Dataset dataset
     cdef Partition partition
@@ -74,11 +85,12 @@ cdef class Grower:
     cdef SplitFinder finder
     cdef Exchange exchange
     cdef ColumnSampler sampler
+    cdef ColumnSubset subset  # None if every tree reads the whole dataset
     cdef Py_ssize_t max_leaves, max_depth
     cdef bint monotone
+    cdef double path_smooth
     # The state of one tree.
     cdef QuantizationScale scale
-    cdef uint32_t seed
     cdef double min_gain, categorical_l2
     cdef OpenLeaf* leaves
     cdef Py_ssize_t n_leaves, n_levels
@@ -96,9 +108,13 @@ cdef class Grower:
         monotone_signs = settings.monotone_signs
         if monotone_signs is None:
             monotone_signs = np.zeros(n_columns)
-        self.dataset = dataset
+        hides = settings.hidden_by_output is not None
+        if exchange.allows_subsets and (settings.max_features_per_tree < 1 or hides):
+            self.subset = ColumnSubset(dataset, team)
+            dataset = self.subset.dataset
+        self.dataset, self.hidden = dataset, None
         self.settings, self.l2 = settings, settings.l2
-        self.monotone = monotone_signs.any()
+        self.monotone, self.path_smooth = monotone_signs.any(), settings.path_smooth
         self.max_depth = min(settings.max_depth or n_rows, n_rows)
         self.max_leaves = min(
             settings.max_leaves or n_rows,
@@ -121,11 +137,12 @@ cdef class Grower:
         self.finder = SplitFinder(
             dataset, monotone_signs, level_rules, settings.max_cat_threshold, team
         )
+        self.finder.random_thresholds = settings.random_thresholds
         self.exchange = exchange
         exchange.attach(self.builder, self.finder, self.pool.words.nbytes)
         self.sampler = ColumnSampler(
             n_columns, settings.derived_from, features["source"], settings.interaction_groups,
-            settings.max_features,
+            settings.max_features, settings.max_features_per_tree, hides,
         )
         self.allocate_tree(features["n_bins"].max(initial=1))
 
@@ -147,6 +164,7 @@ cdef class Grower:
     def grow(self, Quantizer quantizer, uint32_t seed):
         """A tree for the quantized gradients. Its values, counts and weights are still 0."""
         cdef Gradients gradients = quantizer.gradients
+        self.draw_columns(seed)
         self.start(quantizer, seed)
         with nogil:
             self.partition.reset(&gradients.factors[0] if gradients.sampled else NULL)
@@ -173,12 +191,21 @@ cdef class Grower:
                 n_left = nodes.splits[left].count if left >= 0 else nodes.leaves[~left].count
                 split.missing_left = unseen_missing_goes_left(n_left, split.count)
 
+    cdef draw_columns(self, uint32_t seed):
+        if self.sampler.active:
+            self.sampler.start_tree(seed, NULL if self.hidden is None else &self.hidden[0])
+        if self.subset is not None:
+            with nogil:
+                self.subset.select(&self.sampler.in_tree[0])
+            self.builder.restrict_to(np.arange(self.dataset.n_blocks))
+            self.finder.plan_tasks()
+
     cdef start(self, Quantizer quantizer, uint32_t seed):
         """Begin a tree of one leaf, with the settings converted to quantized units."""
         cdef double gradient_scale = quantizer.scale.gradient
         cdef double hessian_scale = quantizer.scale.hessian
         settings = self.settings
-        self.scale, self.seed = quantizer.scale, seed
+        self.scale = quantizer.scale
         self.builder.quantizer = quantizer
         self.finder.format = quantizer.packing.sums
         self.finder.cat_params = CategoricalParams(
@@ -202,6 +229,8 @@ cdef class Grower:
             lower=-INFINITY,
             upper=INFINITY,
         )
+        root.value = leaf_value(&root.rules, root.sums.gradient, root.sums.hessian)
+        root.seed = random_bits(seed, LEFT_SEED)
 
     cdef finish(self):
         cdef double value_scale = self.scale.gradient / self.scale.hessian
@@ -278,18 +307,29 @@ cdef class Grower:
     cdef void open_children(self, Py_ssize_t left_index, Py_ssize_t right_index) noexcept nogil:
         cdef OpenLeaf* left = &self.leaves[left_index]
         cdef OpenLeaf* right = &self.leaves[right_index]
-        cdef double middle, monotone_sign = self.finder.monotone_signs[left.best.feature]
+        cdef double monotone_sign = self.finder.monotone_signs[left.best.feature]
+        cdef Criterion criterion = self.criterion(left, 0, False)
         left.depth += 1
         left.parent = self.n_leaves - 1
         self.n_leaves += 1
         right[0] = left[0]
         right.sums, left.sums = minus(left.sums, left.best.left), left.best.left
+        left.value = child_value(&criterion, left.sums)
+        right.value = child_value(&criterion, right.sums)
+        left.seed = random_bits(left.seed, LEFT_SEED)
+        right.seed = random_bits(right.seed, RIGHT_SEED)
         if monotone_sign:
-            middle = 0.5 * (
-                leaf_value(&left.rules, left.sums.gradient, left.sums.hessian)
-                + leaf_value(&right.rules, right.sums.gradient, right.sums.hessian)
+            bound_children(
+                0.5 * (left.value + right.value), monotone_sign, &left.rules, &right.rules
             )
-            bound_children(middle, monotone_sign, &left.rules, &right.rules)
+
+    cdef Criterion criterion(
+        self, const OpenLeaf* leaf, double extra_l2, bint monotone
+    ) noexcept nogil:
+        cdef Criterion criterion = make_criterion(leaf.rules, leaf.sums, monotone, extra_l2)
+        if self.path_smooth:
+            smooth_towards(&criterion, self.path_smooth, leaf.value, leaf.rules.l2)
+        return criterion
 
     cdef bint can_split(self, Py_ssize_t index) noexcept nogil:
         cdef const OpenLeaf* leaf = &self.leaves[index]
@@ -343,15 +383,16 @@ cdef class Grower:
         search.leaf, search.histogram, search.allowed = index, self.pool.find(index), NULL
         search.can_split = self.can_split(index)
         search.best = &leaf.best
-        search.numeric = make_criterion(leaf.rules, leaf.sums, self.monotone, 0)
-        search.categorical = make_criterion(leaf.rules, leaf.sums, False, 0)
-        search.with_cat_l2 = make_criterion(leaf.rules, leaf.sums, False, self.categorical_l2)
+        search.numeric = self.criterion(leaf, 0, self.monotone)
+        search.categorical = self.criterion(leaf, 0, False)
+        search.with_cat_l2 = self.criterion(leaf, self.categorical_l2, False)
+        search.seed = random_bits(leaf.seed, THRESHOLD_SEED)
         if self.sampler.active and search.can_split:
             for depth in range(leaf.depth):
                 self.path[depth] = self.splits[parent].feature
                 parent = self.parents[parent]
             search.allowed = self.sampler.choose(
-                side, &self.path[0], leaf.depth, random_bits(self.seed, 2 * self.n_leaves + side)
+                side, &self.path[0], leaf.depth, random_bits(leaf.seed, COLUMN_SEED)
             )
 
 

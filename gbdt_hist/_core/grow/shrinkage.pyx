@@ -1,4 +1,4 @@
-"""Final changes to leaf values: the learning rate, a cap, and monotone constraints."""
+"""Final changes to leaf values: path smoothing, monotone constraints, the learning rate, a cap."""
 
 import numpy as np
 
@@ -33,10 +33,36 @@ cdef struct BoundedNode:
     LeafRules rules  # only its bounds
 
 
+def smooth_paths(const Split[::1] splits, Leaf[::1] leaves, double smoothing):
+    """Move each node's value towards its parent's, from the root down. See common/gain.pxd."""
+    cdef Py_ssize_t index, n_splits = splits.shape[0], n_leaves = leaves.shape[0]
+    # The leaves come first and backwards, so that a split's children are indices as they stand.
+    cdef double[:, ::1] memory = np.empty((3, n_leaves + n_splits))
+    cdef double* values = &memory[0, 0] + n_leaves
+    cdef double* weights = &memory[1, 0] + n_leaves
+    cdef double* counts = &memory[2, 0] + n_leaves
+    cdef Py_ssize_t left, right
+    cdef double share
+    for index in range(n_leaves):
+        values[~index], weights[~index] = leaves[index].value, leaves[index].weight
+        counts[~index] = leaves[index].count
+    for index in range(n_splits - 1, -1, -1):
+        left, right = splits[index].left, splits[index].right
+        weights[index], counts[index] = weights[left] + weights[right], splits[index].count
+        share = weights[right] / weights[index] if weights[index] else 0.5
+        values[index] = values[left] + share * (values[right] - values[left])
+    for index in range(n_splits):
+        left, right = splits[index].left, splits[index].right
+        values[left] += smoothing / (counts[left] + smoothing) * (values[index] - values[left])
+        values[right] += smoothing / (counts[right] + smoothing) * (values[index] - values[right])
+    for index in range(n_leaves):
+        leaves[index].value = values[~index]
+
+
 def make_monotone(const Split[::1] splits, Leaf[::1] leaves, const double[::1] monotone_signs):
     """Clip leaf values so that the tree rises or falls with each column as `monotone_signs` says.
 
-    A line search needs this: the grower's bounds apply to Newton values, not to its quantiles.
+    The grower's bounds apply to Newton values, and not to those of a line search or of smoothing.
     """
     cdef Py_ssize_t index, n_splits = splits.shape[0], n_leaves = leaves.shape[0]
     cdef uint8_t[::1] memory = np.zeros((n_leaves + n_splits) * sizeof(BoundedNode), np.uint8)

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from ..categorical_split cimport CategoricalParams
 from ..common.packed_sums cimport Format
@@ -15,6 +15,7 @@ cdef struct Search:
     bint can_split  # false if the leaf cannot be split, and is summed only for the subtraction
     Criterion numeric, categorical, with_cat_l2
     const uint8_t* allowed  # by the user's column; NULL allows all
+    uint32_t seed  # of its random thresholds
     Candidate* best  # comes in with the gain to beat, and no feature
     double* gains  # if not NULL, takes each feature's best gain
 
@@ -28,16 +29,19 @@ cdef class SplitFinder(Job):
     cdef Py_ssize_t max_left_bins
     cdef Search[2] searches
     cdef int n_searches
-    cdef bint subtract
+    cdef bint subtract, random_thresholds
     cdef bint complete  # whether the histograms come with bundled and zero bins filled in
     cdef const uint8_t[::1] is_own  # by panel: whether this worker scans it
-    cdef const double[::1] monotone_signs  # by feature, with LANES to spare
+    cdef const double[::1] column_signs  # the monotone signs by the user's column
+    cdef double[::1] monotone_signs  # by feature, with LANES to spare
     cdef const uint8_t[::1] level_rules  # by the user's column
-    cdef const Py_ssize_t[::1] task_starts
+    cdef Py_ssize_t[::1] task_starts  # the first panel of each task, and the end of the last
+    cdef Py_ssize_t n_tasks
     cdef Candidate* candidates
     cdef int32_t[:, ::1] left_bins
     cdef int64_t[:, ::1] scratch
 
+    cdef void plan_tasks(self) noexcept nogil
     cdef int find(self, int n_searches, bint subtract) except -1 nogil
     cdef void collect(self) noexcept nogil
     cdef void offer(self, const Candidate* found, int side) noexcept nogil

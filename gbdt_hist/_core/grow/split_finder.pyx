@@ -19,7 +19,9 @@ from libc.string cimport memcpy
 from ..categorical_split cimport LevelRule, Levels, find_categorical_split
 from ..data.dataset cimport LANES, Feature
 from ..common.gain cimport with_tie_break
-from ..split_scan cimport describe_split, scan_panel
+from ..common.maths cimport random_bits, random_index
+from ..common.packed_sums cimport sums_at
+from ..split_scan cimport describe_split, scan_one_threshold, scan_panel
 from ..subtraction cimport fill_implicit_bins, subtract_panel
 from ..common.threads cimport THREAD_WORDS
 
@@ -48,9 +50,9 @@ cdef class SplitFinder(Job):
         self.dataset = dataset
         self.team = team
         self.level_rules = level_rules
-        self.is_own = (panels["n_features"] > 0).view(np.uint8)
+        self.is_own = np.ones(len(panels), np.uint8)
         self.max_left_bins = min(max_left_levels, most_bins)
-        self.monotone_signs = np.concatenate([monotone_signs[features["source"]], np.zeros(LANES)])
+        self.column_signs, self.monotone_signs = monotone_signs, np.zeros(len(features) + LANES)
         self.scratch = np.empty((team.size, most_bins + THREAD_WORDS), np.int64)
         self.left_bins = np.empty(
             (team.size * CANDIDATES, self.max_left_bins + THREAD_WORDS), np.int32
@@ -60,23 +62,36 @@ cdef class SplitFinder(Job):
             raise MemoryError
         for i in range(team.size * CANDIDATES):
             self.candidates[i].left_bins = &self.left_bins[i, 0]
-
-        # Cut the panels into tasks of about equal cost.
-        has_many_levels = np.append(features["slot_stride"] == 1, False)[panels["first_feature"]]
-        costs = panels["n_slots"] * np.where(has_many_levels, LEVEL_COST, 1) + PANEL_COST
-        costs[panels["n_features"] == 0] = 1
-        cdef Py_ssize_t total = costs.sum()
-        per_thread = min(max(total // (team.size * MIN_TASK_COST), 1), MAX_TASKS_PER_THREAD)
-        task = (costs.cumsum() - costs / 2) * (team.size * per_thread) // total
-        self.task_starts = np.flatnonzero(np.diff(task, prepend=-1, append=np.inf))
+        self.task_starts = np.zeros(len(panels) + 1, np.intp)
+        self.plan_tasks()
 
     def __dealloc__(self):
         PyMem_Free(self.candidates)
 
+    cdef void plan_tasks(self) noexcept nogil:
+        """Cut the panels into tasks of about equal cost. Call it again when the dataset changes."""
+        cdef Py_ssize_t index, cost, task, total = 0, done = 0, last_task = -1
+        for index in range(self.dataset.features.shape[0]):
+            self.monotone_signs[index] = self.column_signs[self.dataset.features[index].source]
+        for index in range(self.dataset.panels.shape[0]):
+            total += cost_of(self.dataset, index)
+        cdef Py_ssize_t n_wanted = self.team.size * min(
+            max(total // (self.team.size * MIN_TASK_COST), 1), MAX_TASKS_PER_THREAD
+        )
+        self.n_tasks = 0
+        for index in range(self.dataset.panels.shape[0]):
+            cost = cost_of(self.dataset, index)
+            task = (2 * done + cost) * n_wanted // (2 * total) if cost else last_task
+            if task > last_task:
+                self.task_starts[self.n_tasks], last_task = index, task
+                self.n_tasks += 1
+            done += cost
+        self.task_starts[self.n_tasks] = self.dataset.panels.shape[0]
+
     cdef int find(self, int n_searches, bint subtract) except -1 nogil:
         """Run the `searches`. With `subtract`, the second histogram is still the parent's."""
         self.n_searches, self.subtract = n_searches, subtract
-        self.team.run(self, self.task_starts.shape[0] - 1, 1)
+        self.team.run(self, self.n_tasks, 1)
         self.collect()
         return 0
 
@@ -98,7 +113,7 @@ cdef class SplitFinder(Job):
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Py_ssize_t index
         for index in range(self.task_starts[task], self.task_starts[task + 1]):
-            if self.is_own[index]:
+            if self.is_own[index] and self.dataset.panels[index].n_features:
                 self.search_histograms(&self.dataset.panels[index], thread)
 
     cdef void search_histograms(self, const Panel* panel, int thread) noexcept nogil:
@@ -140,14 +155,17 @@ cdef class SplitFinder(Job):
         cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
         cdef const Feature* features = &self.dataset.features[panel.first_feature]
         cdef Py_ssize_t lane, winner = -1
+        cdef const double* signs = &self.monotone_signs[panel.first_feature]
+        cdef int64_t[LANES] last_left_bins
         cdef double[LANES] gains
         cdef double gain
         if search.allowed and not is_any_allowed(search, features, panel.n_features):
             return
-        scan_panel(
-            cells, panel.n_numeric_bins, &search.numeric,
-            &self.monotone_signs[panel.first_feature], gains,
-        )
+        if self.random_thresholds:
+            draw_thresholds(search.seed, features, panel.n_features, cells, last_left_bins)
+            scan_one_threshold(cells, last_left_bins, &search.numeric, signs, gains)
+        else:
+            scan_panel(cells, panel.n_numeric_bins, &search.numeric, signs, gains)
         for lane in range(panel.n_features):
             if gains[lane] < best.gain and not search.gains:
                 continue
@@ -174,6 +192,9 @@ cdef class SplitFinder(Job):
         cells.words += lane
         levels.cells, levels.stride, levels.n_bins = cells, feature.slot_stride, feature.n_bins
         levels.rule = <LevelRule>self.level_rules[feature.source]
+        levels.draw = -1
+        if self.random_thresholds:
+            levels.draw = random_bits(search.seed, feature.source)
         find_categorical_split(
             &levels, &search.categorical, &search.with_cat_l2, self.cat_params,
             0 if search.gains else best.gain, &self.scratch[thread, 0], trial,
@@ -189,6 +210,31 @@ cdef class SplitFinder(Job):
         if gain != best.gain or gain == 0 or best.feature < 0:
             return gain > best.gain
         return self.dataset.features[feature].source < self.dataset.features[best.feature].source
+
+
+cdef inline Py_ssize_t cost_of(Dataset dataset, Py_ssize_t index) noexcept nogil:
+    cdef const Panel* panel = &dataset.panels[index]
+    if panel.n_features == 0:
+        return 0
+    cdef bint has_many_levels = dataset.features[panel.first_feature].slot_stride == 1
+    return panel.n_slots * (LEVEL_COST if has_many_levels else 1) + PANEL_COST
+
+
+cdef inline void draw_thresholds(
+    uint32_t seed, const Feature* features, Py_ssize_t n_features, const Cells* cells,
+    int64_t* last_left_bins,
+) noexcept nogil:
+    """A random last left bin for each lane. The top bin is a choice only beside missing values."""
+    cdef Py_ssize_t lane, n_choices
+    cdef uint32_t bits
+    for lane in range(LANES):
+        last_left_bins[lane] = 1
+    for lane in range(n_features):
+        n_choices = features[lane].n_bins - 2
+        n_choices += sums_at(&cells.format, cells.words + lane, cells.plane_size).count > 0
+        if not features[lane].categorical:
+            bits = random_bits(seed, features[lane].source)
+            last_left_bins[lane] += random_index(bits, n_choices)
 
 
 cdef inline bint is_allowed(const Search* search, const Feature* feature) noexcept nogil:
