@@ -16,6 +16,7 @@ from .._model.model import Model
 from .._training.outliers import check_weights
 from .._training.parallel_mode import SERIAL, ParallelMode
 from .._training.rows import Rows, weighted_rows
+from .._training.validation_split import Split
 from .task import TaskEstimator
 from .warm_start import check_resumable
 
@@ -31,6 +32,7 @@ class Given(NamedTuple):
     sample_weight: Any = None
     offset: Any = None
     qid: Any = None
+    groups: Any = None
 
 
 class Placement(NamedTuple):
@@ -62,16 +64,16 @@ class Arguments:
         self.workers = placement.parallel_mode.workers
         self.given = Given(**collect_arguments(given._asdict()))
         self.given_validation = Given(**collect_arguments(validation._asdict(), "_val"))
+        self.given_shard = placement.training
         self.training = self._read_training(placement.training)
         self.validation = self._read_validation(placement.validation)
 
-    def split_off(self, mask: np.ndarray) -> None:
-        """Turn the marked training rows into the validation rows."""
-        rows = self.training
-        self.validation, self.training = (rows.take(np.flatnonzero(each)) for each in (mask, ~mask))
+    def split_off(self, split: Split) -> None:
+        """Turn one side of the training rows into the validation rows, and keep the other."""
+        self.training, self.validation = split.parts(self.training)
 
     def _read_training(self, shard: Shard) -> Rows:
-        estimator, (X, y, sample_weight, offset, qid) = self._estimator, self.given
+        estimator, (X, y, sample_weight, offset, qid, groups) = self._estimator, self.given
         n_rows, cluster = count_rows(X), shard.cluster
         weights = read_weights(sample_weight, n_rows, cluster)
         task = estimator._read_task(y, n_rows, weights, shard)
@@ -87,9 +89,17 @@ class Arguments:
             schema = with_new_levels(self._start.schema, source, kept, cluster)
             table = schema.table(source)
         offset, queries = read_offset(offset, n_rows, n_outputs), read_queries(qid, n_rows, cluster)
+        groups = read_queries(groups, n_rows, cluster, name="groups")
+        if estimator.cv is not None:
+            codes = queries if groups is None else groups
+            #: What a splitter reads, for all rows of X: the targets, and the groups or queries.
+            self.given_targets = task.y[:, shard.own]
+            self.given_codes = None if codes is None else codes[shard.own]
         rows = Rows(
             table=table, y=task.y, weights=weights, offset=offset, queries=queries, shard=shard
         ).for_training()
+        #: The code of each training row's group.
+        self.groups = None if groups is None else of_rows(groups, rows)
         task.loss.check_targets(rows.y, "y")
         check_weights(rows)
         counts = {j: cluster.sum(rows.table.count_levels(j)) for j in schema.levels}
@@ -100,7 +110,7 @@ class Arguments:
 
     def _read_validation(self, shard: Shard) -> Rows | None:
         check_pairs(self.given, self.given_validation)
-        X, y, sample_weight, offset, qid = self.given_validation
+        X, y, sample_weight, offset, qid, _ = self.given_validation
         if X is None:
             return None
         task, table = self.task, read_validation(self.schema, X, type(self._estimator).__name__)
@@ -119,6 +129,11 @@ class Arguments:
         ).for_training()
         task.loss.check_targets(rows.y, "y_val")
         return rows
+
+
+def of_rows(values: np.ndarray, rows: Rows) -> np.ndarray:
+    """From a value for each row of X, one for each of the rows that were taken from it."""
+    return values if rows.table.rows is None else values[rows.table.rows]
 
 
 def check_outputs(n_outputs: int) -> None:

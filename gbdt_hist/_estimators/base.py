@@ -17,7 +17,7 @@ from .progress import CallbackMixin, tears_down_callbacks
 from .task import TaskEstimator
 
 #: Under metadata routing, these reach `fit` with no `set_fit_request`.
-VALIDATION_REQUESTS = dict.fromkeys(["X_val", "y_val", "sample_weight_val"], True)
+VALIDATION_REQUESTS = dict.fromkeys(["groups", "X_val", "y_val", "sample_weight_val"], True)
 _PUBLIC_ENDINGS = ("Classifier", "Regressor", "Ranker")
 
 
@@ -68,6 +68,7 @@ class PointwiseHistGB(BaseHistGB):
         sample_weight: Any = None,
         *,
         offset: Any = None,
+        groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
@@ -89,6 +90,10 @@ class PointwiseHistGB(BaseHistGB):
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
             Added to the raw score, such as the logarithm of the exposure in a count model.
 
+        groups : array-like of shape (n_samples,), default=None
+            Each row's group, such as its customer. Early stopping and max_iter="auto" then hold
+            out whole groups, or pass them to the splitter `cv`.
+
         X_val, y_val, sample_weight_val, offset_val : array-like, default=None
             The same for the rows that are scored after each round. With them, no row is held out.
 
@@ -98,7 +103,7 @@ class PointwiseHistGB(BaseHistGB):
             The fitted estimator.
         """
         validation = Given(X_val, y_val, sample_weight_val, offset_val)
-        return self._fit(Given(X, y, sample_weight, offset), validation)
+        return self._fit(Given(X, y, sample_weight, offset, groups=groups), validation)
 
 
 def _renamed(method: FunctionType, name: str) -> FunctionType:

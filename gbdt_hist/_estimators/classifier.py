@@ -131,16 +131,20 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
 
     early_stopping : 'auto' or a bool, default='auto'
         Whether to stop when the score stalls, and keep the rounds up to the best one. 'auto'
-        does so with X_val, over 10,000 rows or quantiles, and then learns the rows that it held
-        out. True never learns them. With False, X_val is only scored.
+        does so with X_val, cv, groups, over 10,000 rows or quantiles, and then learns the rows
+        that it held out. True never learns them. With False, X_val is only scored.
 
     scoring : 'loss' or a scorer's name or a callable or None, default='loss'
         What early stopping records, and chooses the best round by. The fit goes on while this
         or the loss improves. None is the estimator's `score`.
 
     validation_fraction : a float in (0, 1) or an int of at least 1 or None, default=0.1
-        The share or number of rows held out for early stopping, unless X_val is given. With
-        None, the training rows are scored.
+        The share or number of rows held out for early stopping, unless X_val or cv is given.
+        With None, the training rows are scored.
+
+    cv : an int of at least 2 or a splitter or a list of splits or None, default=None
+        Early stopping and max_iter='auto' validate on its last split, such as the latest dates
+        of TimeSeriesSplit. An int is so many folds, of whole groups if fit is given any.
 
     n_iter_no_change : an int of at least 1, default=10
         Stop when this many rounds have not beaten the score before them.

@@ -15,14 +15,14 @@ from .._training import auto_rounds
 from .._training.boosting import Booster, Settings
 from .._training.calibration import CalibratedSet
 from .._training.stopping import EvalSet, History, Monitor
-from .._training.validation import HeldOutSet, SeparateSet
+from .._training.validation import HeldOutSet, SeparateSet, SplitSet
 from .arguments import Arguments, Given, Placement
 from .checkpoint import Checkpoint, fingerprint
 from .monitoring import MonitorBuilder
 from .progress import Callbacks, progress_bar
 from .task import TaskEstimator
 from .threads import count_threads
-from .validation_plan import Validation, choose_validation, draw_folds, is_calibrated
+from .validation_plan import Validation, is_calibrated, plan_validation
 from .warm_start import warn_of_no_new_round
 
 
@@ -36,9 +36,7 @@ class Fit:
         self._start = estimator._model if estimator._resumes() else None
         self._earlier = Checkpoint(**getattr(estimator, "_checkpoint", {}) if self._start else {})
         self._seed = self._parallel_mode.workers.gather(self._choose_seed())[0]
-        self._data = data = Arguments(estimator, given, validation, placement, self._start)
-        self._validation = choose_validation(estimator, data)
-        self._is_calibrated = is_calibrated(estimator, data, self._validation)
+        self._data = Arguments(estimator, given, validation, placement, self._start)
         self._monitor = Monitor()
 
     def run(self) -> dict[str, Any]:
@@ -47,9 +45,7 @@ class Fit:
         rows, loss = data.training, data.task.loss
         n_cells = len(rows) * rows.table.n_features * loss.n_outputs(rows.y)
         with Team(count_threads(estimator.n_jobs, n_cells), rows.cluster) as team:
-            self._folds = draw_folds(estimator, data, self._validation, self._seed, team)
-            if self._validation is Validation.SPLIT:
-                data.split_off(self._folds.pop())
+            self._plan_validation(team)
             data.training = rows = data.training.with_normalized_weights()
             settings = estimator._settings(data.schema, self._seed, self._parallel_mode, rows.n_all)
             if settings.tree.monotone_signs is not None and loss.link == "softmax":
@@ -69,28 +65,37 @@ class Fit:
             warn_of_no_new_round(estimator)
         return state
 
+    def _plan_validation(self, team: Team) -> None:
+        estimator, data = self._estimator, self._data
+        plan = plan_validation(estimator, data, self._seed, team)
+        self._validation, self._folds, self._split = plan.validation, plan.folds, plan.split
+        self._is_calibrated = is_calibrated(estimator, data, plan.validation)
+        if plan.validation is Validation.SPLIT and plan.split:
+            data.split_off(plan.split)
+
     def _train(self, settings: Settings) -> dict[str, Any]:
         estimator, booster = self._estimator, self._booster
-        builder = MonitorBuilder(estimator, self._data, self._validation, booster, self._state)
         total = auto_rounds.MAX_ROUNDS if estimator.max_iter == "auto" else int(estimator.max_iter)
         if self._validation is Validation.SEARCH:
-            total = auto_rounds.find_rounds(booster, self._folds, builder.deciding_history)
+            total = self._search_rounds(settings)
         held, min_shifts = None, None
         if self._validation is Validation.HELD:
             min_shifts = self._resume_held_out_fit()
-            held = self._held_out_set(settings)
+            held = self._hold_out(settings)
         first_round, validation = booster.n_rounds, self._validation_set(held)
-        self._monitor = monitor = builder.build(validation, held, self._earlier.scores)
+        folds = held if isinstance(held, HeldOutSet) else None
+        self._monitor = monitor = self._builder().build(validation, folds, self._earlier.scores)
 
         given = self._data.given._asdict(), self._data.given_validation._asdict()
         callbacks = Callbacks(estimator, total - first_round, *given, self._state)
         is_interrupted = self._boost(total, callbacks)
 
-        best_round = max(monitor.best_round(booster.n_rounds), first_round)
+        best_round = max(monitor.best_round(self._booster.n_rounds), first_round)
         checkpoint = Checkpoint(scores=monitor.deciding.table() if monitor.deciding else None)
         if held:
             # A callback or a tolerance asks for a short fit, whatever is left to learn.
             max_rounds = best_round if is_interrupted or estimator.tol else total
+            self._booster = booster
             n_held_rounds = held.regrow_on_all_rows(first_round, best_round, max_rounds)
             checkpoint = checkpoint._replace(
                 fingerprint=fingerprint(estimator, booster), n_held_rounds=n_held_rounds
@@ -105,6 +110,23 @@ class Fit:
         state["_model"] = without_spare_levels(state["_model"], booster.rows.level_counts)
         callbacks.end_fit(state)
         return state
+
+    def _search_rounds(self, settings: Settings) -> int:
+        booster = self._booster
+        if not (self._folds or self._split):
+            return auto_rounds.default_rounds(booster.learning_rate)
+        held = self._hold_out(settings)
+        n_rounds = auto_rounds.find_rounds(self._booster, held, self._builder().search_history)
+        self._booster = booster
+        if self._folds:
+            booster.rewind(0)
+            booster.train_on_all_rows()
+        return n_rounds
+
+    def _builder(self) -> MonitorBuilder:
+        return MonitorBuilder(
+            self._estimator, self._data, self._validation, self._booster, self._state
+        )
 
     def _resume_held_out_fit(self) -> np.ndarray | None:
         """Prepare a warm start, and return the shifts of quantiles that it must at least keep."""
@@ -132,15 +154,20 @@ class Fit:
                     return True
         return False
 
-    def _validation_set(self, held: HeldOutSet | None) -> EvalSet | None:
+    def _validation_set(self, held: EvalSet | None) -> EvalSet | None:
         given, quantiles = self._data.validation, self._data.task.quantiles
         eval_set = held if given is None else SeparateSet(self._booster, given)
         if eval_set is None or quantiles is None or not self._is_calibrated:
             return eval_set
         return CalibratedSet(eval_set, quantiles, self._booster.n_rounds)
 
-    def _held_out_set(self, settings: Settings) -> HeldOutSet:
+    def _hold_out(self, settings: Settings) -> HeldOutSet | SplitSet:
+        """The held-out rows. `_booster` becomes the one that does not learn them."""
         first = self._booster
+        if self._split:
+            held = SplitSet(first, self._split, settings)
+            self._booster = held.booster
+            return held
         start = first.forest() if first.n_rounds else None
         others = [
             Booster(first.rows, first.loss, settings, first.team, start, fold)

@@ -36,19 +36,20 @@ class MonitorBuilder:
         """`earlier` is the table of scores that a warm start resumes."""
         if validation is None and self.validation in (Validation.NONE, Validation.SEARCH):
             return Monitor()
-        training, rule = self._training_rows(held), self._rule(held)
+        training, rule = self._training_rows(held), self._rule(validation)
         if validation is None:
             return Monitor(self.deciding_history(training, earlier), None, rule)
         scorer = self._scoring(self.data.given.X)(training.rows, training.scores)
         history = History(training, [scorer], self.booster.n_rounds)
         return Monitor(history, self.deciding_history(validation, earlier), rule)
 
-    def deciding_history(self, eval_set: EvalSet, earlier: np.ndarray | None = None) -> History:
+    def search_history(self, held: EvalSet) -> History:
+        """What the search of max_iter="auto" stops by."""
+        return replace(self, validation=Validation.HELD).deciding_history(held, None)
+
+    def deciding_history(self, eval_set: EvalSet, earlier: np.ndarray | None) -> History:
         """First the estimator's `scoring`, then the losses that keep it from ending a fit early."""
-        is_drawn = isinstance(eval_set, HeldOutSet) or self.validation in (
-            Validation.SPLIT,
-            Validation.HELD,
-        )
+        is_drawn = self.validation in (Validation.SPLIT, Validation.HELD)
         is_given, rows = not is_drawn and self.data.validation is not None, eval_set.rows
         X = (self.data.given_validation if is_given else self.data.given).X
         scorers = [self._scoring(X)(rows, eval_set.scores)]
@@ -61,14 +62,14 @@ class MonitorBuilder:
                 scorers += self._losses(EvalSet(replace(rows, weights=None), eval_set.scores))
         return History(eval_set, scorers, self.booster.n_rounds, earlier)
 
-    def _rule(self, held: HeldOutSet | None) -> StoppingRule | None:
+    def _rule(self, held: EvalSet | None) -> StoppingRule | None:
         estimator, learning_rate = self.estimator, self.booster.learning_rate
         if not estimator.early_stopping:
             return None
         patience = int(estimator.n_iter_no_change)
         if estimator.max_iter == "auto":
             patience = max(patience, auto_rounds.patience_for(learning_rate))
-        if held is None:
+        if held is None or self.validation is not Validation.HELD:
             return StoppingRule(patience, estimator.tol, by_all_series=estimator.scoring == "loss")
         return StoppingRule(
             patience,

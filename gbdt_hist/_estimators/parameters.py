@@ -45,6 +45,10 @@ def instances(text: str, *types: type) -> Allowed:
 NONE = Allowed("None", lambda value: value is None)
 CALLABLE = Allowed("a callable", callable)
 BOOL = instances("a bool", bool, np.bool_)
+SPLITTER = Allowed(
+    "a splitter",
+    lambda value: hasattr(value, "split") and not isinstance(value, str | bytes | type),
+)
 # An iterator would be used up by the first fit, and say nothing to the next.
 ARRAY = Allowed(
     "an array-like", lambda value: np.iterable(value) and not isinstance(value, str | Iterator)

@@ -127,16 +127,20 @@ class HistGBRanker(BaseHistGB):
 
     early_stopping : 'auto' or a bool, default='auto'
         Whether to stop when the score stalls, and keep the rounds up to the best one. 'auto'
-        does so with X_val, over 10,000 rows or quantiles, and then learns the rows that it held
-        out. True never learns them. With False, X_val is only scored.
+        does so with X_val, cv, groups, over 10,000 rows or quantiles, and then learns the rows
+        that it held out. True never learns them. With False, X_val is only scored.
 
     scoring : 'loss' or a scorer's name or a callable or None, default='loss'
         What early stopping records, and chooses the best round by. The fit goes on while this
         or the loss improves. None is the estimator's `score`.
 
     validation_fraction : a float in (0, 1) or an int of at least 1 or None, default=0.1
-        The share or number of rows held out for early stopping, unless X_val is given. With
-        None, the training rows are scored.
+        The share or number of rows held out for early stopping, unless X_val or cv is given.
+        With None, the training rows are scored.
+
+    cv : an int of at least 2 or a splitter or a list of splits or None, default=None
+        Early stopping and max_iter='auto' validate on its last split, such as the latest dates
+        of TimeSeriesSplit. An int is so many folds, of whole groups if fit is given any.
 
     n_iter_no_change : an int of at least 1, default=10
         Stop when this many rounds have not beaten the score before them.
@@ -168,6 +172,7 @@ class HistGBRanker(BaseHistGB):
         sample_weight: Any = None,
         *,
         qid: Any = None,
+        groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
@@ -189,6 +194,10 @@ class HistGBRanker(BaseHistGB):
         qid : array-like of shape (n_samples,)
             Each row's query, as an integer or text. A query's rows need not be adjacent.
 
+        groups : array-like of shape (n_samples,), default=None
+            Each row's group, such as its customer. Early stopping and max_iter="auto" then hold
+            out whole groups, or pass them to the splitter `cv`. A query lies within one group.
+
         X_val, y_val, sample_weight_val, qid_val : array-like, default=None
             The same for the rows that early stopping scores. With them, no query is held out.
 
@@ -198,7 +207,7 @@ class HistGBRanker(BaseHistGB):
             The fitted estimator.
         """
         validation = Given(X_val, y_val, sample_weight_val, qid=qid_val)
-        return self._fit(Given(X, y, sample_weight, qid=qid), validation)
+        return self._fit(Given(X, y, sample_weight, qid=qid, groups=groups), validation)
 
     def predict(self, X: Any) -> np.ndarray:
         """A score for each row. Within a query, a higher score ranks first."""

@@ -20,7 +20,7 @@ from .._model.files import File
 from .._model.model import Model
 from .._model.state import State, model_from_state, model_to_state
 from .._model.values import NotPlainError, decode, encode
-from .parameters import check_parameters
+from .parameters import SPLITTER, check_parameters
 
 #: Raise this with any change that an earlier release would misread, and keep reading the old one.
 FORMAT_VERSION = 2
@@ -28,16 +28,19 @@ FORMAT_VERSION = 2
 
 @dataclass(frozen=True)
 class NotSaved:
-    """Stands for a function that was a parameter of a saved estimator."""
+    """Stands for a function or a splitter that was a parameter of a saved estimator."""
 
     parameter: str
     name: str
 
     def __call__(self, *_: Any, **__: Any) -> NoReturn:
+        kind = "the splitter" if self.parameter == "cv" else "the function"
         raise ValueError(
-            f"{self.parameter} was the function {self.name}, which a model file cannot hold. "
+            f"{self.parameter} was {kind} {self.name}, which a model file cannot hold. "
             f"To fit again, pass it with set_params({self.parameter}=...)."
         )
+
+    split = __call__
 
 
 class SavingMixin:
@@ -75,7 +78,7 @@ class SavingMixin:
             value = getattr(self, name)
             if isinstance(value, NotSaved):
                 functions[name] = value.name
-            elif callable(value):
+            elif _is_code(value):
                 functions[name] = getattr(value, "__qualname__", type(value).__qualname__)
             elif value is not _defaults(kind)[name]:
                 setattr(estimator, name, _plain(value))
@@ -185,6 +188,13 @@ def _is_fitted_name(kind: type, name: str) -> bool:
         name in inspect.get_annotations(cls) for cls in kind.__mro__
     )
     return is_named and name != "_model" and not hasattr(kind, name)
+
+
+def _is_code(value: Any) -> bool:
+    """Whether a parameter is a function or a splitter, or holds one."""
+    if isinstance(value, list | tuple | dict):
+        return any(map(callable, value.values() if isinstance(value, dict) else value))
+    return callable(value) or SPLITTER.holds(value)
 
 
 def _plain(value: Any) -> Any:

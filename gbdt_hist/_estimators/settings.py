@@ -20,6 +20,7 @@ from .parameters import (
     BOOL,
     CALLABLE,
     NONE,
+    SPLITTER,
     Allowed,
     estimator,
     floats,
@@ -197,8 +198,8 @@ class SharedParameters:
         words("auto"),
         BOOL,
         doc="Whether to stop when the score stalls, and keep the rounds up to the best one. 'auto' "
-        "does so with X_val, over 10,000 rows or quantiles, and then learns the rows that it held "
-        "out. True never learns them. With False, X_val is only scored.",
+        "does so with X_val, cv, groups, over 10,000 rows or quantiles, and then learns the rows "
+        "that it held out. True never learns them. With False, X_val is only scored.",
     )
     scoring: str | Callable[..., float] | None = parameter(
         "loss",
@@ -214,8 +215,17 @@ class SharedParameters:
         floats("(0, 1)"),
         integers(1),
         NONE,
-        doc="The share or number of rows held out for early stopping, unless X_val is given. "
+        doc="The share or number of rows held out for early stopping, unless X_val or cv is given. "
         "With None, the training rows are scored.",
+    )
+    cv: Any = parameter(
+        None,
+        integers(2),
+        SPLITTER,
+        Allowed("a list of splits", ARRAY.holds),
+        NONE,
+        doc="Early stopping and max_iter='auto' validate on its last split, such as the latest "
+        "dates of TimeSeriesSplit. An int is so many folds, of whole groups if fit is given any.",
     )
     n_iter_no_change: int = parameter(
         10, integers(1), doc="Stop when this many rounds have not beaten the score before them."

@@ -1,6 +1,6 @@
 """Decides from the parameters and the data which rows a fit validates on."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -9,8 +9,15 @@ from .._core.common.threads import Team
 from .._training import auto_rounds
 from .._training.callable_loss import CallableLoss
 from .._training.duplicates import duplicate_keys
-from .._training.validation_split import MIN_ROWS_TO_SPLIT, SMALL_TABLE_ROWS, Splitter
+from .._training.validation_split import (
+    MIN_ROWS_TO_SPLIT,
+    SMALL_TABLE_ROWS,
+    Split,
+    Splitter,
+    TooFewRowsError,
+)
 from .arguments import Arguments
+from .cv import last_split
 from .settings import SharedParameters
 
 
@@ -30,27 +37,42 @@ class Validation(Enum):
     SEARCH = auto()
 
 
-def choose_validation(estimator: SharedParameters, data: Arguments) -> Validation:
-    rows, task, choice = data.training, data.task, estimator.early_stopping
-    if data.validation is not None and (choice or estimator.max_iter != "auto"):
-        return Validation.GIVEN
-    is_worth_it = rows.n_all > SMALL_TABLE_ROWS
-    is_worth_it |= task.quantiles is not None and rows.n_all >= MIN_ROWS_TO_SPLIT
-    if estimator.max_iter == "auto":
-        needs_calibration = choice and task.quantiles is not None and is_worth_it
-        return Validation.HELD if needs_calibration else Validation.SEARCH
-    if choice == "auto":
-        can_score = estimator.scoring != "loss" or not isinstance(task.loss, CallableLoss)
-        if not (is_worth_it and can_score and rows.can_be_split()):
-            return Validation.NONE
-        # Extreme targets would decide the score alone, whatever the other rows still gain.
-        if task.loss.has_extreme_targets(rows):
-            return Validation.NONE
-    if not choice:
-        return Validation.NONE
-    if estimator.validation_fraction is None:
-        return Validation.TRAINING
-    return Validation.HELD if choice == "auto" else Validation.SPLIT
+@dataclass(frozen=True)
+class Plan:
+    validation: Validation
+    #: Disjoint masks of random training rows to validate on. Only small tables get several.
+    folds: list[np.ndarray] = field(default_factory=list)
+    #: In place of folds, the split of `cv` or `groups`, or that of `Validation.SPLIT`. Its sides
+    #: may differ in kind, so not even a bin edge or a base score is taken from both.
+    split: Split | None = None
+
+
+def plan_validation(estimator: SharedParameters, data: Arguments, seed: int, team: Team) -> Plan:
+    rows, validation = data.training, _choose_validation(estimator, data)
+    if validation not in (Validation.SPLIT, Validation.HELD, Validation.SEARCH):
+        return Plan(validation)
+    if estimator.cv is not None:
+        return Plan(validation, split=last_split(estimator.cv, data))
+    # A fit at the defaults repeats to the bit, however many rows it has.
+    seed = 0 if estimator.random_state is None and validation is not Validation.SEARCH else seed
+    splitter = Splitter(rows, seed, data.task.classes is not None)
+    size = estimator.validation_fraction
+    if validation is Validation.HELD and rows.n_all <= SMALL_TABLE_ROWS:
+        size = None
+    if data.groups is not None:
+        try:
+            return _plan_by_groups(splitter, data.groups, validation, size)
+        except TooFewRowsError:
+            if validation is Validation.SPLIT:
+                raise
+            return Plan(Validation.SEARCH if estimator.max_iter == "auto" else Validation.NONE)
+    splitter = replace(splitter, duplicates=duplicate_keys(rows, team))
+    if validation is Validation.SEARCH:
+        return Plan(validation, auto_rounds.rows_to_hold(splitter))
+    folds = splitter.draw_folds() if size is None else [splitter.hold_out(size)]
+    if validation is Validation.SPLIT:
+        return Plan(validation, split=Split(~folds[0], folds[0]))
+    return Plan(validation, folds)
 
 
 def is_calibrated(estimator: SharedParameters, data: Arguments, validation: Validation) -> bool:
@@ -62,19 +84,44 @@ def is_calibrated(estimator: SharedParameters, data: Arguments, validation: Vali
     return validation is Validation.HELD
 
 
-def draw_folds(
-    estimator: SharedParameters, data: Arguments, validation: Validation, seed: int, team: Team
-) -> list[np.ndarray]:
-    """Disjoint masks of the training rows to validate on. Only small tables get several."""
-    if validation not in (Validation.SPLIT, Validation.HELD, Validation.SEARCH):
-        return []
-    rows, size = data.training, estimator.validation_fraction
-    splitter = Splitter(rows, seed, data.task.classes is not None, duplicate_keys(rows, team))
-    if validation is Validation.SEARCH:
-        return auto_rounds.rows_to_hold(splitter)
-    # A fit at the defaults repeats to the bit, however many rows it has.
-    if estimator.random_state is None:
-        splitter = replace(splitter, seed=0)
-    if size is None or (validation is Validation.HELD and rows.n_all <= SMALL_TABLE_ROWS):
-        return splitter.draw_folds()
-    return [splitter.hold_out(size)]
+def _choose_validation(estimator: SharedParameters, data: Arguments) -> Validation:
+    rows, task, choice = data.training, data.task, estimator.early_stopping
+    has_cv = estimator.cv is not None
+    if data.validation is not None and (choice or estimator.max_iter != "auto"):
+        if has_cv and choice:
+            raise ValueError(
+                "cv and X_val both say which rows to stop on. Set cv=None, or only watch those "
+                "rows through eval_sets."
+            )
+        return Validation.GIVEN
+    is_needed = task.quantiles is not None or data.groups is not None
+    is_worth_it = has_cv or rows.n_all > (MIN_ROWS_TO_SPLIT - 1 if is_needed else SMALL_TABLE_ROWS)
+    if estimator.max_iter == "auto":
+        needs_calibration = choice and task.quantiles is not None and is_worth_it
+        return Validation.HELD if needs_calibration else Validation.SEARCH
+    if choice == "auto" and not has_cv:
+        can_score = estimator.scoring != "loss" or not isinstance(task.loss, CallableLoss)
+        if not (is_worth_it and can_score and rows.can_be_split()):
+            return Validation.NONE
+        # Extreme targets would decide the score alone, whatever the other rows still gain.
+        if task.loss.has_extreme_targets(rows):
+            return Validation.NONE
+    if not choice:
+        return Validation.NONE
+    if estimator.validation_fraction is None and not has_cv:
+        return Validation.TRAINING
+    return Validation.HELD if choice == "auto" else Validation.SPLIT
+
+
+def _plan_by_groups(
+    splitter: Splitter, groups: np.ndarray, validation: Validation, size: float | None
+) -> Plan:
+    rows = splitter.rows
+    if validation is Validation.SEARCH and rows.n_all < MIN_ROWS_TO_SPLIT:
+        return Plan(validation)
+    if size is None or validation is Validation.SEARCH:
+        size = auto_rounds.VALIDATION_SHARE
+    split = splitter.hold_out_groups(groups, size)
+    if rows.queries is not None and not split.keeps_whole(rows.queries, rows.cluster):
+        raise ValueError("A query of qid has rows in several groups. Give each query one group.")
+    return Plan(validation, split=split)

@@ -13,15 +13,15 @@ import numpy as np
 from .boosting import Booster
 from .rows import Rows
 from .stopping import EvalSet, History
-from .validation import HeldOutSet, rounds_to_learn
+from .validation import rounds_to_learn
 from .validation_split import MIN_ROWS_TO_SPLIT, MIN_VALIDATION_ROWS, Splitter, TooFewRowsError
 
 #: It bounds the time of a fit and the size of its model.
 MAX_ROUNDS = 2000
 #: The share of the features that each split may use. Long fits gain from more varied trees.
 FEATURE_SHARE = 0.35
-# The share of the rows that the search validates on.
-_VALIDATION_SHARE = 0.2
+#: The share of the rows that the search validates on.
+VALIDATION_SHARE = 0.2
 # The search is quick because its learning rate is high and its rounds are few.
 _SEARCH_LEARNING_RATE = 0.2
 _MAX_SEARCH_ROUNDS = 150
@@ -63,24 +63,26 @@ def rows_to_hold(splitter: Splitter) -> list[np.ndarray]:
     if splitter.rows.n_all < MIN_ROWS_TO_SPLIT:
         return []
     try:
-        return [splitter.hold_out(_VALIDATION_SHARE)]
+        return [splitter.hold_out(VALIDATION_SHARE)]
     except TooFewRowsError:
         return []
 
 
-def find_rounds(
-    booster: Booster, folds: list[np.ndarray], make_history: Callable[[EvalSet], History]
-) -> int:
-    """The rounds to run. The booster was made with `folds` held out, and is left without trees."""
-    learning_rate, time = booster.learning_rate, _DEFAULT_TIME
-    if folds:
-        booster.learning_rate = max(learning_rate, _SEARCH_LEARNING_RATE)
-        held = HeldOutSet([booster], folds)
-        best_time = _TIME_FACTOR * _best_round(booster, make_history(held)) * booster.learning_rate
-        time = max(best_time, _MIN_TIME, min_boosting_time(held.rows))
-        booster.learning_rate = learning_rate
-        booster.rewind(0)
-        booster.train_on_all_rows()
+def default_rounds(learning_rate: float) -> int:
+    """The rounds to run where no rows can be spared for a search."""
+    return _rounds_for(_DEFAULT_TIME, learning_rate)
+
+
+def find_rounds(booster: Booster, held: EvalSet, make_history: Callable[[EvalSet], History]) -> int:
+    """The rounds to run on all rows. The booster does not learn `held`, and keeps its trees."""
+    learning_rate = booster.learning_rate
+    booster.learning_rate = max(learning_rate, _SEARCH_LEARNING_RATE)
+    best_time = _TIME_FACTOR * _best_round(booster, make_history(held)) * booster.learning_rate
+    booster.learning_rate = learning_rate
+    return _rounds_for(max(best_time, _MIN_TIME, min_boosting_time(held.rows)), learning_rate)
+
+
+def _rounds_for(time: float, learning_rate: float) -> int:
     return math.ceil(min(time / learning_rate, MAX_ROUNDS))
 
 

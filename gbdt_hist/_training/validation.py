@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from .boosting import Booster
+from .boosting import Booster, Settings
 from .rows import Rows
 from .stopping import EvalSet, Scorer
-from .validation_split import SMALL_TABLE_ROWS
+from .validation_split import SMALL_TABLE_ROWS, Split
 
 # In rounds times the learning rate. A residual that the trees can isolate then shrinks to
 # exp(-3), or 5%.
@@ -27,11 +27,31 @@ class SeparateSet(EvalSet):
 
     def __init__(self, booster: Booster, rows: Rows) -> None:
         super().__init__(rows.with_normalized_weights(), booster.scores_of(rows))
-        self._booster = booster
+        self.booster = booster
 
     def update(self) -> None:
-        last_round = self._booster.forest(self._booster.n_rounds - 1)
-        last_round.add_scores(self.rows.table, self.scores.T, self._booster.team)
+        last_round = self.booster.forest(self.booster.n_rounds - 1)
+        last_round.add_scores(self.rows.table, self.scores.T, self.booster.team)
+
+
+class SplitSet(SeparateSet):
+    """One side of a split of the rows of `whole`, scored by a booster that has only the other."""
+
+    def __init__(self, whole: Booster, split: Split, settings: Settings) -> None:
+        training, validation = split.parts(whole.rows)
+        start = whole.forest() if whole.n_rounds else None
+        rows, loss = training.with_normalized_weights(), copy.copy(whole.loss)
+        super().__init__(Booster(rows, loss, settings, whole.team, start), validation)
+        self._whole = whole
+
+    def regrow_on_all_rows(self, first_round: int, n_rounds: int, max_rounds: int) -> int:
+        """As `HeldOutSet`'s, but for all rounds, and no more.
+
+        Rows of one group or date share their errors, so an underfitted leaf proves nothing.
+        """
+        while self._whole.n_rounds < n_rounds:
+            self._whole.add_round()
+        return first_round
 
 
 class TrainingSubset(EvalSet):

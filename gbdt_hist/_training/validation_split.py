@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,21 @@ class TooFewRowsError(ValueError):
     """No rows can be held out."""
 
 
+class Split(NamedTuple):
+    """Masks of the rows on each side. Rows on neither side are a gap."""
+
+    training: np.ndarray
+    validation: np.ndarray
+
+    def parts(self, rows: Rows) -> tuple[Rows, Rows]:
+        return rows.take(np.flatnonzero(self.training)), rows.take(np.flatnonzero(self.validation))
+
+    def keeps_whole(self, codes: np.ndarray, cluster: Cluster) -> bool:
+        """Whether no code occurs on both sides."""
+        training, validation = (cluster.join(np.unique(codes[side])) for side in self)
+        return not np.isin(training, validation).any()
+
+
 @dataclass(frozen=True)
 class Splitter:
     """Draws validation rows from `rows`. Queries stay whole, and so do groups of duplicates."""
@@ -52,13 +68,31 @@ class Splitter:
             held = _draw_queries(rows.queries, rows.cluster, share, self.seed)
             kept = np.isin(rows.queries, rows.cluster.join(rows.queries[kept]))
         elif self.stratified:
-            held = _draw_by_class(rows, share, self.seed)
+            held = _draw_by_class(rows.y[0], rows.shard, share, self.seed)
         else:
             held = _draw(len(rows), rows.shard, share, self.seed)
         if self.duplicates is not None:
-            held = self._draw_groups(self.duplicates, share, held)
+            held = self._draw_duplicates(self.duplicates, share, held)
         spared = held & ~kept
         return spared if rows.cluster.max(spared.any()) else held
+
+    def hold_out_groups(self, groups: np.ndarray, size: float) -> Split:
+        """As `hold_out`, in whole groups. Groups of every size and class give their share."""
+        rows, cluster = self.rows, self.rows.cluster
+        n_groups = int(rows.greatest(groups)) + 1
+        sizes = cluster.sum(np.bincount(groups, minlength=n_groups))
+        strata = np.zeros(n_groups, int)
+        if self.stratified and len(rows.y) == 1:
+            # A group counts for the rarest class that it has.
+            counts = class_totals(rows.y[0], int(rows.greatest(rows.y[0])) + 1, None, cluster)
+            np.maximum.at(strata, groups, (-counts).argsort(kind="stable").argsort()[rows.y[0]])
+            strata = cluster.max(strata)
+        # The last group of a stratum is never drawn, so one with most of the rows gets its own.
+        strata[2 * sizes > rows.n_all] = strata.max() + 1
+        by_size = sizes.argsort(kind="stable")[np.count_nonzero(sizes == 0) :]
+        share, drawn = size if size < 1 else size / rows.n_all, np.zeros(n_groups, bool)
+        drawn[by_size] = _draw_by_class(strata[by_size], WHOLE, share, self.seed)
+        return Split(~drawn[groups], drawn[groups])
 
     def draw_folds(self) -> list[np.ndarray]:
         """Masks of disjoint fifths of a small table: as many as hold enough rows between them."""
@@ -75,7 +109,7 @@ class Splitter:
         duplicates = None if self.duplicates is None else self.duplicates[chosen]
         return replace(self, rows=self.rows.take(chosen), duplicates=duplicates)
 
-    def _draw_groups(self, keys: np.ndarray, share: float, by_row: np.ndarray) -> np.ndarray:
+    def _draw_duplicates(self, keys: np.ndarray, share: float, by_row: np.ndarray) -> np.ndarray:
         """A class keeps the draw `by_row` if none of its groups is drawn, or far too many rows."""
         rows, by_group = self.rows, np.zeros(len(keys), bool)
         # The number of rows sets the draws of successive folds apart.
@@ -98,16 +132,17 @@ def _draw_queries(codes: np.ndarray, cluster: Cluster, share: float, seed: int) 
     return drawn[queries.searchsorted(own)].repeat(np.diff(starts))
 
 
-def _draw_by_class(rows: Rows, share: float, seed: int) -> np.ndarray:
+def _draw_by_class(labels: np.ndarray, shard: Shard, share: float, seed: int) -> np.ndarray:
     # NumPy sorts 16-bit keys in linear time.
-    labels = rows.y[0].astype(np.int16)
+    labels = labels.astype(np.int16)
     order = labels.argsort(kind="stable")
     labels = labels[order]
-    by_class = rows.shard.take(order, labels)
-    drawn = _draw(len(rows), by_class, share, seed)
-    n_classes = int(rows.greatest(labels)) + 1
+    by_class = shard.take(order, labels)
+    drawn = _draw(len(labels), by_class, share, seed)
+    n_classes = shard.cluster.max(int(labels.max(initial=0))) + 1
     sizes, n_drawn = (
-        rows.cluster.sum(np.bincount(each, minlength=n_classes)) for each in (labels, labels[drawn])
+        shard.cluster.sum(np.bincount(each, minlength=n_classes))
+        for each in (labels, labels[drawn])
     )
     is_emptied = (n_drawn == sizes) & (sizes > 0)
     drawn[by_class.find(ragged.starts(sizes)[is_emptied])] = False
@@ -115,7 +150,7 @@ def _draw_by_class(rows: Rows, share: float, seed: int) -> np.ndarray:
     is_missed = (n_drawn == 0) & (sizes > 1)
     drawn[by_class.find(ragged.starts(sizes)[is_missed])] = True
     if n_drawn.sum() + is_missed.sum() == is_emptied.sum():
-        raise _too_few(rows.n_all)
+        raise _too_few(sizes.sum())
     held = np.empty_like(drawn)
     held[order] = drawn
     return held
@@ -139,6 +174,6 @@ def _draw(n_own: int, shard: Shard, share: float, seed: int) -> np.ndarray:
 
 def _too_few(n_items: int) -> TooFewRowsError:
     return TooFewRowsError(
-        f"With n_samples={n_items} rows or queries, validation_fraction leaves nothing to train "
-        "or to validate on. Lower it, pass X_val, or set early_stopping=False."
+        f"With n_samples={n_items} rows, queries or groups, validation_fraction leaves nothing to "
+        "train or to validate on. Lower it, pass X_val, or set early_stopping=False."
     )
