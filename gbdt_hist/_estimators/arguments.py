@@ -128,6 +128,8 @@ class Arguments:
             shard=shard,
         ).for_training()
         task.loss.check_targets(rows.y, "y_val")
+        if rows.has_missing_targets and not rows.target_weights().any():
+            raise ValueError("Every value of y_val is missing, so there is nothing to score.")
         return rows
 
 

@@ -1,4 +1,6 @@
+import warnings
 from collections.abc import Iterator, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,20 @@ from .._core.objective.links import logistic_pairs
 from .._input.shard import Shard
 from .._input.targets import has_several_columns, learn_labels, read_labels
 from .._model.checks import require
+from .._training.callable_loss import CallableClassLoss, LossFunction
 from .._training.classification import BinaryLogLoss, MulticlassLogLoss
-from .._training.rows import class_totals, weighted_rows
+from .._training.losses import Loss
+from .._training.rows import MISSING_LABEL, class_totals, weighted_rows, with_nan_for_missing
 from .arguments import check_outputs
 from .base import PointwiseHistGB
-from .parameters import NONE, estimator, floats, instances, parameter, words
+from .missing_targets import read_if_incomplete, subset_accuracy
+from .parameters import CALLABLE, NONE, estimator, floats, instances, parameter, words
 from .task import Task, targets_by_rows
+
+# Up to this many classes, y is never taken for a regression target, as in scikit-learn.
+_FEW_CLASSES = 20
+# Beyond this many, ImageNet's number, numbers are taken for one however often each occurs.
+_MANY_CLASSES = 1000
 
 
 @estimator
@@ -24,8 +34,10 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
 
     Parameters
     ----------
-    loss : 'log_loss', default='log_loss'
-        The loss to minimise.
+    loss : 'log_loss' or a callable, default='log_loss'
+        The loss to minimise. A callable takes (y, raw), where y has each row's position in
+        `classes_`, and returns (gradient, hessian) by the raw score, before weights.
+        Probabilities are still the logistic function or the softmax of the raw score.
 
     learning_rate : 'auto' or a float in (0, inf), default='auto'
         The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a rate that
@@ -170,7 +182,15 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         every class the same total weight.
     """
 
-    loss: str = parameter("log_loss", words("log_loss"), doc="The loss to minimise.", kw_only=False)
+    loss: str | LossFunction = parameter(
+        "log_loss",
+        words("log_loss"),
+        CALLABLE,
+        doc="The loss to minimise. A callable takes (y, raw), where y has each row's position in "
+        "`classes_`, and returns (gradient, hessian) by the raw score, before weights. "
+        "Probabilities are still the logistic function or the softmax of the raw score.",
+        kw_only=False,
+    )
     class_weight: Mapping[Any, float] | str | None = parameter(
         None,
         instances("a dict", Mapping),
@@ -205,9 +225,12 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         yield from self._predict_stages(X, offset, self._labels)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """The accuracy. With several labels, a row counts only if all are right."""
+        """The accuracy. With several labels, a row counts only if all that it has are right."""
         self._check_offset(offset)
-        return accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight)
+        predictions = self.predict(X, offset=offset)
+        if (flags := read_if_incomplete(y, predictions)) is not None:
+            return subset_accuracy(flags, predictions, sample_weight)
+        return accuracy_score(y, predictions, sample_weight=sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -251,18 +274,21 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
             if self.class_weight is not None:
                 raise ValueError("class_weight cannot be used with a y of several labels.")
             flags = _read_flags(y, n_rows, "y")
-            return Task(flags, BinaryLogLoss(), np.arange(len(flags)))
+            return Task(flags, self._make_loss(2), np.arange(len(flags)))
         if self._resumes():
             classes, labels = self.classes_, read_labels(y, self.classes_, n_rows)
         else:
             classes, labels = learn_labels(y, n_rows, weighted_rows(weights), shard.cluster)
+            _warn_if_like_regression(classes, labels, shard)
         check_outputs(len(classes))
         # A label that only rows of weight zero have is -1.
         labels = labels.clip(0).astype(np.int32)
-        loss = BinaryLogLoss() if len(classes) <= 2 else MulticlassLogLoss(len(classes))
-        return Task(
-            labels[None], loss, classes, self._class_weights(classes, labels, weights, shard)
-        )
+        class_weights = self._class_weights(classes, labels, weights, shard)
+        return Task(labels[None], self._make_loss(len(classes)), classes, class_weights)
+
+    def _make_loss(self, n_classes: int) -> Loss:
+        log_loss = BinaryLogLoss() if n_classes <= 2 else MulticlassLogLoss(n_classes)
+        return CallableClassLoss(self.loss, log_loss) if callable(self.loss) else log_loss
 
     def _class_weights(
         self, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, shard: Shard
@@ -292,14 +318,36 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         return read_labels(y, task.classes, n_rows, name=name).astype(np.int32)[None]
 
     def _decode_targets(self, y: np.ndarray) -> np.ndarray:
-        return self.classes_[y[0]] if len(y) == 1 else y.T
+        return self.classes_[y[0]] if len(y) == 1 else with_nan_for_missing(y).T
 
 
 def _read_flags(y: Any, n_rows: int, name: str) -> np.ndarray:
     flags = targets_by_rows(y, n_rows, name)
-    if not ((flags == 0) | (flags == 1)).all():
+    is_missing = np.isnan(flags)
+    if not ((flags == 0) | (flags == 1) | is_missing).all():
         raise ValueError(
-            f"Unknown label type: a {name} of several columns must hold only 0 and 1. "
-            "For several targets of many classes, use MultiOutputClassifier."
+            f"Unknown label type: a {name} of several columns must hold only 0 and 1, or "
+            "missing values. For several targets of many classes, use MultiOutputClassifier."
         )
-    return flags.astype(np.int32)
+    return np.where(is_missing, MISSING_LABEL, flags).astype(np.int32)
+
+
+def _warn_if_like_regression(classes: np.ndarray, labels: np.ndarray, shard: Shard) -> None:
+    if len(classes) <= _FEW_CLASSES:
+        return
+    own = labels[shard.own]
+    counts = class_totals(own[own >= 0], len(classes), None, shard.cluster)
+    is_like_regression = 2 * len(classes) > counts.sum()
+    if isinstance(classes[0], Real):
+        # Classes are mostly numbered from 0 or 1, though a fold may lack a few. A quantity has
+        # other values or wide gaps, and thins out to single rows at its ends.
+        are_numbered = classes.min() >= 0 and classes.max() <= 1.1 * len(classes)
+        is_like_regression |= counts.min() == 1 and not are_numbered
+        is_like_regression |= len(classes) > _MANY_CLASSES
+    if is_like_regression:
+        warnings.warn(
+            f"y has {len(classes):,} classes in {counts.sum():,.0f} rows, so it looks like a "
+            "regression target. Each class costs time and memory, and their order is ignored. "
+            "If y is a quantity, use HistGBRegressor.",
+            stacklevel=9,
+        )

@@ -9,8 +9,9 @@ from sklearn.utils import Tags
 from .._input.shard import Shard
 from .._training.callable_loss import CallableLoss, LossFunction
 from .._training.losses import Loss
-from .._training.regression import Huber, Pinball, SquaredError, Tweedie
+from .._training.regression import CrossEntropy, Huber, Pinball, SquaredError, Tweedie
 from .base import PointwiseHistGB
+from .missing_targets import mean_over_targets, read_if_incomplete
 from .parameters import CALLABLE, NONE, Allowed, estimator, floats, parameter, words
 from .task import Task, targets_by_rows
 
@@ -33,8 +34,9 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
     Parameters
     ----------
     loss : 'squared_error', 'absolute_error', 'huber', 'quantile', 'poisson', 'gamma', \
-            'tweedie' or a callable, default='squared_error'
-        The loss to minimise. The last three have a log link. A callable takes (y, raw) and
+            'tweedie', 'cross_entropy' or a callable, default='squared_error'
+        The loss to minimise. 'poisson', 'gamma' and 'tweedie' have a log link. 'cross_entropy'
+        has a logit link, for rates and soft labels from 0 to 1. A callable takes (y, raw) and
         returns (gradient, hessian) by the raw score, before weights.
 
     learning_rate : 'auto' or a float in (0, inf), default='auto'
@@ -189,11 +191,19 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
     loss: str | LossFunction = parameter(
         "squared_error",
         words(
-            "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie"
+            "squared_error",
+            "absolute_error",
+            "huber",
+            "quantile",
+            "poisson",
+            "gamma",
+            "tweedie",
+            "cross_entropy",
         ),
         CALLABLE,
-        doc="The loss to minimise. The last three have a log link. A callable takes (y, raw) and "
-        "returns (gradient, hessian) by the raw score, before weights.",
+        doc="The loss to minimise. 'poisson', 'gamma' and 'tweedie' have a log link. "
+        "'cross_entropy' has a logit link, for rates and soft labels from 0 to 1. A callable takes "
+        "(y, raw) and returns (gradient, hessian) by the raw score, before weights.",
         kw_only=False,
     )
     quantile: float | Sequence[float] | None = parameter(
@@ -223,9 +233,14 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
         yield from self._predict_stages(X, offset, self._values)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """R², or for a sequence of quantiles the mean share of the pinball loss explained."""
+        """R², or for a sequence of quantiles the mean share of the pinball loss explained.
+
+        With several targets it is the mean of their R², each on the rows that have that target.
+        """
         self._check_offset(offset)
         predictions = self.predict(X, offset=offset)
+        if (targets := read_if_incomplete(y, predictions)) is not None:
+            return mean_over_targets(r2_score, targets, predictions, sample_weight)
         if self._model.link != "sorted":
             return r2_score(y, predictions, sample_weight=sample_weight)
         pairs = zip(predictions.T, np.asarray(self.quantile), strict=True)
@@ -254,6 +269,8 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
         match self.loss:
             case "squared_error":
                 return SquaredError()
+            case "cross_entropy":
+                return CrossEntropy()
             case "huber":
                 return Huber(self.huber_delta)
             case "absolute_error":

@@ -65,7 +65,7 @@ class TaskEstimator(SharedParameters, ABC):
 
 def targets_by_rows(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
     targets = read_targets(y, n_rows, name=name)
-    size = max(-targets.min(initial=0), targets.max(initial=0))
+    size = max(-np.fmin.reduce(targets, None, initial=0), np.fmax.reduce(targets, None, initial=0))
     if size and not 1 / _MAX_TARGET <= size <= _MAX_TARGET:
         raise ValueError(
             f"The largest size in {name} is {size:g}, but it must be between {1 / _MAX_TARGET:g} "

@@ -35,9 +35,12 @@ def read_weights(
 
 
 def read_targets(y: Any, n_rows: int, *, name: str = "y") -> np.ndarray:
-    """Finite targets as read-only float64: `(rows,)`, or `(rows, targets)` for several."""
-    targets = [_finite_numbers(column, name) for column in _target_columns(y, n_rows, name)]
-    return targets[0] if len(targets) == 1 else _read_only(np.column_stack(targets))
+    """Read-only float64: `(rows,)`, or `(rows, targets)` for several, which may be missing."""
+    columns = _target_columns(y, n_rows, name)
+    if len(columns) == 1:
+        return _finite_numbers(columns[0], name)
+    targets = [_finite_numbers(column, name, allow_nan=True) for column in columns]
+    return _read_only(np.array(targets).T)
 
 
 def read_offset(
@@ -203,13 +206,13 @@ def _only(columns: list[Column], name: str) -> Column:
     return columns[0]
 
 
-def _finite_numbers(column: Column, name: str) -> np.ndarray:
+def _finite_numbers(column: Column, name: str, *, allow_nan: bool = False) -> np.ndarray:
     if column.kind != Kind.NUMBERS:
         raise ValueError(f"{name} holds {column.kind}. Convert them to numbers.")
     numbers = np.ascontiguousarray(column.numbers(), dtype=np.float64)
-    is_finite = np.isfinite(numbers)
-    if not is_finite.all():
-        row = int(is_finite.argmin())
+    is_valid = ~np.isinf(numbers) if allow_nan else np.isfinite(numbers)
+    if not is_valid.all():
+        row = int(is_valid.argmin())
         raise _not_finite(name, row, numbers[row])
     return _read_only(numbers)
 

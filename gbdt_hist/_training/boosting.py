@@ -21,8 +21,8 @@ from .losses import LineSearchLoss, Loss
 from .objective import Objective
 from .penalties import PenaltyDecay
 from .rounds import Rounds, TreeInputs
-from .rows import Rows
-from .sampling import Uniform, Without
+from .rows import Rows, check_every_target_is_known
+from .sampling import Uniform, Without, WithTarget
 from .target_encoding.encoded_table import EncodedTable
 from .target_encoding.encoder import Encoding, encode_levels
 from .underfitting import has_underfitted_leaf
@@ -57,6 +57,7 @@ class Booster:
     ) -> None:
         self.rows, self.loss, self._settings, self.team = rows, loss, settings, team
         self.learning_rate = settings.learning_rate
+        check_every_target_is_known(rows)
         clipped = loss.clip_outliers(rows)
         loss.adapt(clipped)
         self._has_outliers = clipped.y is not rows.y
@@ -133,9 +134,11 @@ class Booster:
         if held is not None:
             sampling = Without(np.flatnonzero(held), sampling or Uniform(1.0))
             weights = np.where(held, 0.0, 1.0 if weights is None else weights)
+        if rows.has_missing_targets:
+            sampling = WithTarget(rows.known_targets(), sampling or Uniform(1.0))
         tree = replace(
             tree,
-            min_hessian=tree.min_hessian * rows.repeat_weight(),
+            min_hessian=tree.min_hessian * rows.repeat_weight() * self.loss.min_hessian_factor,
             monotone_signs=None
             if tree.monotone_signs is None
             else np.pad(tree.monotone_signs, (0, len(derived_from))),

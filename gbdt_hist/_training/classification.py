@@ -8,7 +8,7 @@ import numpy as np
 from .._core.common.threads import Team
 from .._core.objective import losses as kernels
 from .losses import Loss
-from .rows import Rows, class_totals
+from .rows import MISSING_LABEL, Rows, class_totals
 
 
 class BinaryLogLoss(Loss):
@@ -17,15 +17,15 @@ class BinaryLogLoss(Loss):
     max_pruned_hessian = 0.09  # The hessian of a class that has a tenth of the rows.
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
-        log_odds = np.array([np.diff(_log_shares(labels, 2, rows))[0] for labels in rows.y])
+        pairs = zip(rows.y, rows.target_weights(), strict=True)
+        totals = [(_class_totals(labels, 2, rows), weight) for labels, weight in pairs]
+        log_odds = np.array([np.diff(log_shares(*pair))[0] for pair in totals])
         # Without both classes, the gradients never sum to zero.
-        if rows.offset is None or any(
-            rows.least(labels) == rows.greatest(labels) for labels in rows.y
-        ):
+        if rows.offset is None or not all(by_class.all() for by_class, _ in totals):
             return log_odds
         return super().base_score(rows, team)
 
-    def derivatives(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives:
+    def kernel(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives:
         return kernels.BinaryLogLoss(rows.y, scores)
 
 
@@ -39,18 +39,21 @@ class MulticlassLogLoss(Loss):
         return self.n_classes
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
-        if (
-            rows.offset is not None
-            and class_totals(rows.y[0], self.n_classes, None, rows.cluster).all()
-        ):
+        totals = _class_totals(rows.y[0], self.n_classes, rows)
+        if rows.offset is not None and totals.all():
             return super().base_score(rows, team)
-        log_shares = _log_shares(rows.y[0], self.n_classes, rows)
-        return log_shares - math.fsum(log_shares) / self.n_classes
+        logarithms = log_shares(totals, rows.total_weight)
+        return logarithms - math.fsum(logarithms) / self.n_classes
 
-    def derivatives(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives:
+    def kernel(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives:
         return kernels.MulticlassLogLoss(rows.y[0], scores)
 
 
-def _log_shares(labels: np.ndarray, n_classes: int, rows: Rows) -> np.ndarray:
-    shares = class_totals(labels, n_classes, rows.weights, rows.cluster) / rows.total_weight
-    return np.array([kernels.logarithm(max(share, 1e-15)) for share in shares])
+def log_shares(parts: np.ndarray, whole: float) -> np.ndarray:
+    """Finite also for a part of 0."""
+    return np.array([kernels.logarithm(max(share, 1e-15)) for share in parts / whole])
+
+
+def _class_totals(labels: np.ndarray, n_classes: int, rows: Rows) -> np.ndarray:
+    n_codes = MISSING_LABEL + 1 if rows.has_missing_targets else n_classes
+    return class_totals(labels, n_codes, rows.weights, rows.cluster)[:n_classes]

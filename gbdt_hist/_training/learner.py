@@ -97,7 +97,7 @@ class TreeLearner:
         """Set the penalties of the next trees."""
         self._grower.l2 = self._fitter.l2 = penalties.l2
         self._grower.level_noise = penalties.level_noise
-        self._pruner.start_round(round_index, penalties.split_cost)
+        self._pruner.start_round(round_index, penalties)
         self._fitter.has_intercept = penalties.has_intercept
 
     def grow(self, index: int, previous: Tree | None, seed: int) -> Tree:

@@ -1,5 +1,6 @@
 """What boosting needs of a loss."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -36,6 +37,8 @@ class Loss(ABC):
     has_intercept = False
     #: An output's trees are pruned if its mean hessian at the base score is less than this.
     max_pruned_hessian = 0.0
+    #: A factor on `min_hessian_leaf`, for targets of which less hessian is as much evidence.
+    min_hessian_factor = 1.0
 
     def n_outputs(self, y: np.ndarray) -> int:
         return len(y)
@@ -72,7 +75,17 @@ class Loss(ABC):
         return base_score
 
     @abstractmethod
-    def derivatives(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives: ...
+    def kernel(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives:
+        """It may give anything for a missing target."""
+
+    def derivatives(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives:
+        kernel = self.kernel(rows, scores)
+        if rows.has_missing_targets:
+            return kernels.Masked(kernel, rows.known_targets(), self.unit_hessian)
+        return kernel
+
+    def has_unit_hessian(self, rows: Rows) -> bool:
+        return self.unit_hessian and not rows.has_missing_targets
 
     def initial_gradients(
         self, rows: Rows, base_score: np.ndarray, team: Team
@@ -86,14 +99,15 @@ class Loss(ABC):
 
     def scorer(self, rows: Rows, scores: np.ndarray, team: Team) -> Callable[[], float]:
         """A function that returns minus the mean loss at the current scores."""
-        kernel, total_weight = self.derivatives(rows, scores), rows.total_weight * len(rows.y)
+        kernel, total_weight = self.derivatives(rows, scores), math.fsum(rows.target_weights())
+        total_weight = total_weight or 1.0  # A few rows may lack all targets.
         return lambda: -total_loss(kernel, len(rows), rows.weights, team) / total_weight
 
     def _gradients(
         self, rows: Rows, scores: np.ndarray, team: Team
     ) -> tuple[kernels.Derivatives, Gradients]:
-        derivatives = self.derivatives(rows, scores)
-        return derivatives, Gradients(derivatives, len(rows), rows.weights, self.unit_hessian, team)
+        derivatives, unit_hessian = self.derivatives(rows, scores), self.has_unit_hessian(rows)
+        return derivatives, Gradients(derivatives, len(rows), rows.weights, unit_hessian, team)
 
 
 class LineSearchLoss(Loss):

@@ -22,7 +22,7 @@ class Objective:
     scores: np.ndarray
 
     def gradients(self, team: Team, sampled: bool = False) -> Gradients:
-        rows, unit_hessian = self.rows, self.loss.unit_hessian
+        rows, unit_hessian = self.rows, self.loss.has_unit_hessian(self.rows)
         return Gradients(
             self.derivatives,
             len(rows),
@@ -45,7 +45,8 @@ class Objective:
         """For each output, what the decaying penalties start from."""
         rows, loss = self.rows, self.loss
         has_no_outliers = loss.clip_outliers(rows) is rows
+        weights = np.broadcast_to(rows.target_weights(), len(self.scores))
         return [
-            measure_initial_state(loss, rows, has_no_outliers, gradients, team)
-            for gradients in self.gradients_by_output(team)
+            measure_initial_state(loss, rows, weight, has_no_outliers, gradients, team)
+            for gradients, weight in zip(self.gradients_by_output(team), weights, strict=True)
         ]

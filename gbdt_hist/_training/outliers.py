@@ -84,7 +84,7 @@ def _usual_weight(rows: Rows, weights: np.ndarray) -> float:
 def _usual_targets(rows: Rows, y: np.ndarray) -> tuple[float, float]:
     """The range also covers the targets that differ from the median, like claims among zeros."""
     sample = _sorted_sample(rows, y)
-    low, high = _usual_range(sample)
+    low, high = _usual_range(sample) if len(sample) else (0.0, 0.0)
     if low == high:
         return low, high
     other_low, other_high = _usual_range(sample[sample != sample[len(sample) // 2]])
@@ -92,7 +92,8 @@ def _usual_targets(rows: Rows, y: np.ndarray) -> tuple[float, float]:
 
 
 def _sorted_sample(rows: Rows, values: np.ndarray) -> np.ndarray:
-    return np.sort(rows.cluster.join(values[rows.shard.sample(len(rows), _SAMPLED_ROWS)]))
+    sample = values[rows.shard.sample(len(rows), _SAMPLED_ROWS)]
+    return np.sort(rows.cluster.join(rows.without_missing(sample)))
 
 
 def _usual_range(sample: np.ndarray) -> tuple[float, float]:

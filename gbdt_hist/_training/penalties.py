@@ -40,6 +40,8 @@ class Penalties(NamedTuple):
     split_cost: float = 0.0
     #: Whether the L2 penalty spares the tree's mean value.
     has_intercept: bool = False
+    #: The share of the rows, by weight, that have the tree's target.
+    known_share: float = 1.0
 
 
 class InitialState(NamedTuple):
@@ -56,17 +58,19 @@ class InitialState(NamedTuple):
     is_overdispersed: bool
     #: The gain of the best split on pure noise, in units of the dispersion.
     chance_gain: float
+    known_share: float
 
 
 def measure_initial_state(
-    loss: Loss, rows: Rows, has_no_outliers: bool, gradients: Gradients, team: Team
+    loss: Loss, rows: Rows, weight: float, has_no_outliers: bool, gradients: Gradients, team: Team
 ) -> InitialState:
-    """Outliers turn pruning and the intercept off.
+    """`weight` is that of the rows that have this output's target.
 
-    Pruning would take them for noise in all rows, and an intercept would spread them to all rows.
+    Outliers turn pruning and the intercept off. Pruning would take them for noise in all rows, and
+    an intercept would spread them to all rows.
     """
     gradient, hessian = bound_sums(gradients, team)
-    is_pruned = has_no_outliers and hessian < loss.max_pruned_hessian * rows.total_weight
+    is_pruned = has_no_outliers and hessian < loss.max_pruned_hessian * weight
     return InitialState(
         gradient=gradient,
         hessian=hessian,
@@ -75,6 +79,7 @@ def measure_initial_state(
         dispersion=dispersion(gradients, hessian, team) if is_pruned else 0.0,
         is_overdispersed=loss.link == "log",
         chance_gain=_CHANCE_GAIN + 2 * logarithm(rows.table.n_features),
+        known_share=weight / rows.total_weight,
     )
 
 
@@ -114,4 +119,6 @@ class PenaltyDecay:
         )
         cost_share = _MIN_COST_SHARE + (1 - _MIN_COST_SHARE) * rarity
         # The more the rows are dispersed, the less a leaf's hessian says about its value.
-        return Penalties(max(l2, cost), noise, cost_share * cost, initial.has_intercept)
+        return Penalties(
+            max(l2, cost), noise, cost_share * cost, initial.has_intercept, initial.known_share
+        )

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.common.tree import Tree
 from .._core.grow.pruning import prune
+from .penalties import Penalties
 
 # A tree with fewer splits than this, half of the default size, was mostly pruned away.
 _FEW_SPLITS = 15
@@ -16,11 +17,12 @@ _LARGE_LEAF_SHARES = 1 / 24, 1 / 6
 class Pruner:
     def __init__(self, min_samples_leaf: int, n_rows: int) -> None:
         self._min_samples_leaf, self._n_rows = min_samples_leaf, n_rows
-        self._round_index, self._split_cost = 0, 0.0
+        self._round_index, self._split_cost, self._known_share = 0, 0.0, 1.0
 
-    def start_round(self, round_index: int, split_cost: float) -> None:
-        """Subtrees whose splits gain less than `split_cost` on average will be pruned."""
-        self._round_index, self._split_cost = round_index, split_cost
+    def start_round(self, round_index: int, penalties: Penalties) -> None:
+        """Subtrees whose splits gain less than the split cost on average will be pruned."""
+        self._round_index, self._split_cost = round_index, penalties.split_cost
+        self._known_share = penalties.known_share
 
     def min_samples_leaf(self, previous: Tree | None) -> int:
         """For the tree that follows `previous`, the last tree of the same output.
@@ -33,7 +35,7 @@ class Pruner:
             return self._min_samples_leaf
         generator = random.Random(self._round_index)
         share = generator.uniform(*_LARGE_LEAF_SHARES) if generator.random() < 0.5 else 0.0
-        return max(self._min_samples_leaf, int(share * self._n_rows))
+        return max(self._min_samples_leaf, int(share * self._n_rows * self._known_share))
 
     def prune(self, tree: Tree, leaf_of_row: np.ndarray, bounds: np.ndarray) -> Tree:
         return prune(tree, self._split_cost, leaf_of_row, bounds) if self._split_cost else tree

@@ -32,7 +32,7 @@ class LambdaRank(Loss):
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
         return np.zeros(1)
 
-    def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
+    def kernel(self, rows: Rows, scores: np.ndarray) -> Derivatives:
         assert rows.queries is not None
         return _Derivatives(rows.y[0], scores[0], Queries(rows.queries, rows.shard))
 

@@ -11,6 +11,7 @@ from .._core.objective import regression as kernels
 from .._core.objective.links import exponential
 from .._core.objective.losses import Derivatives, logarithm
 from .._model.model import Link
+from .classification import BinaryLogLoss, log_shares
 from .losses import LineSearchLoss, Loss
 from .outliers import with_clipped_targets
 from .rows import Rows
@@ -36,7 +37,7 @@ class SquaredError(MeanLoss):
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
         return np.array([rows.mean(target) for target in _minus_offset(rows)])
 
-    def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
+    def kernel(self, rows: Rows, scores: np.ndarray) -> Derivatives:
         return kernels.Huber(rows.y, scores, np.full(len(scores), np.inf))
 
 
@@ -55,7 +56,7 @@ class Huber(LineSearchLoss):
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
         return np.array([rows.quantile(y, 0.5) for y in _minus_offset(rows)])
 
-    def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
+    def kernel(self, rows: Rows, scores: np.ndarray) -> Derivatives:
         return kernels.Huber(rows.y, scores, self._deltas)
 
     def search(
@@ -84,7 +85,7 @@ class Pinball(LineSearchLoss):
         pairs = zip(targets, self.quantiles, strict=True)
         return np.array([rows.quantile(y, quantile) for y, quantile in pairs])
 
-    def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
+    def kernel(self, rows: Rows, scores: np.ndarray) -> Derivatives:
         return kernels.Pinball(rows.y, scores, self.quantiles, self._spreads, self.factor)
 
     def search(
@@ -120,12 +121,13 @@ class Tweedie(MeanLoss):
         offsets = np.broadcast_to(rows.offset.T, rows.y.shape)
         return np.array([self._log_rate(rows, *pair) for pair in zip(rows.y, offsets, strict=True)])
 
-    def derivatives(self, rows: Rows, scores: np.ndarray) -> Derivatives:
+    def kernel(self, rows: Rows, scores: np.ndarray) -> Derivatives:
         return kernels.Tweedie(rows.y, scores, self.power, self._means, self._largest)
 
     def _log_rate(self, rows: Rows, y: np.ndarray, offset: np.ndarray) -> float:
         seen = rows.total(y * exponential((1 - self.power) * offset[None])[0])
-        expected = rows.total(exponential((2 - self.power) * offset[None])[0])
+        exposure = exponential((2 - self.power) * offset[None])[0]
+        expected = rows.total(np.where(np.isnan(y), 0.0, exposure))
         if rows.greatest(offset) - rows.least(offset) > 200 or not 0 < seen / expected < math.inf:
             raise ValueError(
                 f"offset is too large for loss={self.name!r}. It is added to the logarithm of the "
@@ -135,6 +137,44 @@ class Tweedie(MeanLoss):
 
     def _needs_counts(self, name: str) -> ValueError:
         return ValueError(f"loss={self.name!r} requires non-negative {name} and sum(y) > 0.")
+
+
+class CrossEntropy(Loss):
+    """The log loss of rates and soft labels. On 0 and 1 alone it is the classifier's."""
+
+    link = BinaryLogLoss.link
+    hessian_growth = BinaryLogLoss.hessian_growth
+    max_pruned_hessian = BinaryLogLoss.max_pruned_hessian
+
+    def check_targets(self, y: np.ndarray, name: str) -> None:
+        if (is_outside := (y < 0) | (y > 1)).any():
+            raise ValueError(
+                f"loss='cross_entropy' requires {name} from 0 to 1, but it has "
+                f"{y[is_outside][0]:g}. Divide percentages by 100, and counts by their trials."
+            )
+
+    def adapt(self, rows: Rows) -> None:
+        """Rates vary less than labels of the same mean, so the penalties shrink by that ratio.
+
+        They still stand for no fewer rows than under squared error.
+        """
+        self._means = np.array([rows.mean(target) for target in rows.y])
+        ratios = [
+            max(rows.mean(np.square(y - mean)) / hessian, hessian)
+            for y, mean in zip(rows.y, self._means, strict=True)
+            if (hessian := mean * (1 - mean)) > 0
+        ]
+        self.min_hessian_factor = min(ratios, default=1.0)
+        self.initial_l2 = Loss.initial_l2 * self.min_hessian_factor
+
+    def base_score(self, rows: Rows, team: Team) -> np.ndarray:
+        # If a target is all 0 or all 1, its gradients never sum to zero.
+        if rows.offset is not None and (self._means * (1 - self._means)).all():
+            return super().base_score(rows, team)
+        return log_shares(self._means, 1.0) - log_shares(1 - self._means, 1.0)
+
+    def kernel(self, rows: Rows, scores: np.ndarray) -> Derivatives:
+        return kernels.CrossEntropy(rows.y, scores)
 
 
 def _minus_offset(rows: Rows) -> np.ndarray:

@@ -13,6 +13,8 @@ from .._input.table import Table
 
 # Beyond this ratio of the median weight to the least, whole multiples may be a mere accident.
 _MAX_REPEATS = 10_000
+#: Stands for a missing one of several labels, which are otherwise 0 or 1.
+MISSING_LABEL = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,9 @@ class Rows:
     table: Table
     #: Targets by rows, as the loss reads them.
     y: np.ndarray
+    #: Whether any worker's row lacks one of several targets. It is then NaN or `MISSING_LABEL`,
+    #: and the reductions below skip NaN. `for_training` sets this.
+    has_missing_targets: bool = False
     weights: np.ndarray | None = None
     #: Rows by outputs, or by one for all outputs.
     offset: np.ndarray | None = None
@@ -52,6 +57,7 @@ class Rows:
         return Rows(
             table=self.table.take(rows),
             y=self.y.take(rows, axis=1),
+            has_missing_targets=self.has_missing_targets,
             weights=of(self.weights),
             offset=of(self.offset),
             queries=of(self.queries),
@@ -61,6 +67,22 @@ class Rows:
 
     def for_training(self) -> "Rows":
         """The rows of positive weight, with each query's rows together."""
+        rows = self._in_training_order()
+        if len(rows.y) == 1 or rows.cluster.min(rows.known_targets().all()):
+            return rows
+        return replace(rows, has_missing_targets=True)
+
+    def known_targets(self) -> np.ndarray:
+        """A mask of the shape of `y`, which has several targets."""
+        return ~np.isnan(self.y) if self.y.dtype.kind == "f" else self.y != MISSING_LABEL
+
+    def target_weights(self) -> np.ndarray:
+        """For each target, the total weight of the rows that have it."""
+        if not self.has_missing_targets:
+            return np.full(len(self.y), self.total_weight)
+        return np.array([self.total(known.astype(np.float64)) for known in self.known_targets()])
+
+    def _in_training_order(self) -> "Rows":
         rows = training_order(self.weights, self.queries)
         if self.cluster.size == 1:
             return self if rows is None else self.take(rows)
@@ -98,19 +120,34 @@ class Rows:
         return len(np.unique(self.cluster.join(np.unique(self.queries))))
 
     def least(self, values: np.ndarray) -> float:
+        values = self.without_missing(values)
         return self.cluster.min(float(values.min()) if len(values) else math.inf)
 
     def greatest(self, values: np.ndarray) -> float:
+        values = self.without_missing(values)
         return self.cluster.max(float(values.max()) if len(values) else -math.inf)
 
     def quantile(self, values: np.ndarray, quantile: float) -> float:
-        return weighted_quantile(values, self.weights, quantile, self.cluster)
+        """0 if all values are missing."""
+        weights = self.weights
+        if self.has_missing_targets:
+            is_known = ~np.isnan(values)
+            if not self.cluster.max(is_known.any()):
+                return 0.0
+            values, weights = values[is_known], None if weights is None else weights[is_known]
+        return weighted_quantile(values, weights, quantile, self.cluster)
 
     def mean(self, values: np.ndarray) -> float:
+        if self.has_missing_targets:
+            return self.total(values) / self.total(1.0 - np.isnan(values))
         return self.total(values) / self.total_weight
 
     def total(self, values: np.ndarray) -> float:
-        return exact_sum(values if self.weights is None else values * self.weights, self.cluster)
+        terms = values if self.weights is None else values * self.weights
+        return exact_sum(self.without_missing(terms), self.cluster)
+
+    def without_missing(self, values: np.ndarray) -> np.ndarray:
+        return values[~np.isnan(values)] if self.has_missing_targets else values
 
     @property
     def total_weight(self) -> float:
@@ -128,6 +165,20 @@ class Rows:
         if self.offset is not None:
             scores += self.offset.T
         return scores
+
+
+def with_nan_for_missing(labels: np.ndarray) -> np.ndarray:
+    """Several labels as users give them."""
+    is_missing = labels == MISSING_LABEL
+    return np.where(is_missing, np.nan, labels) if is_missing.any() else labels
+
+
+def check_every_target_is_known(rows: Rows) -> None:
+    if rows.has_missing_targets and not (weights := rows.target_weights()).all():
+        raise ValueError(
+            f"Column {weights.argmin()} of y, counted from 0, is missing in every training row. "
+            "Drop that column."
+        )
 
 
 def weighted_rows(weights: np.ndarray | None) -> np.ndarray | None:

@@ -75,4 +75,21 @@ class Without:
         return factors
 
 
-Sampling = Uniform | OneSide | MinimalVariance | Without
+@dataclass(frozen=True)
+class WithTarget:
+    """Another way of sampling, from which the rows that lack the tree's target are then removed.
+
+    Their gradients are 0 in any case, but they must not count towards `min_samples_leaf`.
+    """
+
+    #: Targets by rows.
+    is_known: np.ndarray
+    other: "Sampling"
+
+    def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
+        factors = self.other.draw(sample, gradients, seed, team)
+        factors *= self.is_known[gradients.output]
+        return factors
+
+
+Sampling = Uniform | OneSide | MinimalVariance | Without | WithTarget

@@ -113,7 +113,7 @@ class HeldOutSet(EvalSet):
 def losses_by_target(booster: Booster, rows: Rows, scores: np.ndarray) -> list[Scorer]:
     """A loss for each target of a regression. In their sum, the largest unit would decide."""
     scorers = []
-    for target in range(len(rows.y)):
+    for target in np.flatnonzero(rows.target_weights()).tolist():
         own, loss = slice(target, target + 1), copy.copy(booster.loss)
         loss.adapt(loss.clip_outliers(_of_targets(booster.rows, own)))
         scorers.append(loss.scorer(_of_targets(rows, own), scores[own], booster.team))

@@ -92,9 +92,11 @@ def _objective(estimator: Any, model: Model) -> str:
     n_outputs = model.forest.n_outputs
     if model.link == "softmax":
         return f"multiclass num_class:{n_outputs}"
-    if is_classifier(estimator):
+    if model.link == "logit":
         if n_outputs > 1:
             return f"multiclassova num_class:{n_outputs} sigmoid:1"
+        if not is_classifier(estimator):
+            return "cross_entropy"
         if len(estimator.classes_) == 1:
             raise ValueError("LightGBM cannot express a classifier of one class.")
         return "binary sigmoid:1"

@@ -176,6 +176,8 @@ def _with_a_split(tree: Tree) -> Tree:
 def _regress(graph: Graph, scores: str, link: Link, n_outputs: int) -> None:
     if link == "log":
         scores = graph.add("Exp", scores)
+    elif link == "logit":
+        scores = _logistic(graph, scores)
     elif link == "sorted":
         scores = graph.add("TopK", scores, np.array([n_outputs]), largest=0, n_results=2)
     if n_outputs == 1 and link != "sorted":

@@ -13,7 +13,7 @@ from ..common.cluster import ALONE
 from ..common.exact_sums import exact_sum
 from .distributed_quantiles import reduce_to_two_values
 
-from libc.math cimport INFINITY, nextafter
+from libc.math cimport INFINITY, isnan, nextafter
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -201,7 +201,10 @@ cdef class LineSearch(Job):
             self.masses = np.empty(n_rows, np.int64)
 
     def fit(self, leaves, y, scores, double quantile, double delta=0):
-        """Set each leaf to a quantile of its rows' residuals, or with `delta` to Huber's value."""
+        """Set each leaf to a quantile of its rows' residuals, or with `delta` to Huber's value.
+
+        Rows whose y is NaN are left out.
+        """
         cdef Py_ssize_t leaf, chunk, count, start = 0, n_rows = self.residuals.shape[0]
         self.leaves, self.y, self.scores = leaves, y, scores
         self.quantile, self.delta = 0.5 if delta else quantile, delta
@@ -267,12 +270,14 @@ cdef class LineSearch(Job):
         cdef Py_ssize_t row
         memset(counts, 0, self.leaves.shape[0] * sizeof(int64_t))
         for row in range(start, stop):
-            counts[leaf_at(leaf_index, row)] += 1
+            counts[leaf_at(leaf_index, row)] += not isnan(self.y[row])
 
     cdef void gather(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef int64_t* cursors = &self.cursors[start // self.chunk_rows, 0]
         cdef Py_ssize_t row, place
         for row in range(start, stop):
+            if isnan(self.y[row]):
+                continue
             place = cursors[leaf_at(self.leaf_index, row)]
             cursors[leaf_at(self.leaf_index, row)] = place + 1
             self.residuals[place] = self.y[row] - self.scores[row] + 0.0

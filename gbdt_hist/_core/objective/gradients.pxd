@@ -28,7 +28,7 @@ cdef class Gradients(Job):
     cdef Derivatives derivatives
     cdef bint unit_hessian, weighted
     cdef const double[::1] weights
-    cdef Py_ssize_t output
+    cdef readonly Py_ssize_t output  # the one last computed
     cdef int64_t[:, ::1] largest_by_thread
     cdef Team team
 

@@ -6,6 +6,7 @@ from .losses import Derivatives
 class Gradients:
     n_rows: int
     n_all_rows: int
+    output: int
     constant_hessian: bool
     largest_gradient: float
     largest_hessian: float

@@ -10,3 +10,7 @@ cdef class Derivatives:
     ) noexcept nogil
 
     cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil
+
+    cdef void add_output_losses(
+        self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows, double* losses
+    ) noexcept nogil

@@ -11,11 +11,11 @@ updates them in place.
 import numpy as np
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memset
 
 from ..common.maths cimport exp, log
-from ..common.platform cimport doubles_out, hot_void
+from ..common.platform cimport as_bits, as_double, doubles_out, hot_void
 from ..common.threads cimport Job, Team
 
 
@@ -32,21 +32,91 @@ cdef class Derivatives:
     cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
         """Add the losses of at most LOSS_ROWS rows from `start`, over all outputs."""
 
+    cdef void add_output_losses(
+        self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows, double* losses
+    ) noexcept nogil:
+        """The same for one output, where each output has a loss of its own."""
 
-cdef class Stored(Derivatives):
-    """Derivatives that were worked out elsewhere, as outputs by rows."""
 
-    cdef const double[:, ::1] gradient, hessian
+cdef class Masked(Derivatives):
+    """Another loss, but 0 where a target is missing. `is_known` is targets by rows.
 
-    def store(self, gradient, hessian):
-        self.gradient, self.hessian = gradient, hessian
+    Unlike the other loss, it writes a hessian of 1 too.
+    """
+
+    cdef Derivatives loss
+    cdef const uint8_t[:, ::1] is_known
+    cdef bint unit_hessian
+
+    def __init__(self, Derivatives loss, is_known, bint unit_hessian):
+        self.loss, self.is_known, self.unit_hessian = loss, is_known.view(np.uint8), unit_hessian
+
+    def start_round(self, Team team):
+        self.loss.start_round(team)
 
     cdef void fill(
         self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
         double* gradient, double* hessian,
     ) noexcept nogil:
-        memcpy(gradient, &self.gradient[output, start], n_rows * sizeof(double))
-        memcpy(hessian, &self.hessian[output, start], n_rows * sizeof(double))
+        cdef Py_ssize_t i
+        for i in range(n_rows if self.unit_hessian else 0):
+            hessian[i] = 1
+        self.loss.fill(output, start, n_rows, gradient, hessian)
+        zero_missing(&self.is_known[output, start], n_rows, gradient)
+        zero_missing(&self.is_known[output, start], n_rows, hessian)
+
+    cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
+        cdef double[LOSS_ROWS] own
+        cdef Py_ssize_t output, i
+        for output in range(self.is_known.shape[0]):
+            memset(own, 0, n_rows * sizeof(double))
+            self.loss.add_output_losses(output, start, n_rows, own)
+            zero_missing(&self.is_known[output, start], n_rows, own)
+            for i in range(n_rows):
+                losses[i] += own[i]
+
+
+cdef hot_void zero_missing(
+    const uint8_t* is_known, Py_ssize_t n_rows, doubles_out values
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        # A product would keep a NaN, and a branch would be mispredicted.
+        values[i] = as_double(as_bits(values[i]) & -<int64_t>is_known[i])
+
+
+cdef class Stored(Derivatives):
+    """Derivatives that were worked out elsewhere, as outputs by rows.
+
+    Each output's are divided by its unit. A negative hessian would reverse Newton's step, so it
+    loses its sign.
+    """
+
+    cdef const double[:, ::1] gradient, hessian
+    cdef const double[::1] units
+
+    def store(self, gradient, hessian, units=None):
+        self.gradient, self.hessian = gradient, hessian
+        self.units = np.ones(len(gradient)) if units is None else units
+
+    cdef void fill(
+        self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
+        double* gradient, double* hessian,
+    ) noexcept nogil:
+        divide_derivatives(
+            &self.gradient[output, start], &self.hessian[output, start], self.units[output], n_rows,
+            gradient, hessian,
+        )
+
+
+cdef hot_void divide_derivatives(
+    const double* given_gradient, const double* given_hessian, double unit, Py_ssize_t n_rows,
+    doubles_out gradient, doubles_out hessian,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        gradient[i] = given_gradient[i] / unit
+        hessian[i] = fabs(given_hessian[i]) / unit
 
 
 cdef class BinaryLogLoss(Derivatives):
@@ -67,7 +137,12 @@ cdef class BinaryLogLoss(Derivatives):
     cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
         cdef Py_ssize_t output
         for output in range(self.y.shape[0]):
-            logistic_losses(&self.y[output, start], &self.scores[output, start], n_rows, losses)
+            self.add_output_losses(output, start, n_rows, losses)
+
+    cdef void add_output_losses(
+        self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows, double* losses
+    ) noexcept nogil:
+        logistic_losses(&self.y[output, start], &self.scores[output, start], n_rows, losses)
 
 
 cdef hot_void logistic_losses(

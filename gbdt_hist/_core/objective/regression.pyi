@@ -24,3 +24,6 @@ class Tweedie(Derivatives):
         means: np.ndarray,
         largest: np.ndarray,
     ) -> None: ...
+
+class CrossEntropy(Derivatives):
+    def __init__(self, y: np.ndarray, scores: np.ndarray) -> None: ...

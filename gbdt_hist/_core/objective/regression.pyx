@@ -34,7 +34,12 @@ cdef class Regression(Derivatives):
     cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
         cdef Py_ssize_t output
         for output in range(self.scores.shape[0]):
-            self.measure(output, self.rows_from(output, start, n_rows), losses)
+            self.add_output_losses(output, start, n_rows, losses)
+
+    cdef void add_output_losses(
+        self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows, double* losses
+    ) noexcept nogil:
+        self.measure(output, self.rows_from(output, start, n_rows), losses)
 
     cdef Rows rows_from(self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
         return Rows(&self.y[output % self.y.shape[0], start], &self.scores[output, start], size)
@@ -206,3 +211,36 @@ cdef hot_void tweedie_losses(Rows rows, double power, doubles_out losses) noexce
         for i in range(rows.size):
             losses[i] += exp((2 - power) * rows.scores[i]) * (1 / (2 - power))
             losses[i] += rows.y[i] * exp((1 - power) * rows.scores[i]) * (1 / (power - 1))
+
+
+cdef class CrossEntropy(Regression):
+    """The log loss of targets anywhere from 0 to 1, under a logit link."""
+
+    cdef void derive(
+        self, Py_ssize_t output, Rows rows, double* gradient, double* hessian
+    ) noexcept nogil:
+        cross_entropy_derivatives(rows, gradient, hessian)
+
+    cdef void measure(self, Py_ssize_t output, Rows rows, double* losses) noexcept nogil:
+        cross_entropy_losses(rows, losses)
+
+
+cdef hot_void cross_entropy_derivatives(
+    Rows rows, doubles_out gradient, doubles_out hessian
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double odds, probability_of_0
+    for i in range(rows.size):
+        # No probability is subtracted from 1, so both ends keep their precision.
+        odds = exp(rows.scores[i])
+        probability_of_0 = 1 / (1 + odds)
+        gradient[i] = ((1 - rows.y[i]) * odds - rows.y[i]) * probability_of_0
+        hessian[i] = odds * probability_of_0 * probability_of_0
+
+
+cdef hot_void cross_entropy_losses(Rows rows, doubles_out losses) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double score
+    for i in range(rows.size):
+        score = rows.scores[i]
+        losses[i] += max(score, 0.0) - rows.y[i] * score + log(1 + exp(-fabs(score)))

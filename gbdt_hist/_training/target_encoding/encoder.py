@@ -92,14 +92,15 @@ def encode_levels(
             yield gradient, hessian
 
     each_column(LevelBlocks.set_counts, sums(None))
-    # The quantized hessian of a row of median weight, which is 1. One huge weight does not sway it.
-    row_hessian = _QUANTIZED_TOTAL / rows.total_weight
     for pair in (
         with_noise_recorded()
         if n_outputs <= _MAX_UNGROUPED_OUTPUTS
         else _sum_by_output_group(with_noise_recorded(), n_outputs, rows)
     ):
         gradient, hessian = (_quantize(each, rows.cluster) for each in pair)
+        # The quantized hessian of a row of median weight, which is 1. A huge one does not sway it.
+        weight = rows.total(np.sign(pair[1])) if rows.has_missing_targets else rows.total_weight
+        row_hessian = _QUANTIZED_TOTAL / (weight or 1.0)
         encoding.derived += filter(None, each_column(test_column, sums(gradient), sums(hessian)))
     for blocks in all_blocks[: has_many.sum()]:
         _plan_fisher_splits(blocks, rows, encoding)
