@@ -73,8 +73,9 @@ def plot_tree(
 ) -> "Axes":
     """One tree, with the names of its columns and levels, and what each leaf adds to the raw score.
 
-    Tree `tree_index` belongs to output `tree_index % n_trees_per_iteration_`. Of a tree with more
-    than `max_leaves` leaves, or more than `ax` can show legibly, the first splits are shown.
+    Tree `tree_index` belongs to output `tree_index % n_trees_per_iteration_`, unless the outputs
+    share their trees. Of a tree with more than `max_leaves` leaves, or more than `ax` can show
+    legibly, the first splits are shown.
     """
     fitted = fitted_model(model)
     n_trees = fitted.forest.n_trees

@@ -30,7 +30,9 @@ def make_batch_forest(
     ranks: np.ndarray,
     listed_levels: ListedLevels,
 ) -> BatchForest | None:
-    """None if the bitsets would be too large."""
+    """None if the bitsets would be too large, or a split sets zero apart from its neighbours."""
+    if splits["zero_is_missing"].any():
+        return None
     positions = view.feature_positions
     tests = np.zeros(len(splits), BYTE_TEST)
     features = np.zeros(len(view.features), FEATURE_COLUMNS)

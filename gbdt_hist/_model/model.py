@@ -12,7 +12,7 @@ from .._input.lazy import lazy
 from .._input.schema import Schema
 from .forest import Forest
 
-Link = Literal["identity", "log", "logit", "softmax", "sorted"]
+Link = Literal["identity", "log", "logit", "softmax", "sorted", "sqrt", "softplus"]
 
 _INVERSES: dict[Link, Callable[[np.ndarray], np.ndarray]] = {
     "identity": np.asarray,
@@ -21,6 +21,9 @@ _INVERSES: dict[Link, Callable[[np.ndarray], np.ndarray]] = {
     "softmax": links.softmax,
     # Sorting each row keeps several quantiles from crossing.
     "sorted": np.sort,
+    # The last two are only for models from LightGBM: reg_sqrt and cross_entropy_lambda.
+    "sqrt": lambda scores: scores * np.abs(scores),
+    "softplus": lambda scores: np.logaddexp(0, scores),
 }
 
 

@@ -27,6 +27,7 @@ _SPLIT_FIELDS = {
     "weight": "float64",
     "count": "int64",
 }
+_ZERO_FIELD = {"zero_is_missing": "int8"}
 _LEAF_FIELDS = {"value": "float64", "weight": "float64", "count": "int64"}
 _TERM_FIELDS = {
     "leaf": "int32",
@@ -39,6 +40,7 @@ _TERM_FIELDS = {
 
 def model_to_state(model: Model) -> State:
     forest, covers = model.forest, model.forest.leaves["cover"]
+    split_fields = _SPLIT_FIELDS | (_ZERO_FIELD if forest.splits["zero_is_missing"].any() else {})
     return {
         "link": np.frombuffer(model.link.encode(), np.uint8),
         "base_score": forest.base_score,
@@ -46,7 +48,9 @@ def model_to_state(model: Model) -> State:
         "left_levels": forest.listed_levels(),
         "ranks": forest.ranks,
         "rankings": forest.splits["first_level"][forest.splits["categorical"] == RANKED],
-        **{f"split_{name}": forest.splits[name].copy() for name in _SPLIT_FIELDS},
+        **{
+            f"split_{name}": forest.splits[name].astype(kind) for name, kind in split_fields.items()
+        },
         **{f"leaf_{name}": forest.leaves[name].copy() for name in _LEAF_FIELDS},
         **({"leaf_cover": covers.copy()} if covers.any() else {}),
         **({} if forest.vectors is None else {"leaf_vectors": forest.vectors.ravel()}),
@@ -70,7 +74,10 @@ def model_from_state(state: Mapping[str, np.ndarray]) -> Model:
 
 
 def _read_forest(state: Mapping[str, np.ndarray]) -> Forest:
-    splits = _read_records(state, "split", _SPLIT_FIELDS, SPLIT)
+    zeros = _ZERO_FIELD if "split_zero_is_missing" in state else {}
+    splits = _read_records(state, "split", _SPLIT_FIELDS | zeros, SPLIT)
+    is_whole = splits["missing_left"] == state["split_missing_left"]
+    require(is_whole, "a flag is neither 0 nor 1")
     offsets = field(state, "split_offsets", "int64")
     level_offsets = place_levels(splits, offsets)
     is_ranked, rankings = splits["categorical"] == RANKED, field(state, "rankings", "int32")

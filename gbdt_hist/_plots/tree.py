@@ -8,7 +8,7 @@ import numpy as np
 from .._model.describe import mean_below, sum_below
 from .._model.forest import Forest
 from .._model.model import Model
-from .words import VERBATIM, question
+from .words import VERBATIM, leaf_text, question
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,9 +63,10 @@ def draw(model: Model, tree_index: int, n_splits: int, ax: "Axes", *, resize: bo
 def _make_boxes(model: Model, tree_index: int, n_splits: int) -> list[Box]:
     """The first `n_splits` splits and the nodes under them, parents first, from top to bottom."""
     tree = model.forest.tree(tree_index)
-    values, counts = tree.leaves["value"], tree.leaves["count"]
-    alone = Forest.from_trees(np.zeros(1), [tree])
-    n_leaves, means = sum_below(alone, np.ones(len(values))), mean_below(alone, values)
+    alone = Forest.from_trees(np.zeros(model.forest.leaf_width), [tree])
+    values, counts = alone.values, tree.leaves["count"]
+    n_leaves = sum_below(alone, np.ones(len(values)))
+    means = np.column_stack([mean_below(alone, each) for each in values.T])
     scale = np.abs(values).max() or 1.0
     boxes: list[Box] = []
     stack: list[tuple[int, Box | None]] = [(0 if len(tree.splits) else ~0, None)]
@@ -79,9 +80,12 @@ def _make_boxes(model: Model, tree_index: int, n_splits: int) -> list[Box]:
         else:
             value = values[~node] if node < 0 else means[node]
             count = counts[~node] if node < 0 else tree.splits["count"][node]
-            box.text = f"{value:+.4g}  ({count:,} rows)"
+            box.text = leaf_text(
+                value, tree.terms[tree.terms["leaf"] == ~node], count, model.schema
+            )
             box.text += f"\nmean of {n_leaves[node]:,.0f} leaves" if node >= 0 else ""
-            box.colour = 1 - abs(value) / scale * (1 - (_ORANGE if value > 0 else _BLUE))
+            largest = value[np.abs(value).argmax()]
+            box.colour = 1 - abs(largest) / scale * (1 - (_ORANGE if largest > 0 else _BLUE))
         if parent:
             parent.children.append(box)
         boxes.append(box)

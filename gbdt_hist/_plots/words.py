@@ -16,6 +16,8 @@ VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 _LINE = 30
 _LEVEL = 24
 _LEVEL_LINES = 3
+# The values, and the terms, that a leaf shows.
+_LEAF_ITEMS = 5
 # With the usual five, these tell any two doubles apart.
 _MOST_EXTRA_DIGITS = 12
 
@@ -65,11 +67,29 @@ def question(tree: Tree, index: int, schema: Schema, all_splits: np.ndarray) -> 
         others = np.unique(all_splits["threshold"][all_splits["feature"] == feature])
         test = f"≤ {_distinct(split['threshold'], kind, others)}" if yes_left else None
     has_missing = missing_left == yes_left
+    if split["zero_is_missing"]:
+        test = f"{test or 'is a number'} {'or' if has_missing else 'and not'} 0"
     if test is None:
         return f"{name}\nis missing" if has_missing else f"{name}\nnever", yes_left
     if has_missing:
         test += ("\n" if len(test) > _LINE // 2 else " ") + "or missing"
     return f"{name}\n{test}", yes_left
+
+
+def leaf_text(values: np.ndarray, terms: np.ndarray, count: int, schema: Schema) -> str:
+    """What a leaf adds: a value for each output, and then its linear terms."""
+    shown = [f"{value:+.4g}" for value in values[:_LEAF_ITEMS]]
+    shown += [f"and {len(values) - len(shown):,} more"] * (len(values) > len(shown))
+    lines = [f"{', '.join(shown)}  ({count:,} rows)"]
+    for term in terms[:_LEAF_ITEMS]:
+        feature = term["feature"]
+        name = shorten(feature_labels(schema)[feature], _LEVEL)
+        centre = _value(term["centre"], Kind(schema.kinds[feature]), 0)
+        shift = f"+ {centre[1:]}" if centre.startswith("-") else f"- {centre}"
+        output = f"output {term['output']}: " * (len(values) > 1)
+        lines.append(f"{output}{term['slope']:+.3g} * ({name} {shift})")
+    lines += [f"and {len(terms) - _LEAF_ITEMS:,} more terms"] * (len(terms) > _LEAF_ITEMS)
+    return "\n".join(lines)
 
 
 def _membership(levels: np.ndarray, kind: Kind, all_levels: np.ndarray) -> str:

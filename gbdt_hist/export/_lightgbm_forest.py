@@ -12,6 +12,7 @@ from .._model.describe import feature_labels, sum_below
 from .._model.forest import Forest, place_levels
 from . import _lightgbm_format as lightgbm
 from ._lightgbm_columns import Columns
+from ._lightgbm_linear import with_linear_leaves
 from ._lightgbm_text import TreeBlocks, damaged, read_floats, read_integers, require_each
 
 # One short threshold on an ordered category column becomes a set of up to all of its levels.
@@ -22,8 +23,6 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 def read_forest(trees: TreeBlocks, columns: Columns, n_outputs: int, factor: float) -> Forest:
     """The checked forest, with its leaves' values multiplied by `factor`."""
-    if any(block.fields.get("is_linear", "0") != "0" for block in trees.blocks):
-        raise ValueError("A LightGBM model with linear_tree cannot be read: leaves are constants.")
     splits = np.zeros(len(trees.features), SPLIT)
     splits["feature"] = trees.features
     splits["gain"] = read_floats(trees.blocks, "split_gain", trees.n_splits).clip(0, _FLOAT32_MAX)
@@ -45,7 +44,9 @@ def read_forest(trees: TreeBlocks, columns: Columns, n_outputs: int, factor: flo
         np.zeros_like(trees.offsets),
     )
     _check_children(trees, forest)
-    forest = replace(forest, leaves=leaves[_renumber_leaves(forest)])
+    former_places = _renumber_leaves(forest)
+    forest = replace(forest, leaves=leaves[former_places])
+    forest = with_linear_leaves(forest, trees, former_places, columns.schema, factor)
     for name in "count", "weight":
         splits[name] = sum_below(forest, forest.leaves[name])
     check_forest(forest, columns.schema)
@@ -99,15 +100,11 @@ def _set_decisions(trees: TreeBlocks, splits: np.ndarray, columns: Columns) -> N
     default_left = trees.decisions & lightgbm.DEFAULT_LEFT != 0
     zero_left = trees.thresholds >= 0
     zero_is_missing = is_threshold & (trees.decisions & lightgbm.ZERO_IS_MISSING != 0)
-    apart = trees.features[zero_is_missing & (zero_left != default_left)]
-    if len(apart):
-        raise ValueError(
-            "A LightGBM model with zero_as_missing cannot be read: it sets zero apart from the "
-            f"values around it in column {feature_labels(columns.schema)[apart[0]]!r}."
-        )
-    nan_is_missing = trees.decisions & lightgbm.NAN_IS_MISSING != 0
-    splits["missing_left"] = is_threshold & np.where(nan_is_missing, default_left, zero_left)
-    splits["categorical"] = columns.schema.n_levels[trees.features] >= 0
+    has_default = trees.decisions & (lightgbm.NAN_IS_MISSING | lightgbm.ZERO_IS_MISSING) != 0
+    splits["missing_left"] = is_threshold & np.where(has_default, default_left, zero_left)
+    splits["categorical"] = is_categorical = columns.schema.n_levels[trees.features] >= 0
+    # Where zero goes the same way by the threshold, a plain split will do, and is faster.
+    splits["zero_is_missing"] = zero_is_missing & ~is_categorical & (zero_left != default_left)
     splits["threshold"] = np.where(splits["categorical"], 0, _around_zero(trees.thresholds))
 
 
@@ -122,7 +119,10 @@ def _set_levels(
         if k in trees.sets:
             left = codes[numbers.searchsorted(trees.sets[k])]
         elif columns.schema.dtypes[feature] == Dtype.CATEGORY:
-            left = codes[: numbers.searchsorted(trees.thresholds[k], side="right")]
+            is_left = numbers <= trees.thresholds[k]
+            if trees.decisions[k] & lightgbm.ZERO_IS_MISSING:
+                is_left[numbers == 0] = splits["missing_left"][k]
+            left = codes[is_left]
         else:
             raise ValueError(
                 f"The model cannot be read: column {feature_labels(columns.schema)[feature]!r} is "

@@ -104,8 +104,6 @@ def _task(document: Document, n_outputs: int) -> _Task:
     # Up to LightGBM 2.0.6, the last to write leaf_parent, Poisson regression had no log link.
     if objective == "poisson" and "leaf_parent" in document.trees.blocks[0].fields:
         return _Task(HistGBRegressor(), "identity")
-    if "sqrt" in options:
-        raise ValueError("A LightGBM model with reg_sqrt cannot be read: it squares its score.")
     has_several = objective in ("multiclass", "multiclassova")
     header.require(has_several == (n_outputs > 1), "the wrong number of classes")
     if objective == "multiclass":
@@ -115,6 +113,8 @@ def _task(document: Document, n_outputs: int) -> _Task:
         return _Task(HistGBClassifier(), "logit", sigmoid)
     if objective in ("lambdarank", "rank_xendcg"):
         return _Task(HistGBRanker(), "identity")
+    if objective in ("cross_entropy_lambda", "xentlambda"):
+        return _Task(HistGBRegressor(), "softplus")
     if objective not in (*_LOSSES, "fair", "mape"):
         raise ValueError(f"LightGBM's objective {objective!r:.50} cannot be read.")
     regressor = HistGBRegressor(loss=_LOSSES.get(objective, "squared_error"))
@@ -123,7 +123,9 @@ def _task(document: Document, n_outputs: int) -> _Task:
     elif objective == "tweedie":
         power = document.parameters.get("tweedie_variance_power", "1.5")
         regressor.tweedie_power = _number(power, "tweedie_variance_power", 0, math.inf)
-    return _Task(regressor, "log" if objective in lightgbm.LOG_OBJECTIVES else "identity")
+    if objective in lightgbm.LOG_OBJECTIVES:
+        return _Task(regressor, "log")
+    return _Task(regressor, "sqrt" if "sqrt" in options else "identity")
 
 
 def _number(text: str, name: str, above: float, below: float) -> float:

@@ -80,6 +80,8 @@ def _parameters(
         "num_iterations": forest.n_rounds,
         "categorical_feature": ",".join(map(str, categorical)),
     }
+    if len(forest.terms):
+        parameters["linear_tree"] = 1
     if objective == "quantile":
         parameters["alpha"] = np.ravel(estimator.quantile)[0]
     elif objective == "tweedie":
@@ -109,6 +111,10 @@ def _objective(estimator: Any, model: Model) -> str:
         )
     if n_outputs > 1:
         return ""
+    if model.link == "softplus":
+        return "cross_entropy_lambda"
+    if model.link == "sqrt":
+        return "regression sqrt"
     # `loss` may be a function, or may have been set anew since the fit.
     named = lightgbm.REGRESSION_OBJECTIVES.get(str(estimator.loss), "regression")
     if (named in lightgbm.LOG_OBJECTIVES) == (model.link == "log"):
@@ -230,6 +236,7 @@ def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) ->
     # Its missing and unseen levels always go right. Where ours go left, the children trade places.
     is_swapped = is_categorical & missing_left
     decisions = np.where(is_categorical, lightgbm.CATEGORICAL, missing_left * lightgbm.DEFAULT_LEFT)
+    missing = np.where(splits["zero_is_missing"], lightgbm.ZERO_IS_MISSING, lightgbm.NAN_IS_MISSING)
     thresholds, sets = _thresholds_and_sets(forest, schema, categories, is_swapped)
     by_split = partial(_tree_lines, forest.split_offsets)
     by_leaf = partial(_tree_lines, forest.split_offsets + np.arange(forest.n_trees + 1))
@@ -240,7 +247,7 @@ def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) ->
         by_split("split_feature", splits["feature"]),
         by_split("split_gain", splits["gain"], _EXACT),
         by_split("threshold", thresholds, _EXACT),
-        by_split("decision_type", decisions | lightgbm.NAN_IS_MISSING),
+        by_split("decision_type", decisions | missing),
         by_split("left_child", np.where(is_swapped, splits["right"], splits["left"])),
         by_split("right_child", np.where(is_swapped, splits["left"], splits["right"])),
         by_leaf("leaf_value", values, _EXACT),
@@ -250,8 +257,18 @@ def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) ->
         by_split("internal_weight", splits["weight"], _BRIEF),
         by_split("internal_count", splits["count"]),
         [_set_lines(own) for own in sets],
+        [f"is_linear={int(len(forest.terms) > 0)}\n"] * forest.n_trees,
     ]
-    return ["".join(each) + "is_linear=0\nshrinkage=1\n\n\n" for each in zip(*lines, strict=True)]
+    if len(forest.terms):
+        terms, owners = forest.terms, forest.term_leaves()
+        shifts = np.bincount(owners, terms["slope"] * terms["centre"], len(leaves))
+        lines += [
+            by_leaf("leaf_const", values - shifts, _EXACT),
+            by_leaf("num_features", np.bincount(owners, minlength=len(leaves))),
+            _tree_lines(forest.term_offsets, "leaf_features", terms["feature"]),
+            _tree_lines(forest.term_offsets, "leaf_coeff", terms["slope"], _EXACT),
+        ]
+    return ["".join(each) + "shrinkage=1\n\n\n" for each in zip(*lines, strict=True)]
 
 
 def _thresholds_and_sets(

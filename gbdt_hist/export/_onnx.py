@@ -14,7 +14,9 @@ from .._input.schema import Schema
 from .._model.describe import feature_labels
 from .._model.forest import Forest
 from .._model.model import Link
+from ._lightgbm_format import ZERO
 from ._onnx_graph import Graph
+from ._onnx_linear import numbering, sum_linear_leaves
 from ._ordered import without_orders
 
 if TYPE_CHECKING:
@@ -43,8 +45,13 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     has_text = Kind.TEXT in schema.kinds
     graph = Graph(import_extra("onnx", "onnx"), feature_labels(schema) if has_text else ["X"])
     matrix, positions = _read_columns(graph, schema) if has_text else _read_matrix(graph, schema)
-    matrix, inputs = _add_ranks(graph, matrix, positions, forest, schema)
-    sums = graph.add_ml("TreeEnsemble", matrix, **_ensemble(forest, inputs))
+    tested, inputs = _add_ranks(graph, matrix, positions, forest, schema)
+    tested, inputs = _add_zeros_as_missing(graph, tested, inputs, forest)
+    if len(forest.terms):
+        leaves = graph.add_ml("TreeEnsemble", tested, **_ensemble(numbering(forest), inputs))
+        sums = sum_linear_leaves(graph, matrix, positions, leaves, forest)
+    else:
+        sums = graph.add_ml("TreeEnsemble", tested, **_ensemble(forest, inputs))
     scores = graph.add("Add", sums, forest.base_score)
     if is_classifier(model):
         _classify(graph, scores, fitted.link, forest.n_outputs, model.classes_)
@@ -128,6 +135,22 @@ def _add_ranks(
     return graph.add("Concat", *parts, matrix, axis=1) if parts else matrix, inputs
 
 
+def _add_zeros_as_missing(
+    graph: Graph, matrix: str, inputs: np.ndarray, forest: Forest
+) -> tuple[str, np.ndarray]:
+    """As `_add_ranks`, with a column in which zero is NaN for the splits that read it so."""
+    chosen = forest.splits["zero_is_missing"] != 0
+    if not chosen.any():
+        return matrix, inputs
+    columns, used = np.unique(inputs[chosen], return_inverse=True)
+    values = graph.add("Gather", matrix, columns.astype(np.int64), axis=1)
+    is_kept = graph.add("Greater", graph.add("Abs", values), np.array([ZERO]))
+    values = graph.add("Where", is_kept, values, np.array([np.nan]))
+    inputs = inputs + len(columns)
+    inputs[chosen] = used
+    return graph.add("Concat", values, matrix, axis=1), inputs
+
+
 def _ensemble(forest: Forest, inputs: np.ndarray) -> dict[str, Any]:
     """The attributes of a TreeEnsemble. `inputs` has each split's column."""
     lists, members = defaultdict[str, list[Any]](list), []
@@ -178,6 +201,13 @@ def _regress(graph: Graph, scores: str, link: Link, n_outputs: int) -> None:
         scores = graph.add("Exp", scores)
     elif link == "logit":
         scores = _logistic(graph, scores)
+    elif link == "sqrt":
+        scores = graph.add("Mul", scores, graph.add("Abs", scores))
+    elif link == "softplus":
+        # Spelt out, since ONNX Runtime's Softplus takes only float32.
+        small = graph.add("Exp", graph.add("Neg", graph.add("Abs", scores)))
+        rest = graph.add("Log", graph.add("Add", small, np.ones(1)))
+        scores = graph.add("Add", graph.add("Relu", scores), rest)
     elif link == "sorted":
         scores = graph.add("TopK", scores, np.array([n_outputs]), largest=0, n_results=2)
     if n_outputs == 1 and link != "sorted":

@@ -53,6 +53,9 @@ OBJECTIVES = "regression l1 huber fair quantile mape poisson gamma tweedie binar
         {"objective": lambda raw, data: (raw - data.get_label(), np.ones_like(raw))},
         {"boosting": "dart"},
         {"use_missing": False},
+        {"zero_as_missing": True},
+        {"reg_sqrt": True},
+        {"objective": "cross_entropy_lambda"},
         {"min_gain_to_split": 1e9},
     ],
     ids=lambda parameters: str(parameters)[:40],
@@ -96,12 +99,57 @@ def test_factors_on_the_raw_score(parameters):
     assert_serves(train_awkward(**parameters), cases.awkward_frame(1)[0])
 
 
+@pytest.mark.parametrize(
+    "parameters", [{"objective": "l1", "reg_sqrt": True}, {"objective": "cross_entropy_lambda"}]
+)
+def test_links_that_only_lightgbm_trains(parameters):
+    X, y = cases.awkward_frame()
+    y = y - y.mean() if "reg_sqrt" in parameters else expit(y - y.mean())
+    assert_runs_alike(assert_serves(train(X, y, **parameters), X), X)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"objective": "multiclass", "num_class": 3},
+        {"objective": "binary", "sigmoid": 0.7},
+        {"boosting": "dart"},
+        {"min_gain_to_split": 1e9},
+        FOREST,
+    ],
+)
+def test_linear_trees(parameters, tmp_path):
+    (X, y), (new, _) = cases.awkward_frame(), cases.awkward_frame(1)
+    X, new = (each.assign(edge=1.7e9 + 1e4 * np.arange(len(X))) for each in (X, new))
+    y = cases.grades(y + np.linspace(0, 3, len(y)), 2 if "sigmoid" in parameters else 3)
+    booster = train(X, y, linear_tree=True, **parameters)
+    model = assert_serves(booster, new)
+    assert_same(as_lightgbm_answers(model, new[:1]), booster.predict(new[:1]))
+    raw = getattr(model, "decision_function", model.predict)(new[:50])
+    assert_same(model.shap_values(new[:50]).sum(axis=1) + model.expected_value_, raw)
+    model.save(tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict(new), model.predict(new))
+    assert_same(lightgbm.Booster(model_str=to_lightgbm(model)).predict(new), booster.predict(new))
+    assert_runs_alike(model, new)
+
+
+def test_more_thresholds_than_a_byte_holds():
+    X = np.random.default_rng(0).normal(size=(3000, 1))
+    booster = train(X, np.sin(40 * X[:, 0]), max_bin=2000, num_leaves=300, min_data_in_leaf=2)
+    assert len(set(assert_serves(booster, X)._model.forest.splits["threshold"])) > 255
+
+
 def test_values_at_zero_and_nan_unseen_in_training():
     X = np.random.default_rng(0).integers(-2, 3, (500, 2)).astype(float)
     zero = float(np.float32(1e-35))
     near = np.array([0, 1e-300, zero, np.nextafter(zero, 1), 1, np.nan, np.inf])
     grid = np.stack(np.meshgrid(*[np.r_[near, -near]] * 2), axis=-1).reshape(-1, 2)
     assert_serves(train(X, X @ [1, 2]), grid)
+    apart = assert_serves(train(X, X @ [1, 2] + 9 * (X[:, 0] == 0), zero_as_missing=True), grid)
+    assert apart._model.forest.splits["zero_is_missing"].any()
+    assert_array_equal(apart.predict(sparse.csr_array(grid)), apart.predict(grid))
+    assert_runs_alike(apart, grid)
     assert_serves(
         train(abs(X), abs(X) @ [1, 2], zero_as_missing=True, rounds=1, num_leaves=2), grid
     )
@@ -216,20 +264,6 @@ def test_names_and_classes_can_be_given_back():
     ]:
         with pytest.raises(ValueError, match=name):
             from_lightgbm(text, **{name: value})
-
-
-@pytest.mark.parametrize(
-    ("parameters", "name"),
-    [
-        ({"linear_tree": True}, "linear_tree"),
-        ({"reg_sqrt": True}, "reg_sqrt"),
-        ({"zero_as_missing": True}, "zero_as_missing"),
-        ({"objective": "cross_entropy_lambda"}, "cross_entropy_lambda"),
-    ],
-)
-def test_what_a_forest_cannot_express_is_refused(parameters, name):
-    with pytest.raises(ValueError, match=name):
-        from_lightgbm(train_awkward(**parameters).model_to_string())
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ is not finite: a row with a missing or infinite value there gets the leaf's cons
 """
 
 from libc.math cimport fabs
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
 
 cpdef enum:
     # A split's `categorical` is 0 for a number, or one of these.
@@ -39,7 +39,8 @@ cdef struct Split:
     int32_t first_level
     int32_t n_levels  # in that list
     int16_t categorical
-    int16_t missing_left
+    int8_t missing_left
+    int8_t zero_is_missing  # only in a model from LightGBM
 
 
 cdef struct Leaf:
@@ -55,9 +56,13 @@ cdef struct Term:
     int64_t output  # its position in the leaf's vector, or 0
 
 
+cdef inline double max_sum_of_terms() noexcept nogil:
+    """It keeps the sum over all trees finite too."""
+    return 1e290
+
+
 cdef inline bint is_usable(double sum_of_terms) noexcept nogil:
-    """Whether a leaf adds its terms. The limit keeps the sum over all trees finite too."""
-    return fabs(sum_of_terms) < 1e290
+    return fabs(sum_of_terms) < max_sum_of_terms()
 
 
 cdef inline Py_ssize_t side_of_number(double value, double threshold) noexcept nogil:
@@ -74,6 +79,9 @@ cdef inline bint goes_left(
     """
     cdef Py_ssize_t half, n_levels = split.n_levels
     if not split.categorical:
+        # As in LightGBM, zero reaches up to this float32.
+        if split.zero_is_missing and fabs(value) <= <float>1e-35:
+            return split.missing_left
         return side_of_number(value, split.threshold) < MISSING + split.missing_left
     if split.categorical == RANKED:
         return ranks[split.first_level + 1 + <int32_t>value] <= split.threshold

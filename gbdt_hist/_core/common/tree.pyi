@@ -9,6 +9,7 @@ LISTED: int
 RANKED: int
 NO_RANKS: np.ndarray
 NO_TERMS: np.ndarray
+MAX_SUM_OF_TERMS: float
 
 class Tree(NamedTuple):
     splits: np.ndarray

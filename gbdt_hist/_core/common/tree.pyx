@@ -18,6 +18,7 @@ LEAF = np.asarray(leaves).dtype
 TERM = np.asarray(terms).dtype
 NO_RANKS = np.empty(0, np.uint8)
 NO_TERMS = np.empty(0, TERM)
+MAX_SUM_OF_TERMS = max_sum_of_terms()
 
 Tree = namedtuple(
     "Tree", ["splits", "leaves", "levels", "ranks", "vectors", "terms"],

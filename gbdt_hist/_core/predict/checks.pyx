@@ -109,7 +109,8 @@ cdef class TreeChecks:
         return 0
 
     cdef inline int check_decision(self, Py_ssize_t tree, const Split* split) except -1:
-        require(0 <= split.missing_left <= 1, "a flag is neither 0 nor 1")
+        require(0 <= split.missing_left | split.zero_is_missing <= 1, "a flag is neither 0 nor 1")
+        require(not (split.zero_is_missing and split.categorical), "a level is taken for zero")
         require(0 <= split.feature < self.n_levels.shape[0], "a split's feature does not exist")
         cdef Py_ssize_t n_levels = self.n_levels[split.feature]
         require(

@@ -44,7 +44,7 @@ cdef struct FlatNode:
     double threshold
     int32_t[3] children  # by LEFT, MISSING and RIGHT: a split, or ~leaf
     int32_t[2] columns  # of its feature: in the user's matrix, and in a copy of the used ones
-    int32_t first_level  # of its tree, or -1 if the feature is a number
+    int32_t first_level  # of its tree, or -1 if the threshold and children say all
 
 
 cdef struct Cursor:
@@ -87,8 +87,10 @@ cdef class FlatForest:
                 node.children[LEFT] = in_forest(split.left, first, tree)
                 node.children[RIGHT] = in_forest(split.right, first, tree)
                 node.children[MISSING] = node.children[RIGHT * (1 - split.missing_left)]
-                node.first_level = trees.level_offsets[tree] if split.categorical else -1
-                self.has_levels |= split.categorical != 0
+                node.first_level = (
+                    trees.level_offsets[tree] if split.categorical or split.zero_is_missing else -1
+                )
+                self.has_levels |= node.first_level >= 0
 
     def predict(self, table, out, Team team):
         cdef TraversalJob job = TraversalJob.__new__(TraversalJob)
