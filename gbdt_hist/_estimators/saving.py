@@ -23,7 +23,7 @@ from .._model.values import NotPlainError, decode, encode
 from .parameters import SPLITTER, check_parameters
 
 #: Raise this with any change that an earlier release would misread, and keep reading the old one.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)

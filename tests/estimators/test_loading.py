@@ -146,7 +146,7 @@ def claiming(*index):
 
 FAULTS = {
     "format version 0": changed("format_version", 0, 0),
-    "format version 3": changed("format_version", 0, 3),
+    "format version 4": changed("format_version", 0, 4),
     "before its parent": changed("split_left", 0, 0),
     "out of range": changed("split_right", 0, -(2**31)),
     "two parents": changed("split_left", LAST, STATE["split_right"][LAST]),
