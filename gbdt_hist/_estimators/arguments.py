@@ -8,15 +8,16 @@ import numpy as np
 from .._input.frames import collect_arguments
 from .._input.new_levels import with_new_levels, with_unseen_apart
 from .._input.reading import open_matched, read_validation
-from .._input.schema_inference import learn_schema
+from .._input.schema_inference import learn_source
 from .._input.shard import WHOLE, Shard
-from .._input.source import count_rows
+from .._input.source import count_rows, open_source
 from .._input.targets import read_offset, read_queries, read_weights
 from .._model.model import Model
 from .._training.outliers import check_weights
 from .._training.parallel_mode import SERIAL, ParallelMode
 from .._training.rows import Rows, weighted_rows
 from .._training.validation_split import Split
+from .deriving import Deriver
 from .task import TaskEstimator
 from .warm_start import check_resumable
 
@@ -65,14 +66,14 @@ class Arguments:
         self.given = Given(**collect_arguments(given._asdict()))
         self.given_validation = Given(**collect_arguments(validation._asdict(), "_val"))
         self.given_shard = placement.training
-        self.training = self._read_training(placement.training)
+        self.training = self._read_training(placement.training, placement.parallel_mode)
         self.validation = self._read_validation(placement.validation)
 
     def split_off(self, split: Split) -> None:
         """Turn one side of the training rows into the validation rows, and keep the other."""
         self.training, self.validation = split.parts(self.training)
 
-    def _read_training(self, shard: Shard) -> Rows:
+    def _read_training(self, shard: Shard, parallel_mode: ParallelMode) -> Rows:
         estimator, (X, y, sample_weight, offset, qid, groups) = self._estimator, self.given
         n_rows, cluster = count_rows(X), shard.cluster
         weights = read_weights(sample_weight, n_rows, cluster)
@@ -82,7 +83,8 @@ class Arguments:
         weights = task.weigh(task.y, weights, cluster)
         kept = weighted_rows(weights)
         if self._start is None:
-            schema, table = learn_schema(X, estimator.categorical_features, kept, cluster)
+            source = open_source(X)
+            schema, table = learn_source(source, estimator.categorical_features, kept, cluster)
         else:
             check_resumable(self._start, estimator, task.loss.link, n_outputs)
             source = open_matched(self._start.schema, X, type(estimator).__name__)
@@ -103,8 +105,13 @@ class Arguments:
         task.loss.check_targets(rows.y, "y")
         check_weights(rows)
         counts = {j: cluster.sum(rows.table.count_levels(j)) for j in schema.levels}
-        self.schema = with_unseen_apart(schema, counts)
         rows = replace(rows, level_counts=counts)
+        if estimator.derived_features:
+            start = self._start.schema if self._start else None
+            schema, rows = Deriver(estimator, source, schema, rows, start).run(
+                task.loss, parallel_mode
+            )
+        self.schema = with_unseen_apart(schema, rows.level_counts)
         self.task = replace(task, y=task.y[:, :0].copy())  # Only the rows keep their targets.
         return rows
 

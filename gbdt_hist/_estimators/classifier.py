@@ -130,6 +130,10 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         Whether a categorical column of many levels is split by its levels' ordered target
         statistics, and small levels are learnt where they show an effect.
 
+    derived_features : a bool, default=True
+        Whether a date also gives its calendar parts, and free text its words, where they show
+        an effect. SHAP values and importances report the user's column.
+
     monotonic_cst : a dict or an array-like or None, default=None
         1 where predictions may only rise with a column, -1 where they may only fall, else 0: a
         value for each column, or a dict by name or index.

@@ -19,7 +19,7 @@ class ExplainMixin(FittedMixin):
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the gain of all splits."""
-        return gain_shares(self._fitted_model().forest, self.n_features_in_)
+        return gain_shares(self._fitted_model().column_forest, self.n_features_in_)
 
     @property
     def expected_value_(self) -> float | np.ndarray:
@@ -57,7 +57,7 @@ class ExplainMixin(FittedMixin):
         values = blank_values(forest, slices.n_rows, self.n_features_in_, pairs=pairs)
         with Team(prediction_threads(self.n_jobs, slices.n_rows, row_nanoseconds)) as team:
             for part, table in slices.tables(team):
-                forest.explainer.explain(table, values[part], pairs, team)
+                self._model.explainer.explain(table, values[part], pairs, team)
         values = values if pairs else values[:, :, 0]
         return values[..., 0] if forest.n_outputs == 1 else values
 

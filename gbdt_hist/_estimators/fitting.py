@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._core.common.threads import Team
+from .._model.derived import without_unused_derived
 from .._model.forest import Forest
 from .._model.levels import with_schema, without_spare_levels
 from .._model.model import Model
@@ -107,7 +108,8 @@ class Fit:
             forest = replace(forest, base_score=forest.base_score + shifts)
         state = self._state(forest)
         state["_checkpoint"] = checkpoint._asdict()
-        state["_model"] = without_spare_levels(state["_model"], booster.rows.level_counts)
+        model = without_unused_derived(state["_model"])
+        state["_model"] = without_spare_levels(model, booster.rows.level_counts)
         callbacks.end_fit(state)
         return state
 

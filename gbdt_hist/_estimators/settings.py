@@ -174,6 +174,12 @@ class SharedParameters:
         doc="Whether a categorical column of many levels is split by its levels' ordered target "
         "statistics, and small levels are learnt where they show an effect.",
     )
+    derived_features: bool = parameter(
+        True,
+        BOOL,
+        doc="Whether a date also gives its calendar parts, and free text its words, where they "
+        "show an effect. SHAP values and importances report the user's column.",
+    )
     monotonic_cst: Any = parameter(
         None,
         instances("a dict", dict),

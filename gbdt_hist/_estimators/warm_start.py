@@ -47,6 +47,8 @@ def check_resumable(model: Model, estimator: Any, link: str, n_outputs: int) -> 
         )
     if _categorical(estimator.categorical_features, model.schema) != model.schema.levels.keys():
         raise _conflict("categorical_features", "has other categorical columns")
+    if model.schema.derived and not estimator.derived_features:
+        raise _conflict("derived_features", "reads calendar parts or words")
     _check_constraints(model, estimator)
 
 
@@ -56,7 +58,9 @@ def _check_constraints(model: Model, estimator: Any) -> None:
     groups = read_groups(estimator.interaction_cst, model.schema)
     if monotone_signs is None and groups is None:
         return
-    trees = list(map(model.forest.tree, range(model.forest.n_trees)))
+    if monotone_signs is not None and monotone_signs[list(model.schema.derived.parts)].any():
+        raise _conflict("monotonic_cst", "reads calendar parts of a column that it constrains")
+    trees = list(map(model.column_forest.tree, range(model.forest.n_trees)))
     if monotone_signs is not None and not all(_is_monotone(tree, monotone_signs) for tree in trees):
         raise _conflict("monotonic_cst", "has trees that break it")
     if groups is not None and not _are_allowed(set().union(*map(_branches, trees)), groups):

@@ -64,6 +64,8 @@ class Column:
     is_mixed: bool = False
     #: For an ordered category type, a function that reads its levels in order. Only `fit` calls it.
     read_order: Callable[[], "Column"] | None = None
+    #: For dates, a function that names their time zone, as in zones.py. Only `fit` calls it.
+    read_zone: Callable[[], str] | None = None
 
     def __len__(self) -> int:
         return len(self.values if self.codes is None else self.codes)
@@ -103,7 +105,14 @@ class Column:
         """The categorical column that has this one as its dictionary."""
         if self.codes is not None:
             codes = np.append(self.codes, np.int32(-1)).take(codes)
-        return Column(self.kind, self.values, codes, is_category=True, is_mixed=self.is_mixed)
+        return Column(
+            self.kind,
+            self.values,
+            codes,
+            is_category=True,
+            is_mixed=self.is_mixed,
+            read_zone=self.read_zone,
+        )
 
     def compact(self) -> "Column":
         """The same rows with codes, and with no NaN or value that no row has."""

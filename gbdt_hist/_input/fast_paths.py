@@ -20,6 +20,7 @@ from .table import Table
 
 # Rows up to which looking up each level in Python is faster than NumPy's calls for each column.
 _MAX_LOOKUP_ROWS = 16
+_TEXT_TYPES = frozenset({str, type(None)})
 _CSR = (sparse.csr_array, sparse.csr_matrix)
 
 
@@ -53,7 +54,9 @@ def _read_short_array(schema: Schema, X: np.ndarray) -> Table | None:
     if X.shape[1:] != (schema.n_features,) or schema.names or type(schema) is CodedSchema:
         return None
     encoders = schema.encoders
-    if not (0 < len(X) <= _MAX_LOOKUP_ROWS and len(encoders) == len(schema.special)):
+    if schema.derived or not (
+        0 < len(X) <= _MAX_LOOKUP_ROWS and len(encoders) == len(schema.special)
+    ):
         return None
     codes = [encoder.find(cell) for j, encoder in encoders.items() for cell in X[:, j].tolist()]
     if None in codes:
@@ -94,8 +97,9 @@ def _pandas_row(schema: Schema, frame: Any) -> list[Any] | None:
     return list(row.to_numpy()) if is_exact else None
 
 
-def _read_row(schema: Schema, cells: list[Any]) -> Table:
-    columns = {}
+def _read_row(schema: Schema, cells: list[Any]) -> Table | None:
+    columns, derived = {}, schema.derived
+    texts = {feature: cells[feature] for feature in derived.words} if derived.features else None
     for feature in schema.special:
         cell, cells[feature] = cells[feature], None
         order = schema.orders.get(feature)
@@ -111,4 +115,12 @@ def _read_row(schema: Schema, cells: list[Any]) -> Table:
         for feature, cell in enumerate(cells):
             if type(cell) not in PLAIN_TYPES:
                 cells[feature] = schema.convert(feature, from_cells([cell]))[0]
-    return Table(1, schema.n_levels, np.array([cells], dtype=np.float64), columns)
+    if texts is None:
+        return Table(1, schema.n_levels, np.array([cells], dtype=np.float64), columns)
+    if not _TEXT_TYPES.issuperset(map(type, texts.values())):
+        return None
+    row = np.zeros((1, len(schema.all_n_levels)))
+    row[0, : len(cells)] = cells
+    instants = {feature: float(columns[feature].item()) for feature in derived.parts}
+    derived.fill_row(row[0, len(cells) :], texts | instants)
+    return Table(1, schema.all_n_levels, row, columns)

@@ -7,6 +7,7 @@ import numpy as np
 from .._core.common.cluster import Cluster
 from . import names
 from .column import Column, Kind
+from .derived import Derived
 from .levels import LevelFlag, learn_levels, merge_levels, pool_levels
 from .orders import extend_order
 from .python_values import UnreadableValueError
@@ -70,7 +71,10 @@ def _is_known(codes: np.ndarray, n_levels: int) -> np.ndarray:
 def with_new_levels(
     schema: Schema, source: Source, rows: np.ndarray | None, cluster: Cluster
 ) -> Schema:
-    """The schema with the levels of these rows too. The source has its features."""
+    """The schema with the levels of these rows too. The source has its features.
+
+    It has no derived features, which each fit finds anew.
+    """
     kinds, levels, earlier = schema.kinds.copy(), {}, {}
     for feature, column in source.pull(sorted(schema.levels)):
         try:
@@ -96,7 +100,9 @@ def with_new_levels(
             orders[feature] = extend_order(schema.orders[feature], column, rows, cluster)
         except UnreadableValueError as error:
             raise names.unreadable(error, feature, schema.names) from None
-    return replace(schema, kinds=kinds, levels=levels, orders=orders, earlier_levels=earlier)
+    return replace(
+        schema, kinds=kinds, levels=levels, orders=orders, earlier_levels=earlier, derived=Derived()
+    )
 
 
 def find_codes(schema: Schema, feature: int, levels: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from itertools import count
 from numbers import Complex, Integral, Real
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 from narwhals.dependencies import get_pandas
 
 from .column import EXACT_LIMIT, Column, Kind, masked_column, plain_numbers, seconds
+from .zones import choose_zone, zone_name
 
 #: NumPy turns these into float64 by itself, and None into NaN.
 PLAIN_TYPES = frozenset({float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32})
@@ -56,11 +58,19 @@ def from_cells(cells: Sequence[Any]) -> Column:
         if kind.is_text:
             return _from_text(cells)
         column = _exact(values, kind)
+        if kind == Kind.DATES:
+            column.read_zone = partial(_zone_of, cells)
     else:
         column = Column(Kind.NUMBERS, floats)
     if isinstance(first, bool | np.bool_):
         column.was_boolean = bool(np.isin(column.present(None), (0, 1)).all())
     return column
+
+
+def _zone_of(cells: Sequence[Any]) -> str:
+    # By identity, since dateutil's zones have no hash.
+    zones = {id(zone): zone for cell in cells if (zone := getattr(cell, "tzinfo", None))}
+    return choose_zone(map(zone_name, zones.values()))
 
 
 def plain_floats(cells: Sequence[Any]) -> np.ndarray | None:

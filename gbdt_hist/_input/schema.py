@@ -8,6 +8,7 @@ import numpy as np
 
 from . import state
 from .column import Column, Dtype, Kind
+from .derived import Derived
 from .lazy import lazy
 from .levels import Encoder, LevelFlag, learn_levels
 from .names import unreadable
@@ -43,6 +44,8 @@ class Schema:
     #: Only during a warm start. Per categorical feature, whether the earlier model had learnt its
     #: missing values, and then each of its levels.
     earlier_levels: dict[int, np.ndarray] | None = None
+    #: Calendar parts and words. Tables and splits number them from `n_features` on.
+    derived: Derived = field(default_factory=Derived)
 
     def __post_init__(self) -> None:
         if self.n_features == 0 or self.kinds.max() >= len(Kind):
@@ -57,6 +60,8 @@ class Schema:
         all_levels = self.levels | {j: order.encoder.levels for j, order in self.orders.items()}
         if not all_levels.keys() >= set(np.flatnonzero(self.kinds >= Kind.TEXT).tolist()):
             raise ValueError("The schema has a text feature without levels.")
+        if not all_levels.keys().isdisjoint(self.derived.parts):
+            raise ValueError("The schema has calendar parts of a categorical feature.")
         for feature, levels in all_levels.items():
             if not (levels[1:] > levels[:-1]).all() or (levels[:1] != levels[:1]).any():
                 raise ValueError(f"The levels of feature {feature} are not sorted and distinct.")
@@ -112,6 +117,16 @@ class Schema:
         n_codes[[feature for feature in self.level_flags if self.unseen_code(feature) >= 0]] += 1
         return n_codes
 
+    @lazy
+    def owners(self) -> np.ndarray:
+        """For each feature that a split may read, derived ones too, the user's column."""
+        return np.array([*range(self.n_features), *self.derived.columns], np.int32)
+
+    @lazy
+    def all_n_levels(self) -> np.ndarray:
+        """`n_levels`, followed by -1 for each derived feature."""
+        return np.pad(self.n_levels, (0, len(self.derived)), constant_values=-1)
+
     def to_state(self) -> dict[str, np.ndarray]:
         """The schema as one-dimensional arrays of numbers."""
         return {
@@ -126,6 +141,7 @@ class Schema:
             ),
             **state.pack_orders(self.orders),
             **state.pack_notations(self.notations),
+            **self.derived.to_state(),
         }
 
     @classmethod
@@ -152,6 +168,7 @@ class Schema:
             {j: state.unpack_order(saved, j, Kind(kinds[j])) for j in ordered},
             {j: state.unpack_notation(saved, j, Kind(kinds[j])) for j in parsed},
             state.unpack_level_flags(saved, list(levels)),
+            derived=Derived.from_state(saved, kinds),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -208,9 +225,12 @@ class Schema:
                 columns[feature] = self.convert(feature, column)
             except UnreadableValueError as error:
                 raise unreadable(error, feature, source.labels or self.names) from None
-        return Table(
+        table = Table(
             source.shape[0], self.n_levels, source.matrix, columns, None, self.earlier_levels
         )
+        if not self.derived:
+            return table
+        return self.derived.extend(table, source.pull(self.derived.words))
 
     def convert(self, feature: int, column: Column) -> np.ndarray:
         """The column as the table holds it: codes or numbers."""

@@ -25,7 +25,13 @@ def learn_schema(
     cluster: Cluster = ALONE,
 ) -> tuple[Schema, Table]:
     """The schema of X, with levels from `rows` alone if given, and all of X as a table."""
-    source = open_source(X)
+    return learn_source(open_source(X), categorical_features, rows, cluster)
+
+
+def learn_source(
+    source: Source, categorical_features: Any, rows: np.ndarray | None, cluster: Cluster
+) -> tuple[Schema, Table]:
+    """As `learn_schema`, for X that is already open."""
     feature_names = names.feature_names(source.labels)
     categorical = declared_features(categorical_features, source, feature_names)
     named = set() if isinstance(categorical_features, str) else categorical.copy()

@@ -12,6 +12,7 @@ from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 
 from .column import EXACT_LIMIT, Column, Kind, masked_column, seconds
 from .python_values import from_array, from_cells
+from .zones import zone_name
 
 #: Up to this many rows, Python hashes strings faster than a call to their library does.
 _FEW_POLARS_ROWS = 1000
@@ -45,7 +46,7 @@ def from_pandas(series: Any) -> Column:
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return from_arrow(array.__arrow_array__())
     if isinstance(dtype, pandas.DatetimeTZDtype):
-        return from_array(array.tz_convert(None).to_numpy())
+        return _from_instants(array.tz_convert(None).to_numpy(), dtype.tz)
     if isinstance(dtype, pandas.PeriodDtype):
         return from_array(array.to_timestamp().to_numpy())
     if dtype.kind in "biuf":
@@ -68,6 +69,8 @@ def from_polars(series: Any) -> Column:
         return masked_column(filled.to_numpy(), series.is_null().to_numpy())
     if dtype == polars.Time:
         return Column(Kind.TIMES, seconds(series.cast(polars.Duration("ns")).to_numpy()))
+    if dtype == polars.Datetime:
+        return _from_instants(series.to_numpy(), dtype.time_zone)
     if dtype.is_temporal():
         return from_array(series.to_numpy())
     is_category = dtype == polars.Categorical or dtype == polars.Enum
@@ -107,7 +110,9 @@ def from_arrow(array: Any) -> Column:
     if is_whole and array.null_count:
         filled = array.fill_null(arrow.scalar(0).cast(dtype))
         return masked_column(np.asarray(filled), np.asarray(array.is_null()))
-    is_time = types.is_timestamp(dtype) or types.is_date(dtype) or types.is_duration(dtype)
+    if types.is_timestamp(dtype):
+        return _from_instants(array.to_numpy(zero_copy_only=False), dtype.tz)
+    is_time = types.is_date(dtype) or types.is_duration(dtype)
     if is_whole or is_time or types.is_floating(dtype):
         return from_array(array.to_numpy(zero_copy_only=False))
     is_text = types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype)
@@ -155,6 +160,10 @@ def _from_dictionary(
     column = read(dictionary).take(codes)
     column.read_order = read_order
     return column
+
+
+def _from_instants(in_utc: np.ndarray, zone: Any) -> Column:
+    return Column(Kind.DATES, seconds(in_utc), read_zone=partial(zone_name, zone))
 
 
 def _from_digits(floats: np.ndarray, cells: Callable[[], list[Any]]) -> Column:

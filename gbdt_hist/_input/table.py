@@ -32,6 +32,8 @@ class Table:
     rows: np.ndarray | None = None
     #: As in `Schema`.
     earlier_levels: dict[int, np.ndarray] | None = None
+    #: For each calendar part or word, the user's column. They follow the user's columns.
+    derived_from: tuple[int, ...] = ()
 
     @property
     def n_features(self) -> int:

@@ -15,7 +15,9 @@ def check_forest(forest: Forest, schema: Schema) -> None:
     _check_sizes(forest)
     for scores in forest.base_score, forest.values:
         require(np.isfinite(scores), "a score is not finite")
-    TreeChecks(forest).check_all(schema.n_codes)
+    TreeChecks(forest).check_all(
+        np.append(schema.n_codes, schema.all_n_levels[schema.n_features :])
+    )
     if len(forest.terms):
         _check_terms(forest, schema)
 
@@ -52,7 +54,7 @@ def _check_terms(forest: Forest, schema: Schema) -> None:
     for name, limit in (
         ("leaf", np.diff(forest.split_offsets)[trees] + 1),
         ("output", forest.leaf_width),
-        ("feature", schema.n_features),
+        ("feature", len(schema.owners)),
     ):
         require((terms[name] >= 0) & (terms[name] < limit), f"a term's {name} does not exist")
     order = forest.term_leaves() * forest.leaf_width + terms["output"]

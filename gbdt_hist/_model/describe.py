@@ -14,6 +14,15 @@ def feature_labels(schema: Schema) -> list[str]:
     return schema.feature_names.tolist()
 
 
+def split_label(schema: Schema, feature: int) -> str:
+    """What a split on the feature reads: a column, `weekday of day` or `count of "a" in review`."""
+    name = feature_labels(schema)[schema.owners[feature]]
+    if feature < schema.n_features:
+        return name
+    part, _, word = schema.derived.features[feature - schema.n_features]
+    return f'count of "{word}" in {name}' if word else f"{part} of {name}"
+
+
 def sent_left(tree: Tree, index: int, schema: Schema) -> np.ndarray:
     """The sorted codes of the levels that a categorical split sends left."""
     codes = _level_codes(tree, index, schema)

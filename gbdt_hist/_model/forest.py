@@ -198,6 +198,10 @@ class Forest:
     def explainer(self) -> Explainer:
         return Explainer(self._view, self.values)
 
+    def column_explainer(self, owners: np.ndarray) -> Explainer:
+        """An explainer that takes the features of one owner for one."""
+        return Explainer(self._view, self.values, owners)
+
     @lazy
     def _view(self) -> ForestView:
         return ForestView(self)

@@ -18,6 +18,7 @@ from .._input.orders import Order
 from .._input.schema import Schema
 from .._input.spelling import find_spellings
 from .._input.table import FEW_LEVELS, LARGE_LEVEL_ROWS
+from .derived import with_derived
 from .forest import Forest, place_levels
 from .model import Model
 
@@ -92,6 +93,7 @@ def without_spare_levels(model: Model, counts: Mapping[int, np.ndarray]) -> Mode
 
 def with_schema(model: Model, schema: Schema) -> Model:
     """The model over more levels. Those that it did not have act as unseen ones."""
+    model = with_derived(model, schema.derived)
     sources = {j: find_codes(model.schema, j, levels) for j, levels in schema.levels.items()}
     forest = _move_ordered_splits(model.forest, model.schema.orders, schema.orders)
     return _recode(Model(model.schema, forest, model.link), schema, sources)

@@ -1,12 +1,13 @@
 """All that a fitted estimator needs in order to predict."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from .._core.objective import links
+from .._core.predict.shap import Explainer
 from .._core.predict.traversal import DirectPredictor
 from .._input.lazy import lazy
 from .._input.schema import Schema
@@ -39,6 +40,21 @@ class Model:
         """For a few rows. None if an array of numbers would need converting, or a warning."""
         shape = self.schema.plain_shape
         return None if shape is None else self.forest.direct_predictor(*shape)
+
+    @lazy
+    def column_forest(self) -> Forest:
+        """The forest with each split's feature replaced by the user's column. It cannot predict."""
+        if not self.schema.derived:
+            return self.forest
+        splits = self.forest.splits.copy()
+        splits["feature"] = self.schema.owners[splits["feature"]]
+        return replace(self.forest, splits=splits)
+
+    @lazy
+    def explainer(self) -> Explainer:
+        """It explains by the user's columns."""
+        schema, forest = self.schema, self.forest
+        return forest.column_explainer(schema.owners) if schema.derived else forest.explainer
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.schema, self.forest, self.link)

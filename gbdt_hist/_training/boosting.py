@@ -129,7 +129,8 @@ class Booster:
 
     def _prepare(self, held: np.ndarray | None) -> None:
         """Set up the next rounds, which leave out the rows marked `held`."""
-        rows, tree, derived_from = self.rows, self._settings.tree, self._encoded.derived_from
+        rows, tree = self.rows, self._settings.tree
+        derived_from = [*rows.table.derived_from, *self._encoded.derived_from]
         sampling, weights = tree.sampling, rows.weights
         if held is not None:
             sampling = Without(np.flatnonzero(held), sampling or Uniform(1.0))

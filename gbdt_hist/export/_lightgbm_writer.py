@@ -20,6 +20,7 @@ from .._model.describe import feature_labels, mean_below, sent_left, sent_right
 from .._model.forest import Forest
 from .._model.model import Model
 from . import _lightgbm_format as lightgbm
+from ._derived import without_derived
 from ._ordered import without_orders
 
 # A split stores a bit for every category up to its largest, so this bounds it at 16 KiB. Larger
@@ -36,7 +37,7 @@ def to_lightgbm(model: Any) -> str:
 
     Raises a ValueError that names whatever the format cannot express.
     """
-    fitted = without_orders(fitted_model(model))
+    fitted = without_orders(without_derived(fitted_model(model)))
     schema, forest = fitted.schema, fitted.forest.with_tree_per_output()
     objective = _objective(model, fitted)
     _check_thresholds(forest, schema)

@@ -14,6 +14,7 @@ from .._input.schema import Schema
 from .._model.describe import feature_labels
 from .._model.forest import Forest
 from .._model.model import Link
+from ._derived import without_derived
 from ._lightgbm_format import ZERO
 from ._onnx_graph import Graph
 from ._onnx_linear import numbering, sum_linear_leaves
@@ -40,7 +41,7 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     named after it and of shape (n_samples, 1). The output is `prediction`, or for a classifier
     `probabilities` and then `label`. Raises a ValueError that names what ONNX cannot express.
     """
-    fitted = without_orders(fitted_model(model))
+    fitted = without_orders(without_derived(fitted_model(model)))
     schema, forest = fitted.schema, fitted.forest.with_tree_per_output()
     has_text = Kind.TEXT in schema.kinds
     graph = Graph(import_extra("onnx", "onnx"), feature_labels(schema) if has_text else ["X"])

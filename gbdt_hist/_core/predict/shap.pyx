@@ -73,7 +73,10 @@ cdef class Explainer:
     """What the explanation of any row needs to know of a forest."""
 
     cdef ForestView trees
-    cdef const int32_t[::1] features
+    #: With the user's column as each split's feature.
+    cdef const Split[::1] splits
+    #: By feature its column, and the columns that any split uses.
+    cdef const int32_t[::1] owners, columns
     cdef SplitPath[::1] paths
     cdef const double[::1] split_covers
     #: Per tree, its range of `points` and `weights`, in groups of POINTS.
@@ -84,13 +87,23 @@ cdef class Explainer:
     #: Trees by `leaf_width`: their mean values over the training rows.
     cdef readonly object means
 
-    def __init__(self, ForestView trees, values):
-        """`values` is leaves by `leaf_width`."""
+    def __init__(self, ForestView trees, values, owners=None):
+        """`values` is leaves by `leaf_width`.
+
+        `owners` has each feature's column. The features of a column are known or unknown together.
+        """
         cdef SplitPath path
         cdef SplitPath[::1] template = <SplitPath[:1]>&path
         paths = np.zeros(len(trees.feature_positions), np.asarray(template).dtype)
         paths["position"] = trees.feature_positions
-        self.trees, self.features, self.paths = trees, trees.features, paths
+        splits = trees.splits.base
+        if owners is None:
+            owners = np.arange(trees.features.max(initial=0) + 1, dtype=np.int32)
+        else:
+            splits = splits.copy()
+            splits["feature"] = owners[splits["feature"]]
+        self.trees, self.splits, self.paths = trees, splits, paths
+        self.owners, self.columns = owners, np.unique(owners[trees.features])
         leaf_covers = trees.leaves.base["cover"]
         self.split_covers = sums_below(trees.splits, trees.split_offsets, leaf_covers)
         self.max_splits = np.diff(trees.split_offsets).max(initial=0)
@@ -107,7 +120,7 @@ cdef class Explainer:
         cdef Py_ssize_t n = self.trees.split_offsets[tree + 1] - first
         if n == 0:
             return 0
-        cdef const Split* splits = &self.trees.splits[first]
+        cdef const Split* splits = &self.splits[first]
         cdef const Leaf* leaves = &self.trees.leaves[first + tree]
         cdef SplitPath* paths = &self.paths[first]
         cdef const double* covers = &self.split_covers[first]
@@ -237,7 +250,7 @@ cdef class ShapJob(BlockJob):
             rows.out = &self.out[start, 0, 0, tree * tree_pass.width % n_outputs]
             for group in range(self.explainer.rules[tree, 0], self.explainer.rules[tree, 1]):
                 tree_pass.n_splits = self.trees.split_offsets[tree + 1] - first
-                tree_pass.splits = &self.trees.splits[first]
+                tree_pass.splits = &self.explainer.splits[first]
                 tree_pass.values = &self.explainer.values[first + tree, 0]
                 tree_pass.levels = &self.trees.levels[self.trees.level_offsets[tree]]
                 tree_pass.paths = &self.explainer.paths[first]
@@ -256,7 +269,7 @@ cdef class ShapJob(BlockJob):
     cdef void add_terms(
         self, Py_ssize_t leaf, ShapRows rows, const RowPointers* block, Py_ssize_t row
     ) noexcept nogil:
-        cdef Py_ssize_t output, k, stride = rows.feature_stride + rows.partner_stride
+        cdef Py_ssize_t output, k, column, stride = rows.feature_stride + rows.partner_stride
         cdef const int64_t* starts = &self.trees.term_starts[leaf * self.trees.leaf_width]
         cdef double* out = rows.out + row * rows.row_stride
         cdef const FlatTerm* terms = &self.trees.terms[0]
@@ -267,15 +280,16 @@ cdef class ShapJob(BlockJob):
                 total += term_value(&terms[k], block, row)
             if is_usable(total):
                 for k in range(starts[output], starts[output + 1]):
-                    out[terms[k].columns[0] * stride + output] += term_value(&terms[k], block, row)
+                    column = self.explainer.owners[terms[k].columns[0]]
+                    out[column * stride + output] += term_value(&terms[k], block, row)
 
     cdef void share_pairs(self, Py_ssize_t row) noexcept nogil:
         """Give each of two features half of their interaction, out of their own values."""
         cdef Py_ssize_t i, j, one, other, output
         cdef double half
-        for i in range(self.reader.n_features):
+        for i in range(self.explainer.columns.shape[0]):
             for j in range(i):
-                one, other = self.explainer.features[i], self.explainer.features[j]
+                one, other = self.explainer.columns[i], self.explainer.columns[j]
                 for output in range(self.out.shape[3]):
                     half = self.out[row, one, other, output] / 2
                     if half == 0:  # Most pairs of a wide model meet on no path.

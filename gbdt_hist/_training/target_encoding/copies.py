@@ -200,5 +200,5 @@ def _explained_share(values: np.ndarray, y: np.ndarray) -> float:
 
 
 def _other_columns(table: Table, columns: list[int]) -> np.ndarray:
-    others = np.delete(np.arange(table.n_features), columns)
+    others = np.delete(np.arange(table.n_features - len(table.derived_from)), columns)
     return others[:: len(others) // _MAX_HASHED_COLUMNS + 1]

@@ -1,0 +1,122 @@
+"""Gives a fit the calendar parts and words of its columns, where they show an effect."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._core.common.threads import Team
+from .._input.column import Dtype, Kind
+from .._input.declared import declared_features
+from .._input.derivable import find_parts, find_words, find_zone, is_free_text
+from .._input.derived import Derived, Values, with_values
+from .._input.schema import Schema
+from .._input.source import Source
+from .._training.losses import Loss
+from .._training.parallel_mode import ParallelMode
+from .._training.rows import Rows
+from .._training.screening import SCREENED_ROWS, columns_with_effect
+from .constraints import read_monotone_signs
+from .scoring import rows_to_score
+from .settings import SharedParameters
+from .threads import count_threads
+
+# With this many rows for each distinct text, many new rows hold a known text.
+_REPEATED_ROWS = 2
+
+
+class Deriver:
+    """`schema` and `rows` come without derived features, and `run` returns them with those.
+
+    `start` is the schema that a warm start resumes.
+    """
+
+    def __init__(
+        self,
+        estimator: SharedParameters,
+        source: Source,
+        schema: Schema,
+        rows: Rows,
+        start: Schema | None,
+    ) -> None:
+        self._estimator, self._source, self._start = estimator, source, start
+        self._schema, self._rows = schema, rows
+        self._known = start.derived if start else Derived()
+        self._zones = dict(self._known.zones)
+        self._stored = slice(None) if rows.table.rows is None else rows.table.rows
+
+    def run(self, loss: Loss, parallel_mode: ParallelMode) -> tuple[Schema, Rows]:
+        found = self._find_parts() | self._find_words()
+        if not found:
+            return self._schema, self._rows
+        kept = self._screen(found, loss, parallel_mode).union(self._known.columns)
+        all_values = [found[column] for column in sorted(kept)]
+        features = [feature for each in all_values for feature in (*each.dense, *each.words)]
+        schema = replace(self._schema, derived=Derived.of(features, self._zones))
+        return schema, replace(self._rows, table=with_values(self._rows.table, all_values))
+
+    def _find_parts(self) -> dict[int, Values]:
+        schema, rows, found = self._schema, self._rows, {}
+        dates = set(np.flatnonzero(schema.kinds == Kind.DATES).tolist())
+        dates -= {*schema.levels, *schema.orders}
+        # No function of a weekday or a month is monotone in the date.
+        if (
+            dates
+            and (signs := read_monotone_signs(self._estimator.monotonic_cst, schema)) is not None
+        ):
+            dates -= set(np.flatnonzero(signs).tolist())
+        for column, given in self._source.pull(sorted(dates)):
+            known, instants = self._known.parts.get(column, ()), rows.table.columns[column]
+            zone = self._zones.setdefault(column, find_zone(given, instants, rows.cluster))
+            found[column] = find_parts(column, instants, zone, self._stored, known, rows.cluster)
+        return {column: values for column, values in sorted(found.items()) if values.dense}
+
+    def _find_words(self) -> dict[int, Values]:
+        schema, found = self._schema, {}
+        texts = {
+            column
+            for column, levels in schema.levels.items()
+            if schema.kinds[column] == Kind.TEXT
+            and schema.dtypes[column] == Dtype.PLAIN
+            and is_free_text(levels)
+        }
+        choice = self._estimator.categorical_features
+        if texts and not isinstance(choice, str):
+            texts -= declared_features(choice, self._source, schema.names or None)
+        min_rows, cluster = int(self._estimator.min_samples_leaf), self._rows.cluster
+        for column, text in self._source.pull(sorted(texts.union(self._known.words))):
+            known = list(filter(None, self._known.words.get(column, ())))
+            found[column] = find_words(column, text, self._stored, known, min_rows, cluster)
+        for column in sorted(found):
+            self._drop_unrepeated_levels(column)
+        return found
+
+    def _drop_unrepeated_levels(self, column: int) -> None:
+        """As levels such texts teach nothing about new ones, and the model could store them."""
+        schema, rows, table, start = self._schema, self._rows, self._rows.table, self._start
+        counts, levels = rows.level_counts[column], schema.levels[column]
+        if counts[1:].sum() >= _REPEATED_ROWS * len(levels) or (start and start.n_codes[column]):
+            return
+        earlier = schema.earlier_levels and dict(schema.earlier_levels)
+        if earlier:
+            del earlier[column]
+        self._schema = replace(
+            schema, levels=schema.levels | {column: levels[:0]}, earlier_levels=earlier
+        )
+        table = replace(
+            table,
+            n_levels=self._schema.n_levels,
+            columns=table.columns | {column: np.full(len(table.columns[column]), -1, np.int8)},
+            earlier_levels=earlier,
+        )
+        all_counts = rows.level_counts | {column: np.zeros(1, np.int64)}
+        self._rows = replace(rows, table=table, level_counts=all_counts)
+
+    def _screen(self, found: dict[int, Values], loss: Loss, mode: ParallelMode) -> set[int]:
+        rows = self._rows
+        if rows.n_all > SCREENED_ROWS:
+            rows = rows.take(rows_to_score(rows, SCREENED_ROWS))
+        # The seed is fixed, so that all fits of the same rows have the same features.
+        settings = self._estimator._settings(self._schema, 0, mode, rows.n_all)
+        n_cells = len(rows) * rows.table.n_features * loss.n_outputs(rows.y)
+        with Team(count_threads(self._estimator.n_jobs, n_cells), rows.cluster) as team:
+            return columns_with_effect(found, rows.with_normalized_weights(), loss, settings, team)

@@ -1,0 +1,131 @@
+"""Finds in `fit` the calendar parts and words that a column could give."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+
+from .._core.common.cluster import Cluster
+from .._core.data.words import split_words
+from .column import Column, Kind
+from .derived import Feature, Part, Values, calendar_values, count_in_rows
+from .table import FEW_LEVELS, LARGE_LEVEL_ROWS
+from .zones import DAY_SECONDS, choose_zone, zone_of_texts
+
+#: The seconds after which each part repeats. Over a shorter span it tells no more than the date,
+#: and would take later dates for the earliest ones.
+_PERIODS = {
+    Part.WEEKDAY: 7 * DAY_SECONDS,
+    Part.DAY_OF_MONTH: 31 * DAY_SECONDS,
+    Part.DAYS_LEFT_IN_MONTH: 31 * DAY_SECONDS,
+    Part.MONTH: 366 * DAY_SECONDS,
+    Part.DAY_OF_YEAR: 366 * DAY_SECONDS,
+    Part.HOUR: DAY_SECONDS,
+    Part.MINUTE: 3600,
+}
+#: Words of a column, at most: the commonest. Each adds to the time of every split.
+_MAX_WORDS = 20_000
+#: Distinct texts that are judged, which bounds the time.
+_SAMPLE_TEXTS = 200
+#: Words of a phrase, at least. Names have capitals, and may have more.
+_PHRASE_WORDS, _CAPITALISED_PHRASE_WORDS = 3, 5
+#: A column is free text if this share of its distinct texts are phrases. Others may be "Thanks".
+_PHRASE_SHARE = 0.25
+#: A script without spaces gives this many characters and pairs for a word of two characters.
+_PIECES_PER_WORD = 4
+
+
+def is_free_text(levels: np.ndarray) -> bool:
+    """Whether a column's sorted, distinct texts are phrases, rather than names or codes."""
+    if len(levels) <= FEW_LEVELS:
+        return False
+    sample = levels[:: len(levels) // _SAMPLE_TEXTS + 1].tolist()
+    return sum(map(_is_phrase, sample)) >= _PHRASE_SHARE * len(sample)
+
+
+def _is_phrase(text: str) -> bool:
+    n_words = 0
+    for run in text.split():
+        if any(map(str.isalpha, run)):
+            n_words += max(1, _count_unspaced(run) // _PIECES_PER_WORD)
+    return n_words >= (_CAPITALISED_PHRASE_WORDS if text.istitle() else _PHRASE_WORDS)
+
+
+def _count_unspaced(run: str) -> int:
+    """The pieces of the scripts without spaces. The parts of a code or an address count nothing."""
+    pieces = [] if run.isascii() else split_words(run)
+    return len(pieces) if sum(map(len, pieces)) > len(run) else 0
+
+
+def find_zone(column: Column, instants: np.ndarray, cluster: Cluster) -> str:
+    """The time zone of a column whose rows were read as these instants."""
+    texts, own = [], np.empty(0)
+    if column.kind == Kind.TEXT and column.codes is not None:
+        codes, rows = np.unique(column.codes, return_index=True)
+        texts, own = column.values[codes[codes >= 0]].tolist(), instants[rows[codes >= 0]]
+    declared = cluster.gather(column.read_zone() if column.read_zone else "")
+    return choose_zone([*declared, zone_of_texts(texts, own, cluster)])
+
+
+def find_parts(
+    column: int,
+    instants: np.ndarray,
+    zone: str,
+    rows: np.ndarray | slice,
+    known: Collection[Part],
+    cluster: Cluster,
+) -> Values:
+    """The `known` parts, and those that vary and repeat within the training rows."""
+    span = _span(instants[rows], cluster)
+    parts = [part for part, period in _PERIODS.items() if span >= period or part in known]
+    dense = calendar_values(column, instants, zone, parts).dense
+    return Values(
+        {
+            feature: values
+            for feature, values in dense.items()
+            if _span(values[rows], cluster) > 0 or feature.part in known
+        },
+        [],
+    )
+
+
+def _span(values: np.ndarray, cluster: Cluster) -> float:
+    values = values[np.isfinite(values)]
+    high, low = float(values.max(initial=-np.inf)), float(values.min(initial=np.inf))
+    return cluster.max(high) - cluster.min(low)
+
+
+def find_words(
+    column: int,
+    text: Column,
+    rows: np.ndarray | slice,
+    known: Collection[str],
+    min_rows: int,
+    cluster: Cluster,
+) -> Values:
+    """The `known` words, and those of `min_rows` training rows. A rare word may be private."""
+    vocabulary = {word: number for number, word in enumerate(known)}
+    counts, lengths = count_in_rows(text, vocabulary, True)
+    held = counts if isinstance(rows, slice) else counts[rows]
+    n_rows = np.bincount(held.indices, minlength=len(vocabulary))
+    common = _common_words(vocabulary, n_rows, max(min_rows, LARGE_LEVEL_ROWS), cluster)
+    words = sorted({*common, *known})
+    # Other workers' words get empty columns.
+    numbers = [vocabulary.setdefault(word, len(vocabulary)) for word in words]
+    counts.resize(counts.shape[0], len(vocabulary))
+    counts = counts[:, numbers]
+    counts.sort_indices()
+    features = [Feature(Part.WORD, column, word) for word in words]
+    return Values({Feature(Part.NUMBER_OF_WORDS, column): lengths}, features, counts)
+
+
+def _common_words(
+    vocabulary: dict[str, int], n_rows: np.ndarray, min_rows: int, cluster: Cluster
+) -> list[str]:
+    # A common word has at least an even share of `min_rows` on some worker.
+    own = np.array(list(vocabulary), object)[n_rows * cluster.size >= min_rows]
+    words = sorted(set().union(*cluster.gather(own.tolist())))
+    numbers = np.array([vocabulary.get(word, -1) for word in words], np.intp)
+    totals = cluster.sum(np.append(n_rows, 0)[numbers]).tolist()
+    ranked = Counter(dict(zip(words, totals, strict=True))).most_common(_MAX_WORDS)
+    return [word for word, total in ranked if total >= min_rows]
