@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from .._core.bin_mapping import BinMapper
 from .._core.common.threads import Team
 from .._core.data.dataset import BYTE_BINS, LANES, Dataset, Storage, aligned_zeros
 from .._core.data.dense_binning import bin_dense, row_major
@@ -34,22 +35,24 @@ class BinWriter:
         # The smallest value in each bin. A threshold lies midway between that and the edge below.
         self.smallest = np.full(len(edges), np.inf)
         self.bytes = np.zeros((layout.count_columns(Storage.BYTES), n_rows), np.uint8)
-        wide_type = _code_type(sum(block.n_slots for block in layout.blocks_of(Storage.WIDE)))
+        wide_type = _code_type(max([0, *(each.n_slots for each in layout.blocks_of(Storage.WIDE))]))
         self.wide: np.ndarray = np.zeros((layout.count_columns(Storage.WIDE), n_rows), wide_type)
         self.sparse_rows: list[tuple[np.ndarray, np.ndarray | None]] = []
-        self.entries = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.uint8)
+        no_codes: np.ndarray = np.zeros(0, np.uint8)
+        self.entries = np.zeros(1, np.int64), np.zeros(0, np.int32), no_codes
 
     def write_dense(self, table: Table, chosen: np.ndarray) -> None:
+        if len(chosen) == 0:
+            return
         features = self.features[chosen]
-        n_edges = features["n_bins"] * (1 - features["categorical"])
-        bins = ragged.ranges(features["first_bin"], n_edges)
-        used = np.arange(BYTE_BINS) < n_edges[:, None]
-        edges = np.full(used.shape, np.inf)
-        edges[used] = self.edges[bins]
+        # The bin of missing values and the last bin have no edge.
+        n_edges = np.where(features["categorical"], 0, features["n_bins"] - 2).astype(np.int64)
+        edges = self.edges[ragged.ranges(features["first_bin"] + 1, n_edges)]
         reader = Reader(table, features["source"].copy())
-        self.smallest[bins] = bin_dense(
-            reader, features, edges, self.layout.codes, self.bytes, self.wide, self.team
-        )[used]
+        mapper = BinMapper(edges, n_edges, self.n_rows)
+        self.smallest = bin_dense(
+            reader, features, mapper, self.layout.codes, self.bytes, self.wide, self.team
+        )
 
     def write_sparse(
         self, table: Table, chosen: np.ndarray, zero_bins: np.ndarray, has_zero: np.ndarray
@@ -59,12 +62,14 @@ class BinWriter:
         features = self.features[chosen]
         self.smallest[(features["first_bin"] + zero_bins)[has_zero]] = 0
         # Fill the columns with the code of zero, as only the non-zeros are visited below.
-        alone = features["zero_bin"] == 0
-        self.bytes[features["column"][alone]] = zero_bins[alone, None]
-        for block in self.layout.blocks_of(Storage.WIDE):
+        zero_codes = self.layout.codes[features["first_bin"] + zero_bins]
+        for storage, columns in (Storage.BYTES, self.bytes), (Storage.WIDE, self.wide):
+            alone = (features["zero_bin"] == 0) & (features["storage"] == storage)
+            columns[features["column"][alone]] = zero_codes[alone, None]
+        for block, columns in self._columns_by_block(Storage.WIDE, self.wide):
             panels = self.layout.panels[block.first_panel :][: block.n_columns]
             bundled = panels["n_features"] == 0
-            self.wide[bundled] = panels["first_slot"][bundled, None] - block.first_slot
+            columns[bundled] = panels["first_slot"][bundled, None] - block.first_slot
         reader = Reader(table, features["source"].copy())
         binner = SparseBinner(
             reader, features, self.edges, self.layout.codes, self.bytes, self.wide
@@ -90,16 +95,21 @@ class BinWriter:
         return Dataset(self.n_rows, self.layout, thresholds, rows, *columns, n_all_rows)
 
     def _row_major(self) -> Iterator[np.ndarray]:
-        columns = self.bytes
-        for block in self.layout.blocks_of(Storage.BYTES):
+        for block, columns in self._columns_by_block(Storage.BYTES, self.bytes):
             rows = aligned_zeros((self.n_rows, block.n_panels * LANES), np.uint8)
-            row_major(columns[: block.n_columns], rows, self.team)
+            row_major(columns, rows, self.team)
+            yield rows
+        for _, columns in self._columns_by_block(Storage.WIDE, self.wide):
+            rows = np.empty(columns.shape[::-1], columns.dtype)
+            row_major(columns, rows, self.team)
+            yield rows
+
+    def _columns_by_block(
+        self, storage: Storage, columns: np.ndarray
+    ) -> Iterator[tuple[BlockLayout, np.ndarray]]:
+        for block in self.layout.blocks_of(storage):
+            yield block, columns[: block.n_columns]
             columns = columns[block.n_columns :]
-            yield rows
-        if len(self.wide):
-            rows = np.empty(self.wide.shape[::-1], self.wide.dtype)
-            row_major(self.wide, rows, self.team)
-            yield rows
 
     def _store_entries(self, counts: np.ndarray, bins: np.ndarray) -> None:
         """Keep the sparse features' entries both by row, as slots, and by feature, as codes."""
@@ -113,14 +123,16 @@ class BinWriter:
         self.sparse_rows = self.team.map(rows_of, self.layout.blocks_of(Storage.SPARSE))
         n_columns = self.layout.count_columns(Storage.SPARSE)
         columns = self.features["column"].repeat(self.features["n_bins"]).take(bins)
-        codes = self.layout.codes.astype(np.uint8).take(bins)
+        most_bins = self.features["n_bins"][self.features["storage"] == Storage.SPARSE].max()
+        code_type = np.uint8 if most_bins <= BYTE_BINS else np.uint16
+        codes = self.layout.codes.astype(code_type).take(bins)
         matrix = sparse.csr_array(
             (codes, columns, ragged.narrow(offsets)), (self.n_rows, n_columns)
         )
         table = Table(self.n_rows, np.full(n_columns, -1), matrix)
         reader = Reader(table, np.arange(n_columns, dtype=np.int32))
         starts, rows, codes = by_feature(reader, True, self.team)
-        self.entries = starts, rows, codes.astype(np.uint8)
+        self.entries = starts, rows, codes.astype(code_type)
 
 
 def _code_type(n_slots: int) -> type:

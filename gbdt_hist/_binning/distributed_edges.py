@@ -30,8 +30,8 @@ class EdgeRules(NamedTuple):
 class ValueCounts(NamedTuple):
     """The values other than zero of some features, with equal neighbours merged.
 
-    A feature is only read on more than the sample if it is nearly all zero, missing or constant,
-    so few values remain.
+    A feature is only read on more than the sample if it is nearly all zero or missing, or has few
+    distinct values, so few values remain.
     """
 
     #: By feature: its length in `values`, its number of non-zeros, and the NaN among those.

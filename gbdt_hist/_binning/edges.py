@@ -13,6 +13,7 @@ from scipy import sparse
 
 from .._core.common.threads import Team
 from .._core.data.bin_edges import find_edges
+from .._core.data.dataset import BYTE_BINS
 from .._core.data.near_duplicates import merge_edges
 from .._core.data.reader import Reader
 from .._core.data.sparse_binning import by_feature
@@ -24,6 +25,8 @@ from .distributed_edges import EdgeRules, ValueCounts, count_values, find_distri
 
 #: About 400 rows for each of 255 bins.
 SAMPLE_ROWS = 100_000
+# The sample grows to give each of many more bins this many rows. Their sizes then vary by a third.
+_MIN_SAMPLE_ROWS_PER_BIN = 8
 # A feature is undersampled if its non-zeros in the sample fall short of both of these: a number in
 # all, and a number for each bin.
 _MIN_SAMPLED, _MIN_SAMPLED_PER_BIN = 200, 20
@@ -88,12 +91,15 @@ class EdgeFinder:
 
     def learn(self, table: Table, features: np.ndarray) -> Edges:
         """Either all of the features must be in the table's sparse matrix, or none."""
-        if table.n_rows + self.shard.n_others <= SAMPLE_ROWS:
+        n_sampled = max(SAMPLE_ROWS, _MIN_SAMPLE_ROWS_PER_BIN * self.max_bins)
+        if table.n_rows + self.shard.n_others <= n_sampled:
             return self._on_rows(table, features, None).edges
-        rows = self.shard.sample(table.n_rows, SAMPLE_ROWS)
+        rows = self.shard.sample(table.n_rows, n_sampled)
         sampled, n_numbers, has_few_values = self._on_rows(table, features, rows)
         wanted = np.minimum(_MIN_SAMPLED, _MIN_SAMPLED_PER_BIN * sampled.lengths)
         undersampled = (n_numbers < wanted) | (sampled.lengths == 0)
+        # A sample of this many distinct values misses too many others to collect them one by one.
+        undersampled |= has_few_values & (sampled.lengths >= BYTE_BINS)
         edges = sampled.replace(
             undersampled, self._on_rows(table, features[undersampled], None).edges
         )
@@ -185,7 +191,9 @@ class EdgeFinder:
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         def count_feature(feature: np.ndarray) -> ValueCounts:
             values = Reader(table, feature).read()[0]
-            kept = values != 0
+            kept = np.flatnonzero(values)
+            if not rules.is_sample and len(kept) > SAMPLE_ROWS:
+                kept = kept[values[kept].argsort()]  # so that each distinct value is sent once
             values = values[kept]
             return count_values(
                 np.array([0, len(values)]), values, None if weights is None else weights[kept]

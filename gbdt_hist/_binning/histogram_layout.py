@@ -21,6 +21,9 @@ from .layout import BlockLayout, Layout, slots_of_bins
 _ENTRIES_PER_SLOT = 40
 # A block of sparse features takes a pass over the rows, which pays from this many entries a row.
 _MIN_ENTRIES_PER_ROW = 4
+# Slots in a block of wide columns, unless one column has more. Their codes then fit two bytes, and
+# a plane of their cells the second-level cache.
+_MAX_WIDE_SLOTS = 2**16
 # The region of the bundled features, after those of the storages.
 _BUNDLED = max(Storage) + 1
 
@@ -127,11 +130,25 @@ def _sort_into_blocks(lanes: np.ndarray, work: Workload) -> np.ndarray:
     regions, blocks = lanes["region"][order], lanes["block"]
     in_bytes, in_sparse = order[regions == Storage.BYTES], order[regions == Storage.SPARSE]
     blocks[in_bytes] = np.arange(len(in_bytes)) // block_width(len(in_bytes), work.n_sharers or 1)
+    in_wide = order[regions == Storage.WIDE]
+    blocks[in_wide] = _number_wide_blocks(lanes["length"][in_wide])
     # Panels go to the blocks in turn, so each block gets an even share of entries and of slots.
     n_blocks = _count_sparse_blocks(int(lanes["length"][in_sparse].sum()), work)
     blocks[in_sparse] = np.arange(len(in_sparse)) // LANES % n_blocks
-    blocks += lanes["region"] * len(lanes)
+    blocks += lanes["region"] * (len(lanes) + 1)
     return order[np.argsort(blocks[order], kind="stable")]
+
+
+def _number_wide_blocks(lengths: np.ndarray) -> list[int]:
+    """The block of each wide column. A block takes the next columns for as long as they fit."""
+    numbers, block, n_slots = [], 0, 0
+    for length in lengths.tolist():
+        padded = _count_parts(length, LANES) * LANES
+        if n_slots + padded > _MAX_WIDE_SLOTS:
+            block, n_slots = block + 1, 0
+        numbers.append(block)
+        n_slots += padded
+    return numbers
 
 
 def _count_sparse_blocks(n_slots: int, work: Workload) -> int:
@@ -149,13 +166,15 @@ def _count_parts(n_items: int, size: int) -> int:
 
 def _slot_stride(lanes: np.ndarray) -> np.ndarray:
     """Slots from one bin of a lane to the next, which is also the lanes in its panel."""
-    return np.where(lanes["region"] == Storage.WIDE, 1, LANES)
+    return np.where(lanes["length"] > BYTE_BINS, 1, LANES)
 
 
 def _fill_panels(lanes: np.ndarray, features: np.ndarray) -> np.ndarray:
     """Put sorted lanes in panels, and give each lane its slot."""
-    stride, block, has_feature = _slot_stride(lanes), lanes["block"], lanes["feature"] >= 0
-    in_panel = (np.arange(len(lanes)) - np.searchsorted(block, block)) % stride
+    stride, has_feature = _slot_stride(lanes), lanes["feature"] >= 0
+    # In a block, the lanes that have a panel to themselves come first.
+    run = 2 * lanes["block"] + (stride > 1)
+    in_panel = (np.arange(len(lanes)) - np.searchsorted(run, run)) % stride
     firsts = np.flatnonzero(in_panel == 0)
     has_levels = has_feature & (features["categorical"][lanes["feature"]] == 1)
 
@@ -208,8 +227,10 @@ def _code_wide_by_slot(
     features: np.ndarray, columns: np.ndarray, codes: np.ndarray, blocks: list[BlockLayout]
 ) -> None:
     """A WIDE code counts slots from its block's first, which spares the row loop an offset."""
-    for block in blocks:
-        if block.storage == Storage.WIDE:
-            chosen = features["storage"] == Storage.WIDE
-            bins, summed = _summed_slots(features[chosen], columns[chosen], codes)
-            codes[bins] = np.where(codes[bins] >= 0, summed - block.first_slot, -1)
+    chosen = features["storage"] == Storage.WIDE
+    if chosen.any():
+        bins, summed = _summed_slots(features[chosen], columns[chosen], codes)
+        firsts = np.array([block.first_slot for block in blocks])
+        own_block = firsts.searchsorted(columns["slot"][chosen], "right") - 1
+        in_block = summed - firsts[own_block].repeat(features["n_bins"][chosen])
+        codes[bins] = np.where(codes[bins] >= 0, in_block, -1)

@@ -1,11 +1,12 @@
 """The edges of each feature, and the search for one value's bin. See bin_mapping.pyx."""
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from .common.platform cimport as_bits
 
 cpdef enum:
-    # Per feature. They make 255 bins, which fit a byte together with the bin for NaN.
+    # They make 255 bins, which fit a byte together with the bin for NaN. A feature with more edges
+    # is *wide*: its bins, and the entries of its grid, have four bytes.
     MAX_EDGES = 254
 
 
@@ -33,10 +34,13 @@ cdef class BinMapper:
     cdef void find_bins(
         self, Py_ssize_t feature, const double* values, Py_ssize_t n_values, uint8_t* bins
     ) noexcept nogil
+    cdef void find_wide_bins(
+        self, Py_ssize_t feature, const double* values, Py_ssize_t n_values, int32_t* bins
+    ) noexcept nogil
 
 
 cdef inline uint8_t find_bin(const FeatureEdges* feature, double value) noexcept nogil:
-    """The bin of one value. `BinMapper.find_bins` is faster on many."""
+    """The bin of one value, unless the feature is wide. `BinMapper.find_bins` is faster on many."""
     cdef Py_ssize_t half, window = feature.window
     cdef Py_ssize_t below = feature.starts[cell_of(feature.grid, value)], n_halvings = 0
     # Three halvings nearly always suffice. Spare ones cost less than a mispredicted loop exit.

@@ -3,8 +3,8 @@
     for i, value in enumerate(values):
         bins[i] = 0 if isnan(value) else 1 + count(edge < value for edge in edges)
 
-A feature has up to 254 sorted edges, so a bin is one byte. All features' edges stand end to end in
-one array, and a `FeatureEdges` points to each feature's part.
+Most features have up to 254 sorted edges, so a bin is one byte. All features' edges stand end to
+end in one array, and a `FeatureEdges` points to each feature's part.
 
 A binary search over all edges takes eight dependent halvings. So arithmetic first finds the value's
 cell in a lookup grid, and the search covers only the edges of the fullest cell, usually one to
@@ -15,19 +15,23 @@ import numpy as np
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
-from .common.platform cimport bytes_out, hot_void
+from .common.platform cimport bytes_out, hot_void, ints_out
 
 cdef enum:
     # Up to this many edges, vector comparisons with every edge are faster than a search.
     FEW_EDGES = 6
-    # Grid cells, of a byte each, per edge. The grid then takes as much cache as the edges do.
-    CELLS_PER_EDGE = 8
+    # The grid takes as much cache as the edges do.
+    GRID_BYTES_PER_EDGE = 8
     # Values to bin, per edge, below which making the grid takes longer than it saves.
     VALUES_PER_EDGE = 8
     # Values in one pass: few enough that the scratch arrays stay in the first-level cache.
     VALUES_AT_ONCE = 256
+
+ctypedef fused bins_out:
+    bytes_out
+    ints_out
 
 
 cdef class BinMapper:
@@ -38,9 +42,10 @@ cdef class BinMapper:
 
     def __cinit__(self, edges, const int64_t[::1] counts, double n_values=INFINITY):
         cdef Py_ssize_t j, first = 0
+        cdef uint8_t* starts
         # The search may read one element past the last edge. Infinity is below no value.
         self.edges = np.append(edges, INFINITY)
-        self.starts = np.zeros(CELLS_PER_EDGE * self.edges.shape[0], np.uint8)
+        self.starts = np.zeros(GRID_BYTES_PER_EDGE * self.edges.shape[0], np.uint8)
         self.features = <FeatureEdges*>PyMem_Calloc(counts.shape[0] + 1, sizeof(FeatureEdges))
         if self.features == NULL:
             raise MemoryError
@@ -48,10 +53,12 @@ cdef class BinMapper:
             self.features[j].edges = &self.edges[first]
             self.features[j].window = counts[j]
             self.features[j].has_few_edges = counts[j] <= FEW_EDGES
-            self.features[j].starts = &self.starts[CELLS_PER_EDGE * first]
-            if not self.features[j].has_few_edges and n_values >= VALUES_PER_EDGE * counts[j]:
-                add_grid(&self.features[j], counts[j], &self.starts[CELLS_PER_EDGE * first])
+            self.features[j].starts = starts = &self.starts[GRID_BYTES_PER_EDGE * first]
             first += counts[j]
+            if counts[j] > MAX_EDGES:
+                add_grid[ints_out](&self.features[j], counts[j], <int32_t*>starts)
+            elif counts[j] > FEW_EDGES and n_values >= VALUES_PER_EDGE * counts[j]:
+                add_grid[bytes_out](&self.features[j], counts[j], starts)
 
     def __dealloc__(self):
         PyMem_Free(self.features)
@@ -65,14 +72,24 @@ cdef class BinMapper:
             if self.features[feature].has_few_edges:
                 compare_with_all(self.features[feature], values + start, size, bins + start)
             else:
-                search(self.features[feature], values + start, size, bins + start)
+                search[bytes_out](self.features[feature], values + start, size, bins + start)
+            start += size
+
+    cdef void find_wide_bins(
+        self, Py_ssize_t feature, const double* values, Py_ssize_t n_values, int32_t* bins
+    ) noexcept nogil:
+        cdef Py_ssize_t start = 0, size
+        while start < n_values:
+            size = min(VALUES_AT_ONCE, n_values - start)
+            search[ints_out](self.features[feature], values + start, size, bins + start)
             start += size
 
 
-cdef void add_grid(FeatureEdges* feature, Py_ssize_t n_edges, uint8_t* starts) noexcept nogil:
+cdef void add_grid(FeatureEdges* feature, Py_ssize_t n_edges, bins_out starts) noexcept nogil:
     """Of grids from even to logarithmic, keep the one whose fullest cell has the fewest edges."""
     cdef const double* edges = feature.edges
     cdef Py_ssize_t attempt, edge, cell, fullest, below = 0
+    cdef uint64_t n_cells = GRID_BYTES_PER_EDGE // sizeof(starts[0]) * n_edges
     cdef LookupGrid grid
     grid.low = edges[1] if edges[0] == -INFINITY else edges[0]
     grid.high = edges[n_edges - 2] if edges[n_edges - 1] == INFINITY else edges[n_edges - 1]
@@ -80,7 +97,7 @@ cdef void add_grid(FeatureEdges* feature, Py_ssize_t n_edges, uint8_t* starts) n
     # Each attempt divides the offset by 16, which makes the cells near `low` finer.
     for attempt in range(8):
         grid.shift = 0
-        while cell_of(grid, grid.high) >= <uint64_t>(CELLS_PER_EDGE * n_edges):
+        while cell_of(grid, grid.high) >= n_cells:
             grid.shift += 1
         fullest = fullest_cell(grid, edges, n_edges)
         if attempt == 0 or fullest < feature.window:
@@ -123,7 +140,7 @@ cdef hot_void compare_with_all(
 
 
 cdef hot_void search(
-    FeatureEdges feature, const double* values, Py_ssize_t n_values, bytes_out bins
+    FeatureEdges feature, const double* values, Py_ssize_t n_values, bins_out bins
 ) noexcept nogil:
     """Binary search. Each halving is a pass over all values, so their loads overlap."""
     cdef int32_t[VALUES_AT_ONCE] cells
@@ -132,7 +149,10 @@ cdef hot_void search(
         cells[i] = cell_of(feature.grid, values[i])
     half = (window + 1) // 2
     for i in range(n_values):
-        below = feature.starts[cells[i]]
+        if bins_out is bytes_out:
+            below = feature.starts[cells[i]]
+        else:
+            below = (<const int32_t*>feature.starts)[cells[i]]
         bins[i] = below + half * (feature.edges[below + half - 1] < values[i])
     window -= half
     while window:

@@ -84,5 +84,8 @@ cdef hot_void fill_zero_bins(
     for bin in range(panel.n_slots // LANES):
         for lane in range(LANES):
             stored[lane] += cells[bin * LANES + lane]
+    if features[0].slot_stride == 1:  # the panel has one feature, with bins in all lanes
+        for lane in range(1, LANES):
+            stored[0] += stored[lane]
     for lane in range(panel.n_features):
-        cells[features[lane].zero_bin * LANES + lane] = total - stored[lane]
+        cells[features[lane].zero_bin * features[lane].slot_stride + lane] = total - stored[lane]

@@ -105,8 +105,9 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
         Mostly-zero features share a column if they are non-zero together on at most this share
         of the rows. 0.0 changes no result, and None turns bundling off.
 
-    max_bins : an int from 2 to 255, default=255
-        The most bins of a numeric feature, besides the one for missing values.
+    max_bins : an int from 2 to 65535, default=255
+        The most bins of a numeric feature, besides the one for missing values. A feature that
+        gets more than 255 takes more time and memory.
 
     categorical_features : 'from_dtype' or an array-like or None, default='from_dtype'
         The categorical columns, as indices, names or a boolean mask. 'from_dtype' takes a

@@ -139,8 +139,9 @@ class SharedParameters:
     )
     max_bins: int = parameter(
         255,
-        integers(2, 255),
-        doc="The most bins of a numeric feature, besides the one for missing values.",
+        integers(2, 65_535),
+        doc="The most bins of a numeric feature, besides the one for missing values. A feature "
+        "that gets more than 255 takes more time and memory.",
     )
     categorical_features: Any = parameter(
         "from_dtype",

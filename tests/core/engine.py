@@ -27,13 +27,13 @@ def given_gradients(gradient, hessian, team, sampled=False):
     return gradients
 
 
-def grow_tree(X, gradient, hessian, categorical=None, threads=1, **settings):
+def grow_tree(X, gradient, hessian, categorical=None, threads=1, max_bins=255, **settings):
     """The tree, and each row's value. Training and prediction must agree on the latter."""
     schema, table = learn_schema(X, categorical)
     defaults = default_settings(schema, table)
     settings = replace(defaults.tree, **settings)
     with Team(threads) as team:
-        bins = replace(defaults.bins, min_samples_leaf=settings.min_samples_leaf)
+        bins = replace(defaults.bins, max_bins=max_bins, min_samples_leaf=settings.min_samples_leaf)
         gradients = given_gradients(gradient, hessian, team, settings.sampling is not None)
         learner = TreeLearner(bin_table(table, None, bins, team), gradients, settings, team)
         tree = learner.grow(0, None, 0)

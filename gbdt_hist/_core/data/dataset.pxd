@@ -78,7 +78,8 @@ cdef class Dataset:
     cdef readonly Py_ssize_t n_slots, n_summed_slots
     cdef readonly double codes_per_row
     cdef readonly object layout
-    cdef Py_ssize_t n_blocks, n_wide_codes
+    cdef Py_ssize_t n_blocks
+    cdef Py_ssize_t n_wide_codes  # the most codes of a column that has more than a byte a code
     cdef Py_ssize_t largest_block  # in slots
     cdef const Feature[::1] features
     cdef const Panel[::1] panels
@@ -88,9 +89,10 @@ cdef class Dataset:
     cdef Block* blocks
     cdef list arrays  # keeps the memory alive
     # Column by column, for partitioning a leaf's rows.
-    cdef dict columns  # the next two as arrays, by storage
+    cdef dict columns  # the arrays that follow, by storage
     cdef const uint8_t[:, ::1] byte_columns, wide_columns
-    # The SPARSE features, as in CSC.
+    # The SPARSE features, as in CSC. Their codes have one or two bytes each.
+    cdef int entry_code_size
     cdef const int64_t[::1] entry_offsets
     cdef const int32_t[::1] entry_rows
     cdef const uint8_t[::1] entry_codes

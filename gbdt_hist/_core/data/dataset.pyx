@@ -44,8 +44,10 @@ cdef class Dataset:
         self.thresholds = thresholds
         self.byte_columns = byte_columns
         self.wide_columns = wide_columns.view(np.uint8)
-        self.columns = {BYTES: byte_columns, WIDE: wide_columns}
-        self.entry_offsets, self.entry_rows, self.entry_codes = entries
+        self.columns = {BYTES: byte_columns, WIDE: wide_columns, SPARSE: entries}
+        self.entry_offsets, self.entry_rows, entry_codes = entries
+        self.entry_codes, self.entry_code_size = entry_codes.view(np.uint8), entry_codes.itemsize
+        self.n_wide_codes = layout.features["n_bins"].max(initial=0)
         self.arrays = rows
         self.n_blocks = len(rows)
         self.blocks = <Block*>PyMem_Calloc(self.n_blocks + 1, sizeof(Block))
@@ -57,17 +59,16 @@ cdef class Dataset:
             describe_block(block, place, codes, offsets)
             self.codes_per_row += block.width if offsets is None else len(codes) / max(n_rows, 1)
             if block.storage == WIDE:
-                self.n_wide_codes = block.n_slots
+                self.n_wide_codes = max(self.n_wide_codes, block.n_slots)
 
     def __dealloc__(self):
         PyMem_Free(self.blocks)
 
     cdef Dataset copy(self):
         """A dataset that shares this one's arrays."""
-        entries = [self.entry_offsets, self.entry_rows, self.entry_codes]
         return Dataset(
             self.n_rows, self.layout, self.thresholds, self.arrays, self.columns[BYTES],
-            self.columns[WIDE], entries, self.n_all_rows,
+            self.columns[WIDE], self.columns[SPARSE], self.n_all_rows,
         )
 
     def find_missing(self):

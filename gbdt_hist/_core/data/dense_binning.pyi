@@ -1,12 +1,13 @@
 import numpy as np
 
+from ..bin_mapping import BinMapper
 from ..common.threads import Team
 from .reader import Reader
 
 def bin_dense(
     reader: Reader,
     features: np.ndarray,
-    edges: np.ndarray,
+    mapper: BinMapper,
     codes: np.ndarray,
     byte_columns: np.ndarray,
     wide_columns: np.ndarray,

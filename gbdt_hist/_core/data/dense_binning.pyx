@@ -12,7 +12,7 @@ import numpy as np
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
-from .dataset cimport BYTE_BINS, BYTES, Feature, code_t
+from .dataset cimport BYTES, Feature, code_t
 from ..bin_mapping cimport BinMapper
 from ..common.platform cimport doubles_out
 from .reader cimport Reader
@@ -34,7 +34,7 @@ cdef class DenseBinning(Job):
     cdef BinMapper mapper
     cdef const int32_t[::1] codes
     cdef uint8_t[:, ::1] byte_columns, wide_columns
-    cdef double[:, :, ::1] smallest  # by part, feature and bin
+    cdef double[:, ::1] smallest  # by part and bin
     cdef Py_ssize_t n_groups, first_row, n_rows
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
@@ -57,36 +57,42 @@ cdef class DenseBinning(Job):
     ) noexcept nogil:
         cdef const Feature* feature = &self.features[index]
         cdef int32_t missing = self.codes[feature.first_bin]
+        cdef double* smallest = &self.smallest[part, feature.first_bin]
+        cdef int32_t[ROWS_AT_ONCE] bins
         cdef uint8_t* column
         if feature.storage == BYTES:
             column = &self.byte_columns[feature.column, start]
             if feature.categorical:
-                code_levels(values, n_rows, missing, column)
+                bin_levels(values, n_rows, column)
             else:
                 self.mapper.find_bins(index, values, n_rows, column)
-                update_smallest(values, column, n_rows, &self.smallest[part, index, 0])
+                update_smallest(values, column, n_rows, smallest)
             return
+        if feature.categorical:
+            bin_levels(values, n_rows, <uint32_t*>bins)
+        else:
+            self.mapper.find_wide_bins(index, values, n_rows, bins)
+            update_smallest(values, <const uint32_t*>bins, n_rows, smallest)
         column = &self.wide_columns[feature.column, 0]
         if self.wide_columns.shape[1] == 2 * self.reader.n_rows:
-            code_levels(values, n_rows, missing, <uint16_t*>column + start)
+            code_bins(bins, n_rows, missing, <uint16_t*>column + start)
         else:
-            code_levels(values, n_rows, missing, <uint32_t*>column + start)
+            code_bins(bins, n_rows, missing, <uint32_t*>column + start)
 
 
-def bin_dense(Reader reader, features, edges, codes, byte_columns, wide_columns, Team team):
-    """Fill the columns of features that have one to themselves. `edges` is features by bins.
+def bin_dense(Reader reader, features, BinMapper mapper, codes, byte_columns, wide_columns,
+              Team team):
+    """Fill the columns of features that have one to themselves. `codes` is by bin.
 
-    Returns the smallest value in each bin, in the same shape.
+    Returns the smallest value in each bin, which is infinite for the bins of other features.
     """
     cdef DenseBinning job = DenseBinning()
     job.n_groups = (reader.n_features + FEATURES_AT_ONCE - 1) // FEATURES_AT_ONCE
     # Threads divide the rows too, unless there are enough groups of features to even out the load.
     cdef Py_ssize_t n_parts = team.size if job.n_groups < 4 * team.size else 1
-    job.reader, job.features, job.codes = reader, features, codes
-    is_edge = edges < INFINITY
-    job.mapper = BinMapper(edges[is_edge], is_edge.sum(axis=1), reader.n_rows)
+    job.reader, job.features, job.mapper, job.codes = reader, features, mapper, codes
     job.byte_columns, job.wide_columns = byte_columns, wide_columns.view(np.uint8)
-    job.smallest = smallest = np.full((n_parts, reader.n_features, BYTE_BINS), INFINITY)
+    job.smallest = smallest = np.full((n_parts, len(codes)), INFINITY)
     with nogil:
         while job.first_row < reader.n_rows:
             job.n_rows = min(n_parts * ROWS_PER_PART, reader.n_rows - job.first_row)
@@ -95,12 +101,19 @@ def bin_dense(Reader reader, features, edges, codes, byte_columns, wide_columns,
     return smallest.min(axis=0)
 
 
-cdef inline void code_levels(
-    const double* levels, Py_ssize_t n_rows, int32_t missing, code_t* column
-) noexcept nogil:
+cdef inline void bin_levels(const double* levels, Py_ssize_t n_rows, code_t* bins) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n_rows):
-        column[i] = missing + 1 + <int32_t>levels[i]
+        bins[i] = 1 + <int32_t>levels[i]
+
+
+cdef inline void code_bins(
+    const int32_t* bins, Py_ssize_t n_rows, int32_t missing, code_t* column
+) noexcept nogil:
+    """A feature's codes follow that of its missing values."""
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        column[i] = missing + bins[i]
 
 
 cdef class RowMajor(Job):
@@ -142,7 +155,7 @@ def row_major(columns, rows, Team team):
 
 
 cdef inline void update_smallest(
-    const double* values, const uint8_t* bins, Py_ssize_t n_values, doubles_out smallest
+    const double* values, const code_t* bins, Py_ssize_t n_values, doubles_out smallest
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n_values):

@@ -52,6 +52,9 @@ cdef class SplitFinder(Job):
     cdef void search_thresholds(
         self, const Panel* panel, const Cells* cells, int side, int thread
     ) noexcept nogil
+    cdef void search_wide(
+        self, Py_ssize_t index, const Cells* cells, int side, int thread
+    ) noexcept nogil
     cdef void search_levels(
         self, Py_ssize_t index, Cells cells, Py_ssize_t lane, int side, int thread
     ) noexcept nogil

@@ -17,13 +17,14 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.string cimport memcpy
 
 from ..categorical_split cimport LevelRule, Levels, find_categorical_split
-from ..data.dataset cimport LANES, Feature
+from ..data.dataset cimport BYTE_BINS, LANES, Feature
 from ..common.gain cimport with_tie_break
 from ..common.maths cimport random_bits, random_index
 from ..common.packed_sums cimport sums_at
 from ..split_scan cimport describe_split, scan_one_threshold, scan_panel
 from ..subtraction cimport fill_implicit_bins, subtract_panel
 from ..common.threads cimport THREAD_WORDS
+from .wide_scan cimport find_wide_split
 
 cdef enum:
     # Per thread: the best split of each leaf, a trial, and a gap to the next thread's.
@@ -142,7 +143,9 @@ cdef class SplitFinder(Job):
         cdef const Feature* features = &self.dataset.features[panel.first_feature]
         cdef Py_ssize_t lane
         # Numeric features go first: a high gain lets most categorical ones skip their sort.
-        if panel.n_numeric_bins:
+        if panel.n_numeric_bins > BYTE_BINS:
+            self.search_wide(panel.first_feature, cells, side, thread)
+        elif panel.n_numeric_bins:
             self.search_thresholds(panel, cells, side, thread)
         for lane in range(panel.n_features if panel.has_levels else 0):
             if features[lane].categorical and is_allowed(&self.searches[side], &features[lane]):
@@ -181,6 +184,28 @@ cdef class SplitFinder(Job):
                 cells[0], winner, features[winner].n_bins, &search.numeric, gains[winner], best
             )
 
+    cdef void search_wide(
+        self, Py_ssize_t index, const Cells* cells, int side, int thread
+    ) noexcept nogil:
+        cdef const Search* search = &self.searches[side]
+        cdef const Feature* feature = &self.dataset.features[index]
+        cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
+        cdef Candidate* trial = &self.candidates[thread * CANDIDATES + TRIAL]
+        cdef int64_t[LANES] drawn
+        if not is_allowed(search, feature):
+            return
+        drawn[0] = 0
+        if self.random_thresholds:
+            draw_thresholds(search.seed, feature, 1, cells, drawn)
+        find_wide_split(
+            cells, feature.n_bins, drawn[0], &search.numeric, self.monotone_signs[index], trial
+        )
+        trial.feature = index
+        if search.gains:
+            search.gains[index] = trial.gain
+        if self.beats(trial.gain, index, best):
+            copy_candidate(trial, best)
+
     cdef void search_levels(
         self, Py_ssize_t index, Cells cells, Py_ssize_t lane, int side, int thread
     ) noexcept nogil:
@@ -216,7 +241,8 @@ cdef inline Py_ssize_t cost_of(Dataset dataset, Py_ssize_t index) noexcept nogil
     cdef const Panel* panel = &dataset.panels[index]
     if panel.n_features == 0:
         return 0
-    cdef bint has_many_levels = dataset.features[panel.first_feature].slot_stride == 1
+    cdef const Feature* first = &dataset.features[panel.first_feature]
+    cdef bint has_many_levels = first.categorical and first.slot_stride == 1
     return panel.n_slots * (LEVEL_COST if has_many_levels else 1) + PANEL_COST
 
 

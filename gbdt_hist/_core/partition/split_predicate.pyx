@@ -8,9 +8,10 @@ feature has no column, so its entries are scattered into a temporary one.
 
 import numpy as np
 
+from libc.stdint cimport uint16_t
 from libc.string cimport memset
 
-from ..data.dataset cimport BYTE_BINS, BYTES, WIDE
+from ..data.dataset cimport BYTE_BINS, BYTES, WIDE, code_t
 from ..common.threads cimport ROWS_PER_TASK
 
 
@@ -21,7 +22,7 @@ cdef class PredicateBuilder(Job):
         self.dataset = dataset
         self.team = team
         self.goes_right = np.empty(max(BYTE_BINS, dataset.n_wide_codes), np.uint8)
-        self.scattered = np.zeros(dataset.n_rows, np.uint8)
+        self.scattered = np.zeros(dataset.n_rows * dataset.entry_code_size, np.uint8)
 
     cdef int open(self, const Feature* feature, const uint8_t* left_bins) except -1 nogil:
         cdef const int32_t* codes = &self.dataset.codes[feature.first_bin]
@@ -40,6 +41,8 @@ cdef class PredicateBuilder(Job):
             n_codes = self.dataset.n_wide_codes
         else:
             self.predicate.codes = &self.scattered[0]
+            self.predicate.code_size = self.dataset.entry_code_size
+            n_codes = max(BYTE_BINS, feature.n_bins)
             self.scatter(feature, False)
 
         # Every code goes the way of the zero bin, except those of the bins on the other side.
@@ -64,15 +67,22 @@ cdef class PredicateBuilder(Job):
         if n_entries == 0:
             return 0
         self.rows = &self.dataset.entry_rows[first]
-        self.codes = &self.dataset.entry_codes[first]
+        self.codes = &self.dataset.entry_codes[first * self.dataset.entry_code_size]
         if clear:
             self.codes = NULL
         return self.team.run(self, n_entries, ROWS_PER_TASK)
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef uint8_t* column = &self.scattered[0]
-        cdef const int32_t* rows = self.rows
-        cdef const uint8_t* codes = self.codes
-        cdef Py_ssize_t entry
-        for entry in range(start, stop):
-            column[rows[entry]] = codes[entry] if codes else 0
+        if self.dataset.entry_code_size == 1:
+            scatter_codes(self.rows, self.codes, start, stop, column)
+        else:
+            scatter_codes(self.rows, <const uint16_t*>self.codes, start, stop, <uint16_t*>column)
+
+
+cdef inline void scatter_codes(
+    const int32_t* rows, const code_t* codes, Py_ssize_t start, Py_ssize_t stop, code_t* column
+) noexcept nogil:
+    cdef Py_ssize_t entry
+    for entry in range(start, stop):
+        column[rows[entry]] = codes[entry] if codes else 0
