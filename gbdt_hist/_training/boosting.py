@@ -145,6 +145,7 @@ class Booster:
             else np.pad(tree.monotone_signs, (0, len(derived_from))),
             derived_from=derived_from,
             level_rules=self._encoded.level_rules,
+            hidden_by_output=self._encoded.hidden_by_output(len(self.base_score)),
             has_outliers=self._has_outliers,
             sampling=sampling,
         )

@@ -49,7 +49,7 @@ class TreeSettings:
     interaction_groups: Sequence[Collection[int]] | int | None
     #: For each of the table's last columns, the user's column that it is derived from.
     derived_from: Sequence[int] = ()
-    #: Outputs by derived columns: 1 where the output's trees leave the column out.
+    #: Outputs by columns: 1 where the output's trees leave the column out.
     hidden_by_output: np.ndarray | None = None
     #: By categorical column, where its splits are not plain.
     level_rules: Mapping[int, LevelRule] = field(default_factory=dict)
@@ -106,6 +106,8 @@ class TreeLearner:
         Rounding does not depend on `seed`, so a fit without sampling repeats without one.
         """
         seed = (seed + index * _SEED_STRIDE) % 2**32
+        if (hidden := self._settings.hidden_by_output) is not None:
+            self._grower.hidden = hidden[index % len(hidden)]
         self._settings.min_samples_leaf = self._pruner.min_samples_leaf(previous)
         if self._settings.sampling is not None:
             self._settings.sampling.draw(

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gbdt_hist import HistGBRegressor
+from gbdt_hist._core.common.tree import RANKED
 from tests.core.engine import assert_same_forest, grow_tree, mixed_problem
 
 
@@ -62,3 +63,15 @@ def test_later_trees_have_the_same_bits_on_any_threads(changes):
     )
     assert_same_forest(first, second)
     assert first.score(X, y) > 0.2
+
+
+def test_an_output_reads_only_its_own_target_statistics():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(300, size=(4000, 1))
+    effects = rng.normal(size=(300, 1)) + 0.3 * rng.normal(size=(300, 3))
+    y = effects[codes[:, 0]] + rng.normal(size=(4000, 3))
+    model = HistGBRegressor(max_iter=10, categorical_features=[0]).fit(codes, y)
+    forest = model._model.forest
+    ranked = forest.splits["categorical"] == RANKED
+    outputs, rankings = forest.split_trees()[ranked] % 3, forest.splits["first_level"][ranked]
+    assert len(set(rankings)) == len(set(zip(outputs, rankings, strict=True))) == 3

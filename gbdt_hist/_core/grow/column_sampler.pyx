@@ -41,13 +41,14 @@ cdef class ColumnSampler:
 
     cdef void start_tree(self, uint32_t seed, const uint8_t* hidden) noexcept nogil:
         """Draw `in_tree`. `hidden`, if given, flags the derived columns that are left out."""
-        cdef Py_ssize_t i, column, first_derived = self.owners.shape[0] - self.n_derived
+        cdef Py_ssize_t column, n_columns = self.owners.shape[0]
+        cdef bint is_hidden
         memset(&self.in_tree[0], True, self.in_tree.shape[0])
         if self.tree_share < 1:
             self.keep_share(self.tree_share, seed, &self.in_tree[0])
-        for i in range(self.n_derived):
-            column = first_derived + i
-            self.in_tree[column] = self.in_tree[self.owners[column]] and not (hidden and hidden[i])
+        for column in range(n_columns - self.n_derived, n_columns):
+            is_hidden = hidden != NULL and hidden[column]
+            self.in_tree[column] = self.in_tree[self.owners[column]] and not is_hidden
 
     cdef const uint8_t* choose(
         self, int side, const int32_t* path, Py_ssize_t depth, uint32_t seed

@@ -74,7 +74,7 @@ cdef class Grower:
     cdef readonly object leaf_of_row, bounds
     # These may change from tree to tree. `level_noise` is the square root of `level_cost`.
     cdef public double l2, level_noise
-    # None, or a flag for each derived column: whether the next tree must leave it out.
+    # None, or a flag for each column: whether the next tree must leave it out.
     cdef public uint8_t[::1] hidden
     cdef object settings
     cdef Dataset dataset

@@ -75,6 +75,15 @@ class EncodedTable:
         is_used = (splits["categorical"] == RANKED).any()
         return replace(forest, splits=splits, ranks=self.ranks if is_used else NO_RANKS)
 
+    def hidden_by_output(self, n_outputs: int) -> np.ndarray | None:
+        """Outputs by columns of `table`: 1 for the statistics of other outputs. None if none is."""
+        hidden = np.zeros((n_outputs, self.table.n_features), np.uint8)
+        for column, (derived, _) in self._rankings.items():
+            if derived.outputs is not None:
+                hidden[:, column] = True
+                hidden[derived.outputs, column] = False
+        return hidden if hidden.any() else None
+
     def count_bundles(self, layout: Layout) -> int:
         """A column counts once, with all that is derived from it."""
         sources, n_features = layout.features["source"], self._user_table.n_features

@@ -23,7 +23,7 @@ _AMPLE_ROWS_PER_LEVEL = 1000
 _MIN_SMALL_ROWS = 20
 # Up to this many small levels with an effect all take part in Fisher splits. More cost time.
 _MAX_SMALL_LEVELS = 255
-# Every tree scans all statistics, so beyond this many outputs they are those of groups of outputs.
+# A statistic takes 3 bytes a row, so beyond this many outputs they are those of groups of outputs.
 _MAX_UNGROUPED_OUTPUTS = 32
 # Gradients are rounded to whole numbers whose sizes add up to this. Below 2**53, such sums are
 # exact in any order.
@@ -92,16 +92,17 @@ def encode_levels(
             yield gradient, hessian
 
     each_column(LevelBlocks.set_counts, sums(None))
-    for pair in (
-        with_noise_recorded()
-        if n_outputs <= _MAX_UNGROUPED_OUTPUTS
-        else _sum_by_output_group(with_noise_recorded(), n_outputs, rows)
-    ):
+    groups, pairs = [[output] for output in range(n_outputs)], with_noise_recorded()
+    if n_outputs > _MAX_UNGROUPED_OUTPUTS:
+        groups = _group_outputs(n_outputs)
+        pairs = _sum_by_group(pairs, groups, rows)
+    for outputs, pair in zip(groups, pairs, strict=True):
         gradient, hessian = (_quantize(each, rows.cluster) for each in pair)
         # The quantized hessian of a row of median weight, which is 1. A huge one does not sway it.
         weight = rows.total(np.sign(pair[1])) if rows.has_missing_targets else rows.total_weight
         row_hessian = _QUANTIZED_TOTAL / (weight or 1.0)
-        encoding.derived += filter(None, each_column(test_column, sums(gradient), sums(hessian)))
+        found = each_column(test_column, sums(gradient), sums(hessian))
+        encoding.derived += [each._replace(outputs=outputs) for each in found if each]
     for blocks in all_blocks[: has_many.sum()]:
         _plan_fisher_splits(blocks, rows, encoding)
     # Only the noise within levels gains by chance. All columns share the highest charge.
@@ -150,19 +151,25 @@ def _assign_blocks(
     return team.map(blocks_of, zip(columns, row_keys(rows, columns, team), strict=True))
 
 
-def _sum_by_output_group(
-    base_gradients: BaseGradients, n_outputs: int, rows: Rows
+def _group_outputs(n_outputs: int) -> list[list[int]]:
+    """The columns and rows of a square of the outputs. Two of these groups identify an output."""
+    outputs, width = list(range(n_outputs)), math.ceil(math.sqrt(n_outputs))
+    columns = [outputs[first::width] for first in range(width)]
+    return columns + [outputs[first:][:width] for first in range(0, n_outputs, width)]
+
+
+def _sum_by_group(
+    base_gradients: BaseGradients, groups: list[list[int]], rows: Rows
 ) -> BaseGradients:
-    """Lay the outputs out in a square, and sum each row and column. Two sums identify an output."""
-    width = math.ceil(math.sqrt(n_outputs))
-    groups = np.zeros((width + math.ceil(n_outputs / width), 2, len(rows)))
+    sums = np.zeros((len(groups), 2, len(rows)))
     for output, (gradient, hessian) in enumerate(base_gradients):
         # Targets may have any units.
         unit = exact_sum(np.abs(gradient), rows.cluster) or 1.0
-        for group in output % width, width + output // width:
-            groups[group, 0] += gradient / unit
-            groups[group, 1] += hessian
-    return map(tuple, groups)
+        for group, own in zip(groups, sums, strict=True):
+            if output in group:
+                own[0] += gradient / unit
+                own[1] += hessian
+    return map(tuple, sums)
 
 
 def _quantize(values: np.ndarray, cluster: Cluster) -> np.ndarray:

@@ -9,6 +9,7 @@ A level's first rows have no earlier ones. They teach the trees what to predict 
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,8 @@ class DerivedColumn(NamedTuple):
     row_ranks: np.ndarray
     #: For missing values, each level, and an unseen level.
     level_ranks: np.ndarray
+    #: The outputs whose gradients it is made from. None stands for all.
+    outputs: Sequence[int] | None = None
 
 
 class LevelBlocks:
