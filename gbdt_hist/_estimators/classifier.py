@@ -44,8 +44,14 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         suits the number of rows.
 
     max_iter : an int of at least 1 or 'auto', default=100
-        Boosting rounds. A round has one tree per output. 'auto' finds their number, up to
-        2,000, by early stopping, and then fits on all rows.
+        Boosting rounds. A round has one tree per output, or one shared tree. 'auto' finds their
+        number, up to 2,000, by early stopping, and then fits on all rows.
+
+    multi_strategy : 'auto', 'tree_per_output', 'shared_tree', default='auto'
+        Whether each class, target, label or quantile has trees of its own, or a round is one
+        tree with a vector in each leaf. Such rounds are faster, and two or three times as many
+        are needed. 'auto' shares trees in long multiclass fits on up to 5,000 rows, where they
+        are more accurate.
 
     max_leaf_nodes : an int from 2 to 1048576 or None, default=31
         The most leaves in a tree.

@@ -20,6 +20,7 @@ from .._training.validation import HeldOutSet, SeparateSet, SplitSet
 from .arguments import Arguments, Given, Placement
 from .checkpoint import Checkpoint, fingerprint
 from .monitoring import MonitorBuilder
+from .multi_strategy import shares_trees
 from .progress import Callbacks, progress_bar
 from .task import TaskEstimator
 from .threads import count_threads
@@ -55,7 +56,10 @@ class Fit:
                     "Set monotonic_cst=None."
                 )
             held = self._folds[0] if self._folds else None
-            self._booster = Booster(rows, loss, settings, team, self._start_forest(), held)
+            start = self._start_forest()
+            is_shared = shares_trees(estimator, settings, loss, rows.n_all, start)
+            settings = replace(settings, shares_trees=is_shared)
+            self._booster = Booster(rows, loss, settings, team, start, held)
             try:
                 state = self._train(settings)
             finally:

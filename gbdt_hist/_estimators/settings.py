@@ -49,8 +49,16 @@ class SharedParameters:
         100,
         integers(1),
         words("auto"),
-        doc="Boosting rounds. A round has one tree per output. 'auto' finds their number, up to "
-        "2,000, by early stopping, and then fits on all rows.",
+        doc="Boosting rounds. A round has one tree per output, or one shared tree. 'auto' finds "
+        "their number, up to 2,000, by early stopping, and then fits on all rows.",
+    )
+    multi_strategy: str = parameter(
+        "auto",
+        words("auto", "tree_per_output", "shared_tree"),
+        doc="Whether each class, target, label or quantile has trees of its own, or a round is one "
+        "tree with a vector in each leaf. Such rounds are faster, and two or three times as many "
+        "are needed. 'auto' shares trees in long multiclass fits on up to 5,000 rows, where they "
+        "are more accurate.",
     )
     max_leaf_nodes: int | None = parameter(
         31, integers(2, MAX_LEAVES), NONE, doc="The most leaves in a tree."

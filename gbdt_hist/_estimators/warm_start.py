@@ -60,7 +60,10 @@ def _check_constraints(model: Model, estimator: Any) -> None:
         return
     if monotone_signs is not None and monotone_signs[list(model.schema.derived.parts)].any():
         raise _conflict("monotonic_cst", "reads calendar parts of a column that it constrains")
-    trees = list(map(model.column_forest.tree, range(model.forest.n_trees)))
+    forest = model.column_forest
+    if monotone_signs is not None:
+        forest = forest.with_tree_per_output()
+    trees = list(map(forest.tree, range(forest.n_trees)))
     if monotone_signs is not None and not all(_is_monotone(tree, monotone_signs) for tree in trees):
         raise _conflict("monotonic_cst", "has trees that break it")
     if groups is not None and not _are_allowed(set().union(*map(_branches, trees)), groups):

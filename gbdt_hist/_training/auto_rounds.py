@@ -29,7 +29,9 @@ _MAX_SEARCH_ROUNDS = 150
 _PATIENCE_TIME = 2.0
 # A factor on the best boosting time. A lower learning rate and more rows both overfit later.
 _TIME_FACTOR = 1.5
-# The same factor for more rows alone, of which up to a fifth was held out.
+#: The longest boosting time that the search can find.
+MAX_SEARCHED_TIME = _TIME_FACTOR * _MAX_SEARCH_ROUNDS * _SEARCH_LEARNING_RATE
+# The factor for more rows alone, of which up to a fifth was held out.
 _TIME_FACTOR_FOR_ROWS = 1.25
 # The least boosting time, since a score on few rows may peak in the first round by chance.
 _MIN_TIME = 1.0

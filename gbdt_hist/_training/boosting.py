@@ -5,9 +5,12 @@ for each round:
     for each output:
         tree = fit a tree to the gradients of the loss at the scores
         scores[output] += learning_rate * tree(rows)
+
+Where the outputs share their trees, a round is one tree; see shared_tree.py.
 """
 
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from .._binning.binning import BinSettings, bin_table
 from .._core.common.threads import Team
 from .._core.common.tree import Tree
 from .._model.forest import Forest
+from .directions import measure_directions
 from .divergence import check_not_diverged
 from .learner import TreeSettings
 from .losses import LineSearchLoss, Loss
@@ -23,6 +27,7 @@ from .penalties import PenaltyDecay
 from .rounds import Rounds, TreeInputs
 from .rows import Rows, check_every_target_is_known
 from .sampling import Uniform, Without, WithTarget
+from .shared_tree import SharedRounds
 from .target_encoding.encoded_table import EncodedTable
 from .target_encoding.encoder import Encoding, encode_levels
 from .underfitting import has_underfitted_leaf
@@ -35,6 +40,8 @@ class Settings:
     target_statistics: bool
     #: Whether a penalty that decays with the gradients replaces the fixed `tree.l2`.
     l2_decays: bool
+    #: Whether several outputs have one tree a round.
+    shares_trees: bool = False
     bins: BinSettings
     tree: TreeSettings
 
@@ -67,6 +74,10 @@ class Booster:
         self._objective = Objective(rows, loss, loss.derivatives(rows, self.scores), self.scores)
         self._encoded = encoded = self._encode_targets(clipped, held)
         self._decay = self._plan_decay()
+        self._trees_per_round = 1 if settings.shares_trees else len(self.base_score)
+        self._directions = None
+        if self._trees_per_round < len(self.base_score):
+            self._directions = measure_directions(self._objective, clipped, team)
         #: Their features are the columns of the encoded table, not the user's.
         self._trees: list[Tree] = []
         if start is not None:
@@ -78,7 +89,7 @@ class Booster:
 
     def rewind(self, n_rounds: int) -> None:
         """Drop the later rounds. Subtracting their values would not give the same bits."""
-        del self._trees[n_rounds * len(self.base_score) :]
+        del self._trees[n_rounds * self._trees_per_round :]
         self.scores[:] = self.rows.initial_scores(self.base_score)
         if self._trees:
             forest = Forest.from_trees(self.base_score, self._trees, self._encoded.ranks)
@@ -91,19 +102,19 @@ class Booster:
 
     @property
     def n_rounds(self) -> int:
-        return len(self._trees) // len(self.base_score)
+        return len(self._trees) // self._trees_per_round
 
     def add_round(self) -> None:
         self._trees += self._rounds.grow_next(self._trees, self.learning_rate)
 
     def is_underfitted(self) -> bool:
         """Whether a leaf of the last round still has an error that is far beyond chance."""
-        trees = self._trees[-len(self.base_score) :]
+        trees = self._trees[-self._trees_per_round :]
         forest = Forest.from_trees(self.base_score, trees, self._encoded.ranks)
         leaves = np.empty((len(self.rows), len(trees)), np.int32)
         forest.find_leaves(self._encoded.table, leaves, self.team)
         by_output = zip(
-            self._objective.gradients_by_output(self.team), leaves.T, trees, strict=True
+            self._objective.gradients_by_output(self.team), cycle(leaves.T), cycle(trees)
         )
         return any(
             has_underfitted_leaf(
@@ -114,8 +125,8 @@ class Booster:
 
     def forest(self, first_round: int = 0, stop: int | None = None) -> Forest:
         """The trees of a range of rounds, over the user's own columns."""
-        n_outputs = len(self.base_score)
-        trees = self._trees[first_round * n_outputs : None if stop is None else stop * n_outputs]
+        n_trees = self._trees_per_round
+        trees = self._trees[first_round * n_trees : None if stop is None else stop * n_trees]
         forest = self._encoded.for_model(Forest.from_trees(self.base_score, trees))
         check_not_diverged(forest)
         return forest
@@ -135,7 +146,7 @@ class Booster:
         if held is not None:
             sampling = Without(np.flatnonzero(held), sampling or Uniform(1.0))
             weights = np.where(held, 0.0, 1.0 if weights is None else weights)
-        if rows.has_missing_targets:
+        if rows.has_missing_targets and not self._directions:
             sampling = WithTarget(rows.known_targets(), sampling or Uniform(1.0))
         tree = replace(
             tree,
@@ -151,7 +162,11 @@ class Booster:
         )
         seed = self._settings.seed
         inputs = TreeInputs(self._objective, self._dataset, tree, self._decay, weights, seed)
-        self._rounds = Rounds(inputs, self.team)
+        self._rounds = (
+            SharedRounds(inputs, self._directions, self.team)
+            if self._directions
+            else Rounds(inputs, self.team)
+        )
 
     def _encode_targets(self, rows: Rows, held: np.ndarray | None) -> EncodedTable:
         if not self._settings.target_statistics:

@@ -98,13 +98,21 @@ class PenaltyDecay:
     def penalties(self, output: int, gradients: Gradients, team: Team) -> Penalties:
         """The penalties of the tree that is to fit these gradients."""
         initial, (gradient, hessian) = self.initial_states[output], bound_sums(gradients, team)
+        is_measured = self.fixed_l2 is None and initial.dispersion and initial.is_overdispersed
+        current = dispersion(gradients, hessian, team) if is_measured else None
+        return self.at_sums(output, gradient, hessian, current)
+
+    def at_sums(
+        self, output: int, gradient: float, hessian: float, current: float | None = None
+    ) -> Penalties:
+        """From the sums of absolute gradients and of hessians, and any `current` dispersion."""
+        initial = self.initial_states[output]
         remaining, noise = min(gradient / initial.gradient, 1.0), 0.0
         if self.level_noise:
             noise = self.level_noise[output] * remaining * math.sqrt(initial.hessian / hessian)
         if self.fixed_l2 is not None:
             return Penalties(self.fixed_l2, noise)
-        if initial.dispersion and initial.is_overdispersed:
-            current = dispersion(gradients, hessian, team)
+        if current is not None:
             # A dispersion that has fallen far shows a strong signal, so the rest is discounted.
             unexplained = current * math.sqrt(min(current / initial.dispersion, 1.0))
         else:

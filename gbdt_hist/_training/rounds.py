@@ -47,36 +47,36 @@ class TreeInputs:
 class Rounds:
     def __init__(self, inputs: TreeInputs, team: Team) -> None:
         self._inputs, self._team = inputs, team
-        self._shared: _TreeFitter | None = None
+        self._together: TreeFitter | None = None
         self._own = threading.local()
         # Workers exchange the sums of one tree at a time, also where each has all rows.
         is_shared = inputs.settings.parallel_mode.workers.size > 1
         n_outputs = len(inputs.objective.scores)
         if is_shared or not _is_quicker_side_by_side(n_outputs, inputs.dataset, team):
-            self._shared = _TreeFitter(inputs, team)
+            self._together = TreeFitter(inputs, team)
 
     def grow_next(self, trees: Sequence[Tree], learning_rate: float) -> list[Tree]:
         """The round that follows these trees. Its values are added to the scores."""
         objective = self._inputs.objective
         objective.derivatives.start_round(self._team)
         outputs = range(len(objective.scores))
-        if self._shared:
-            return [self._shared.fit(output, trees, learning_rate) for output in outputs]
+        if self._together:
+            return [self._together.fit(output, trees, learning_rate) for output in outputs]
         return self._team.map(
             lambda output: self._own_fitter().fit(output, trees, learning_rate), outputs
         )
 
-    def _own_fitter(self) -> "_TreeFitter":
+    def _own_fitter(self) -> "TreeFitter":
         if not hasattr(self._own, "fitter"):
             inputs, team = self._inputs, self._team
             n_fitters = min(team.size, len(inputs.objective.scores))
             share = inputs.settings.histogram_bytes // n_fitters
             settings = replace(inputs.settings, histogram_bytes=share)
-            self._own.fitter = _TreeFitter(replace(inputs, settings=settings), team.solo())
+            self._own.fitter = TreeFitter(replace(inputs, settings=settings), team.solo())
         return self._own.fitter
 
 
-class _TreeFitter:
+class TreeFitter:
     def __init__(self, inputs: TreeInputs, team: Team) -> None:
         objective, settings = inputs.objective, inputs.settings
         self._inputs, self._team = inputs, team
@@ -113,7 +113,7 @@ class _TreeFitter:
 
 
 def _is_quicker_side_by_side(n_outputs: int, dataset: Dataset, team: Team) -> bool:
-    """Threads wait for each other at every split of a shared tree, or else once a round."""
+    """Threads wait for each other at every split of a common tree, or else once a round."""
     if min(n_outputs, team.size) == 1 or dataset.n_rows > _MAX_OWN_ROWS:
         return False
     codes = dataset.n_rows * dataset.codes_per_row + _CODES_PER_SLOT * dataset.n_slots

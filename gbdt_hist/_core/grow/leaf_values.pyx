@@ -10,6 +10,7 @@ The sums are in 62-bit fixed point, so they do not depend on the order of the ro
 
 import numpy as np
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
 from ..common.gain cimport LeafRules, leaf_value
@@ -121,10 +122,28 @@ cdef class LeafFitter(Job):
         cdef double weight = (
             count if self.gradients.constant_hessian else hessian / self.hessian_factor
         )
-        if weight + self.l2 == 0:
-            gradient, rules.l2 = 0, 1  # no curvature, so the value is 0
-        cdef double value = leaf_value(&rules, gradient / self.gradient_factor, weight)
+        cdef double value = newton_value(rules, gradient / self.gradient_factor, weight)
         return Leaf(value, weight, count, cover / self.cover_scale)
+
+
+def set_newton_values(tree, const double[:, :] sums, double l1, double l2, bint has_intercept):
+    """Set the leaves' values and weights from their sums of gradients and of hessians."""
+    cdef TreeView nodes = view_of(tree)
+    cdef LeafRules rules = LeafRules(l1, l2, 0, 0, -INFINITY, INFINITY)
+    cdef double gradient = 0
+    cdef Py_ssize_t leaf
+    for leaf in range(nodes.n_leaves):
+        nodes.leaves[leaf].value = newton_value(rules, sums[leaf, 0], sums[leaf, 1])
+        nodes.leaves[leaf].weight = sums[leaf, 1]
+        gradient += sums[leaf, 0]
+    if has_intercept:
+        add_intercept(nodes, gradient)
+
+
+cdef inline double newton_value(LeafRules rules, double gradient, double hessian) noexcept nogil:
+    if hessian + rules.l2 == 0:
+        gradient, rules.l2 = 0, 1  # no curvature, so the value is 0
+    return leaf_value(&rules, gradient, hessian)
 
 
 cdef hot_void sum_by_leaf(
