@@ -1,7 +1,7 @@
 """Estimators that fit on a Dask cluster, and predict lazily."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import partial
 from typing import Any, NoReturn, Self, cast
@@ -106,14 +106,20 @@ class _OnDask(BaseHistGB):
     def _without_client(self) -> Self:
         return copy.copy(self).set_params(client=None)
 
-    def _fit(self, given: Given, validation: Given, *_: Any) -> Self:
+    def _fit(
+        self,
+        given: Given,
+        validation: Given,
+        placement: Any = None,
+        watched: Mapping[str, Given] | None = None,
+    ) -> Self:
         check_parameters(self)
         check_pairs(given, validation)
         client = self.client or distributed.get_client()
         if client.asynchronous:
             raise ValueError("fit waits for the cluster, so its client cannot be asynchronous.")
-        data = given, validation
-        fitted = fit_on_workers(client, self.to_local(), self.tree_learner, self.top_k, data)
+        data = given, validation, watched or {}
+        fitted = fit_on_workers(client, self.to_local(), self.tree_learner, self.top_k, *data)
         parameters = self.get_params()
         self.__dict__.update(vars(fitted), **parameters)
         return self

@@ -7,7 +7,7 @@ from ._cluster.digest import digest
 from ._cluster.link import Link
 from ._cluster.mpi_link import MpiLink
 from ._cluster.worker import Parts, split_arguments, take_part
-from ._estimators.arguments import Given
+from ._estimators.arguments import Given, read_eval_sets
 from ._estimators.base import BaseHistGB
 from ._estimators.threads import allowed_cores, limit_threads, share_of_cores
 from ._training.parallel_mode import ParallelMode
@@ -68,7 +68,15 @@ def fit(
         # Every rank joins in, even one whose own tree_learner is wrong.
         is_by_feature = link.min(tree_learner == "feature")
         training, validation = (_parts(each, link, is_by_feature) for each in given)
-        take_part(own, ParallelMode(link, tree_learner, top_k), training, validation)
+        # A rank without rows cannot tell from its own arguments whether the fit has an offset.
+        has = link.max([each is not None for each in given[0]])
+        eval_sets = read_eval_sets(
+            fit_params.get("eval_sets"), Given(*(each or None for each in has))
+        )
+        if any(names != list(eval_sets) for names in link.gather(list(eval_sets))):
+            raise ValueError("Every rank must give eval_sets the same names, in the same order.")
+        watched = {name: _parts(each, link, is_by_feature) for name, each in eval_sets.items()}
+        take_part(own, ParallelMode(link, tree_learner, top_k), training, validation, watched)
     estimator.__dict__.update(vars(own), n_jobs=estimator.n_jobs)
     return estimator
 

@@ -11,6 +11,7 @@ from ._extras import import_extra
 from ._model.describe import feature_labels
 from ._plots import tree as tree_plot
 from ._plots.words import VERBATIM, wrapped_name
+from ._training.stopping import TRAIN, VALIDATION
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,32 +41,41 @@ def plot_importance(model: Any, *, max_features: int = 20, ax: "Axes | None" = N
     return ax
 
 
-def plot_learning_curve(model: Any, *, ax: "Axes | None" = None) -> "Axes":
-    """`train_score_` and `validation_score_` by round. Early stopping or `X_val` records them."""
-    best_round = fitted_model(model).forest.n_rounds
-    curves = {"training": model.train_score_, "validation": model.validation_score_}
-    curves = {name: scores for name, scores in curves.items() if len(scores)}
-    if not curves:
+def plot_learning_curve(
+    model: Any, *, scoring: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """The scores of `history_` by round, with a line for each set of rows.
+
+    Parameters
+    ----------
+    model : a fitted estimator
+        Early stopping, `X_val`, `eval_sets` or a list for `scoring` makes it record scores.
+
+    scoring : str, default=None
+        The name of the one score to draw. None draws the first on `ax`, or without `ax` each on
+        a panel of its own.
+
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None is a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes of the first score that was drawn.
+    """
+    fitted_model(model)
+    if not model.history_:
         raise ValueError(
             "The model has no scores by round. Fit it with early_stopping=True, or pass X_val."
         )
-    ax = ax or _new_axes(7, 4)
-    # The scores of a loss are its negative. A ranker's are NDCG.
-    is_loss = model.scoring == "loss" and hasattr(model, "loss")
-    for name, scores in curves.items():
-        rounds, heights = np.arange(len(scores)), -scores if is_loss else scores
-        (line,) = ax.plot(rounds, heights, label=name)
-        if name == "validation":
-            # A fit that only watched X_val keeps all its rounds, and the default may add some.
-            best = min(best_round, rounds[-1]) if model.do_early_stopping_ else np.nanargmax(scores)
-            label = f"best: round {rounds[best]}"
-            ax.plot(rounds[best], heights[best], "o", color=line.get_color(), label=label)
-    ax.set_xlabel("Round")
-    ax.set_ylabel("Loss" if is_loss else _score_name(model.scoring), **VERBATIM)
-    ax.locator_params(axis="x", integer=True)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False)
-    return ax
+    names = list(next(iter(model.history_.values())))
+    if scoring is not None and scoring not in names:
+        raise ValueError(f"scoring must be one of the recorded scores, {names}. Got {scoring!r}.")
+    names = names if scoring is None else [scoring]
+    panels = [ax] if ax else _new_panels(7, 1 + 3 * len(names), len(names))
+    for name, panel in zip(names, panels, strict=False):
+        _draw_curves(model, name, panel)
+    return panels[0]
 
 
 def plot_tree(
@@ -86,12 +96,38 @@ def plot_tree(
     return axes
 
 
+def _draw_curves(model: Any, name: str, ax: "Axes") -> None:
+    # The scores of a loss are its negative. A ranker's are NDCG.
+    is_loss = name == "loss" and hasattr(model, "loss")
+    lines, labels = [], []
+    for rows, by_name in model.history_.items():
+        scores = by_name[name]
+        heights = -scores if is_loss else scores
+        lines += ax.plot(np.arange(len(scores)), heights)
+        labels.append("training" if rows == TRAIN else rows)
+        if rows == VALIDATION and not np.isnan(scores).all():
+            # A fit that only watched X_val keeps all its rounds, and the default may add some.
+            kept = min(model.best_iteration_, len(scores) - 1)
+            best = kept if model.do_early_stopping_ else np.nanargmax(scores)
+            lines += ax.plot(best, heights[best], "o", color=lines[-1].get_color())
+            labels.append(f"best: round {best}")
+    ax.set_xlabel("Round")
+    titles = {"loss": "Loss" if is_loss else "NDCG", "score": "Score"}
+    ax.set_ylabel(titles.get(name, name), **VERBATIM)
+    ax.locator_params(axis="x", integer=True)
+    ax.spines[["top", "right"]].set_visible(False)
+    # A legend would leave out a name that starts with an underscore, so its texts are set later.
+    legend = ax.legend(lines, [" "] * len(lines), frameon=False)
+    for line, text, label in zip(lines, legend.get_texts(), labels, strict=True):
+        line.set_label(label)
+        text.set(text=label, **VERBATIM)
+
+
 def _new_axes(width: float, height: float) -> "Axes":
+    return _new_panels(width, height, 1)[0]
+
+
+def _new_panels(width: float, height: float, n_panels: int) -> list["Axes"]:
     pyplot = import_extra("matplotlib.pyplot", "plot")
-    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
-
-
-def _score_name(scoring: Any) -> str:
-    if scoring == "loss":
-        return "NDCG"
-    return scoring if isinstance(scoring, str) else "Score"
+    figure = pyplot.figure(figsize=(width, height), layout="constrained")
+    return list(figure.subplots(n_panels, squeeze=False)[:, 0])

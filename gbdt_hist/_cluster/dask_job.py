@@ -3,7 +3,9 @@
 import copy
 import pkgutil
 import secrets
-from collections.abc import Sequence
+import sys
+import time
+from collections.abc import Iterable, Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from itertools import pairwise
@@ -22,12 +24,10 @@ from .._version import __version__
 from .containers import concatenate, cut, length
 from .dask_link import DaskLink, install_handler
 from .dask_rows import blocks_in_step, check_order, index_of
-from .worker import Parts, check_length, no_rows, take_part
+from .worker import Parts, check_length, no_rows, take_part, watched_suffix
 
 # How soon the client notices a lost worker. Each check is a request to the scheduler.
 _SECONDS_BETWEEN_CHECKS = 1
-# The suffixes of the names of training and validation arguments.
-_SUFFIXES = "", "_val"
 
 #: Rows from a start to a stop of a container, or of a future for one.
 Slice = tuple[Any, int, int]
@@ -42,33 +42,50 @@ class DaskPartition(NamedTuple):
 
 
 def fit_on_workers(
-    client: Client, estimator: BaseHistGB, mode: str, top_k: int, given: Sequence[Given]
+    client: Client,
+    estimator: BaseHistGB,
+    mode: str,
+    top_k: int,
+    training: Given,
+    validation: Given,
+    watched: Mapping[str, Given],
 ) -> Any:
-    """`given` has the training and the validation data."""
+    start = time.perf_counter()
+    given = dict(zip(_suffixes(watched), (training, validation, *watched.values()), strict=True))
     _check_lazy(given)
     _check_versions(client)
     sets = [
         _partitions(client, each, blocks, suffix)
-        for each, blocks, suffix in zip(
-            given, _compute_blocks(client, given), _SUFFIXES, strict=True
+        for (suffix, each), blocks in zip(
+            given.items(), _compute_blocks(client, given), strict=True
         )
     ]
     by_worker = _assign_to_workers(client, sets)
     if mode == "feature":
-        by_worker = {address: by_worker.get(address, [{}, {}]) for address in client.nthreads()}
+        by_worker = {
+            address: by_worker.get(address, [{} for _ in sets]) for address in client.nthreads()
+        }
     addresses, name = sorted(by_worker), f"gbdt_hist-fit-{secrets.token_hex(8)}"
     client.run(install_handler, workers=addresses)
+    if estimator.time_budget is not None:
+        left = estimator.time_budget - (time.perf_counter() - start)
+        estimator = copy.copy(estimator).set_params(time_budget=max(left, sys.float_info.min))
     secret, tasks = secrets.token_hex(16), []
     try:
         for rank, address in enumerate(addresses):
             key = f"{name}-{rank}"
-            task = _WorkerTask(estimator, mode, top_k, secret, addresses, rank, key)
+            task = _WorkerTask(estimator, mode, top_k, list(watched), secret, addresses, rank, key)
             tasks.append(client.submit(task, *by_worker[address], key=key, workers=[address]))
         _wait_for_tasks(client, tasks, addresses)
         return tasks[0].result()
     finally:
         # Running tasks notice this, and end. After a success it only frees the results.
         client.cancel(tasks)
+
+
+def _suffixes(watched: Iterable[str]) -> list[str]:
+    """What follows the names of the arguments of each set of data, in an error."""
+    return ["", "_val", *map(watched_suffix, watched)]
 
 
 def _check_versions(client: Client) -> None:
@@ -85,9 +102,9 @@ def _check_versions(client: Client) -> None:
             )
 
 
-def _check_lazy(given: Sequence[Given]) -> None:
-    for (X, *_), suffix in zip(given, _SUFFIXES, strict=True):
-        if not dask.is_dask_collection(X) and not (X is None and suffix):
+def _check_lazy(given: dict[str, Given]) -> None:
+    for suffix, (X, *_) in given.items():
+        if not dask.is_dask_collection(X) and not (X is None and suffix == "_val"):
             raise TypeError(
                 f"X{suffix} must be a Dask array or frame, not {type(X).__name__}. Wrap it with "
                 "dask.array.from_array or dask.dataframe.from_pandas, or use the plain estimator."
@@ -125,12 +142,9 @@ def _partitions(
     ]
 
 
-def _compute_blocks(client: Client, given: Sequence[Given]) -> list[dict[str, list[Future]]]:
+def _compute_blocks(client: Client, given: dict[str, Given]) -> list[dict[str, list[Future]]]:
     """For each set of data, the blocks of each lazy argument by name."""
-    lazy = [
-        blocks_in_step(each._asdict(), suffix)
-        for each, suffix in zip(given, _SUFFIXES, strict=True)
-    ]
+    lazy = [blocks_in_step(each._asdict(), suffix) for suffix, each in given.items()]
     # One graph, so that all that is taken from one frame comes from one reading of it.
     futures = iter(
         client.compute([block for data in lazy for each in data.values() for block in each])
@@ -161,7 +175,7 @@ def _assign_to_workers(
                 raise ConnectionError("The fit lost a worker, and with it a partition of X.")
             address = min(sorted(holders[X.key]), key=lambda each: loads.get(each, 0))
             loads[address] = loads.get(address, 0) + n_rows
-            by_worker.setdefault(address, [{}, {}])[kind][index] = arguments
+            by_worker.setdefault(address, [{} for _ in sets])[kind][index] = arguments
     return by_worker
 
 
@@ -182,10 +196,13 @@ def _wait_for_tasks(client: Client, tasks: list[Future], addresses: list[str]) -
 class _WorkerTask:
     """The task of one worker. Its fields, the secret among them, show in no log."""
 
-    def __init__(self, estimator: BaseHistGB, mode: str, top_k: int, *link: Any) -> None:
+    def __init__(
+        self, estimator: BaseHistGB, mode: str, top_k: int, watched: list[str], *link: Any
+    ) -> None:
+        self._watched = watched
         self._estimator, self._mode, self._top_k, self._link = estimator, mode, top_k, link
 
-    def __call__(self, training: dict, validation: dict) -> BaseHistGB | None:
+    def __call__(self, *sets: dict) -> BaseHistGB | None:
         # Two fits that each held some workers' only thread would wait for each other.
         distributed.secede()
         estimator = copy.copy(self._estimator)
@@ -193,7 +210,9 @@ class _WorkerTask:
             estimator.n_jobs = distributed.get_worker().state.nthreads
         with DaskLink(*self._link) as link:
             parallel_mode = ParallelMode(link, self._mode, self._top_k)
-            take_part(estimator, parallel_mode, *map(_resolve, (training, validation), _SUFFIXES))
+            training, validation, *others = map(_resolve, sets, _suffixes(self._watched))
+            watched = dict(zip(self._watched, others, strict=True))
+            take_part(estimator, parallel_mode, training, validation, watched)
         return estimator if link.rank == 0 else None
 
 

@@ -11,6 +11,7 @@ from .._core.common.cluster import Cluster
 from .._estimators.arguments import Given, Placement
 from .._estimators.base import BaseHistGB
 from .._estimators.parameters import integers, words
+from .._estimators.score_names import scorings_by_name
 from .._input import ragged
 from .._input.shard import WHOLE, Shard
 from .._input.source import MAX_ROWS
@@ -38,9 +39,14 @@ def split_arguments(estimator: Any, arguments: dict[str, Any]) -> tuple[Given, G
 
 
 def take_part(
-    estimator: BaseHistGB, parallel_mode: ParallelMode, training: Parts, validation: Parts
+    estimator: BaseHistGB,
+    parallel_mode: ParallelMode,
+    training: Parts,
+    validation: Parts,
+    watched: dict[str, Parts] | None = None,
 ) -> None:
     """Fit the estimator, together with the other workers."""
+    watched = watched or {}
     _check_agreement(estimator, parallel_mode)
     given, shard = _assemble(training, parallel_mode, "")
     if given.X is None:
@@ -49,7 +55,18 @@ def take_part(
     is_passed = any(part.X is not None for part in validation.values())
     if given_validation.X is None and parallel_mode.workers.max(is_passed):
         raise no_rows("X_val")
-    estimator._fit(given, given_validation, Placement(parallel_mode, shard, validation_shard))
+    given_watched, shards = {}, {}
+    for name, parts in watched.items():
+        given_watched[name], shards[name] = _assemble(parts, parallel_mode, watched_suffix(name))
+        if given_watched[name].X is None:
+            raise no_rows(f"X{watched_suffix(name)}")
+    placement = Placement(parallel_mode, shard, validation_shard, shards)
+    estimator._fit(given, given_validation, placement, given_watched)
+
+
+def watched_suffix(name: str) -> str:
+    """What follows X or y in an error about one of `eval_sets`."""
+    return f" of eval_sets[{name!r}]"
 
 
 def no_rows(name: str) -> ValueError:
@@ -78,6 +95,10 @@ def _check_agreement(estimator: BaseHistGB, parallel_mode: ParallelMode) -> None
         "top_k": parallel_mode.top_k,
         "the model to carry on": estimator._resumes() and model_to_state(estimator._model),
         **estimator.get_params(),
+        "scoring": [
+            (name, callable(each) or each)
+            for name, each in scorings_by_name(estimator.scoring).items()
+        ],
     }
     digests = {
         name: joblib.hash(callable(value) or value)

@@ -1,6 +1,8 @@
 """The arguments of `fit`, and the rows that are read from them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +13,12 @@ from .._input.reading import open_matched, read_validation
 from .._input.schema_inference import learn_source
 from .._input.shard import WHOLE, Shard
 from .._input.source import count_rows, open_source
-from .._input.targets import read_offset, read_queries, read_weights
+from .._input.targets import read_group_codes, read_offset, read_queries, read_weights
 from .._model.model import Model
 from .._training.outliers import check_weights
 from .._training.parallel_mode import SERIAL, ParallelMode
 from .._training.rows import Rows, weighted_rows
+from .._training.stopping import TRAIN, VALIDATION
 from .._training.validation_split import Split
 from .deriving import Deriver
 from .task import TaskEstimator
@@ -42,13 +45,15 @@ class Placement(NamedTuple):
     parallel_mode: ParallelMode = SERIAL
     training: Shard = WHOLE
     validation: Shard = WHOLE
+    #: For each of `eval_sets`.
+    watched: Mapping[str, Shard] = MappingProxyType({})
 
 
 ONE_MACHINE = Placement()
 
 
 class Arguments:
-    """Reads and checks the arguments into `training` and `validation` rows.
+    """Reads and checks the arguments into `training`, `validation` and `watched` rows.
 
     `start` is the model that a warm start resumes.
     """
@@ -60,6 +65,7 @@ class Arguments:
         validation: Given,
         placement: Placement,
         start: Model | None,
+        watched: Mapping[str, Given],
     ) -> None:
         self._estimator, self._start = estimator, start
         self.workers = placement.parallel_mode.workers
@@ -67,7 +73,17 @@ class Arguments:
         self.given_validation = Given(**collect_arguments(validation._asdict(), "_val"))
         self.given_shard = placement.training
         self.training = self._read_training(placement.training, placement.parallel_mode)
-        self.validation = self._read_validation(placement.validation)
+        check_pairs(given, validation)
+        self.validation = None
+        if validation.X is not None:
+            self.validation = self._read_scored(self.given_validation, placement.validation, "_val")
+        self.given_watched, self.watched = {}, {}
+        for name, each in watched.items():
+            try:
+                self.given_watched[name] = own = Given(**collect_arguments(each._asdict()))
+                self.watched[name] = self._read_scored(own, placement.watched.get(name, WHOLE), "")
+            except ValueError as error:
+                raise ValueError(f"In eval_sets[{name!r}]: {error}") from error
 
     def split_off(self, split: Split) -> None:
         """Turn one side of the training rows into the validation rows, and keep the other."""
@@ -91,7 +107,7 @@ class Arguments:
             schema = with_new_levels(self._start.schema, source, kept, cluster)
             table = schema.table(source)
         offset, queries = read_offset(offset, n_rows, n_outputs), read_queries(qid, n_rows, cluster)
-        groups = read_queries(groups, n_rows, cluster, name="groups")
+        groups = read_group_codes(groups, n_rows, cluster)
         if estimator.cv is not None:
             codes = queries if groups is None else groups
             #: What a splitter reads, for all rows of X: the targets, and the groups or queries.
@@ -115,28 +131,26 @@ class Arguments:
         self.task = replace(task, y=task.y[:, :0].copy())  # Only the rows keep their targets.
         return rows
 
-    def _read_validation(self, shard: Shard) -> Rows | None:
-        check_pairs(self.given, self.given_validation)
-        X, y, sample_weight, offset, qid, _ = self.given_validation
-        if X is None:
-            return None
+    def _read_scored(self, given: Given, shard: Shard, suffix: str) -> Rows:
+        """Rows that are only scored. `suffix` follows the name of an argument in an error."""
+        X, y, sample_weight, offset, qid, _ = given
         task, table = self.task, read_validation(self.schema, X, type(self._estimator).__name__)
         n_rows = table.n_rows
-        y = self._estimator._encode_targets(y, n_rows, task, "y_val")
+        y = self._estimator._encode_targets(y, n_rows, task, f"y{suffix}")
         if len(y) != len(task.y):
-            raise ValueError(f"y_val has {len(y)} columns, but y has {len(task.y)}.")
-        weights = read_weights(sample_weight, n_rows, shard.cluster, name="sample_weight_val")
+            raise ValueError(f"y{suffix} has {len(y)} columns, but y has {len(task.y)}.")
+        weights = read_weights(sample_weight, n_rows, shard.cluster, name=f"sample_weight{suffix}")
         rows = Rows(
             table=table,
             y=y,
             weights=task.weigh(y, weights, shard.cluster),
-            offset=read_offset(offset, n_rows, task.loss.n_outputs(y), name="offset_val"),
-            queries=read_queries(qid, n_rows, shard.cluster, name="qid_val"),
+            offset=read_offset(offset, n_rows, task.loss.n_outputs(y), name=f"offset{suffix}"),
+            queries=read_queries(qid, n_rows, shard.cluster, name=f"qid{suffix}"),
             shard=shard,
         ).for_training()
-        task.loss.check_targets(rows.y, "y_val")
+        task.loss.check_targets(rows.y, f"y{suffix}")
         if rows.has_missing_targets and not rows.target_weights().any():
-            raise ValueError("Every value of y_val is missing, so there is nothing to score.")
+            raise ValueError(f"Every value of y{suffix} is missing, so there is nothing to score.")
         return rows
 
 
@@ -151,6 +165,29 @@ def check_outputs(n_outputs: int) -> None:
             f"The model would have {n_outputs} classes, targets or quantiles, "
             f"but the limit is {MAX_OUTPUTS}."
         )
+
+
+def read_eval_sets(eval_sets: Any, given: Given) -> dict[str, Given]:
+    """Each set is (X, y), then optional weights, and then the offset or qid if the fit has one."""
+    if eval_sets is None:
+        return {}
+    extra = [name for name in ("offset", "qid") if getattr(given, name) is not None]
+    fields = ["X", "y", "sample_weight", *extra]
+    form = f"({', '.join(fields)})" if extra else "(X, y) or (X, y, sample_weight)"
+    if not isinstance(eval_sets, Mapping):
+        raise ValueError(f"eval_sets must be a dict from a name to {form}.")
+    watched = {}
+    for name, items in eval_sets.items():
+        if not isinstance(name, str) or name in (TRAIN, VALIDATION):
+            raise ValueError(
+                f"The names in eval_sets must be text other than {TRAIN!r} and {VALIDATION!r}, "
+                f"which are the fit's own. Got {name!r}."
+            )
+        is_whole = isinstance(items, tuple | list) and len(items) in ((4,) if extra else (2, 3))
+        if not is_whole or (extra and items[3] is None and items[0] is not None):
+            raise ValueError(f"eval_sets[{name!r}] must be {form}. sample_weight may be None.")
+        watched[name] = Given(**dict(zip(fields, items, strict=False)))
+    return watched
 
 
 def check_pairs(given: Given, validation: Given) -> None:

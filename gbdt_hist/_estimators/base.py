@@ -1,6 +1,7 @@
 """What all estimators do alike: fit a forest."""
 
 import inspect
+from collections.abc import Mapping
 from functools import update_wrapper
 from types import FunctionType
 from typing import Any, Self
@@ -8,22 +9,22 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from .arguments import ONE_MACHINE, Given, Placement
+from .arguments import ONE_MACHINE, Given, Placement, read_eval_sets
 from .explain import ExplainMixin
-from .fitted import FittedMixin
 from .fitting import Fit
 from .parameters import check_parameters
 from .progress import CallbackMixin, tears_down_callbacks
+from .rounds import RoundsMixin
 from .task import TaskEstimator
 
 #: Under metadata routing, these reach `fit` with no `set_fit_request`.
-VALIDATION_REQUESTS = dict.fromkeys(["groups", "X_val", "y_val", "sample_weight_val"], True)
+VALIDATION_REQUESTS = dict.fromkeys(
+    ["groups", "X_val", "y_val", "sample_weight_val", "eval_sets"], True
+)
 _PUBLIC_ENDINGS = ("Classifier", "Regressor", "Ranker")
 
 
-class BaseHistGB(TaskEstimator, ExplainMixin, FittedMixin, CallbackMixin, BaseEstimator):
-    #: The fields of a `Checkpoint`.
-    _checkpoint: dict[str, Any]
+class BaseHistGB(TaskEstimator, ExplainMixin, RoundsMixin, CallbackMixin, BaseEstimator):
     _has_offset: bool
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -49,9 +50,15 @@ class BaseHistGB(TaskEstimator, ExplainMixin, FittedMixin, CallbackMixin, BaseEs
         return tags
 
     @tears_down_callbacks
-    def _fit(self, given: Given, validation: Given, placement: Placement = ONE_MACHINE) -> Self:
+    def _fit(
+        self,
+        given: Given,
+        validation: Given,
+        placement: Placement = ONE_MACHINE,
+        watched: Mapping[str, Given] | None = None,
+    ) -> Self:
         check_parameters(self)
-        self.__dict__.update(Fit(self, given, validation, placement).run())
+        self.__dict__.update(Fit(self, given, validation, placement, watched or {}).run())
         return self
 
 
@@ -73,6 +80,7 @@ class PointwiseHistGB(BaseHistGB):
         y_val: Any = None,
         sample_weight_val: Any = None,
         offset_val: Any = None,
+        eval_sets: Mapping[str, tuple[Any, ...]] | None = None,
     ) -> Self:
         """Fit the model.
 
@@ -97,13 +105,19 @@ class PointwiseHistGB(BaseHistGB):
         X_val, y_val, sample_weight_val, offset_val : array-like, default=None
             The same for the rows that are scored after each round. With them, no row is held out.
 
+        eval_sets : dict, default=None
+            More rows to score after each round, by name, as (X, y) or (X, y, sample_weight).
+            A fit with an offset needs (X, y, sample_weight, offset).
+            Their scores go to `history_`, and never change the model.
+
         Returns
         -------
         self : object
             The fitted estimator.
         """
         validation = Given(X_val, y_val, sample_weight_val, offset_val)
-        return self._fit(Given(X, y, sample_weight, offset, groups=groups), validation)
+        given = Given(X, y, sample_weight, offset, groups=groups)
+        return self._fit(given, validation, watched=read_eval_sets(eval_sets, given))
 
 
 def _renamed(method: FunctionType, name: str) -> FunctionType:

@@ -10,7 +10,7 @@ import numpy as np
 from .._training.boosting import Booster
 
 # A warm start may change these, and still be the same fit.
-_FREE_PARAMETERS = ("max_iter", "warm_start", "n_jobs", "verbose", "random_state")
+_FREE_PARAMETERS = ("max_iter", "warm_start", "n_jobs", "verbose", "random_state", "time_budget")
 
 
 class Checkpoint(NamedTuple):

@@ -1,7 +1,6 @@
 """What every fitted estimator offers."""
 
 import sys
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from types import FrameType
@@ -15,6 +14,7 @@ from .._input.slices import Slices
 from .._input.targets import read_offset
 from .._model.forest import Forest
 from .._model.model import Model
+from .._warnings import warn
 from .batching import SCORES_AT_ONCE, Finish, predict_in_parts, predict_stages
 from .saving import SavingMixin
 from .threads import prediction_threads
@@ -100,12 +100,11 @@ class FittedMixin(SavingMixin):
     def _check_offset(self, offset: Any) -> None:
         """Warn if rows are to be scored without the offset that the fit had."""
         if offset is None and getattr(self, "_has_offset", False):
-            warnings.warn(
+            warn(
                 f"This {type(self).__name__} was fitted with an offset, but is scored without one. "
                 "Pass offset to score. Under cross-validation, leave scoring at None and call "
                 "sklearn.set_config(enable_metadata_routing=True), so that the offset reaches it. "
                 "cross_val_predict cannot pass it, so apply the offset to its predictions.",
-                stacklevel=3,
             )
 
     def _read(self, X: Any) -> Slices:

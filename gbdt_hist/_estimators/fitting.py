@@ -1,6 +1,6 @@
 """One call of `fit`, from the user's arguments to the fitted attributes."""
 
-import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +15,16 @@ from .._model.model import Model
 from .._training import auto_rounds
 from .._training.boosting import Booster, Settings
 from .._training.calibration import CalibratedSet
-from .._training.stopping import EvalSet, History, Monitor
+from .._training.deadline import Deadline, Pace
+from .._training.stopping import EvalSet, Monitor
 from .._training.validation import HeldOutSet, SeparateSet, SplitSet
+from .._warnings import warn
 from .arguments import Arguments, Given, Placement
 from .checkpoint import Checkpoint, fingerprint
 from .monitoring import MonitorBuilder
 from .multi_strategy import shares_trees
 from .progress import Callbacks, progress_bar
+from .rounds import Recorded, history_attributes
 from .task import TaskEstimator
 from .threads import count_threads
 from .validation_plan import Validation, is_calibrated, plan_validation
@@ -32,13 +35,20 @@ class Fit:
     """A fit only reads the estimator, so that a failure leaves the estimator as it was."""
 
     def __init__(
-        self, estimator: TaskEstimator, given: Given, validation: Given, placement: Placement
+        self,
+        estimator: TaskEstimator,
+        given: Given,
+        validation: Given,
+        placement: Placement,
+        watched: Mapping[str, Given],
     ) -> None:
         self._estimator, self._parallel_mode = estimator, placement.parallel_mode
+        self._deadline = Deadline.after(estimator.time_budget, placement.parallel_mode.workers)
         self._start = estimator._model if estimator._resumes() else None
         self._earlier = Checkpoint(**getattr(estimator, "_checkpoint", {}) if self._start else {})
         self._seed = self._parallel_mode.workers.gather(self._choose_seed())[0]
-        self._data = Arguments(estimator, given, validation, placement, self._start)
+        self._data = Arguments(estimator, given, validation, placement, self._start, watched)
+        self._earlier_history: Recorded = getattr(estimator, "history_", {}) if self._start else {}
         self._monitor = Monitor()
 
     def run(self) -> dict[str, Any]:
@@ -93,7 +103,7 @@ class Fit:
 
         given = self._data.given._asdict(), self._data.given_validation._asdict()
         callbacks = Callbacks(estimator, total - first_round, *given, self._state)
-        is_interrupted = self._boost(total, callbacks)
+        is_interrupted = self._boost(total, callbacks, held)
 
         best_round = max(monitor.best_round(self._booster.n_rounds), first_round)
         checkpoint = Checkpoint(scores=monitor.deciding.table() if monitor.deciding else None)
@@ -101,16 +111,21 @@ class Fit:
             # A callback or a tolerance asks for a short fit, whatever is left to learn.
             max_rounds = best_round if is_interrupted or estimator.tol else total
             self._booster = booster
-            n_held_rounds = held.regrow_on_all_rows(first_round, best_round, max_rounds)
+            n_held_rounds = held.regrow_on_all_rows(
+                first_round, best_round, max_rounds, self._deadline
+            )
             checkpoint = checkpoint._replace(
                 fingerprint=fingerprint(estimator, booster), n_held_rounds=n_held_rounds
             )
         forest = booster.forest(0, None if held else best_round)
         if isinstance(validation, CalibratedSet):
             checkpoint = checkpoint._replace(base_score=forest.base_score, min_shifts=min_shifts)
-            shifts = validation.shifts_at(best_round, min_shifts)
+            shifts = validation.shifts_at(min(best_round, forest.n_rounds), min_shifts)
             forest = replace(forest, base_score=forest.base_score + shifts)
         state = self._state(forest)
+        if (held or self._is_calibrated) and self._data.watched:
+            n_unchanged = first_round if self._is_calibrated else checkpoint.n_held_rounds
+            self._score_watched_again(forest, n_unchanged, state["_history"])
         state["_checkpoint"] = checkpoint._asdict()
         model = without_unused_derived(state["_model"])
         state["_model"] = without_spare_levels(model, booster.rows.level_counts)
@@ -122,8 +137,14 @@ class Fit:
         if not (self._folds or self._split):
             return auto_rounds.default_rounds(booster.learning_rate)
         held = self._hold_out(settings)
-        n_rounds = auto_rounds.find_rounds(self._booster, held, self._builder().search_history)
-        self._booster = booster
+        history, is_rate_free = (
+            self._builder().search_history(held),
+            self._estimator.learning_rate == "auto",
+        )
+        n_rounds, rate = auto_rounds.find_rounds(
+            self._booster, history, held.rows, self._deadline, is_rate_free
+        )
+        self._booster, booster.learning_rate = booster, rate
         if self._folds:
             booster.rewind(0)
             booster.train_on_all_rows()
@@ -145,24 +166,42 @@ class Fit:
         # the intervals seem wide enough.
         return self._start.forest.base_score - self._booster.base_score
 
-    def _boost(self, total: int, callbacks: Callbacks) -> bool:
-        """Add rounds up to `total`, and return whether a callback ended the fit."""
+    def _boost(self, total: int, callbacks: Callbacks, held: HeldOutSet | SplitSet | None) -> bool:
+        """Add rounds up to `total`, and return whether a callback or the time ended the fit."""
         booster, monitor, workers = self._booster, self._monitor, self._parallel_mode.workers
-        is_shown = self._estimator.verbose > 0 and workers.rank == 0
-        name = "training score" if monitor.validation is None else "validation score"
-        with progress_bar(is_shown, booster.n_rounds, total) as advance:
+        is_shown, first_round = self._estimator.verbose > 0 and workers.rank == 0, booster.n_rounds
+        with progress_bar(is_shown, first_round, total) as advance:
+            pace, n_reserved = Pace(self._deadline), 0.0
             while booster.n_rounds < total and not monitor.should_stop(booster.n_rounds):
+                if not pace.begins_round(n_reserved):
+                    return True
                 callbacks.begin_round()
                 booster.add_round()
                 monitor.add_round()
-                advance({name: monitor.deciding.latest} if monitor.deciding else {})
+                advance(monitor.latest)
                 if any(workers.gather(callbacks.end_round())):
                     return True
+                if held and self._deadline.is_set:
+                    best_round = monitor.best_round(booster.n_rounds)
+                    n_reserved = held.cost_of_regrowing(first_round, best_round + 1)
         return False
+
+    def _score_watched_again(self, forest: Forest, first_round: int, history: Recorded) -> None:
+        """Make the scores of `eval_sets` those of the final model, for the rounds that it has."""
+        for name, rows in self._data.watched.items():
+            eval_set = SeparateSet(self._booster, rows, first_round)
+            eval_set.scores += (forest.base_score - self._booster.base_score)[:, None]
+            again = self._builder().watch(name, eval_set, first_round)
+            for _ in range(first_round, forest.n_rounds):
+                again.add_round()
+            for score, values in again.recorded(history[name]).items():
+                history[name][score] = np.append(values, history[name][score][len(values) :])
 
     def _validation_set(self, held: EvalSet | None) -> EvalSet | None:
         given, quantiles = self._data.validation, self._data.task.quantiles
-        eval_set = held if given is None else SeparateSet(self._booster, given)
+        eval_set = (
+            held if given is None else SeparateSet(self._booster, given, self._booster.n_rounds)
+        )
         if eval_set is None or quantiles is None or not self._is_calibrated:
             return eval_set
         return CalibratedSet(eval_set, quantiles, self._booster.n_rounds)
@@ -184,27 +223,21 @@ class Fit:
     def _state(self, forest: Forest | None = None) -> dict[str, Any]:
         """The fitted attributes, with all rounds so far unless the forest is given."""
         task, booster, monitor = self._data.task, self._booster, self._monitor
+        schema, link, earlier = self._data.schema, task.loss.link, self._earlier_history
+        history = {
+            rows: each.recorded(earlier.get(rows, {})) for rows, each in monitor.histories.items()
+        }
         state = {
-            "_model": Model(self._data.schema, forest or booster.forest(), task.loss.link),
+            "_model": Model(schema, forest or booster.forest(), link),
             "_seed": self._seed,
             "_checkpoint": {},
             "_has_offset": self._data.given.offset is not None,
             "learning_rate_": booster.learning_rate,
             "n_bundles_": booster.n_bundles,
             "do_early_stopping_": monitor.rule is not None,
-            "train_score_": self._recorded(monitor.training, "train_score_"),
-            "validation_score_": self._recorded(monitor.validation, "validation_score_"),
+            **history_attributes(history),
         }
         return state if task.classes is None else {**state, "classes_": task.classes}
-
-    def _recorded(self, history: History | None, attribute: str) -> np.ndarray:
-        """A warm start keeps the scores of the rounds before it."""
-        if history is None:
-            return np.array([])
-        scores = history.table()[0]
-        earlier = getattr(self._estimator, attribute, [])[: history.first_round]
-        scores[: len(earlier)] = earlier
-        return scores
 
     def _start_forest(self) -> Forest | None:
         if self._start is None:
@@ -228,8 +261,7 @@ def _warn_if_too_small(n_rows: int, min_samples_leaf: int) -> None:
     if n_rows < 2 * min_samples_leaf:
         # On real tables of 35 to 60 rows, leaves of about a fifth of them did best.
         advised = min(max(n_rows // 5, 1), 20)
-        warnings.warn(
+        warn(
             f"No tree could be split, since {n_rows} training rows cannot fill two leaves of "
             f"min_samples_leaf={min_samples_leaf} rows. Try min_samples_leaf={advised}.",
-            stacklevel=6,
         )

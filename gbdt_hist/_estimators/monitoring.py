@@ -4,17 +4,20 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._training import auto_rounds
 from .._training.boosting import Booster
 from .._training.callable_loss import CallableLoss
-from .._training.stopping import EvalSet, History, MakeScorer, Monitor, Scorer, StoppingRule
-from .._training.validation import HeldOutSet, TrainingSubset, losses_by_target
+from .._training.scores.classification import classification_scorer
+from .._training.scores.regression import regression_scorer
+from .._training.stopping import TRAIN, VALIDATION, EvalSet, History, Monitor, Scorer, StoppingRule
+from .._training.validation import HeldOutSet, SeparateSet, TrainingSubset, losses_by_target
 from .._training.validation_split import MIN_VALIDATION_ROWS
 from .arguments import Arguments
+from .score_names import Scoring, first_scoring, scorings_by_name
 from .scoring import MAX_SCORED_ROWS, UserScorer, rows_to_score
 from .settings import SharedParameters
 from .validation_plan import Validation
@@ -34,33 +37,73 @@ class MonitorBuilder:
         self, validation: EvalSet | None, held: HeldOutSet | None, earlier: np.ndarray | None
     ) -> Monitor:
         """`earlier` is the table of scores that a warm start resumes."""
-        if validation is None and self.validation in (Validation.NONE, Validation.SEARCH):
+        has_rule = validation is not None or self.validation is Validation.TRAINING
+        has_several = isinstance(self.estimator.scoring, list | tuple | dict)
+        if not (has_rule or has_several or self.data.watched):
             return Monitor()
-        training, rule = self._training_rows(held), self._rule(validation)
-        if validation is None:
-            return Monitor(self.deciding_history(training, earlier), None, rule)
-        scorer = self._scoring(self.data.given.X)(training.rows, training.scores)
-        history = History(training, [scorer], self.booster.n_rounds)
-        return Monitor(history, self.deciding_history(validation, earlier), rule)
+        histories = {TRAIN: self._training_history(held, earlier)}
+        if validation is not None:
+            is_drawn = self.validation in (Validation.SPLIT, Validation.HELD)
+            histories[VALIDATION] = self._validation_history(validation, is_drawn, earlier)
+        for name, rows in self.data.watched.items():
+            n_rounds = self.booster.n_rounds
+            histories[name] = self.watch(name, SeparateSet(self.booster, rows, n_rounds), n_rounds)
+        return Monitor(histories, self._rule(validation) if has_rule else None)
 
     def search_history(self, held: EvalSet) -> History:
         """What the search of max_iter="auto" stops by."""
-        return replace(self, validation=Validation.HELD).deciding_history(held, None)
+        named = self._scorers(held, self.data.given.X, True, dict([*self._scorings.items()][:1]))
+        return History(held, named, self.booster.n_rounds, self._guards(held, named, True))
 
-    def deciding_history(self, eval_set: EvalSet, earlier: np.ndarray | None) -> History:
-        """First the estimator's `scoring`, then the losses that keep it from ending a fit early."""
-        is_drawn = self.validation in (Validation.SPLIT, Validation.HELD)
-        is_given, rows = not is_drawn and self.data.validation is not None, eval_set.rows
-        X = (self.data.given_validation if is_given else self.data.given).X
-        scorers = [self._scoring(X)(rows, eval_set.scores)]
-        if not isinstance(self.booster.loss, CallableLoss):
+    def watch(self, name: str, eval_set: EvalSet, n_rounds: int) -> History:
+        """The history of one of `eval_sets`, whose scores are those after `n_rounds`."""
+        named = self._scorers(eval_set, self.data.given_watched[name].X, False, self._scorings)
+        return History(eval_set, named, n_rounds)
+
+    @property
+    def _scorings(self) -> dict[str, Scoring]:
+        return scorings_by_name(self.estimator.scoring)
+
+    @property
+    def _stops_by_loss(self) -> bool:
+        return first_scoring(self.estimator.scoring) == "loss"
+
+    def _validation_history(
+        self, eval_set: EvalSet, is_drawn: bool, earlier: np.ndarray | None
+    ) -> History:
+        X = (self.data.given if is_drawn else self.data.given_validation).X
+        named = self._scorers(eval_set, X, True, self._scorings)
+        guards = self._guards(eval_set, named, is_drawn)
+        return History(eval_set, named, self.booster.n_rounds, guards, earlier)
+
+    def _training_history(self, held: HeldOutSet | None, earlier: np.ndarray | None) -> History:
+        booster, decides = self.booster, self.validation is Validation.TRAINING
+        everything, scorings = EvalSet(booster.rows, booster.scores), self._scorings
+        losses = {} if held else {name: each for name, each in scorings.items() if each == "loss"}
+        # The loss is quick enough to take from all rows.
+        sample = everything if len(losses) == len(scorings) else self._training_sample(held)
+        named = self._scorers(sample, self.data.given.X, decides, scorings)
+        named |= self._scorers(everything, None, decides, dict(losses))
+        if not decides:
+            return History(sample, named, booster.n_rounds)
+        guards = self._guards(everything if self._stops_by_loss else sample, {}, False)
+        return History(sample, named, booster.n_rounds, guards, earlier)
+
+    def _guards(self, eval_set: EvalSet, named: dict[str, Scorer], is_drawn: bool) -> list[Scorer]:
+        """The losses that keep the first score from ending a fit early."""
+        if isinstance(self.booster.loss, CallableLoss):
+            return []
+        guards, rows = [], eval_set.rows
+        if self._has_several_targets():
+            guards = self._losses(eval_set)
+        elif not self._stops_by_loss:
             # A score such as F1 may stay flat or fall by chance while the model improves.
-            if self.estimator.scoring != "loss" or self._has_several_targets():
-                scorers += self._losses(eval_set)
-            # With uneven weights, a few heavy held-out rows would decide by chance.
-            if is_drawn and rows.weights is not None:
-                scorers += self._losses(EvalSet(replace(rows, weights=None), eval_set.scores))
-        return History(eval_set, scorers, self.booster.n_rounds, earlier)
+            is_recorded = "loss" in named and self._scorings["loss"] == "loss"
+            guards = [named["loss"]] if is_recorded else self._losses(eval_set)
+        # With uneven weights, a few heavy held-out rows would decide by chance.
+        if is_drawn and rows.weights is not None:
+            guards += self._losses(EvalSet(replace(rows, weights=None), eval_set.scores))
+        return guards
 
     def _rule(self, held: EvalSet | None) -> StoppingRule | None:
         estimator, learning_rate = self.estimator, self.booster.learning_rate
@@ -70,7 +113,7 @@ class MonitorBuilder:
         if estimator.max_iter == "auto":
             patience = max(patience, auto_rounds.patience_for(learning_rate))
         if held is None or self.validation is not Validation.HELD:
-            return StoppingRule(patience, estimator.tol, by_all_series=estimator.scoring == "loss")
+            return StoppingRule(patience, estimator.tol, by_all_series=self._stops_by_loss)
         return StoppingRule(
             patience,
             estimator.tol,
@@ -78,23 +121,45 @@ class MonitorBuilder:
             rounds_to_keep=partial(auto_rounds.rounds_on_all_rows, learning_rate),
         )
 
-    def _training_rows(self, held: HeldOutSet | None) -> EvalSet:
-        """The rows that `train_score_` is computed on."""
+    def _training_sample(self, held: HeldOutSet | None) -> EvalSet:
         rows = self.booster.rows
         if held:
             # These scores decide nothing, so they need be no more exact than the held rows' are.
             n_wanted = min(max(held.rows.n_all, MIN_VALIDATION_ROWS), MAX_SCORED_ROWS)
             kept = np.flatnonzero(~held.first_fold)
             return TrainingSubset(self.booster, kept[rows_to_score(rows.take(kept), n_wanted)])
-        if self.estimator.scoring == "loss":
-            return EvalSet(rows, self.booster.scores)
         return TrainingSubset(self.booster, rows_to_score(rows, MAX_SCORED_ROWS))
 
-    def _scoring(self, X: Any) -> MakeScorer:
-        """The estimator's `scoring`, for rows that were read from `X`."""
-        if self.estimator.scoring == "loss":
-            return partial(self.booster.loss.scorer, team=self.booster.team)
-        return UserScorer(self.estimator, self.state, X, self.data.workers)
+    def _scorers(
+        self, eval_set: EvalSet, X: Any, decides: bool, scorings: dict[str, Scoring]
+    ) -> dict[str, Scorer]:
+        """For rows that were read from `X`. If the set `decides`, its first score does."""
+        return {
+            name: self._scorer(scoring, eval_set, X, decides and place == 0)
+            for place, (name, scoring) in enumerate(scorings.items())
+        }
+
+    def _scorer(self, scoring: Scoring, eval_set: EvalSet, X: Any, decides: bool) -> Scorer:
+        rows, scores, team = eval_set.rows, eval_set.scores, self.booster.team
+        if scoring == "loss":
+            return self.booster.loss.scorer(rows, scores, team)
+        if scorer := self._built_in(scoring, eval_set):
+            return scorer
+        user = UserScorer(self.estimator, scoring, self.state, X, self.data.workers, decides)
+        return user(rows, scores)
+
+    def _built_in(self, scoring: Scoring, eval_set: EvalSet) -> Scorer | None:
+        """Our own scorer for one of scikit-learn's names, if there is one."""
+        rows, scores, task = eval_set.rows, eval_set.scores, self.data.task
+        # A subclass may score in its own way.
+        is_ours = cast(Any, self.estimator).score.__module__.startswith("gbdt_hist.")
+        if scoring is None and is_ours and rows.queries is None:
+            scoring = "r2" if task.classes is None else "accuracy"
+        if not isinstance(scoring, str) or task.loss.link == "sorted":
+            return None
+        if task.classes is None:
+            return regression_scorer(scoring, rows, scores, self.state()["_model"].predictions)
+        return classification_scorer(scoring, rows, scores, task.classes, self.booster.team)
 
     def _losses(self, eval_set: EvalSet) -> list[Scorer]:
         if self._has_several_targets():

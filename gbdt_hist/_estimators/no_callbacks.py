@@ -1,6 +1,5 @@
 """Stands in for `sklearn.callback` before scikit-learn 1.9, which has no callbacks."""
 
-from functools import wraps
 from typing import Any, NoReturn, Self
 
 import sklearn
@@ -31,5 +30,4 @@ class CallbackSupportMixin:
 
 
 def with_callbacks(fit: Any) -> Any:
-    """A wrapper like scikit-learn's, so that a warning finds the caller at the same depth."""
-    return wraps(fit)(lambda *arguments, **keywords: fit(*arguments, **keywords))
+    return fit

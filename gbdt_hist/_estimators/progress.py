@@ -13,6 +13,8 @@ except ImportError:
     from .no_callbacks import CallbackSupportMixin, with_callbacks
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+# Gives the scores to show, by name.
+_Scores = Callable[[], dict[str, float]]
 
 
 class CallbackMixin(CallbackSupportMixin):
@@ -74,8 +76,8 @@ def _metadata(estimator: Any, training: dict, validation: dict) -> tuple[dict, d
 
 
 @contextmanager
-def progress_bar(shown: bool, done: int, total: int) -> Iterator[Callable[[dict], None]]:
-    """Yields what to call after each round, with the scores to show by name."""
+def progress_bar(shown: bool, done: int, total: int) -> Iterator[Callable[[_Scores], None]]:
+    """Yields what to call after each round."""
     if not shown:
         yield lambda scores: None
         return
@@ -86,8 +88,9 @@ def progress_bar(shown: bool, done: int, total: int) -> Iterator[Callable[[dict]
 
     with Bar(initial=done, total=total, unit="round", miniters=1) as bar:
 
-        def advance(scores: dict) -> None:
-            bar.set_postfix({name: f"{score:.6g}" for name, score in scores.items()}, refresh=False)
+        def advance(scores: _Scores) -> None:
+            texts = {name: f"{score:.6g}" for name, score in scores().items()}
+            bar.set_postfix(texts, refresh=False)
             bar.update()
 
         yield advance

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from .._model.checks import require
 from .._training.queries import Queries
 from .._training.ranking import LambdaRank, ndcg_scorer
 from .._training.rows import training_order
-from .arguments import ONE_MACHINE, Given, Placement
+from .arguments import ONE_MACHINE, Given, Placement, read_eval_sets
 from .base import VALIDATION_REQUESTS, BaseHistGB
 from .parameters import estimator
 from .task import Task, targets_by_rows
@@ -141,9 +141,10 @@ class HistGBRanker(BaseHistGB):
         does so with X_val, cv, groups, over 10,000 rows or quantiles, and then learns the rows
         that it held out. True never learns them. With False, X_val is only scored.
 
-    scoring : 'loss' or a scorer's name or a callable or None, default='loss'
-        What early stopping records, and chooses the best round by. The fit goes on while this
-        or the loss improves. None is the estimator's `score`.
+    scoring : 'loss' or a scorer's name or a callable or None or a list or dict of such, \
+            default='loss'
+        What `history_` records after each round. The first chooses the best round, and the fit
+        goes on while it or the loss improves. None is the estimator's `score`.
 
     validation_fraction : a float in (0, 1) or an int of at least 1 or None, default=0.1
         The share or number of rows held out for early stopping, unless X_val or cv is given.
@@ -159,8 +160,12 @@ class HistGBRanker(BaseHistGB):
     tol : a float in [0, inf), default=0.0
         By how much a score must be beaten, in the score's own unit.
 
+    time_budget : a float in (0, inf) or None, default=None
+        Seconds for the whole fit, which ends with the rounds that it has by then. It always
+        reads the data and runs one round.
+
     verbose : an int of at least 0 or a bool, default=0
-        From 1, show a progress bar with early stopping's score.
+        From 1, show a progress bar with the latest scores.
 
     random_state : an int from 0 to 4294967295 or a RandomState or a Generator or None, \
             default=None
@@ -188,6 +193,7 @@ class HistGBRanker(BaseHistGB):
         y_val: Any = None,
         sample_weight_val: Any = None,
         qid_val: Any = None,
+        eval_sets: Mapping[str, tuple[Any, ...]] | None = None,
     ) -> Self:
         """Fit the model.
 
@@ -212,13 +218,18 @@ class HistGBRanker(BaseHistGB):
         X_val, y_val, sample_weight_val, qid_val : array-like, default=None
             The same for the rows that early stopping scores. With them, no query is held out.
 
+        eval_sets : dict, default=None
+            More rows to score after each round, by name, as (X, y, sample_weight, qid).
+            Their scores go to `history_`, and never change the model.
+
         Returns
         -------
         self : object
             The fitted estimator.
         """
         validation = Given(X_val, y_val, sample_weight_val, qid=qid_val)
-        return self._fit(Given(X, y, sample_weight, qid=qid, groups=groups), validation)
+        given = Given(X, y, sample_weight, qid=qid, groups=groups)
+        return self._fit(given, validation, watched=read_eval_sets(eval_sets, given))
 
     def predict(self, X: Any) -> np.ndarray:
         """A score for each row. Within a query, a higher score ranks first."""
@@ -242,9 +253,15 @@ class HistGBRanker(BaseHistGB):
         with Team(count_threads(self.n_jobs, n_rows)) as team:
             return ndcg_scorer(relevance[0], scores, Queries(queries), weights, team)()
 
-    def _fit(self, given: Given, validation: Given, placement: Placement = ONE_MACHINE) -> Self:
+    def _fit(
+        self,
+        given: Given,
+        validation: Given,
+        placement: Placement = ONE_MACHINE,
+        watched: Mapping[str, Given] | None = None,
+    ) -> Self:
         _required(given.qid)
-        return super()._fit(given, validation, placement)
+        return super()._fit(given, validation, placement, watched)
 
     def _check_fitted_state(self) -> None:
         require(self._model.forest.n_outputs == 1, "a ranker has one score a row")

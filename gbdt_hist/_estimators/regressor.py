@@ -157,9 +157,10 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
         does so with X_val, cv, groups, over 10,000 rows or quantiles, and then learns the rows
         that it held out. True never learns them. With False, X_val is only scored.
 
-    scoring : 'loss' or a scorer's name or a callable or None, default='loss'
-        What early stopping records, and chooses the best round by. The fit goes on while this
-        or the loss improves. None is the estimator's `score`.
+    scoring : 'loss' or a scorer's name or a callable or None or a list or dict of such, \
+            default='loss'
+        What `history_` records after each round. The first chooses the best round, and the fit
+        goes on while it or the loss improves. None is the estimator's `score`.
 
     validation_fraction : a float in (0, 1) or an int of at least 1 or None, default=0.1
         The share or number of rows held out for early stopping, unless X_val or cv is given.
@@ -175,8 +176,12 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
     tol : a float in [0, inf), default=0.0
         By how much a score must be beaten, in the score's own unit.
 
+    time_budget : a float in (0, inf) or None, default=None
+        Seconds for the whole fit, which ends with the rounds that it has by then. It always
+        reads the data and runs one round.
+
     verbose : an int of at least 0 or a bool, default=0
-        From 1, show a progress bar with early stopping's score.
+        From 1, show a progress bar with the latest scores.
 
     random_state : an int from 0 to 4294967295 or a RandomState or a Generator or None, \
             default=None

@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing, indexable  # The first is public, for 
 from .._core.common.cluster import Cluster
 from .._core.data.bin_edges import sample_rows
 from .._training.rows import Rows
+from .score_names import Scoring
 
 #: A scorer is slow, so it sees no more training rows than about this.
 MAX_SCORED_ROWS = 10_000
@@ -32,19 +33,22 @@ class _ScorerInput(NamedTuple):
 
 @dataclass(frozen=True)
 class UserScorer:
-    """Scores rows of `X` by the estimator's `scoring`. `state` gives the fitted attributes."""
+    """Scores rows of `X` by one `scoring`. `state` gives the fitted attributes."""
 
     estimator: Any
+    scoring: Scoring
     state: Callable[[], dict[str, Any]]
     X: Any
     workers: Cluster
+    #: Whether the score may stop the fit, and so must not be NaN.
+    decides: bool
 
     def __call__(self, rows: Rows, own_raw: np.ndarray) -> Callable[[], float]:
         join_all = rows.shard.joiner()
         given = _ScorerInput(rows.table.rows, join_all(rows.y), join_all(own_raw), {})
         if rows.weights is not None:
             given.keywords["sample_weight"] = join_all(rows.weights)
-        if rows.queries is not None and (self.estimator.scoring is None or self._takes("qid")):
+        if rows.queries is not None and (self.scoring is None or self._takes("qid")):
             given.keywords["qid"] = join_all(rows.queries)
         absent = self._absent_classes(given.y)
         evaluate = self._evaluator(given, rows.cluster)
@@ -56,15 +60,15 @@ class UserScorer:
             given.raw[:, : rows.n_all] = join_all(own_raw)
             # Machines may round differently, and all must stop in the same round.
             value = self.workers.gather(evaluate())[0]
-            if np.isnan(value):
+            if self.decides and np.isnan(value):
                 raise self._undefined(absent)
             return value
 
         return score
 
     def _evaluator(self, given: _ScorerInput, cluster: Cluster) -> Callable[[], float]:
-        is_function = callable(self.estimator.scoring)
-        scorer = check_scoring(self.estimator, self.estimator.scoring)
+        is_function = callable(self.scoring)
+        scorer = check_scoring(self.estimator, self.scoring)
         # scikit-learn's own scorers only hand X back, so they need neither its rows nor the trees.
         X = _take(self.X, given.rows) if is_function and cluster.size == 1 else _NoRows()
         first = self._with_cached_scores(X, given.raw.T)
@@ -76,7 +80,7 @@ class UserScorer:
         return evaluate
 
     def _takes(self, keyword: str) -> bool:
-        scorer = check_scoring(self.estimator, self.estimator.scoring)
+        scorer = check_scoring(self.estimator, self.scoring)
         return keyword in inspect.signature(scorer).parameters
 
     def _absent_classes(self, y: np.ndarray) -> np.ndarray:
@@ -90,7 +94,7 @@ class UserScorer:
         rows = np.arange(n_rows) if given.rows is None else given.rows
         keywords = dict(given.keywords)
         # The AUC of pairs of classes takes weights only to refuse them.
-        if self._takes("sample_weight") and "_ovo" not in str(self.estimator.scoring):
+        if self._takes("sample_weight") and "_ovo" not in str(self.scoring):
             weights = keywords.get("sample_weight", np.ones(n_rows))
             keywords["sample_weight"] = np.append(weights, np.full(len(absent), _NO_WEIGHT))
         return _ScorerInput(
@@ -101,7 +105,7 @@ class UserScorer:
         )
 
     def _undefined(self, absent: np.ndarray) -> ValueError:
-        message = f"scoring={self.estimator.scoring!r} gave NaN, so early stopping cannot use it."
+        message = f"scoring={self.scoring!r} gave NaN, so early stopping cannot use it."
         if len(absent):
             classes = self.state()["classes_"][absent].tolist()
             message += f" No validation row has the classes {classes!r:.200}. Use scoring='loss'."

@@ -1,10 +1,9 @@
 """The parameters that all estimators share."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer_names
 
 from .._binning.binning import BinSettings
 from .._input.schema import Schema
@@ -18,7 +17,6 @@ from .constraints import read_groups, read_monotone_signs
 from .parameters import (
     ARRAY,
     BOOL,
-    CALLABLE,
     NONE,
     SPLITTER,
     Allowed,
@@ -29,6 +27,7 @@ from .parameters import (
     parameter,
     words,
 )
+from .score_names import ONE_SCORING, SEVERAL_SCORINGS, Scoring
 
 # These limits refuse absurd values before they take any memory.
 MAX_LEAVES = 2**20
@@ -216,14 +215,12 @@ class SharedParameters:
         "does so with X_val, cv, groups, over 10,000 rows or quantiles, and then learns the rows "
         "that it held out. True never learns them. With False, X_val is only scored.",
     )
-    scoring: str | Callable[..., float] | None = parameter(
+    scoring: Scoring | Sequence[Scoring] | dict[str, Scoring] = parameter(
         "loss",
-        words("loss"),
-        Allowed("a scorer's name", lambda value: words(*get_scorer_names()).holds(value)),
-        CALLABLE,
-        NONE,
-        doc="What early stopping records, and chooses the best round by. The fit goes on while "
-        "this or the loss improves. None is the estimator's `score`.",
+        *ONE_SCORING,
+        SEVERAL_SCORINGS,
+        doc="What `history_` records after each round. The first chooses the best round, and the "
+        "fit goes on while it or the loss improves. None is the estimator's `score`.",
     )
     validation_fraction: float | None = parameter(
         0.1,
@@ -248,8 +245,15 @@ class SharedParameters:
     tol: float = parameter(
         0.0, floats("[0, inf)"), doc="By how much a score must be beaten, in the score's own unit."
     )
+    time_budget: float | None = parameter(
+        None,
+        floats("(0, inf)"),
+        NONE,
+        doc="Seconds for the whole fit, which ends with the rounds that it has by then. It always "
+        "reads the data and runs one round.",
+    )
     verbose: int = parameter(
-        0, integers(0), BOOL, doc="From 1, show a progress bar with early stopping's score."
+        0, integers(0), BOOL, doc="From 1, show a progress bar with the latest scores."
     )
     random_state: int | np.random.RandomState | np.random.Generator | None = parameter(
         None,

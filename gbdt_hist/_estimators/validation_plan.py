@@ -18,6 +18,7 @@ from .._training.validation_split import (
 )
 from .arguments import Arguments
 from .cv import last_split
+from .score_names import first_scoring
 from .settings import SharedParameters
 
 
@@ -100,7 +101,8 @@ def _choose_validation(estimator: SharedParameters, data: Arguments) -> Validati
         needs_calibration = choice and task.quantiles is not None and is_worth_it
         return Validation.HELD if needs_calibration else Validation.SEARCH
     if choice == "auto" and not has_cv:
-        can_score = estimator.scoring != "loss" or not isinstance(task.loss, CallableLoss)
+        has_scorer = first_scoring(estimator.scoring) != "loss"
+        can_score = has_scorer or not isinstance(task.loss, CallableLoss)
         if not (is_worth_it and can_score and rows.can_be_split()):
             return Validation.NONE
         # Extreme targets would decide the score alone, whatever the other rows still gain.

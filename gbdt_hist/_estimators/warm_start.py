@@ -1,6 +1,5 @@
 """Checks that a warm start can resume a model, and still give what the parameters promise."""
 
-import warnings
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from .._input.declared import declared_features
 from .._input.schema import Schema
 from .._input.source import Source
 from .._model.model import Model
+from .._warnings import warn
 from .constraints import read_groups, read_monotone_signs
 
 
@@ -20,10 +20,9 @@ def warn_of_no_new_round(estimator: Any) -> None:
         reason = "early stopping found no better one. Set early_stopping=False"
     else:
         reason = f"the model already has max_iter={estimator.max_iter}. Raise max_iter"
-    warnings.warn(
+    warn(
         f"warm_start added no round, so nothing was learnt from these rows: {reason}, "
         "or set warm_start=False to fit afresh.",
-        stacklevel=6,
     )
 
 

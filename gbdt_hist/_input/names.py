@@ -1,9 +1,10 @@
 """Checks of column names, in the words that scikit-learn uses."""
 
-import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
+
+from .._warnings import warn
 
 # Names that an error lists, so that it stays short.
 _MAX_SHOWN_NAMES = 5
@@ -19,7 +20,7 @@ def unreadable(
 
 def warn_of_column(feature: int, labels: Sequence[Any] | None, message: str) -> None:
     label = labels[feature] if labels else feature
-    warnings.warn(f"Column {label!r} of X {message}", UserWarning, stacklevel=2)
+    warn(f"Column {label!r} of X {message}")
 
 
 def check_unique(labels: Sequence[Any]) -> None:

@@ -1,9 +1,9 @@
 """New data, matched to the features that a model was fitted on."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from .._warnings import warn
 from . import names
 from .fast_paths import read_fast
 from .new_levels import warn_of_new_levels
@@ -95,4 +95,4 @@ def _warn_of_names(schema: Schema, source: Source, estimator: str) -> None:
     else:
         return
     message = f"X {given} feature names, but {estimator} was fitted {fitted} feature names"
-    warnings.warn(message, UserWarning, stacklevel=9)
+    warn(message)

@@ -1,6 +1,5 @@
 """Targets, labels and weights from any container."""
 
-import warnings
 from collections.abc import Callable
 from numbers import Real
 from typing import Any
@@ -10,6 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from .._core.common.cluster import ALONE, Cluster
+from .._warnings import warn
 from .column import Column, Kind
 from .levels import Encoder, learn_levels, pool_levels
 from .python_values import UnreadableValueError, from_array, from_cells, refuse_mixture
@@ -114,6 +114,17 @@ def read_queries(
     return Encoder(column.kind, _learn_names(column, None, cluster, name)).encode(column)
 
 
+def read_group_codes(groups: Any, n_rows: int, cluster: Cluster = ALONE) -> np.ndarray | None:
+    """A code for each row's group, in the order of the groups' names, which may be dates."""
+    if groups is None:
+        return None
+    column = _only(_read_columns(groups, n_rows, "groups")[0], "groups")
+    codes = Encoder(column.kind, _learn_names(column, None, cluster, "groups")).encode(column)
+    if codes.min() < 0:
+        raise _not_finite("groups", int(codes.argmin()), np.nan)
+    return codes
+
+
 def has_several_columns(y: Any) -> bool:
     if isinstance(y, list | tuple):
         return len(y) > 0 and np.size(y[0]) > 1
@@ -155,11 +166,10 @@ def _target_columns(y: Any, n_rows: int | None, name: str) -> list[Column]:
         )
     columns, is_matrix = _read_columns(y, n_rows, name)
     if is_matrix and len(columns) == 1:
-        warnings.warn(
+        warn(
             f"A column-vector {name} was passed when a 1d array was expected. Please change the "
             f"shape of {name} to (n_samples,), for example using ravel().",
             DataConversionWarning,
-            stacklevel=4,
         )
     return columns
 

@@ -6,13 +6,13 @@ on all rows reaches it at a low one.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from .boosting import Booster
+from .deadline import Deadline, Pace
 from .rows import Rows
-from .stopping import EvalSet, History
+from .stopping import History
 from .validation import rounds_to_learn
 from .validation_split import MIN_ROWS_TO_SPLIT, MIN_VALIDATION_ROWS, Splitter, TooFewRowsError
 
@@ -25,6 +25,9 @@ VALIDATION_SHARE = 0.2
 # The search is quick because its learning rate is high and its rounds are few.
 _SEARCH_LEARNING_RATE = 0.2
 _MAX_SEARCH_ROUNDS = 150
+# The share of a time budget that it may take. The fit then needs 1.5 times its rounds, on 1.25
+# times its rows.
+_SEARCH_TIME_SHARE = 1 / 3
 # A search ends when the score has not improved for this boosting time: 10 of its rounds.
 _PATIENCE_TIME = 2.0
 # A factor on the best boosting time. A lower learning rate and more rows both overfit later.
@@ -75,22 +78,31 @@ def default_rounds(learning_rate: float) -> int:
     return _rounds_for(_DEFAULT_TIME, learning_rate)
 
 
-def find_rounds(booster: Booster, held: EvalSet, make_history: Callable[[EvalSet], History]) -> int:
-    """The rounds to run on all rows. The booster does not learn `held`, and keeps its trees."""
-    learning_rate = booster.learning_rate
-    booster.learning_rate = max(learning_rate, _SEARCH_LEARNING_RATE)
-    best_time = _TIME_FACTOR * _best_round(booster, make_history(held)) * booster.learning_rate
-    booster.learning_rate = learning_rate
-    return _rounds_for(max(best_time, _MIN_TIME, min_boosting_time(held.rows)), learning_rate)
+def find_rounds(
+    booster: Booster, history: History, rows: Rows, deadline: Deadline, may_raise_rate: bool
+) -> tuple[int, float]:
+    """The rounds to run on all rows, and their learning rate.
+
+    `history` scores the `rows` that the booster does not learn. The booster keeps its trees.
+    """
+    rate = booster.learning_rate
+    booster.learning_rate = search_rate = max(rate, _SEARCH_LEARNING_RATE)
+    patience, pace = patience_for(search_rate), Pace(deadline.part(_SEARCH_TIME_SHARE))
+    while (
+        booster.n_rounds < _MAX_SEARCH_ROUNDS
+        and not history.has_stalled(patience, 0.0)
+        and pace.begins_round()
+    ):
+        booster.add_round()
+        history.add_round()
+    best_time = _TIME_FACTOR * max(history.best_rounds()) * search_rate
+    time = max(best_time, _MIN_TIME, min_boosting_time(rows))
+    if may_raise_rate:
+        # Fewer and longer steps lose less than a fit that ends halfway.
+        n_affordable = max(pace.rounds_until(deadline) * (1 - VALIDATION_SHARE), 1)
+        rate = min(max(rate, time / n_affordable), search_rate)
+    return _rounds_for(time, rate), rate
 
 
 def _rounds_for(time: float, learning_rate: float) -> int:
     return math.ceil(min(time / learning_rate, MAX_ROUNDS))
-
-
-def _best_round(booster: Booster, history: History) -> int:
-    patience = patience_for(booster.learning_rate)
-    while booster.n_rounds < _MAX_SEARCH_ROUNDS and not history.has_stalled(patience, 0.0):
-        booster.add_round()
-        history.add_round()
-    return max(history.best_rounds())

@@ -1,17 +1,18 @@
 """Scores after each round, and the rule that ends a fit when they stall."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 import numpy as np
 
 from .rows import Rows
 
+#: The names of a fit's own sets of rows.
+TRAIN, VALIDATION = "train", "validation"
+
 #: Gives a score of some rows at their current raw scores. Higher is better.
 Scorer = Callable[[], float]
-#: Makes a scorer from rows and their raw scores, which change in place.
-MakeScorer = Callable[[Rows, np.ndarray], Scorer]
 
 
 class EvalSet:
@@ -27,6 +28,8 @@ class EvalSet:
 class History:
     """Several series of scores, each with a value for every round from `first_round` on.
 
+    The `named` ones are recorded. The first of them and the `guards` decide when to stop.
+
     `earlier` is the `table` of the fit that a warm start resumes. It is used only if it has the
     current scores for this round, since scores of other rows or by another scorer do not compare.
     """
@@ -34,31 +37,45 @@ class History:
     def __init__(
         self,
         eval_set: EvalSet,
-        scorers: Sequence[Scorer],
+        named: Mapping[str, Scorer],
         n_rounds: int,
+        guards: Sequence[Scorer] = (),
         earlier: np.ndarray | None = None,
     ) -> None:
-        self._eval_set, self._scorers = eval_set, scorers
-        self._series = [[scorer()] for scorer in scorers]
-        self.first_round = n_rounds
+        self._eval_set, self._n_rounds, self.first_round = eval_set, n_rounds, n_rounds
+        deciding = [next(iter(named.values())), *guards]
+        self._by_scorer = {each: [each()] for each in dict.fromkeys([*deciding, *named.values()])}
+        self._named = {name: self._by_scorer[scorer] for name, scorer in named.items()}
+        self._series = [self._by_scorer[scorer] for scorer in deciding]
         if earlier is not None and earlier[:, n_rounds:][:, :1].tolist() == self._series:
             self.first_round = int(np.isnan(earlier[0, :n_rounds]).sum())
-            self._series = earlier[:, self.first_round : n_rounds + 1].tolist()
-        #: For each series, the best score up to each round.
+            for scores, kept in zip(self._series, earlier.tolist(), strict=True):
+                scores[:] = kept[self.first_round : n_rounds + 1]
+        #: For each series that decides, the best score up to each round.
         self._peaks = [list(accumulate(scores, max)) for scores in self._series]
 
-    @property
-    def latest(self) -> float:
-        return self._series[0][-1]
+    def latest(self) -> dict[str, float]:
+        return {name: scores[-1] for name, scores in self._named.items()}
 
     def add_round(self) -> None:
         self._eval_set.update()
-        for scores, peaks, scorer in zip(self._series, self._peaks, self._scorers, strict=True):
+        self._n_rounds += 1
+        for scorer, scores in self._by_scorer.items():
             scores.append(scorer())
+        for scores, peaks in zip(self._series, self._peaks, strict=True):
             peaks.append(max(peaks[-1], scores[-1]))
 
+    def recorded(self, earlier: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Each named series from round 0. Rounds before its own are `earlier`'s, or else NaN."""
+        recorded = {}
+        for name, scores in self._named.items():
+            recorded[name] = values = np.full(self._n_rounds + 1, np.nan)
+            kept = earlier.get(name, values)[: len(values)]
+            values[: len(kept)], values[-len(scores) :] = kept, scores
+        return recorded
+
     def table(self) -> np.ndarray:
-        """Series by rounds from 0, with NaN before the first round."""
+        """The series that decide, by rounds from 0, with NaN before the first round."""
         return np.pad(self._series, [(0, 0), (self.first_round, 0)], constant_values=np.nan)
 
     def has_stalled(self, patience: int, tolerance: float) -> bool:
@@ -93,18 +110,27 @@ class StoppingRule:
 class Monitor:
     """The histories of a fit, if any. Without a rule they are only recorded."""
 
-    training: History | None = None
-    validation: History | None = None
+    #: By the name of their rows.
+    histories: dict[str, History] = field(default_factory=dict)
     rule: StoppingRule | None = None
 
     @property
     def deciding(self) -> History | None:
         """The history that the rule is applied to."""
-        return self.validation or self.training
+        return self.histories.get(VALIDATION) or self.histories.get(TRAIN)
 
     def add_round(self) -> None:
-        for history in filter(None, (self.training, self.validation)):
+        for history in self.histories.values():
             history.add_round()
+
+    def latest(self) -> dict[str, float]:
+        """Each score of each set. The training scores come last, as they matter least."""
+        latest = {}
+        for rows in sorted(self.histories, key=TRAIN.__eq__):
+            scores = self.histories[rows].latest()
+            for name, score in scores.items():
+                latest[f"{rows} {name if len(scores) > 1 else 'score'}"] = score
+        return latest
 
     def should_stop(self, n_rounds: int) -> bool:
         rule, history = self.rule, self.deciding

@@ -7,7 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._model.forest import Forest
 from .boosting import Booster, Settings
+from .deadline import Deadline, Pace
 from .rows import Rows
 from .stopping import EvalSet, Scorer
 from .validation_split import SMALL_TABLE_ROWS, Split
@@ -15,6 +17,8 @@ from .validation_split import SMALL_TABLE_ROWS, Split
 # In rounds times the learning rate. A residual that the trees can isolate then shrinks to
 # exp(-3), or 5%.
 _TIME_TO_LEARN = 3.0
+# Predicting the training rows with a tree takes up to this share of the time to grow it.
+_REWIND_COST = 0.1
 
 
 def rounds_to_learn(learning_rate: float) -> int:
@@ -23,15 +27,20 @@ def rounds_to_learn(learning_rate: float) -> int:
 
 
 class SeparateSet(EvalSet):
-    """Rows that are not among the booster's own, such as X_val."""
+    """Rows that are not among the booster's own, such as X_val, from its round `n_rounds` on."""
 
-    def __init__(self, booster: Booster, rows: Rows) -> None:
-        super().__init__(rows.with_normalized_weights(), booster.scores_of(rows))
-        self.booster = booster
+    def __init__(self, booster: Booster, rows: Rows, n_rounds: int) -> None:
+        super().__init__(rows.with_normalized_weights(), rows.initial_scores(booster.base_score))
+        self.booster, self._n_rounds = booster, n_rounds
+        if n_rounds:
+            self._add(booster.forest(0, n_rounds))
 
     def update(self) -> None:
-        last_round = self.booster.forest(self.booster.n_rounds - 1)
-        last_round.add_scores(self.rows.table, self.scores.T, self.booster.team)
+        self._n_rounds += 1
+        self._add(self.booster.forest(self._n_rounds - 1, self._n_rounds))
+
+    def _add(self, forest: Forest) -> None:
+        forest.add_scores(self.rows.table, self.scores.T, self.booster.team)
 
 
 class SplitSet(SeparateSet):
@@ -41,15 +50,22 @@ class SplitSet(SeparateSet):
         training, validation = split.parts(whole.rows)
         start = whole.forest() if whole.n_rounds else None
         rows, loss = training.with_normalized_weights(), copy.copy(whole.loss)
-        super().__init__(Booster(rows, loss, settings, whole.team, start), validation)
+        booster = Booster(rows, loss, settings, whole.team, start)
+        super().__init__(booster, validation, whole.n_rounds)
         self._whole = whole
 
-    def regrow_on_all_rows(self, first_round: int, n_rounds: int, max_rounds: int) -> int:
+    def cost_of_regrowing(self, first_round: int, n_rounds: int) -> float:
+        return (n_rounds - first_round) * self._whole.rows.n_all / self.booster.rows.n_all
+
+    def regrow_on_all_rows(
+        self, first_round: int, n_rounds: int, max_rounds: int, deadline: Deadline
+    ) -> int:
         """As `HeldOutSet`'s, but for all rounds, and no more.
 
         Rows of one group or date share their errors, so an underfitted leaf proves nothing.
         """
-        while self._whole.n_rounds < n_rounds:
+        pace = Pace(deadline)
+        while self._whole.n_rounds < n_rounds and pace.begins_round():
             self._whole.add_round()
         return first_round
 
@@ -78,6 +94,7 @@ class HeldOutSet(EvalSet):
         #: A mask of the rows that the fit's own booster holds out.
         self.first_fold = folds[0]
         self._boosters = boosters
+        self._is_small = boosters[0].rows.effective_size() <= SMALL_TABLE_ROWS
         self._sources = [np.flatnonzero(fold) for fold in folds]
         self._places = [np.flatnonzero(fold[held]) for fold in folds]
         self.update()
@@ -89,25 +106,34 @@ class HeldOutSet(EvalSet):
                 booster.add_round()
             self.scores[:, place] = booster.scores.take(source, axis=1)
 
-    def regrow_on_all_rows(self, first_round: int, n_rounds: int, max_rounds: int) -> int:
+    def cost_of_regrowing(self, first_round: int, n_rounds: int) -> float:
+        """The time that `regrow_on_all_rows` takes, in rounds like those so far."""
+        n_kept = self._rounds_kept(first_round, n_rounds)
+        return (n_rounds - n_kept + _REWIND_COST * n_kept) / len(self._boosters)
+
+    def regrow_on_all_rows(
+        self, first_round: int, n_rounds: int, max_rounds: int, deadline: Deadline
+    ) -> int:
         """Leave the fit's booster with `n_rounds`, of which the last are regrown on all rows.
 
         More follow, up to `max_rounds`, while the booster clearly underfits some rows.
         Returns the number of rounds before the regrown ones, which is at least `first_round`.
         """
-        booster = self._boosters[0]
-        # A small effective sample regrows all rounds. Heavy rows that joined late would distort
-        # their neighbours with no rounds left to correct it, and a warm start cannot resume folds.
-        is_small = booster.rows.effective_size() <= SMALL_TABLE_ROWS
-        n_regrown = n_rounds if is_small else rounds_to_learn(booster.learning_rate)
-        n_kept = max(n_rounds - n_regrown, first_round)
+        booster, n_kept = self._boosters[0], self._rounds_kept(first_round, n_rounds)
         booster.rewind(n_kept)
         booster.train_on_all_rows()
-        while booster.n_rounds < n_rounds:
-            booster.add_round()
-        while booster.n_rounds < max_rounds and booster.is_underfitted():
+        pace = Pace(deadline)
+        while booster.n_rounds < max_rounds and pace.begins_round():
+            if booster.n_rounds >= n_rounds and not booster.is_underfitted():
+                break
             booster.add_round()
         return n_kept
+
+    def _rounds_kept(self, first_round: int, n_rounds: int) -> int:
+        # A small effective sample regrows all rounds. Heavy rows that joined late would distort
+        # their neighbours with no rounds left to correct it, and a warm start cannot resume folds.
+        n_regrown = n_rounds if self._is_small else rounds_to_learn(self._boosters[0].learning_rate)
+        return max(n_rounds - n_regrown, first_round)
 
 
 def losses_by_target(booster: Booster, rows: Rows, scores: np.ndarray) -> list[Scorer]:

@@ -50,6 +50,16 @@ def models():
     check(HistGBRegressor(max_iter=3, random_state=0), *rows, slice(None), "feature")
 
 
+def watching():
+    model, groups = HistGBRegressor(max_iter=3, cv=3, scoring=["r2", "loss"]), np.arange(12_000) % 9
+    alone = copy.copy(model).fit(X, Y, groups=groups, eval_sets={"new": (X, -Y)})
+    mpi.fit(model, X[OWN], Y[OWN], groups=groups[OWN], eval_sets={"new": (X[OWN], -Y[OWN])})
+    assert_same_model(model, alone)
+    np.testing.assert_equal(model.history_, alone.history_)
+    with pytest.raises(ValueError, match="eval_sets the same names"):
+        mpi.fit(model, X[OWN], Y[OWN], eval_sets={str(WORLD.rank): (X, Y)})
+
+
 def two_fits_at_once():
     comm = WORLD.Split(WORLD.rank == 1)
     own = slice(None) if comm.size == 1 else OWN

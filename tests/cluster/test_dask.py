@@ -425,3 +425,20 @@ def test_tls_stays_encrypted(tmp_path):
         with endless_fit(client):
             assert list(client.run(protocols).values()) == [["tls"], ["tls"]]
         fit_and_compare(client)
+
+
+def test_groups_and_watched_sets(client):
+    settings = {**SMALL, "cv": 3, "scoring": ["r2", "loss"], "time_budget": 1000}
+    groups = np.arange(3000) % 9
+    alone = HistGBRegressor(**settings).fit(X, Y, groups=groups, eval_sets={"new": (X, -Y)})
+    lazy, sets = spread(client, X), {"new": (da.from_array(X, (1000, -1)), -Y)}
+    model = DaskHistGBRegressor(**settings).fit(
+        lazy, Y, groups=spread(client, groups), eval_sets=sets
+    )
+    assert_same_model(model, alone)
+    np.testing.assert_equal(model.history_, alone.history_)
+    assert model.time_budget == 1000
+    assert (
+        model.truncated(1).predict(lazy).compute().tolist()
+        == alone.truncated(1).predict(X).tolist()
+    )

@@ -20,6 +20,7 @@ SCENARIOS = [
     "messages_in_pieces",
     "cpu_quota",
     "models",
+    "watching",
 ]
 
 

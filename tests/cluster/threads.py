@@ -10,7 +10,7 @@ import numpy as np
 from gbdt_hist._cluster.containers import cut, length
 from gbdt_hist._cluster.link import Link
 from gbdt_hist._cluster.worker import split_arguments, take_part
-from gbdt_hist._estimators.arguments import Given
+from gbdt_hist._estimators.arguments import Given, read_eval_sets
 from gbdt_hist._model.state import model_to_state
 from gbdt_hist._training.parallel_mode import ParallelMode
 
@@ -71,11 +71,13 @@ def fit_on_threads(
 ):
     """By default the partitions are uneven and take turns, and worker 2 has none."""
     given = split_arguments(model, {"X": X, "y": y, **rest})
+    sets = read_eval_sets(rest.get("eval_sets"), given[0])
 
     def fit(link):
         own = copy.copy(model).set_params(n_jobs=1 + (link.rank == 1))
         parts = [deal_rows(each, shares, owners, link.rank) for each in given]
-        take_part(own, ParallelMode(link, mode, top_k), *parts)
+        watched = {name: deal_rows(each, shares, owners, link.rank) for name, each in sets.items()}
+        take_part(own, ParallelMode(link, mode, top_k), *parts, watched)
         return own, link
 
     models, links = zip(*results_on_threads(fit, max(owners) + 1), strict=True)

@@ -109,9 +109,9 @@ def test_groups_stay_whole_and_give_each_class_to_both_sides(seed):
     assert 10 <= len(set(groups[split.validation])) <= 14
 
 
-def test_groups_may_be_text():
+def test_groups_may_be_text_or_dates():
     expected = HistGBRegressor(**SMALL).fit(X, Y, groups=GROUPS)
-    for groups in [f"{each:02}" for each in GROUPS], pd.Series(GROUPS, dtype="category"):
+    for groups in [f"{each:02}" for each in GROUPS], pd.Series(pd.to_datetime(GROUPS, unit="D")):
         assert_same_model(HistGBRegressor(**SMALL).fit(X, Y, groups=groups), expected)
 
 

@@ -1,0 +1,91 @@
+"""A fitted estimator round by round: its recorded scores, and its first rounds alone."""
+
+import copy
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from .._training.stopping import TRAIN, VALIDATION
+from .fitted import FittedMixin
+from .score_names import scorings_by_name
+
+#: By the name of a set of rows and then of a score, its value after each round.
+Recorded = dict[str, dict[str, np.ndarray]]
+
+_FIRST_SCORES = {TRAIN: "train_score_", VALIDATION: "validation_score_"}
+
+
+class RoundsMixin(FittedMixin):
+    scoring: Any
+    #: The fields of a `Checkpoint`.
+    _checkpoint: dict[str, Any]
+    _history: Recorded
+
+    @property
+    def history_(self) -> Recorded:
+        """The recorded scores, as `history_[rows][score]`. Higher is better, also for "loss".
+
+        The rows are "train", "validation" and those of `eval_sets`, as far as they were scored.
+        Each array has the score before the first round, and then one for each round.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBClassifier
+        >>> X, y = [[0], [1]] * 30, [0, 1] * 30
+        >>> model = HistGBClassifier(max_iter=2, scoring=["roc_auc", "loss"])
+        >>> model.fit(X, y, eval_sets={"march": (X, y)}).history_["march"]["roc_auc"]
+        array([0.5, 1. , 1. ])
+        """
+        self._fitted_model()
+        if hasattr(self, "_history"):
+            return self._history
+        # Imported models, and those of format versions 1 and 2, have only the first score.
+        name = next(iter(scorings_by_name(self.scoring)))
+        scores = {rows: getattr(self, each, np.empty(0)) for rows, each in _FIRST_SCORES.items()}
+        return {rows: {name: values} for rows, values in scores.items() if len(values)}
+
+    def truncated(self, n: int) -> Self:
+        """A new estimator with the first `n` rounds of this one, which stays as it is.
+
+        Parameters
+        ----------
+        n : int
+            From 1 to `best_iteration_`.
+
+        Returns
+        -------
+        estimator : object
+            A fitted estimator with the same parameters. It predicts as stage `n` of
+            `staged_predict` does, and its `history_` ends at that round.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> model = HistGBRegressor(max_iter=9).fit([[0], [1]] * 30, [0, 1] * 30)
+        >>> model.truncated(4).best_iteration_
+        4
+        """
+        model = self._fitted_model()
+        if isinstance(n, bool) or not isinstance(n, Integral) or not 1 <= n <= self.best_iteration_:
+            raise ValueError(
+                f"n must be an int from 1 to best_iteration_={self.best_iteration_}. Got {n!r}."
+            )
+        history = {
+            rows: {name: values[: n + 1].copy() for name, values in scores.items()}
+            for rows, scores in self.history_.items()
+        }
+        shorter = copy.copy(self)
+        vars(shorter).update(history_attributes(history))
+        shorter._model = replace(model, forest=model.forest.rounds(0, int(n)))
+        return shorter
+
+
+def history_attributes(history: Recorded) -> dict[str, Any]:
+    """The fitted attributes that hold recorded scores."""
+    firsts = {
+        attribute: next(iter(history[rows].values())) if rows in history else np.array([])
+        for rows, attribute in _FIRST_SCORES.items()
+    }
+    return {"_history": history, **firsts}
