@@ -7,10 +7,13 @@ import numpy as np
 from .._core.common.threads import Team
 from .._input.column import Dtype, Kind
 from .._input.declared import declared_features
-from .._input.derivable import find_parts, find_words, find_zone, is_free_text
+from .._input.derivable import find_parts, find_words, find_zone, is_free_text, rare_texts_repeat
 from .._input.derived import Derived, Values, with_values
+from .._input.levels import LevelFlag
 from .._input.schema import Schema
 from .._input.source import Source
+from .._input.spelling import spell_numbers
+from .._input.table import LARGE_LEVEL_ROWS
 from .._training.losses import Loss
 from .._training.parallel_mode import ParallelMode
 from .._training.rows import Rows
@@ -19,9 +22,6 @@ from .constraints import read_monotone_signs
 from .scoring import rows_to_score
 from .settings import SharedParameters
 from .threads import count_threads
-
-# With this many rows for each distinct text, many new rows hold a known text.
-_REPEATED_ROWS = 2
 
 
 class Deriver:
@@ -38,7 +38,7 @@ class Deriver:
         rows: Rows,
         start: Schema | None,
     ) -> None:
-        self._estimator, self._source, self._start = estimator, source, start
+        self._estimator, self._source = estimator, source
         self._schema, self._rows = schema, rows
         self._known = start.derived if start else Derived()
         self._zones = dict(self._known.zones)
@@ -56,14 +56,10 @@ class Deriver:
 
     def _find_parts(self) -> dict[int, Values]:
         schema, rows, found = self._schema, self._rows, {}
-        dates = set(np.flatnonzero(schema.kinds == Kind.DATES).tolist())
-        dates -= {*schema.levels, *schema.orders}
+        dates, constraints = schema.dates, self._estimator.monotonic_cst
         # No function of a weekday or a month is monotone in the date.
-        if (
-            dates
-            and (signs := read_monotone_signs(self._estimator.monotonic_cst, schema)) is not None
-        ):
-            dates -= set(np.flatnonzero(signs).tolist())
+        if dates and (signs := read_monotone_signs(constraints, schema)) is not None:
+            dates = dates.difference(np.flatnonzero(signs).tolist())
         for column, given in self._source.pull(sorted(dates)):
             known, instants = self._known.parts.get(column, ()), rows.table.columns[column]
             zone = self._zones.setdefault(column, find_zone(given, instants, rows.cluster))
@@ -77,7 +73,7 @@ class Deriver:
             for column, levels in schema.levels.items()
             if schema.kinds[column] == Kind.TEXT
             and schema.dtypes[column] == Dtype.PLAIN
-            and is_free_text(levels)
+            and (schema.has_flag(column, LevelFlag.COMMON_ONLY) or is_free_text(levels))
         }
         choice = self._estimator.categorical_features
         if texts and not isinstance(choice, str):
@@ -87,28 +83,36 @@ class Deriver:
             known = list(filter(None, self._known.words.get(column, ())))
             found[column] = find_words(column, text, self._stored, known, min_rows, cluster)
         for column in sorted(found):
-            self._drop_unrepeated_levels(column)
+            self._drop_rare_texts(column)
         return found
 
-    def _drop_unrepeated_levels(self, column: int) -> None:
-        """As levels such texts teach nothing about new ones, and the model could store them."""
-        schema, rows, table, start = self._schema, self._rows, self._rows.table, self._start
-        counts, levels = rows.level_counts[column], schema.levels[column]
-        if counts[1:].sum() >= _REPEATED_ROWS * len(levels) or (start and start.n_codes[column]):
+    def _drop_rare_texts(self, column: int) -> None:
+        """As levels they teach nothing about new texts, and the model could store them."""
+        schema, rows, table = self._schema, self._rows, self._rows.table
+        counts, levels = rows.level_counts[column][1:], schema.levels[column]
+        is_kept, earlier = counts >= LARGE_LEVEL_ROWS, schema.earlier_levels
+        if not schema.has_flag(column, LevelFlag.COMMON_ONLY) and (
+            earlier or is_kept.all() or rare_texts_repeat(counts)
+        ):
             return
-        earlier = schema.earlier_levels and dict(schema.earlier_levels)
         if earlier:
-            del earlier[column]
-        self._schema = replace(
-            schema, levels=schema.levels | {column: levels[:0]}, earlier_levels=earlier
-        )
-        table = replace(
-            table,
-            n_levels=self._schema.n_levels,
-            columns=table.columns | {column: np.full(len(table.columns[column]), -1, np.int8)},
+            is_kept |= earlier[column][1:]
+            earlier = earlier | {column: earlier[column][np.append(True, is_kept)]}
+        flags = schema.level_flags.get(column, LevelFlag(0)) | LevelFlag.COMMON_ONLY
+        if spell_numbers(levels[~is_kept]):
+            flags |= LevelFlag.PRUNED_NUMBERS
+        self._schema = schema = replace(
+            schema,
+            levels=schema.levels | {column: levels[is_kept]},
+            level_flags=schema.level_flags | {column: flags},
             earlier_levels=earlier,
         )
-        all_counts = rows.level_counts | {column: np.zeros(1, np.int64)}
+        codes = np.append(np.where(is_kept, is_kept.cumsum() - 1, -1), -1)
+        codes = codes.astype(schema.encoders[column].dtype)[table.columns[column]]
+        columns = table.columns | {column: codes}
+        table = replace(table, n_levels=schema.n_levels, columns=columns, earlier_levels=earlier)
+        # No row counts as missing, or unseen texts would get a code that no rare one has.
+        all_counts = rows.level_counts | {column: np.append(0, counts[is_kept])}
         self._rows = replace(rows, table=table, level_counts=all_counts)
 
     def _screen(self, found: dict[int, Values], loss: Loss, mode: ParallelMode) -> set[int]:

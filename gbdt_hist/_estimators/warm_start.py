@@ -8,6 +8,7 @@ import numpy as np
 from .._core.common.tree import Tree
 from .._input.column import Dtype, Kind
 from .._input.declared import declared_features
+from .._input.levels import LevelFlag
 from .._input.schema import Schema
 from .._input.source import Source
 from .._model.model import Model
@@ -46,8 +47,9 @@ def check_resumable(model: Model, estimator: Any, link: str, n_outputs: int) -> 
         )
     if _categorical(estimator.categorical_features, model.schema) != model.schema.levels.keys():
         raise _conflict("categorical_features", "has other categorical columns")
-    if model.schema.derived and not estimator.derived_features:
-        raise _conflict("derived_features", "reads calendar parts or words")
+    has_free_text = any(LevelFlag.COMMON_ONLY in each for each in model.schema.level_flags.values())
+    if (model.schema.derived or has_free_text) and not estimator.derived_features:
+        raise _conflict("derived_features", "reads calendar parts or free text")
     _check_constraints(model, estimator)
 
 

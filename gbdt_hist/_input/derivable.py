@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.common.cluster import Cluster
 from .._core.data.words import split_words
-from .column import Column, Kind
+from .column import Column
 from .derived import Feature, Part, Values, calendar_values, count_in_rows
 from .table import FEW_LEVELS, LARGE_LEVEL_ROWS
 from .zones import DAY_SECONDS, choose_zone, zone_of_texts
@@ -22,6 +22,7 @@ _PERIODS = {
     Part.DAY_OF_YEAR: 366 * DAY_SECONDS,
     Part.HOUR: DAY_SECONDS,
     Part.MINUTE: 3600,
+    Part.TIME: DAY_SECONDS,
 }
 #: Words of a column, at most: the commonest. Each adds to the time of every split.
 _MAX_WORDS = 20_000
@@ -31,6 +32,8 @@ _SAMPLE_TEXTS = 200
 _PHRASE_WORDS, _CAPITALISED_PHRASE_WORDS = 3, 5
 #: A column is free text if this share of its distinct texts are phrases. Others may be "Thanks".
 _PHRASE_SHARE = 0.25
+#: With a smaller share of the rows, rare texts gain too little as levels to be worth storing.
+_REPEATED_SHARE = 0.05
 #: A script without spaces gives this many characters and pairs for a word of two characters.
 _PIECES_PER_WORD = 4
 
@@ -57,10 +60,20 @@ def _count_unspaced(run: str) -> int:
     return len(pieces) if sum(map(len, pieces)) > len(run) else 0
 
 
+def rare_texts_repeat(counts: np.ndarray) -> bool:
+    """Whether texts of a few rows each are learnt as levels. `counts` has each text's rows.
+
+    They are where such texts, like titles, make up a fair share and most of them come again.
+    """
+    rare = counts[counts < LARGE_LEVEL_ROWS]
+    n_repeated = rare[rare > 1].sum()
+    return bool(2 * n_repeated > rare.sum() and n_repeated >= _REPEATED_SHARE * counts.sum())
+
+
 def find_zone(column: Column, instants: np.ndarray, cluster: Cluster) -> str:
     """The time zone of a column whose rows were read as these instants."""
     texts, own = [], np.empty(0)
-    if column.kind == Kind.TEXT and column.codes is not None:
+    if column.kind.is_text and column.codes is not None:
         codes, rows = np.unique(column.codes, return_index=True)
         texts, own = column.values[codes[codes >= 0]].tolist(), instants[rows[codes >= 0]]
     declared = cluster.gather(column.read_zone() if column.read_zone else "")
@@ -79,14 +92,10 @@ def find_parts(
     span = _span(instants[rows], cluster)
     parts = [part for part, period in _PERIODS.items() if span >= period or part in known]
     dense = calendar_values(column, instants, zone, parts).dense
-    return Values(
-        {
-            feature: values
-            for feature, values in dense.items()
-            if _span(values[rows], cluster) > 0 or feature.part in known
-        },
-        [],
-    )
+    varying = {each.part for each, values in dense.items() if _span(values[rows], cluster) > 0}
+    if Part.MINUTE not in varying:
+        varying.discard(Part.TIME)  # It would repeat the hour.
+    return Values({each: dense[each] for each in dense if each.part in {*varying, *known}}, [])
 
 
 def _span(values: np.ndarray, cluster: Cluster) -> float:

@@ -36,10 +36,12 @@ class Part(IntEnum):
     DAY_OF_YEAR = 4
     HOUR = 5
     MINUTE = 6
+    #: In minutes since midnight.
+    TIME = 7
     #: It is missing where the text is.
-    NUMBER_OF_WORDS = 7
+    NUMBER_OF_WORDS = 8
     #: How often the text has one word.
-    WORD = 8
+    WORD = 9
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")

@@ -4,6 +4,7 @@ Each gives the table that the general reader would, or else None. Errors and war
 the general reader.
 """
 
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import sparse
 from .._core.common.threads import Team
 from .._core.data.fast_input import VALUE_TYPES, floats_from_lists, is_readable_csr
 from .imported import CodedSchema
-from .python_values import PLAIN_TYPES, UnreadableValueError, from_cells
+from .python_values import PLAIN_TYPES, UnreadableValueError, from_cells, read_time
 from .schema import Schema
 from .source import MAX_ROWS
 from .table import Table
@@ -105,7 +106,9 @@ def _read_row(schema: Schema, cells: list[Any]) -> Table | None:
         order = schema.orders.get(feature)
         encoder = order.encoder if order else schema.encoders.get(feature)
         code = encoder.find(cell) if encoder else None
-        if code is None:
+        if feature in schema.dates and isinstance(cell, date) and cell == cell:
+            cells[feature] = read_time(cell)[1]
+        elif code is None:
             columns[feature] = schema.convert(feature, from_cells([cell]))
         elif order:
             cells[feature] = order.positions.item(code)
@@ -121,6 +124,6 @@ def _read_row(schema: Schema, cells: list[Any]) -> Table | None:
         return None
     row = np.zeros((1, len(schema.all_n_levels)))
     row[0, : len(cells)] = cells
-    instants = {feature: float(columns[feature].item()) for feature in derived.parts}
+    instants = {j: float(columns[j].item() if j in columns else cells[j]) for j in derived.parts}
     derived.fill_row(row[0, len(cells) :], texts | instants)
     return Table(1, schema.all_n_levels, row, columns)

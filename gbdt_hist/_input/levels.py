@@ -32,6 +32,8 @@ class LevelFlag(IntFlag):
     PRUNED = 4
     #: Some of those were text that spells a number.
     PRUNED_NUMBERS = 8
+    #: Free text, of which only common texts are levels. All others count as missing, in `fit` too.
+    COMMON_ONLY = 16
 
 
 def learn_levels(column: Column, rows: np.ndarray | None = None) -> np.ndarray:

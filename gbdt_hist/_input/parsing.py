@@ -2,8 +2,9 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,8 @@ def _amount_pattern(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
 _AMOUNTS = {".": _amount_pattern(".", ","), ",": _amount_pattern(",", ".")}
 _NOT_DIGIT = re.compile("[^0-9]")
 _DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[Tt ](\d\d?:.*?)(?: ?UTC)?)?")
+_USUAL_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[-+:.\dZ]*)?", re.ASCII)
+_NAIVE_EPOCH, _EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _TIME = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?")
 
 
@@ -134,7 +137,20 @@ class Notation:
                 return values.astype(np.float64)  # Far faster, where Python can read them all.
             except ValueError:
                 pass
+        if self.kind == Kind.DATES:
+            with suppress(TypeError, ValueError):
+                return self._read_timestamps(values)
         return np.fromiter(map(self._read_value, values), np.float64, len(values))
+
+    def _read_timestamps(self, values: np.ndarray) -> np.ndarray:
+        """As `_read_value` for each, and several times as fast for texts in the usual form."""
+        is_usual = np.fromiter(map(bool, map(_USUAL_DATE.fullmatch, values)), bool, len(values))
+        moments = map(datetime.fromisoformat, values[is_usual])
+        spans = (each - (_EPOCH if each.tzinfo else _NAIVE_EPOCH) for each in moments)
+        result = np.empty(len(values))
+        result[is_usual] = [s.days * 86400 + s.seconds + s.microseconds / 10**6 for s in spans]
+        result[~is_usual] = list(map(self._read_value, values[~is_usual]))
+        return result
 
     def _read_value(self, cell: Any) -> float:
         if isinstance(cell, str):

@@ -60,7 +60,7 @@ class Schema:
         all_levels = self.levels | {j: order.encoder.levels for j, order in self.orders.items()}
         if not all_levels.keys() >= set(np.flatnonzero(self.kinds >= Kind.TEXT).tolist()):
             raise ValueError("The schema has a text feature without levels.")
-        if not all_levels.keys().isdisjoint(self.derived.parts):
+        if not self.dates.issuperset(self.derived.parts):
             raise ValueError("The schema has calendar parts of a categorical feature.")
         for feature, levels in all_levels.items():
             if not (levels[1:] > levels[:-1]).all() or (levels[:1] != levels[:1]).any():
@@ -196,6 +196,12 @@ class Schema:
         """The features that need converting: levels, ordered categories, dates and times."""
         not_numbers = np.flatnonzero(self.kinds > Kind.NOTHING).tolist()
         return frozenset([*not_numbers, *self.levels, *self.orders])
+
+    @lazy
+    def dates(self) -> frozenset[int]:
+        """The features of dates that are read as numbers."""
+        dates = np.flatnonzero(self.kinds == Kind.DATES).tolist()
+        return frozenset(dates).difference(self.levels, self.orders)
 
     @lazy
     def plain_shape(self) -> tuple[int] | None:

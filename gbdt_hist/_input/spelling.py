@@ -16,6 +16,13 @@ _INTERVAL = re.compile(r"([(\[])(\S+?)(?:\.0)?, ?(\S+?)(?:\.0)?([)\]])")
 
 #: The levels that a CSV reader turns into each number, or into "true" or "false".
 Spellings = dict[float | str, list[str]]
+# Levels that are checked for text that spells a number. A sample bounds the time.
+_SAMPLED_LEVELS = 100
+
+
+def spell_numbers(levels: np.ndarray) -> bool:
+    """Whether any of a sample of these texts spells a number."""
+    return bool(find_spellings(levels[:: len(levels) // _SAMPLED_LEVELS + 1]))
 
 
 def find_spellings(levels: np.ndarray) -> Spellings:

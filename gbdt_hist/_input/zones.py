@@ -101,7 +101,9 @@ def local_seconds(instants: np.ndarray, zone: str) -> np.ndarray:
         return np.array([offset_at(moment, zone) for moment in moments.tolist()])
 
     days, day_of_row = np.unique(np.floor(instants / DAY_SECONDS), return_inverse=True)
-    at_start, at_end = (offsets_at((days + later) * DAY_SECONDS) for later in (0, 1))
+    midnights = np.union1d(days, days + 1)
+    at_midnight = offsets_at(midnights * DAY_SECONDS)
+    at_start, at_end = at_midnight[midnights.searchsorted([days, days + 1])]
     offsets = at_start[day_of_row]
     # Only on the days when clocks change is each instant looked up.
     rows = np.flatnonzero((at_start != at_end)[day_of_row])

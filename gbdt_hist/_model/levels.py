@@ -16,7 +16,7 @@ from .._input.levels import LevelFlag
 from .._input.new_levels import find_codes
 from .._input.orders import Order
 from .._input.schema import Schema
-from .._input.spelling import find_spellings
+from .._input.spelling import spell_numbers
 from .._input.table import FEW_LEVELS, LARGE_LEVEL_ROWS
 from .derived import with_derived
 from .forest import Forest, place_levels
@@ -24,8 +24,6 @@ from .model import Model
 
 # Where this share of a column's values is in large levels, few new ones are to be expected.
 _CLOSED_SHARE = 0.9
-# Dropped levels that are checked for text that spells a number. A sample bounds the time.
-_SAMPLED_LEVELS = 100
 # The training rows of the entry for unseen levels.
 _NO_ROWS = np.zeros(1, np.int64)
 
@@ -83,6 +81,8 @@ def without_spare_levels(model: Model, counts: Mapping[int, np.ndarray]) -> Mode
         levels[column], sources[column] = schema.levels[column][kept], kept.nonzero()[0]
         if _drops_numbers(schema, column, kept):
             own_flags |= LevelFlag.PRUNED_NUMBERS
+        if schema.has_flag(column, LevelFlag.COMMON_ONLY):
+            own_flags = own_flags & ~LevelFlag.CLOSED | LevelFlag.PRUNED | LevelFlag.COMMON_ONLY
         flags[column] = LevelFlag(own_flags)
     pruned = replace(schema, levels=levels, level_flags=flags, earlier_levels=None)
     keeps_codes = ((pruned.n_levels == schema.n_levels) & (pruned.n_codes == schema.n_codes)).all()
@@ -163,9 +163,7 @@ def _drops_numbers(schema: Schema, column: int, kept: np.ndarray) -> bool:
         return False
     if schema.has_flag(column, LevelFlag.PRUNED_NUMBERS):
         return True
-    dropped = schema.levels[column][~kept]
-    sample = dropped[:: len(dropped) // _SAMPLED_LEVELS + 1]
-    return bool(find_spellings(sample))
+    return spell_numbers(schema.levels[column][~kept])
 
 
 def _recode(model: Model, schema: Schema, sources: Mapping[int, np.ndarray]) -> Model:

@@ -75,7 +75,9 @@ def _probe(gradient: np.ndarray, rows: Rows) -> np.ndarray:
 
 def _pilot_probes(rows: Rows, loss: Loss, settings: Settings, team: Team) -> Iterator[np.ndarray]:
     """By output, rows by probes: the pilot's gradient, then times the sign of each partner."""
-    tree = replace(settings.tree, max_leaves=_PILOT_LEAVES, max_features=1.0, sampling=None)
+    # Anything random would slow so short a fit.
+    tree = replace(settings.tree, max_features=1.0, max_features_per_tree=1.0, sampling=None)
+    tree = replace(tree, max_leaves=_PILOT_LEAVES, random_thresholds=False)
     pilot = Booster(rows, loss, replace(settings, learning_rate=_PILOT_RATE, tree=tree), team)
     for _ in range(_PILOT_ROUNDS):
         pilot.add_round()

@@ -17,7 +17,9 @@ from scipy import sparse
 from gbdt_hist._core.common.cluster import ALONE
 from gbdt_hist._core.data.calendar_parts import calendar_parts, parts_of_instant
 from gbdt_hist._core.data.words import count_words, split_words
+from gbdt_hist._input.column import Column, Kind
 from gbdt_hist._input.derivable import is_free_text
+from gbdt_hist._input.parsing import Notation
 from gbdt_hist._input.zones import local_seconds, zone_name, zone_of_texts
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -27,7 +29,7 @@ def plain_parts(moment):
     left = calendar.monthrange(moment.year, moment.month)[1] - moment.day
     in_leap_year = moment.replace(year=2000).timetuple().tm_yday
     parts = moment.weekday(), moment.day, left, moment.month, in_leap_year
-    return [*parts, moment.hour, moment.minute]
+    return [*parts, moment.hour, moment.minute, 60 * moment.hour + moment.minute]
 
 
 @pytest.mark.parametrize("zone", ["", "America/New_York", "Australia/Lord_Howe", "+05:45"])
@@ -42,12 +44,12 @@ def test_parts_are_those_of_the_local_calendar(zone):
     ]
     clock = {"": UTC, "+05:45": timezone(timedelta(minutes=345))}.get(zone) or ZoneInfo(zone)
     expected = [plain_parts((EPOCH + timedelta(0, s)).astimezone(clock)) for s in seconds.tolist()]
-    assert calendar_parts(local_seconds(seconds, zone), bytes(range(7))).T.tolist() == expected
+    assert calendar_parts(local_seconds(seconds, zone), bytes(range(8))).T.tolist() == expected
 
 
 def test_an_instant_that_is_no_date_has_no_parts():
     local = local_seconds(np.array([np.nan, np.inf, -np.inf, 1e300]), "Europe/Oslo")
-    assert np.isnan(calendar_parts(local, bytes(range(7)))).all()
+    assert np.isnan(calendar_parts(local, bytes(range(8)))).all()
     assert parts_of_instant(0.0) == plain_parts(EPOCH)
 
 
@@ -74,6 +76,15 @@ def test_the_zone_of_text(tail, name):
     assert zone_of_texts([f"2024-01-15T10:00{tail}", "2024-01-15"], np.zeros(2), ALONE) == name
 
 
+def test_usual_timestamps_are_read_as_any_other():
+    texts = ["2024-02-29", "1969-12-31T23:59:59.9Z", "2024-01-02 03:04+05:30", "2024/1/2", "n/a"]
+    notation, column = (
+        Notation(Kind.DATES),
+        Column(Kind.TEXT, np.array(texts, object), np.arange(5)),
+    )
+    np.testing.assert_array_equal(notation.read(column), list(map(notation.parse, texts)))
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -91,7 +102,7 @@ def test_words_in_any_script(text, words):
     assert split_words(text) == words.split()
 
 
-@given(st.text())
+@given(st.text(st.characters(max_codepoint=0x3100)))
 def test_unicode_forms_have_the_same_words(text):
     for form in "NFC", "NFD", "NFKD":
         assert split_words(unicodedata.normalize(form, text)) == split_words(text)

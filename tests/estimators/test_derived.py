@@ -152,6 +152,28 @@ def test_rare_and_unused_words_are_not_stored(model):
     assert len(words_of(model)) < len(WORDS) / 2
 
 
+@pytest.mark.filterwarnings("error")
+def test_only_common_texts_are_levels():
+    # The order of words is all that tells the first two apart.
+    texts = np.array(["dog bites man", "man bites dog", "zebediah was here"], object)
+    review = np.where(np.arange(N) % 4 > 0, texts[np.arange(N) % 3 % 2], X.review)
+    review[1:4] = texts[2]
+    frame, y = X.assign(review=review), 5.0 * (review == texts[1]) + 9 * (review == texts[2])
+    fitted = small(warm_start=True).fit(frame, y)
+    for _ in "first", "warm":
+        assert b"zebediah" not in pickle.dumps(fitted)
+        assert fitted.predict(X[-2:].assign(review=texts[:2])) == pytest.approx([0, 5], abs=0.5)
+        assert np.abs(fitted.predict(reviews(seed=1)[0])).mean() < 0.3
+        fitted.set_params(max_iter=fitted.max_iter + 5).fit(frame, y)
+
+
+def test_titles_of_a_few_rows_stay_levels():
+    titles = np.arange(N) % 200
+    frame = pd.DataFrame({"title": [f"the tale of t{k}" for k in titles], "x": X.x})
+    y = NOISE[titles] + 0.1 * NOISE
+    assert error(small().fit(frame[:N_FIT], y[:N_FIT]), frame, y) < 0.5
+
+
 def test_rows_of_no_weight_give_no_word():
     other = X.assign(review="unweighted " + X.review, day=X.day - pd.Timedelta(days=900))
     weights = np.repeat([1, 0], N)
@@ -236,9 +258,18 @@ def test_a_warm_start_refuses_what_its_trees_break(model, change):
 
 def test_validation_rows_are_scored_as_they_are_predicted():
     fitted = small(scoring="neg_mean_squared_error", early_stopping=False)
-    fitted.fit(X[:N_FIT], Y[:N_FIT], X_val=X[N_FIT:], y_val=Y[N_FIT:])
+    later = X[N_FIT:], Y[N_FIT:]
+    fitted.fit(
+        X[:N_FIT], Y[:N_FIT], X_val=later[0], y_val=later[1], eval_sets={"few": (X[:5], Y[:5])}
+    )
     expected = np.mean((fitted.predict(X[N_FIT:]) - Y[N_FIT:]) ** 2)
     assert fitted.validation_score_[-1] == pytest.approx(-expected)
+    expected = np.mean((fitted.predict(X[:5]) - Y[:5]) ** 2)
+    assert fitted.history_["few"]["neg_mean_squared_error"][-1] == pytest.approx(-expected)
+
+
+def test_a_truncated_model(model):
+    np.testing.assert_array_equal(model.truncated(1).predict(X), next(model.staged_predict(X)))
 
 
 def test_files_and_pickles(model):

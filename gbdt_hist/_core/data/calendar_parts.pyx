@@ -14,7 +14,7 @@ from libc.stdint cimport int64_t
 
 cdef enum:
     # In the order of `Part` in _input/derived.py.
-    WEEKDAY, DAY, DAYS_LEFT, MONTH, DAY_OF_YEAR, HOUR, MINUTE, N_PARTS
+    WEEKDAY, DAY, DAYS_LEFT, MONTH, DAY_OF_YEAR, HOUR, MINUTE, TIME, N_PARTS
 
 cdef enum:
     DAY_SECONDS = 86400
@@ -59,6 +59,7 @@ cdef inline void split_instant(double seconds, float* out) noexcept nogil:
     out[WEEKDAY] = (day + 2) % 7
     out[HOUR] = clock // 3600
     out[MINUTE] = clock // 60 % 60
+    out[TIME] = clock // 60
     # Years start in March here, so that a leap day is a year's last.
     cdef int64_t year = (day - day // 1460 + day // 36524 - day // (ERA_DAYS - 1)) // 365
     day -= 365 * year + year // 4 - year // 100
