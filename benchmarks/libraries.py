@@ -165,6 +165,7 @@ LIGHTGBM_PARAMETERS = same_names("learning_rate", "random_state", "n_jobs") | {
         squared_error="l2",
         absolute_error="l1",
         **{name: name for name in ("huber", "quantile", "poisson", "gamma", "tweedie")},
+        cross_entropy="cross_entropy",
     ),
     "quantile": "alpha",
     "huber_delta": "alpha",

@@ -18,6 +18,7 @@ USES = {
     "mpi": ("mpi4py.MPI", lambda model: mpi.fit(model, None, None)),
     "onnx": ("onnx", export.to_onnx),
     "plot": ("matplotlib.pyplot", plotting.plot_tree),
+    "shap": ("shap", lambda model: import_module("gbdt_hist.shap")),
 }
 
 
@@ -58,6 +59,7 @@ def test_a_missing_dependency_names_its_extra(extra, monkeypatch):
     assert extra in project["optional-dependencies"]
     module, use = USES[extra]
     monkeypatch.setitem(sys.modules, module, None)
-    monkeypatch.delitem(sys.modules, "gbdt_hist.dask", raising=False)
+    for name in "gbdt_hist.dask", "gbdt_hist.shap":
+        monkeypatch.delitem(sys.modules, name, raising=False)
     with pytest.raises(ModuleNotFoundError, match=rf"pip install '\.\[{extra}\]'"):
         use(problem("binary").fit())

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._core.common.threads import Team
-from .._model.explain import blank_values, expected_scores, gain_shares
+from .._model.explain import blank_values, expected_scores
 from .._model.model import Model
+from .._model.nodes import node_table
 from .fitted import FittedMixin
 from .threads import prediction_threads
 
@@ -19,7 +20,8 @@ class ExplainMixin(FittedMixin):
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the gain of all splits."""
-        return gain_shares(self._fitted_model().column_forest, self.n_features_in_)
+        gains = self.importances("gain")
+        return gains / (gains.sum() or 1.0)
 
     @property
     def expected_value_(self) -> float | np.ndarray:
@@ -50,6 +52,77 @@ class ExplainMixin(FittedMixin):
         diagonal. Summed over one axis it gives `shap_values`.
         """
         return self._explain(X, pairs=True)
+
+    def importances(self, kind: str = "gain") -> np.ndarray:
+        """How much the trees use each input column.
+
+        Parameters
+        ----------
+        kind : 'gain', 'splits' or 'cover', default='gain'
+            What is added up over the column's splits: their gains, 1 for each, or the training
+            rows that reach them.
+
+        Returns
+        -------
+        importances : ndarray of shape (n_features,)
+            Totals, which are whole numbers but for 'gain'. `feature_importances_` has its shares.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> model = HistGBRegressor(max_iter=3).fit([[0, 7], [1, 7]] * 50, [0, 10] * 50)
+        >>> model.importances("splits"), model.importances("cover")
+        (array([3, 0]), array([300,   0]))
+        """
+        by_kind = self._fitted_model().importances
+        if not isinstance(kind, str) or kind not in by_kind:
+            raise ValueError(f"kind must be 'gain', 'splits' or 'cover'. Got {kind!r:.50}.")
+        return by_kind[kind].copy()
+
+    def nodes(self) -> dict[str, np.ndarray]:
+        """The trees as a table with a row for each node, for any frame library.
+
+        Returns
+        -------
+        nodes : dict of ndarrays of shape (n_nodes,)
+            Where a column does not apply to a node, it has -1, NaN, "", False or a gain of 0.
+
+            tree, node
+                The tree's number, as in `apply`, and the node's number in it. The root is 0.
+            parent, left, right, depth
+                Nodes of the same tree, and the number of splits above this node.
+            leaf
+                A leaf's number, as `apply` gives it.
+            feature, feature_name
+                The position and name of the column that a split reads.
+            derived
+                The calendar part or word of that column that the threshold is on, if any.
+            threshold
+                A number goes left if it is at most this. Dates and times are in seconds.
+            levels, levels_left
+                In place of a threshold, the text of a JSON list of levels, and whether they go
+                left. All other levels, unseen ones too, go the other way.
+            missing_left
+                Whether missing values go left.
+            gain, count, hessian
+                The split's gain, the node's training rows, and the sum of their hessians.
+            value
+                What a leaf adds to the raw score, and for a split the mean of that over its rows.
+                The first round includes the base score. A shared tree has a list of values.
+            terms
+                Only with linear leaves. A JSON list, of which each item adds
+                `slope * (x[feature_name] - centre)` to the value at position `output`.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> model = HistGBRegressor(max_iter=1).fit([[0], [1]] * 50, [0, 10] * 50)
+        >>> nodes = model.nodes()
+        >>> nodes["left"], nodes["threshold"], nodes["count"]
+        (array([ 1, -1, -1]), array([0.5, nan, nan]), array([100,  50,  50]))
+        """
+        model = self._fitted_model()
+        return node_table(model.forest, model.schema)
 
     def _explain(self, X: Any, pairs: bool) -> np.ndarray:
         slices, forest = self._read(X), self._model.forest

@@ -1,4 +1,4 @@
-"""What each feature does for a forest: its gain, and its share in a row's score."""
+"""What a forest's SHAP values start from, and the memory that they take."""
 
 import math
 import os
@@ -7,12 +7,6 @@ import sys
 import numpy as np
 
 from .forest import Forest
-
-
-def gain_shares(forest: Forest, n_features: int) -> np.ndarray:
-    """Per feature, its share of the gain of all splits. Without any gain, all are zero."""
-    gains = np.bincount(forest.splits["feature"], forest.splits["gain"], n_features)
-    return gains / (gains.sum() or 1.0)
 
 
 def expected_scores(forest: Forest) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._core.common.tree import totals_by_column
 from .._core.objective import links
 from .._core.predict.shap import Explainer
 from .._core.predict.traversal import DirectPredictor
@@ -55,6 +56,12 @@ class Model:
         """It explains by the user's columns."""
         schema, forest = self.schema, self.forest
         return forest.column_explainer(schema.owners) if schema.derived else forest.explainer
+
+    @lazy
+    def importances(self) -> dict[str, np.ndarray]:
+        """By kind, a total for each of the user's columns."""
+        totals = totals_by_column(self.forest.splits, self.schema.owners, self.schema.n_features)
+        return dict(zip(("gain", "splits", "cover"), totals, strict=True))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.schema, self.forest, self.link)

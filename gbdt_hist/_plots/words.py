@@ -84,7 +84,7 @@ def leaf_text(values: np.ndarray, terms: np.ndarray, count: int, schema: Schema)
     for term in terms[:_LEAF_ITEMS]:
         feature = term["feature"]
         name = shorten(feature_labels(schema)[feature], _LEVEL)
-        centre = _value(term["centre"], Kind(schema.kinds[feature]), 0)
+        centre = value_text(term["centre"], Kind(schema.kinds[feature]), 0)
         shift = f"+ {centre[1:]}" if centre.startswith("-") else f"- {centre}"
         output = f"output {term['output']}: " * (len(values) > 1)
         lines.append(f"{output}{term['slope']:+.3g} * ({name} {shift})")
@@ -122,13 +122,13 @@ def _distinct(value: float, kind: Kind, values: np.ndarray) -> str:
     position = values.searchsorted(value)
     nearby = values[max(position - 1, 0) : position + 2].tolist()
     for extra in range(_MOST_EXTRA_DIGITS + 1):
-        text = _value(value, kind, extra)
-        if [_value(each, kind, extra) for each in nearby].count(text) == 1:
+        text = value_text(value, kind, extra)
+        if [value_text(each, kind, extra) for each in nearby].count(text) == 1:
             break
     return text
 
 
-def _value(value: float, kind: Kind, extra: int) -> str:
+def value_text(value: float, kind: Kind, extra: int) -> str:
     """Times take microseconds for one `extra` digit, and are plain seconds beyond that."""
     if kind == Kind.DATES and abs(value) < 1e12 and extra <= 1:
         instant = np.datetime64(round(value * 1e6) if extra else round(value * 1e3) * 1000, "us")

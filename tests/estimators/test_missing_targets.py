@@ -106,15 +106,16 @@ def test_quantiles_are_calibrated_on_the_known_targets():
 
 
 def test_target_statistics_come_from_the_known_targets():
-    rng = np.random.default_rng(0)
-    codes, effects = rng.integers(300, size=12_000), rng.normal(size=(300, 2))
-    y = 100 + effects[codes] + rng.normal(size=(len(codes), 2))
-    y[rng.random(len(y)) < 0.7, 1] = np.nan
-    model = HistGBRegressor(categorical_features=[0], max_iter=40).fit(codes[:, None], y)
-    levels, rows = np.arange(300)[:, None], ~np.isnan(y[:, 1])
-    together = model.predict(levels)[:, 1]
-    alone = model.fit(codes[rows, None], y[rows]).predict(levels)[:, 1]
-    errors = np.square(np.array([together, alone]) - 100 - effects[:, 1]).mean(axis=1)
+    model = HistGBRegressor(categorical_features=[0], max_iter=40, early_stopping=False)
+    levels, errors = np.arange(300)[:, None], np.zeros(2)
+    for rng in map(np.random.default_rng, range(8)):
+        codes, effects = rng.integers(300, size=12_000), rng.normal(size=(300, 2))
+        y = 100 + effects[codes] + rng.normal(size=(len(codes), 2))
+        rows = rng.random(len(y)) >= 0.7
+        y[~rows, 1] = np.nan
+        together = model.fit(codes[:, None], y).predict(levels)[:, 1]
+        alone = model.fit(codes[rows, None], y[rows, 1]).predict(levels)
+        errors += np.square(np.array([together, alone]) - 100 - effects[:, 1]).mean(axis=1)
     assert errors[0] < 1.1 * errors[1]
 
 

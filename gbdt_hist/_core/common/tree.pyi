@@ -24,3 +24,6 @@ def divided_leaves(splits: np.ndarray, split_offsets: np.ndarray) -> np.ndarray:
 def sums_below(
     splits: np.ndarray, split_offsets: np.ndarray, per_leaf: np.ndarray
 ) -> np.ndarray: ...
+def totals_by_column(
+    splits: np.ndarray, owners: np.ndarray, n_columns: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...

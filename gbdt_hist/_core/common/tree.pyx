@@ -66,3 +66,20 @@ def sums_below(const Split[::1] splits, const int64_t[::1] split_offsets, per_le
                 child = splits[k].right if side else splits[k].left
                 out[k] += values[first + tree + ~child] if child < 0 else out[first + child]
     return sums
+
+
+def totals_by_column(splits, const int32_t[::1] owners, Py_ssize_t n_columns):
+    """Over the splits of each column: their gains, their number and their rows.
+
+    `owners` has the column of each feature.
+    """
+    cdef const Split* split = <const Split*>address_of(splits)
+    cdef double[::1] gains = np.zeros(n_columns)
+    cdef int64_t[:, ::1] counts = np.zeros((2, n_columns), np.int64)
+    cdef Py_ssize_t k, column
+    for k in range(len(splits)):
+        column = owners[split[k].feature]
+        gains[column] += split[k].gain
+        counts[0, column] += 1
+        counts[1, column] += split[k].count
+    return gains.base, counts.base[0], counts.base[1]
