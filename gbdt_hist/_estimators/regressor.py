@@ -62,6 +62,10 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
     min_samples_leaf : an int from 1 to 2147483647, default=20
         The fewest rows in a leaf, whatever their weights. With row sampling, sampled rows.
 
+    linear_leaves : a bool, default=False
+        Whether each leaf also has a ridge regression on the numeric features of its path. It
+        suits smooth trends, and carries them on beyond the training range.
+
     min_hessian_leaf : a float in [0, inf), default=0.02
         The least sum of hessians in a leaf. It keeps trees from splitting rows whose class is
         already certain.

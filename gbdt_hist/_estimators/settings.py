@@ -11,6 +11,7 @@ from .._input.source import MAX_ROWS
 from .._training.auto_rounds import FEATURE_SHARE, learning_rate_for
 from .._training.boosting import Settings
 from .._training.learner import TreeSettings
+from .._training.linear_leaves import numeric_features
 from .._training.parallel_mode import ParallelMode
 from .._training.sampling import MinimalVariance, OneSide, Sampling, Uniform
 from .constraints import read_groups, read_monotone_signs
@@ -69,6 +70,12 @@ class SharedParameters:
         20,
         integers(1, MAX_ROWS),
         doc="The fewest rows in a leaf, whatever their weights. With row sampling, sampled rows.",
+    )
+    linear_leaves: bool = parameter(
+        False,
+        BOOL,
+        doc="Whether each leaf also has a ridge regression on the numeric features of its path. "
+        "It suits smooth trends, and carries them on beyond the training range.",
     )
     min_hessian_leaf: float = parameter(
         0.02,
@@ -279,11 +286,18 @@ class SharedParameters:
         rate, share = (
             (learning_rate_for(n_rows), FEATURE_SHARE) if self.max_iter == "auto" else (0.1, 1.0)
         )
+        monotone_signs = read_monotone_signs(self.monotonic_cst, schema)
+        if self.linear_leaves and monotone_signs is not None:
+            raise ValueError(
+                "linear_leaves cannot honour monotonic_cst, since slopes let neighbouring leaves "
+                "cross. Set linear_leaves=False or monotonic_cst=None."
+            )
         return Settings(
             learning_rate=_or_auto(self.learning_rate, rate),
             seed=seed,
             l2_decays=self.l2_regularization == "auto",
             target_statistics=self.target_statistics,
+            linear_features=numeric_features(schema) if self.linear_leaves else None,
             bins=BinSettings(
                 max_bins=int(self.max_bins),
                 min_samples_leaf=int(self.min_samples_leaf),
@@ -308,7 +322,7 @@ class SharedParameters:
                 path_smooth=self.path_smooth,
                 sampling=self._sampling(),
                 parallel_mode=parallel_mode,
-                monotone_signs=read_monotone_signs(self.monotonic_cst, schema),
+                monotone_signs=monotone_signs,
                 interaction_groups=read_groups(self.interaction_cst, schema),
             ),
         )

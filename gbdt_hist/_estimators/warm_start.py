@@ -61,6 +61,8 @@ def _check_constraints(model: Model, estimator: Any) -> None:
         return
     if monotone_signs is not None and monotone_signs[list(model.schema.derived.parts)].any():
         raise _conflict("monotonic_cst", "reads calendar parts of a column that it constrains")
+    if monotone_signs is not None and len(model.forest.terms):
+        raise _conflict("monotonic_cst", "has linear_leaves")
     forest = model.column_forest
     if monotone_signs is not None:
         forest = forest.with_tree_per_output()

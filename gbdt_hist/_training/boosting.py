@@ -42,6 +42,8 @@ class Settings:
     l2_decays: bool
     #: Whether several outputs have one tree a round.
     shares_trees: bool = False
+    #: The features that linear leaves may read, or None for constant leaves.
+    linear_features: np.ndarray | None = None
     bins: BinSettings
     tree: TreeSettings
 
@@ -161,7 +163,15 @@ class Booster:
             sampling=sampling,
         )
         seed = self._settings.seed
-        inputs = TreeInputs(self._objective, self._dataset, tree, self._decay, weights, seed)
+        inputs = TreeInputs(
+            self._objective,
+            self._dataset,
+            tree,
+            self._decay,
+            weights,
+            seed,
+            self._settings.linear_features,
+        )
         self._rounds = (
             SharedRounds(inputs, self._directions, self.team)
             if self._directions

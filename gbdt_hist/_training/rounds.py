@@ -14,9 +14,12 @@ import numpy as np
 from .._core.common.threads import Team
 from .._core.common.tree import Tree
 from .._core.data.dataset import Dataset
+from .._core.grow.leaf_columns import LeafColumns
 from .._core.grow.quantiles import LineSearch
 from .._core.grow.shrinkage import make_monotone, shrink, smooth_paths
+from .._core.objective.gradients import Gradients
 from .learner import TreeLearner, TreeSettings
+from .linear_leaves import LinearLeaves
 from .losses import LineSearchLoss
 from .objective import Objective
 from .penalties import PenaltyDecay
@@ -42,6 +45,8 @@ class TreeInputs:
     #: The rows' weights in a line search.
     search_weights: np.ndarray | None
     seed: int
+    #: The features that linear leaves may read, or None for constant leaves.
+    linear_features: np.ndarray | None = None
 
 
 class Rounds:
@@ -85,19 +90,40 @@ class TreeFitter:
         if isinstance(objective.loss, LineSearchLoss):
             n_leaves = len(learner.bounds)
             self._search = LineSearch(learner.leaf_of_row, n_leaves, inputs.search_weights, team)
+        self._linear = self._linear_leaves(objective, self._gradients)
 
     def fit(self, output: int, earlier: Sequence[Tree], learning_rate: float) -> Tree:
         """An output's tree in the round that follows the `earlier` trees."""
         inputs, scores = self._inputs, self._inputs.objective.scores
         self._gradients.compute(output)
+        l2 = inputs.settings.l2
         if inputs.penalty_decay:
             penalties = inputs.penalty_decay.penalties(output, self._gradients, self._team)
             self._learner.regularise(penalties, len(earlier) // len(scores))
+            l2 = penalties.l2
         previous = earlier[output - len(scores)] if earlier else None
         tree = self._learner.grow(len(earlier) + output, previous, inputs.seed)
+        if self._linear:
+            return tree._replace(terms=self._add_linear(tree, output, l2, learning_rate))
         self._set_leaf_values(tree, output, learning_rate)
         self._learner.add_to_scores(tree, scores[output])
         return tree
+
+    def _linear_leaves(self, objective: Objective, gradients: Gradients) -> LinearLeaves | None:
+        """For regressions on `gradients`, over the rows that each tree is grown on."""
+        inputs, leaf_of_row = self._inputs, self._learner.leaf_of_row
+        if inputs.linear_features is None:
+            return None
+        data = objective.rows.table, inputs.linear_features, inputs.dataset
+        columns = LeafColumns(*data, gradients, self._gradients, leaf_of_row, self._team)
+        return LinearLeaves(objective, columns)
+
+    def _add_linear(self, tree: Tree, output: int, l2: float, learning_rate: float) -> np.ndarray:
+        """Finish a tree that has Newton values, add it to the scores, and return its terms."""
+        assert self._linear is not None
+        newton_values = tree.leaves["value"].copy()
+        self._set_leaf_values(tree, output, learning_rate)
+        return self._linear.add(tree, output, newton_values, l2, learning_rate)
 
     def _set_leaf_values(self, tree: Tree, output: int, learning_rate: float) -> None:
         objective, settings = self._inputs.objective, self._inputs.settings

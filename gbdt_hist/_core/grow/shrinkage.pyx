@@ -20,12 +20,14 @@ def shrink(tree, double rate, double growth):
     the cap.
     """
     cdef TreeView nodes = view_of(tree)
-    cdef double value, cap
     cdef Py_ssize_t leaf
     for leaf in range(nodes.n_leaves):
-        value = nodes.leaves[leaf].value
-        cap = log(1 + 2 * growth * min(fabs(value), 1e300)) / growth if growth else INFINITY
-        nodes.leaves[leaf].value = clip(rate * value, -cap, cap)
+        nodes.leaves[leaf].value = shrunk(nodes.leaves[leaf].value, rate, growth)
+
+
+cdef double shrunk(double value, double rate, double growth) noexcept:
+    cdef double cap = log(1 + 2 * growth * min(fabs(value), 1e300)) / growth if growth else INFINITY
+    return clip(rate * value, -cap, cap)
 
 
 cdef struct BoundedNode:

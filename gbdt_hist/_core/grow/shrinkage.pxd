@@ -1,0 +1,1 @@
+cdef double shrunk(double value, double rate, double growth) noexcept
