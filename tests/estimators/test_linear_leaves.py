@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
+from gbdt_hist._core.common.tree import RANKED
 from gbdt_hist.export import from_lightgbm, to_lightgbm
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.export import cases
@@ -198,6 +199,15 @@ def test_categories_get_no_slope():
     forest = linear().fit(frame, y + 3 * X[:, 1])._model.forest
     assert set(forest.splits["feature"]) == {0, 1, 2}
     assert set(forest.terms["feature"]) == {1}
+
+
+def test_target_statistics_get_no_slope():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=3000), rng.integers(200, size=(3000, 4))])
+    y = X[:, 0] + rng.normal(size=200)[X[:, 1:].astype(int)].sum(axis=1)
+    forest = linear(max_iter=5, categorical_features=[1, 2, 3, 4]).fit(X, y)._model.forest
+    assert (forest.splits["categorical"] == RANKED).any()
+    assert set(forest.terms["feature"]) == {0}
 
 
 def test_monotone_constraints_are_refused():

@@ -37,7 +37,8 @@ cdef class LeafColumns(Job):
         self.binned = np.zeros(dataset.layout.n_columns, np.int32)
         self.binned.base[sources] = np.arange(len(sources))
         self.leaf_of_row, self.leaf_index = leaf_of_row, leaf_index_of(leaf_of_row)
-        self.positions = np.full(table.n_features, -1, np.int32)
+        # The dataset's columns include target statistics, which follow those of the table.
+        self.positions = np.full(dataset.layout.n_columns, -1, np.int32)
         self.positions.base[features] = np.arange(len(features))
         self.marks = np.zeros((team.size, len(features) + 1), np.int32)
         self.rows = np.empty(table.n_rows + 1, np.uint16)
