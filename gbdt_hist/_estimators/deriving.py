@@ -7,13 +7,19 @@ import numpy as np
 from .._core.common.threads import Team
 from .._input.column import Dtype, Kind
 from .._input.declared import declared_features
-from .._input.derivable import find_parts, find_words, find_zone, is_free_text, rare_texts_repeat
-from .._input.derived import Derived, Values, with_values
+from .._input.derivable import (
+    find_parts,
+    find_words,
+    find_zone,
+    is_free_text,
+    may_be_stored,
+    rare_texts_repeat,
+)
+from .._input.derived import Derived, Feature, Values, with_values
 from .._input.levels import LevelFlag
 from .._input.schema import Schema
 from .._input.source import Source
 from .._input.spelling import spell_numbers
-from .._input.table import LARGE_LEVEL_ROWS
 from .._training.losses import Loss
 from .._training.parallel_mode import ParallelMode
 from .._training.rows import Rows
@@ -83,14 +89,14 @@ class Deriver:
             known = list(filter(None, self._known.words.get(column, ())))
             found[column] = find_words(column, text, self._stored, known, min_rows, cluster)
         for column in sorted(found):
-            self._drop_rare_texts(column)
+            self._drop_rare_texts(column, found[column].words)
         return found
 
-    def _drop_rare_texts(self, column: int) -> None:
+    def _drop_rare_texts(self, column: int, words: list[Feature]) -> None:
         """As levels they teach nothing about new texts, and the model could store them."""
         schema, rows, table = self._schema, self._rows, self._rows.table
         counts, levels = rows.level_counts[column][1:], schema.levels[column]
-        is_kept, earlier = counts >= LARGE_LEVEL_ROWS, schema.earlier_levels
+        is_kept, earlier = may_be_stored(levels, counts, words), schema.earlier_levels
         if not schema.has_flag(column, LevelFlag.COMMON_ONLY) and (
             earlier or is_kept.all() or rare_texts_repeat(counts)
         ):

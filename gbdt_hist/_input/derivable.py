@@ -1,7 +1,7 @@
 """Finds in `fit` the calendar parts and words that a column could give."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -68,6 +68,14 @@ def rare_texts_repeat(counts: np.ndarray) -> bool:
     rare = counts[counts < LARGE_LEVEL_ROWS]
     n_repeated = rare[rare > 1].sum()
     return bool(2 * n_repeated > rare.sum() and n_repeated >= _REPEATED_SHARE * counts.sum())
+
+
+def may_be_stored(levels: np.ndarray, counts: np.ndarray, words: Iterable[Feature]) -> np.ndarray:
+    """Per text, whether it is common, or comes again and has only these common words."""
+    is_kept, common = counts >= LARGE_LEVEL_ROWS, {each.word for each in words}
+    repeated = np.flatnonzero((counts > 1) & ~is_kept)
+    is_kept[repeated] = [common.issuperset(split_words(text)) for text in levels[repeated]]
+    return is_kept
 
 
 def find_zone(column: Column, instants: np.ndarray, cluster: Cluster) -> str:
