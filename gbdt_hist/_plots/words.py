@@ -9,7 +9,8 @@ from .._core.common.tree import Tree
 from .._input.column import Dtype, Kind
 from .._input.levels import LevelFlag
 from .._input.schema import Schema
-from .._model.describe import feature_labels, sends_unseen_left, sent_left, sent_right
+from .._model.describe import sends_unseen_left, sent_left, sent_right, split_label
+from .derived import derived_test
 
 #: The properties of a matplotlib text that is shown as it is, dollar signs and all.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -41,10 +42,15 @@ def question(tree: Tree, index: int, schema: Schema, all_splits: np.ndarray) -> 
     """
     split = tree.splits[index]
     feature, missing_left = split["feature"], bool(split["missing_left"])
-    name, kind = wrapped_name(feature_labels(schema)[feature]), Kind(schema.kinds[feature])
-    is_boolean = schema.dtypes[feature] == Dtype.BOOLEAN
+    name, kind = wrapped_name(split_label(schema, feature)), _kind_of(schema, feature)
+    is_boolean = schema.dtypes[schema.owners[feature]] == Dtype.BOOLEAN
     test: str | None
-    if split["categorical"]:
+    if feature >= schema.n_features:
+        derived = schema.derived.features[feature - schema.n_features]
+        test, yes_left = derived_test(derived, split["threshold"], shorten(derived.word, _LEVEL))
+        if derived.word:  # A missing text has no word, so no count is missing.
+            return f"{wrapped_name(split_label(schema, derived.column))}\n{test}", yes_left
+    elif split["categorical"]:
         left, right = sent_left(tree, index, schema), sent_right(tree, index, schema)
         yes_left = len(left) <= len(right)
         if schema.has_flag(feature, LevelFlag.PRUNED):
@@ -83,13 +89,17 @@ def leaf_text(values: np.ndarray, terms: np.ndarray, count: int, schema: Schema)
     lines = [f"{', '.join(shown)}  ({count:,} rows)"]
     for term in terms[:_LEAF_ITEMS]:
         feature = term["feature"]
-        name = shorten(feature_labels(schema)[feature], _LEVEL)
-        centre = value_text(term["centre"], Kind(schema.kinds[feature]), 0)
+        name = shorten(split_label(schema, feature), _LEVEL)
+        centre = value_text(term["centre"], _kind_of(schema, feature), 0)
         shift = f"+ {centre[1:]}" if centre.startswith("-") else f"- {centre}"
         output = f"output {term['output']}: " * (len(values) > 1)
         lines.append(f"{output}{term['slope']:+.3g} * ({name} {shift})")
     lines += [f"and {len(terms) - _LEAF_ITEMS:,} more terms"] * (len(terms) > _LEAF_ITEMS)
     return "\n".join(lines)
+
+
+def _kind_of(schema: Schema, feature: int) -> Kind:
+    return Kind(schema.kinds[feature]) if feature < schema.n_features else Kind.NUMBERS
 
 
 def _membership(levels: np.ndarray, kind: Kind, all_levels: np.ndarray) -> str:

@@ -16,6 +16,7 @@ from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
 from gbdt_hist._input.derived import Part
 from gbdt_hist._input.reading import read_for_fit
 from gbdt_hist._model.state import model_from_state, model_to_state
+from gbdt_hist._plots.words import question
 from gbdt_hist.export import to_lightgbm, to_onnx
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.containers import table_values
@@ -300,6 +301,29 @@ def test_a_changed_state_is_refused(model, key, change):
 def test_exports_name_the_setting(model, export):
     with pytest.raises(ValueError, match=r"weekday of day.*derived_features=False"):
         export(model)
+
+
+def test_trees_are_described_in_the_users_terms(model):
+    schema, forest = model._model.schema, model._model.forest
+    tree = forest.tree(0)
+    asked = {question(tree, k, schema, forest.splits) for k in range(len(tree.splits))}
+    assert ('review\nhas "great"', False) in asked
+    assert ("weekday of day\n≤ Friday or missing", True) in asked
+    assert ("hour of day\n≤ 11 or missing", True) in asked
+
+
+def test_nodes_and_importances_report_the_users_columns(model):
+    splits = pd.DataFrame(model.nodes()).query("feature >= 0")
+    assert (splits.feature_name == X.columns[splits.feature]).all()
+    assert {"weekday of day", 'count of "great" in review', ""} <= set(splits.derived)
+    assert model.importances("splits").tolist() == np.bincount(splits.feature).tolist()
+
+
+def test_linear_leaves():
+    fitted = small(linear_leaves=True).fit(X, Y)
+    totals = fitted.shap_values(X).sum(axis=1) + fitted.expected_value_
+    np.testing.assert_allclose(totals, pickle.loads(pickle.dumps(fitted)).predict(X))
+    assert np.std(totals - Y) < 0.3
 
 
 @pytest.mark.parametrize(
