@@ -13,11 +13,20 @@ cdef struct BlockRows:
     Py_ssize_t leaf, first_stripe, stop_stripe
 
 
+cdef struct Request:
+    # One leaf to sum. Its first part is summed in `histogram`, and the others in partial ones.
+    Py_ssize_t leaf, n_rows
+    uint64_t* histogram
+    Py_ssize_t n_parts, first_partial
+    bint flushes
+
+
 cdef class Merge(Job):
-    cdef uint64_t* histogram
+    cdef const Request* requests
+    cdef Py_ssize_t[::1] merged  # indices of the requests that have several parts
     cdef uint64_t[:, ::1] partials
-    cdef Py_ssize_t n_partials, n_planes, n_slots
-    cdef const Packing* row_packing  # NULL unless the sums are still in its format for rows
+    cdef Py_ssize_t n_summed_slots, plane_size, n_pieces
+    cdef const Packing* packing
 
 
 cdef class HistogramBuilder(Job):
@@ -29,11 +38,15 @@ cdef class HistogramBuilder(Job):
     cdef uint64_t[:, ::1] scratch  # by thread: cells awaiting a flush; all zero between tasks
     cdef const Py_ssize_t[::1] blocks  # indices of the blocks to sum
     # The state of one `build`.
-    cdef Py_ssize_t leaf, n_parts
-    cdef bint flushes
+    cdef Request* requests
+    cdef Py_ssize_t n_requests
+    cdef Py_ssize_t[:, ::1] parts  # a request, and which of its parts
 
     cdef bint blocks_divide_evenly(self) noexcept nogil
-    cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil
+    cdef void request(self, Py_ssize_t leaf, uint64_t* histogram) noexcept nogil
+    cdef int build(self) except -1 nogil
+    cdef Py_ssize_t divide_into_parts(self) noexcept nogil
+    cdef Py_ssize_t list_parts(self) noexcept nogil
     cdef void sum_without_flushes(
         self, BlockRows rows, uint64_t* cells, Py_ssize_t plane_size
     ) noexcept nogil

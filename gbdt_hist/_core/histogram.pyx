@@ -17,8 +17,8 @@ one-byte codes, or wide (two- or four-byte) or sparse codes that are slot number
 runs once per block and plane, so that the cells it writes stay in the cache.
 
 Threads. The partition keeps a *stripe* of the rows for each thread, and a *span* lists a leaf's
-rows in one stripe. A task sums one block. If blocks are too few for the threads, the stripes are
-also divided into *parts*, each with its own partial histogram, and `Merge` adds those up.
+rows in one stripe. A task sums one block of one leaf. If those are too few for the threads, the
+stripes are also divided into *parts*, each with a partial histogram, which `Merge` adds up.
 
 Flushes. At low precision one word holds the sums of only `rows_per_flush` rows. A larger leaf is
 summed in scratch cells, and after that many rows a *flush* adds them to the histogram's cells,
@@ -29,6 +29,7 @@ import numpy as np
 
 from .data.dataset import aligned_zeros
 
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
@@ -45,6 +46,8 @@ cdef enum:
     # prefetch at LOOK_AHEAD rows, which hides the latency of memory, goes only as far as L2.
     L1_LOOK_AHEAD = 8
     CACHE_LINE = 64  # bytes
+    # Several leaves are cut into about this many parts for each thread, which evens out the load.
+    PARTS_PER_THREAD = 2
     # With this many blocks for each thread the load evens out, so threads need not divide the rows.
     MIN_BLOCKS_PER_THREAD = 4
     # Up to this many rows one block a thread is enough, as merging partial histograms costs more.
@@ -52,18 +55,29 @@ cdef enum:
 
 
 cdef class HistogramBuilder(Job):
-    """One task sums one block of features over one part of the stripes."""
+    """One task sums one block of features, for one leaf, over one part of the stripes."""
 
-    def __init__(self, Dataset dataset, Partition partition, Py_ssize_t max_planes, Team team):
+    def __cinit__(self, Dataset dataset, Partition partition, Py_ssize_t max_planes,
+                  Py_ssize_t max_requests, Team team):
+        cdef Py_ssize_t n_partials = min(
+            PARTS_PER_THREAD * team.size, max_requests * (partition.n_stripes - 1)
+        )
         self.dataset = dataset
         self.partition = partition
         self.team = team
+        self.requests = <Request*>PyMem_Calloc(max_requests, sizeof(Request))
+        if self.requests == NULL:
+            raise MemoryError
+        self.parts = np.empty((max_requests + n_partials, 2), np.intp)
         self.merge = Merge()
-        self.merge.partials = aligned_zeros(
-            (partition.n_stripes - 1, max_planes * dataset.n_slots), np.uint64
-        )
+        self.merge.requests, self.merge.merged = self.requests, np.empty(max_requests, np.intp)
+        self.merge.plane_size, self.merge.n_pieces = dataset.n_slots, partition.n_stripes
+        self.merge.partials = aligned_zeros((n_partials, max_planes * dataset.n_slots), np.uint64)
         self.scratch = aligned_zeros((team.size, dataset.largest_block), np.uint64)
         self.blocks = np.arange(dataset.n_blocks)
+
+    def __dealloc__(self):
+        PyMem_Free(self.requests)
 
     def restrict_to(self, blocks):
         """Sum only these blocks from now on, as a feature-parallel worker does."""
@@ -78,45 +92,80 @@ cdef class HistogramBuilder(Job):
             and self.dataset.blocks[n_blocks - 1].storage == BYTES
         )
 
-    cdef int build(self, Py_ssize_t leaf, uint64_t* histogram) except -1 nogil:
-        """Overwrite `histogram` with the sums of the leaf's rows, in the format `packing.sums`."""
-        cdef const Packing* packing = &self.quantizer.packing
-        cdef Py_ssize_t n_slots = self.dataset.n_summed_slots, n_blocks = self.blocks.shape[0]
+    cdef void request(self, Py_ssize_t leaf, uint64_t* histogram) noexcept nogil:
+        """Have the next `build` overwrite `histogram` with the sums of the leaf's rows."""
         cdef Py_ssize_t n_rows = self.partition.count_rows(leaf)
-        self.leaf, self.flushes = leaf, 0 < packing.rows_per_flush < n_rows
-        self.n_parts = 1
-        if not self.blocks_divide_evenly():
-            self.n_parts += <Py_ssize_t>min(
+        cdef bint flushes = 0 < self.quantizer.packing.rows_per_flush < n_rows
+        self.requests[self.n_requests] = Request(leaf, n_rows, histogram, 1, 0, flushes)
+        self.n_requests += 1
+
+    cdef int build(self) except -1 nogil:
+        """Sum the requested histograms, in the format `packing.sums`."""
+        cdef Py_ssize_t n_merged = 0 if self.blocks_divide_evenly() else self.divide_into_parts()
+        cdef Py_ssize_t n_parts = self.list_parts()
+        self.n_requests = 0
+        self.team.run(self, n_parts * self.blocks.shape[0], 1)
+        self.merge.n_summed_slots = self.dataset.n_summed_slots
+        self.merge.packing = &self.quantizer.packing
+        return self.team.run(self.merge, n_merged * self.merge.n_pieces, 1)
+
+    cdef Py_ssize_t divide_into_parts(self) noexcept nogil:
+        """Give each request parts in proportion to its rows, and count those that have several."""
+        cdef Py_ssize_t index, n_merged = 0, n_partials = 0, n_rows = 1
+        cdef Request* request
+        for index in range(self.n_requests):
+            n_rows += self.requests[index].n_rows
+        for index in range(self.n_requests):
+            request = &self.requests[index]
+            request.first_partial = n_partials
+            request.n_parts += <Py_ssize_t>min(
                 self.partition.n_stripes - 1,
-                n_rows * self.dataset.codes_per_row / (ADDS_PER_PARTIAL_SLOT * n_slots),
+                PARTS_PER_THREAD * self.team.size * request.n_rows // n_rows,
+                request.n_rows * self.dataset.codes_per_row
+                / (ADDS_PER_PARTIAL_SLOT * self.dataset.n_summed_slots),
             )
-        self.merge.histogram, self.merge.n_slots = histogram, self.dataset.n_slots
-        self.team.run(self, self.n_parts * n_blocks, 1)
-        if self.n_parts > 1:
-            self.merge.n_planes = packing.sums.n_planes if self.flushes else packing.rows.n_planes
-            self.merge.n_partials = self.n_parts - 1
-            self.merge.row_packing = NULL
-            if packing.rows_per_flush and not self.flushes:
-                self.merge.row_packing = packing
-            self.team.run(self.merge, n_slots // LANES, (n_slots // LANES - 1) // self.n_parts + 1)
-        return 0
+            n_partials += request.n_parts - 1
+            self.merge.merged[n_merged] = index
+            n_merged += request.n_parts > 1
+        return n_merged
+
+    cdef Py_ssize_t list_parts(self) noexcept nogil:
+        """Order the parts by stripe, so that a thread gets the rows that it has partitioned."""
+        cdef Py_ssize_t stripe, index, part, n_listed = 0, n_stripes = self.partition.n_stripes
+        cdef Py_ssize_t n_parts
+        for stripe in range(n_stripes):
+            for index in range(self.n_requests):
+                n_parts = self.requests[index].n_parts
+                part = (stripe * n_parts + n_stripes - 1) // n_stripes
+                if n_parts == 1:  # Undivided leaves are spread evenly.
+                    part = 0 if index * n_stripes // self.n_requests == stripe else -1
+                elif part * n_stripes // n_parts != stripe:
+                    part = -1
+                if part >= 0:
+                    self.parts[n_listed, 0], self.parts[n_listed, 1] = index, part
+                    n_listed += 1
+        return n_listed
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
         cdef const Block* block = &self.dataset.blocks[self.blocks[task % self.blocks.shape[0]]]
-        cdef Py_ssize_t part = task // self.blocks.shape[0], n_stripes = self.partition.n_stripes
-        cdef uint64_t* cells = &self.merge.partials[part - 1, 0] if part else self.merge.histogram
+        cdef const Request* request = &self.requests[self.parts[task // self.blocks.shape[0], 0]]
+        cdef Py_ssize_t part = self.parts[task // self.blocks.shape[0], 1]
+        cdef Py_ssize_t n_stripes = self.partition.n_stripes
+        cdef uint64_t* cells = request.histogram
         cdef BlockRows rows = BlockRows(
-            block, self.leaf, part * n_stripes // self.n_parts,
-            (part + 1) * n_stripes // self.n_parts,
+            block, request.leaf, part * n_stripes // request.n_parts,
+            (part + 1) * n_stripes // request.n_parts,
         )
         cdef const Packing* packing = &self.quantizer.packing
+        if part:
+            cells = &self.merge.partials[request.first_partial + part - 1, 0]
         cells += block.first_slot
-        if self.flushes:
+        if request.flushes:
             self.sum_with_flushes(rows, cells, &self.scratch[thread, 0])
             return
         self.sum_without_flushes(rows, cells, self.dataset.n_slots)
         # With several parts, the merge converts the cells after it has added them.
-        if packing.rows_per_flush and self.n_parts == 1:
+        if packing.rows_per_flush and request.n_parts == 1:
             convert_to_sums(packing[0], cells, block.n_slots, self.dataset.n_slots)
 
     cdef void sum_without_flushes(
@@ -334,21 +383,24 @@ cdef hot_void convert_to_sums(
 
 
 cdef class Merge(Job):
-    """Adds the partial histograms to `histogram`. A work item is LANES slots."""
+    """Adds partial histograms to their leaf's. A task takes one piece of one leaf's slots."""
 
-    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Py_ssize_t partial, plane, first
-        for plane in range(self.n_planes):
-            first = plane * self.n_slots + start * LANES
-            for partial in range(self.n_partials):
+    cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef const Request* request = &self.requests[self.merged[task // self.n_pieces]]
+        cdef Py_ssize_t piece = task % self.n_pieces, n_lines = self.n_summed_slots // LANES
+        cdef Py_ssize_t start = piece * n_lines // self.n_pieces * LANES
+        cdef Py_ssize_t n_slots = (piece + 1) * n_lines // self.n_pieces * LANES - start
+        cdef const Format* format = &self.packing.sums if request.flushes else &self.packing.rows
+        cdef Py_ssize_t part, plane, first
+        for plane in range(format.n_planes if n_slots else 0):
+            first = plane * self.plane_size + start
+            for part in range(request.n_parts - 1):
                 add_words(
-                    self.histogram + first, &self.partials[partial, first], (stop - start) * LANES
+                    request.histogram + first,
+                    &self.partials[request.first_partial + part, first], n_slots,
                 )
-        if self.row_packing:
-            convert_to_sums(
-                self.row_packing[0], self.histogram + start * LANES, (stop - start) * LANES,
-                self.n_slots,
-            )
+        if self.packing.rows_per_flush and not request.flushes:
+            convert_to_sums(self.packing[0], request.histogram + start, n_slots, self.plane_size)
 
 
 cdef hot_void add_words(words_out total, const uint64_t* words, Py_ssize_t n_words) noexcept nogil:

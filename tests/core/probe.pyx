@@ -16,7 +16,7 @@ from gbdt_hist._core.common.threads cimport Team
 from gbdt_hist._core.data.dataset cimport LANES, Dataset, Feature, Panel
 from gbdt_hist._core.histogram cimport HistogramBuilder
 from gbdt_hist._core.objective.quantize cimport Quantizer
-from gbdt_hist._core.partition.partition cimport Listed, Partition
+from gbdt_hist._core.partition.partition cimport LeafSplit, Listed, Partition
 from gbdt_hist._core.partition.split_predicate cimport PredicateBuilder
 from gbdt_hist._core.split_scan cimport describe_split, scan_panel
 from gbdt_hist._core.subtraction cimport fill_implicit_bins, subtract_panel
@@ -46,14 +46,14 @@ cdef class Histograms:
 
     def __init__(self, Dataset dataset, Partition partition, Quantizer quantizer, Team team):
         self.dataset, self.partition, self.format = dataset, partition, quantizer.packing.sums
-        self.predicates = PredicateBuilder(dataset, team)
-        self.builder = HistogramBuilder(dataset, partition, self.format.n_planes, team)
+        self.predicates = PredicateBuilder(dataset, 1)
+        self.builder = HistogramBuilder(dataset, partition, self.format.n_planes, 1, team)
         self.builder.quantizer = quantizer
 
     @property
     def n_parts(self):
         """How many partial histograms the last `build` merged."""
-        return self.builder.n_parts
+        return self.builder.requests[0].n_parts
 
     def reset(self, is_sampled):
         self.factors = is_sampled.astype(np.float32)
@@ -62,12 +62,12 @@ cdef class Histograms:
 
     def split(self, int leaf, int new_leaf, int index, const uint8_t[::1] left_bins, shares):
         cdef const Feature* feature = &self.dataset.features[index]
-        cdef Listed[2] listed
-        listed[0], listed[1] = Listed(leaf, shares[0]), Listed(new_leaf, shares[1])
+        cdef LeafSplit split
+        split.leaf, split.new_leaf = leaf, new_leaf
+        split.listed[0], split.listed[1] = Listed(leaf, shares[0]), Listed(new_leaf, shares[1])
+        split.predicate = self.predicates.build(0, feature, &left_bins[0])
         with nogil:
-            self.predicates.open(feature, &left_bins[0])
-            self.partition.split(leaf, new_leaf, &self.predicates.predicate, listed)
-            self.predicates.close(feature)
+            self.partition.split(&split, 1)
 
     def build(self, int leaf, Sums total):
         cdef uint64_t[:, ::1] words = aligned_zeros(
@@ -78,7 +78,8 @@ cdef class Histograms:
         # A fit reuses its histograms, so the kernels must not count on zeros.
         words.base[:, :self.dataset.n_slots - LANES] = 12345
         with nogil:
-            self.builder.build(leaf, &words[0, 0])
+            self.builder.request(leaf, &words[0, 0])
+            self.builder.build()
         for i in range(len(self.dataset.panels)):
             panel = &self.dataset.panels[i]
             if panel.n_features:

@@ -147,3 +147,18 @@ def test_small_leaves_without_histograms_get_the_same_splits(
     )
     assert len(swept.splits) >= 20
     assert swept.splits.tobytes() == kept.splits.tobytes()
+
+
+@pytest.mark.parametrize("max_leaves", [31, 64, 255])
+@pytest.mark.parametrize("histogram_bytes", [2**29, 2**21])
+def test_splitting_several_leaves_a_step_keeps_the_tree(max_leaves, histogram_bytes):
+    X, y = mixed_problem(9000)
+    limits = {"max_leaves": max_leaves, "histogram_bytes": histogram_bytes, "max_features": 0.7}
+    # One thread splits one leaf a step. More threads split more, and drop some of the splits.
+    (tree, values), (other, other_values) = (
+        grow_tree(X, y, np.ones(len(y)), [0, 1, 2], threads, **limits) for threads in (1, 8)
+    )
+    assert len(tree.leaves) == max_leaves
+    assert tree.splits.tobytes() == other.splits.tobytes()
+    assert tree.levels.tobytes() == other.levels.tobytes()
+    np.testing.assert_array_equal(values, other_values)

@@ -47,6 +47,7 @@ cdef class Team:
     cdef char[128] padding  # the fields above are read while those below are written
     cdef int64_t unfinished
     cdef double next_signal_check
+    cdef readonly int64_t n_barriers  # the times that the threads have waited for each other
 
     cdef int run(self, Job job, Py_ssize_t n_items, Py_ssize_t per_task) except -1 nogil
     cdef int run_rows(self, Job job, Py_ssize_t n_rows) except -1 nogil

@@ -8,6 +8,7 @@ _Result = TypeVar("_Result")
 
 class Team:
     size: int
+    n_barriers: int
     cluster: Cluster
     def __init__(self, size: int, cluster: Cluster = ...) -> None: ...
     def __enter__(self) -> Self: ...

@@ -160,6 +160,7 @@ cdef class Team:
             for task in range(n_tasks):
                 self.run_task(task, 0)
         else:
+            self.n_barriers += 1
             self.assign_tasks(n_tasks)
             self.work(0)
             while shared_load(&self.unfinished):

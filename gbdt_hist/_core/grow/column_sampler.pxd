@@ -11,7 +11,7 @@ cdef class ColumnSampler:
 
     cdef void start_tree(self, uint32_t seed, const uint8_t* hidden) noexcept nogil
     cdef const uint8_t* choose(
-        self, int side, const int32_t* path, Py_ssize_t depth, uint32_t seed
+        self, int place, const int32_t* path, Py_ssize_t depth, uint32_t seed
     ) noexcept nogil
     cdef void allow_groups(
         self, const int32_t* path, Py_ssize_t depth, uint8_t* allowed

@@ -22,7 +22,7 @@ cdef class ColumnSampler:
     """
 
     def __init__(self, Py_ssize_t n_columns, derived_from, usable, groups, double share,
-                 double tree_share, bint hides):
+                 double tree_share, bint hides, Py_ssize_t max_searches):
         self.active = groups is not None or min(share, tree_share) < 1 or hides
         if not self.active:
             return
@@ -37,7 +37,7 @@ cdef class ColumnSampler:
         self.group_starts = np.cumsum([0, *map(len, groups)], dtype=np.int32)
         self.group_members = np.concatenate([[], *groups]).astype(np.int32)
         self.on_path, self.in_tree = np.zeros((2, n_columns), np.uint8)
-        self.allowed = np.zeros((2, n_columns), np.uint8)
+        self.allowed = np.zeros((max_searches, n_columns), np.uint8)
 
     cdef void start_tree(self, uint32_t seed, const uint8_t* hidden) noexcept nogil:
         """Draw `in_tree`. `hidden`, if given, flags the derived columns that are left out."""
@@ -51,10 +51,10 @@ cdef class ColumnSampler:
             self.in_tree[column] = self.in_tree[self.owners[column]] and not is_hidden
 
     cdef const uint8_t* choose(
-        self, int side, const int32_t* path, Py_ssize_t depth, uint32_t seed
+        self, int place, const int32_t* path, Py_ssize_t depth, uint32_t seed
     ) noexcept nogil:
-        """Flags by column for one of two siblings, given the columns split on above it."""
-        cdef uint8_t* allowed = &self.allowed[side, 0]
+        """Flags by column for one leaf of a batch, given the columns split on above it."""
+        cdef uint8_t* allowed = &self.allowed[place, 0]
         cdef bint grouped = self.group_starts.shape[0] > 1
         cdef Py_ssize_t column, n_columns = self.owners.shape[0]
         if not (grouped or self.group_size or self.share < 1):

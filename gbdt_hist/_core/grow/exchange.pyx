@@ -20,22 +20,34 @@ from .split_finder cimport Search
 from .fused_histogram_scan cimport FusedHistogramScan
 
 
+cdef enum:
+    # A step on one machine takes no further split once each thread has this many row updates,
+    # about 50 microseconds. The threads' meetings are then a small share of its time.
+    ADDS_PER_THREAD = 150000
+    # Clearing, subtracting and scanning a slot for both children costs as many row updates.
+    ADDS_PER_SLOT = 4
+    # A step on a cluster sends up to this many slots. Beyond that, bytes cost more than messages.
+    SLOTS_PER_MESSAGE = 1 << 20
+
+
 cdef class Exchange:
     def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
         self.builder, self.finder = builder, finder
 
-    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        """Build the histograms for the finder's searches, and find the same splits on all workers.
+    def step_limits(self, int n_threads):
+        """The most slots and row updates for which it pays to split several leaves in a step."""
+        return SLOTS_PER_MESSAGE, np.inf
 
-        With `subtract`, the second histogram comes in as the parent's.
-        """
+    cdef int find(self) except -1 nogil:
+        """Build the histograms for the finder's searches, and find the same splits everywhere."""
 
-    cdef int build(self, int n_new) except -1 nogil:
+    cdef int build(self) except -1 nogil:
         cdef const Search* searches = self.finder.searches
-        cdef int side
-        for side in range(n_new):
-            self.builder.build(searches[side].leaf, searches[side].histogram)
-        return 0
+        cdef int place
+        for place in range(self.finder.n_searches):
+            if searches[place].is_summed:
+                self.builder.request(searches[place].leaf, searches[place].histogram)
+        return self.builder.build()
 
 
 cdef class Local(Exchange):
@@ -51,11 +63,19 @@ cdef class Local(Exchange):
         self.fused = FusedHistogramScan(builder, finder, pool_bytes)
         self.min_kept_rows = self.fused.min_kept_rows
 
-    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        if self.finder.searches[0].histogram == NULL:
-            return self.fused.find(n_searches)
-        self.build(n_searches - subtract)
-        return self.finder.find(n_searches, subtract)
+    def step_limits(self, int n_threads):
+        n_adds = n_threads * ADDS_PER_THREAD if n_threads > 1 else 0
+        return n_adds // ADDS_PER_SLOT, n_adds
+
+    cdef int find(self) except -1 nogil:
+        cdef bint has_histograms = False
+        cdef int place
+        for place in range(self.finder.n_searches):
+            has_histograms |= self.finder.searches[place].is_summed
+        if has_histograms:
+            self.build()
+            self.finder.find()
+        return self.fused.find()
 
 
 cdef class SharedSearch(Exchange):
@@ -66,11 +86,14 @@ cdef class SharedSearch(Exchange):
 
     def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
         Exchange.attach(self, builder, finder, pool_bytes)
-        self.message = np.empty(2 * (sizeof(Candidate) + 4 * finder.max_left_bins), np.uint8)
+        self.message = np.empty(
+            finder.max_searches * (sizeof(Candidate) + 4 * finder.max_left_bins), np.uint8
+        )
 
-    cdef reduce_scatter(self, uint64_t** histograms, list shares):
-        """Sum histograms over workers. `shares[rank][side]` has the slots that a worker needs."""
+    cdef reduce_scatter(self, list shares):
+        """Sum histograms over workers. `shares[rank][search]` has the slots a worker needs."""
         cdef Py_ssize_t side, place, rank, own = self.cluster.rank
+        cdef const Search* searches = self.finder.searches
         cdef uint64_t[::1] sent
         cdef const uint8_t[::1] received
         messages = [b""] * len(shares)
@@ -79,7 +102,9 @@ cdef class SharedSearch(Exchange):
                 sent = np.empty(sum(map(len, share)) * self.finder.format.n_planes, np.uint64)
                 messages[rank], place = sent.base.view(np.uint8), 0
                 for side, slots in enumerate(share):
-                    place += self.copy_cells(histograms[side], slots, &sent[0] + place, False)
+                    place += self.copy_cells(
+                        searches[side].histogram, slots, &sent[0] + place, False
+                    )
         n_bytes = sum(map(len, shares[own])) * self.finder.format.n_planes * sizeof(uint64_t)
         for rank, message in enumerate(self.cluster.swap(messages)):
             if rank != own and len(message) != n_bytes:
@@ -88,7 +113,7 @@ cdef class SharedSearch(Exchange):
                 received, place = message, 0
                 for side, slots in enumerate(shares[own]):
                     place += self.copy_cells(
-                        histograms[side], slots, <uint64_t*>&received[0] + place, True
+                        searches[side].histogram, slots, <uint64_t*>&received[0] + place, True
                     )
 
     cdef Py_ssize_t copy_cells(
@@ -105,12 +130,12 @@ cdef class SharedSearch(Exchange):
             histogram += self.finder.dataset.n_slots
         return self.finder.format.n_planes * n_slots
 
-    cdef agree_on_best_splits(self, int n_searches):
+    cdef agree_on_best_splits(self):
         """Replace this worker's best splits by the best of all."""
         cdef Py_ssize_t side, size = 0
         cdef Candidate* best
         cdef Candidate found
-        for side in range(n_searches):
+        for side in range(self.finder.n_searches):
             best = self.finder.searches[side].best
             if best.feature < 0:
                 best.n_left_bins = 0
@@ -122,15 +147,15 @@ cdef class SharedSearch(Exchange):
             size += best.n_left_bins * sizeof(int32_t)
         messages = self.cluster.swap([(<char*>&self.message[0])[:size]] * self.cluster.size)
         for rank, message in enumerate(messages):
-            if not offer_splits(self.finder, message, n_searches):
+            if not offer_splits(self.finder, message):
                 raise wrong_length(rank)
 
 
-cdef bint offer_splits(SplitFinder finder, const uint8_t[::1] message, int n_searches) except -1:
+cdef bint offer_splits(SplitFinder finder, const uint8_t[::1] message) except -1:
     """Offer one worker's best splits to the finder. False if the message has a wrong length."""
     cdef Py_ssize_t side, place = 0, head = sizeof(Candidate)
     cdef Candidate found
-    for side in range(n_searches):
+    for side in range(finder.n_searches):
         if place + head > message.shape[0]:
             return False
         memcpy(&found, &message[place], head)
@@ -146,26 +171,27 @@ cdef bint offer_splits(SplitFinder finder, const uint8_t[::1] message, int n_sea
 cdef class ByRows(SharedSearch):
     """Data-parallel: every worker sums its own rows, and is sent the sums for its panels."""
 
-    cdef dict shares  # by the number of new histograms
+    cdef list slots  # by worker: the summed slots of its panels
 
     def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
         SharedSearch.attach(self, builder, finder, pool_bytes)
         layout = finder.dataset.layout
         owners = layout.deal_panels(self.cluster.size)
         finder.is_own = (owners == self.cluster.rank).view(np.uint8)
-        slots = [layout.summed_slots(owners == rank) for rank in range(self.cluster.size)]
-        self.shares = {n_new: [[each] * n_new for each in slots] for n_new in (1, 2)}
+        self.slots = [layout.summed_slots(owners == rank) for rank in range(self.cluster.size)]
 
-    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        cdef (uint64_t*)[2] built = [
-            self.finder.searches[0].histogram, self.finder.searches[1].histogram
-        ]
-        self.build(n_searches - subtract)
+    cdef list shares(self):
+        cdef int place
+        summed = [self.finder.searches[place].is_summed for place in range(self.finder.n_searches)]
+        return [[slots if each else slots[:0] for each in summed] for slots in self.slots]
+
+    cdef int find(self) except -1 nogil:
+        self.build()
         with gil:
-            self.reduce_scatter(built, self.shares[n_searches - subtract])
-        self.finder.find(n_searches, subtract)
+            self.reduce_scatter(self.shares())
+        self.finder.find()
         with gil:
-            self.agree_on_best_splits(n_searches)
+            self.agree_on_best_splits()
         return 0
 
 
@@ -185,9 +211,9 @@ cdef class ByFeatures(SharedSearch):
         ends = [block.first_slot + block.n_slots for block in layout.blocks]
         builder.restrict_to(np.unique(np.searchsorted(ends, slots, "right")))
 
-    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        self.build(n_searches - subtract)
-        self.finder.find(n_searches, subtract)
+    cdef int find(self) except -1 nogil:
+        self.build()
+        self.finder.find()
         with gil:
-            self.agree_on_best_splits(n_searches)
+            self.agree_on_best_splits()
         return 0

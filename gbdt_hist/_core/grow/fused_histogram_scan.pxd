@@ -10,6 +10,7 @@ cdef class FusedHistogramScan(Job):
     cdef SplitFinder finder
     cdef Py_ssize_t min_kept_rows  # a leaf with fewer keeps no histogram
     cdef uint64_t[:, :, ::1] scratch  # by thread and plane
-    cdef int first_side, n_sides
+    cdef int[::1] places  # of the searches to do
+    cdef int n_places
 
-    cdef int find(self, int n_searches) except -1 nogil
+    cdef int find(self) except -1 nogil

@@ -32,6 +32,7 @@ cdef class FusedHistogramScan(Job):
     def __init__(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
         cdef Dataset dataset = builder.dataset
         self.builder, self.finder = builder, finder
+        self.places = np.empty(finder.max_searches, np.intc)
         # Implicit bins are derived from other blocks' cells, so they need a whole histogram.
         has_implicit_bins = dataset.layout.features["zero_bin"].any()
         if pool_bytes > CACHED_BYTES and not has_implicit_bins:
@@ -40,20 +41,25 @@ cdef class FusedHistogramScan(Job):
             shape = builder.team.size, MAX_PLANES, dataset.largest_block
             self.scratch = aligned_zeros(shape, np.uint64)
 
-    cdef int find(self, int n_searches) except -1 nogil:
-        """Do the finder's searches, whose leaves have no histograms."""
+    cdef int find(self) except -1 nogil:
+        """Do the finder's searches whose leaves have no histograms."""
         cdef const Search* searches = self.finder.searches
-        self.first_side = not searches[0].can_split
-        self.n_sides = searches[0].can_split + (n_searches == 2 and searches[1].can_split)
-        self.finder.team.run(self, self.n_sides * self.builder.dataset.n_blocks, 1)
+        cdef int place
+        self.n_places = 0
+        for place in range(self.finder.n_searches):
+            self.places[self.n_places] = place
+            self.n_places += searches[place].can_split and searches[place].histogram == NULL
+        if self.n_places == 0:
+            return 0
+        self.finder.team.run(self, self.n_places * self.builder.dataset.n_blocks, 1)
         self.finder.collect()
         return 0
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef const Block* block = &self.builder.dataset.blocks[task // self.n_sides]
-        cdef int side = self.first_side + task % self.n_sides
+        cdef const Block* block = &self.builder.dataset.blocks[task // self.n_places]
+        cdef int place = self.places[task % self.n_places]
         cdef uint64_t* words = &self.scratch[thread, 0, 0]
-        cdef Py_ssize_t index, leaf = self.finder.searches[side].leaf
+        cdef Py_ssize_t index, leaf = self.finder.searches[place].leaf
         cdef Cells cells
         cells.plane_size, cells.format = block.n_slots, self.builder.quantizer.packing.rows
         self.builder.sum_without_flushes(
@@ -61,4 +67,4 @@ cdef class FusedHistogramScan(Job):
         )
         for index in range(block.n_panels):
             cells.words = words + (block.panels[index].first_slot - block.first_slot)
-            self.finder.search_panel(&block.panels[index], &cells, side, thread)
+            self.finder.search_panel(&block.panels[index], &cells, place, thread)

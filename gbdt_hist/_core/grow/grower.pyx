@@ -2,69 +2,76 @@
 
     build the root's histogram, find its best split, and queue it
     while the queue is not empty and the tree has fewer than max_leaves:
-        leaf = the queued leaf with the largest gain
-        partition its rows into two children
-        build the smaller child's histogram, and subtract it from the parent's for the larger's
-        find both children's best splits, and queue them
+        node = the queued leaf with the largest gain
+        if node has no children yet, take a step:
+            batch = node, and other nodes whose turn is likely to come (speculation.pyx)
+            partition their rows
+            build each smaller child's histogram, and subtract it from the parent's for the larger
+            find all children's best splits
+        write the split into the tree, and queue its children
 
-The left child keeps its parent's leaf number, and the right child takes the next one. Sums, gains
-and penalties are in quantized units until they are written into the tree.
+A *node* is a leaf or split, whether or not it gets into the tree. The partition and the histogram
+pool know a node by its *tag*: a left child keeps its parent's, and a right child takes the next.
+Sums, gains and penalties are in quantized units until they are written into the tree.
 """
 
 import numpy as np
 
 from ..partition.row_lists import RowLists
 from ..partition.row_tags import MAX_TAGGED_LEAVES, RowTags
-from ..common.tree import LEAF, SPLIT, Tree
 
-from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memset
 
 from ..categorical_split cimport CategoricalParams, LevelRule, keeps_unseen_right
-from ..common.packed_sums cimport QuantizationScale, Sums, minus
-from ..data.column_subset cimport ColumnSubset
-from ..data.dataset cimport Dataset, Feature
-from .exchange cimport Exchange
-from .column_sampler cimport ColumnSampler
 from ..common.gain cimport (
     Candidate, Criterion, LeafRules, child_value, leaf_value, make_criterion, smooth_towards,
 )
-from ..objective.gradients cimport Gradients
 from ..common.heap cimport Entry, Heap, pop, push
-from ..histogram cimport HistogramBuilder
 from ..common.maths cimport random_bits
 from ..common.missing cimport unseen_missing_goes_left
 from ..common.monotone cimport bound_children
-from ..partition.partition cimport Listed, Partition
-from .histogram_pool cimport HistogramPool
-from ..objective.quantize cimport Quantizer
-from ..partition.split_predicate cimport PredicateBuilder
-from .split_finder cimport Search, SplitFinder
+from ..common.packed_sums cimport QuantizationScale, Sums, minus
 from ..common.threads cimport Team
 from ..common.tree cimport Split
 from ..common.tree_view cimport TreeView, view_of
+from ..data.column_subset cimport ColumnSubset
+from ..data.dataset cimport Dataset, Feature
+from ..histogram cimport HistogramBuilder
+from ..objective.gradients cimport Gradients
+from ..objective.quantize cimport Quantizer
+from ..partition.partition cimport LeafSplit, Listed, Partition
+from ..partition.split_predicate cimport PredicateBuilder
+from .column_sampler cimport ColumnSampler
+from .exchange cimport Exchange
+from .histogram_pool cimport HistogramPool
+from .speculation cimport Speculation
+from .split_finder cimport Search, SplitFinder
+from .tree_writer cimport TreeWriter
 
 cdef enum:
     # A gain must exceed this many times `rounding_gain`, so that rounding error makes no split.
     ROUNDING_MARGIN = 8
+    # The most splits in a step. Each takes two histograms.
+    MAX_BATCH = 64
 
 cdef enum:
     # What a leaf's seed is hashed with to give four independent seeds.
     LEFT_SEED = -4, RIGHT_SEED, COLUMN_SEED, THRESHOLD_SEED
 
-cdef object LEVEL = np.dtype(np.int32)
 
-
-cdef struct OpenLeaf:
+cdef struct Node:
     Sums sums
     LeafRules rules
     double value  # with path smoothing
-    uint32_t seed  # a hash of the tree's seed and the path to the leaf
-    Py_ssize_t depth
-    Py_ssize_t parent  # a split, or -1
+    double priority  # the least gain from the root down to its own split, in real units
+    uint32_t seed  # a hash of the tree's seed and the path to the node
+    int32_t depth, tag
+    int32_t leaf  # its number in the tree, or -1 until its parent's split is written there
+    Node* parent
+    Node* children  # the left and the right, or NULL
     Candidate best
 
 
@@ -86,20 +93,25 @@ cdef class Grower:
     cdef Exchange exchange
     cdef ColumnSampler sampler
     cdef ColumnSubset subset  # None if every tree reads the whole dataset
+    cdef Speculation speculation
+    cdef TreeWriter writer
     cdef Py_ssize_t max_leaves, max_depth
     cdef bint monotone
     cdef double path_smooth
     # The state of one tree.
     cdef QuantizationScale scale
     cdef double min_gain, categorical_l2
-    cdef OpenLeaf* leaves
-    cdef Py_ssize_t n_leaves, n_levels
-    cdef Heap queue
-    cdef Split[::1] splits
+    cdef Node* nodes
+    cdef Py_ssize_t n_nodes
+    cdef Heap queue  # of the tree's leaves
+    cdef int32_t[::1] node_of_leaf, leaf_of_tag, path
     cdef double[:, ::1] value_bounds
-    cdef int32_t[::1] parents, levels, path
-    cdef int32_t[:, ::1] left_bins
+    cdef int32_t[:, ::1] left_bins  # by node
     cdef uint8_t[::1] goes_left
+    # The state of one step.
+    cdef LeafSplit[MAX_BATCH] splits
+    cdef (Node*)[2 * MAX_BATCH] searched
+    cdef Candidate no_split  # for the root's blank sibling
 
     def __cinit__(self, Dataset dataset, settings, Py_ssize_t max_planes, Exchange exchange,
                   Team team):
@@ -122,43 +134,57 @@ cdef class Grower:
             1LL << min(self.max_depth, 32),
         )
         self.value_bounds = self.bounds = np.empty((self.max_leaves, 2))
+        pool_bytes = self.plan_steps(max_planes, exchange, team)
+        cdef Py_ssize_t max_searches = 2 * self.speculation.max_batch
         if self.max_leaves <= MAX_TAGGED_LEAVES:
             self.partition = RowTags(dataset.n_rows, team)
         else:
-            self.partition = RowLists(dataset.n_rows, self.max_leaves, team)
+            self.partition = RowLists(dataset.n_rows, self.leaf_of_tag.shape[0], team)
         self.leaf_of_row = self.partition.leaf_of_row
-        self.predicates = PredicateBuilder(dataset, team)
-        self.builder = HistogramBuilder(dataset, self.partition, max_planes, team)
-        self.pool = HistogramPool(
-            self.max_leaves, max_planes * dataset.n_slots, settings.histogram_bytes
-        )
+        self.predicates = PredicateBuilder(dataset, self.speculation.max_batch)
+        self.builder = HistogramBuilder(dataset, self.partition, max_planes, max_searches, team)
         level_rules = np.zeros(n_columns, np.uint8)
         level_rules[list(settings.level_rules)] = list(settings.level_rules.values())
         self.finder = SplitFinder(
-            dataset, monotone_signs, level_rules, settings.max_cat_threshold, team
+            dataset, monotone_signs, level_rules, settings.max_cat_threshold, max_searches, team
         )
         self.finder.random_thresholds = settings.random_thresholds
         self.exchange = exchange
-        exchange.attach(self.builder, self.finder, self.pool.words.nbytes)
+        exchange.attach(self.builder, self.finder, pool_bytes)
         self.sampler = ColumnSampler(
             n_columns, settings.derived_from, features["source"], settings.interaction_groups,
-            settings.max_features, settings.max_features_per_tree, hides,
+            settings.max_features, settings.max_features_per_tree, hides, max_searches,
         )
         self.allocate_tree(features["n_bins"].max(initial=1))
 
+    cdef Py_ssize_t plan_steps(self, Py_ssize_t max_planes, Exchange exchange, Team team) except -1:
+        """Size the batches and the pool. Returns the pool's bytes for steps of one split."""
+        cdef Py_ssize_t n_words = max(max_planes * self.dataset.n_slots, 1)
+        cdef Py_ssize_t n_affordable = max(2, self.settings.histogram_bytes // (8 * n_words))
+        # At most half the leaves both exist and are still to be split.
+        cdef Py_ssize_t n_kept = self.max_leaves // 2
+        max_slots, max_adds = exchange.step_limits(team.size)
+        max_batch = min(MAX_BATCH, n_kept, n_affordable // 2, max_slots // self.dataset.n_slots)
+        max_batch = max(max_batch, 1)
+        self.speculation = Speculation(self.max_leaves, max_batch, max_adds)
+        max_tags = self.max_leaves + self.speculation.max_ahead
+        self.pool = HistogramPool(max_tags, min(n_kept + 2 * max_batch, n_affordable), n_words)
+        self.leaf_of_tag = np.empty(max_tags, np.int32)
+        return 8 * n_words * min(n_kept + 2, n_affordable)
+
     cdef allocate_tree(self, Py_ssize_t most_bins):
-        self.splits = np.zeros(self.max_leaves, SPLIT)
-        self.parents, self.path = np.empty((2, self.max_leaves), np.int32)
-        self.left_bins = np.empty((self.max_leaves, self.finder.max_left_bins), np.int32)
-        self.levels = np.empty(self.left_bins.size, np.int32)
+        cdef Py_ssize_t max_nodes = 2 * self.leaf_of_tag.shape[0]
+        self.writer = TreeWriter(self.dataset, self.max_leaves, self.finder.max_left_bins)
+        self.node_of_leaf, self.path = np.empty((2, self.leaf_of_tag.shape[0]), np.int32)
+        self.left_bins = np.empty((max_nodes, self.finder.max_left_bins), np.int32)
         self.goes_left = np.empty(most_bins, np.uint8)
-        self.leaves = <OpenLeaf*>PyMem_Calloc(self.max_leaves, sizeof(OpenLeaf))
+        self.nodes = <Node*>PyMem_Calloc(max_nodes, sizeof(Node))
         self.queue.entries = <Entry*>PyMem_Calloc(self.max_leaves, sizeof(Entry))
-        if self.leaves == NULL or self.queue.entries == NULL:
+        if self.nodes == NULL or self.queue.entries == NULL:
             raise MemoryError
 
     def __dealloc__(self):
-        PyMem_Free(self.leaves)
+        PyMem_Free(self.nodes)
         PyMem_Free(self.queue.entries)
 
     def grow(self, Quantizer quantizer, uint32_t seed):
@@ -168,11 +194,13 @@ cdef class Grower:
         self.start(quantizer, seed)
         with nogil:
             self.partition.reset(&gradients.factors[0] if gradients.sampled else NULL)
-            if self.can_split(0):
-                self.search(0, -1, False)
-            while self.queue.size and self.n_leaves < self.max_leaves:
+            if self.max_leaves > 1 and self.can_split(self.nodes):
+                self.prepare_searches(self.nodes, NULL, False)
+                self.search()
+            self.enqueue(self.nodes, 0)
+            while self.queue.size and self.writer.n_leaves < self.max_leaves:
                 self.split(pop(&self.queue).index)
-            self.partition.write_leaf_indices(self.n_leaves)
+            self.number_rows()
         return self.finish()
 
     def redirect_unseen_missing(self, tree, const uint8_t[::1] has_missing):
@@ -218,9 +246,12 @@ cdef class Grower:
         self.categorical_l2 = settings.cat_l2 / hessian_scale
         self.min_gain = settings.min_gain / gradient_scale * hessian_scale / gradient_scale
         self.pool.reset(self.finder.format.n_planes * self.dataset.n_slots)
-        self.n_leaves, self.n_levels, self.queue.size = 1, 0, 0
-        cdef OpenLeaf* root = &self.leaves[0]
-        root.sums, root.depth, root.parent = quantizer.total, 0, -1
+        self.writer.start_tree()
+        self.speculation.start_tree()
+        self.n_nodes, self.queue.size, self.finder.n_searches = 1, 0, 0
+        cdef Node* root = self.nodes
+        memset(root, 0, sizeof(Node))
+        root.sums, root.priority, root.best.feature = quantizer.total, INFINITY, -1
         root.rules = LeafRules(
             l1=settings.l1 / gradient_scale,
             l2=self.l2 / hessian_scale,
@@ -234,42 +265,86 @@ cdef class Grower:
 
     cdef finish(self):
         cdef double value_scale = self.scale.gradient / self.scale.hessian
+        cdef const LeafRules* rules
         cdef Py_ssize_t leaf
-        for leaf in range(self.n_leaves):
-            self.value_bounds[leaf, 0] = self.leaves[leaf].rules.lower * value_scale
-            self.value_bounds[leaf, 1] = self.leaves[leaf].rules.upper * value_scale
-        return Tree(
-            copied(&self.splits[0], (self.n_leaves - 1) * sizeof(Split), SPLIT),
-            np.zeros(self.n_leaves, LEAF),
-            copied(&self.levels[0], self.n_levels * sizeof(int32_t), LEVEL),
+        for leaf in range(self.writer.n_leaves):
+            rules = &self.nodes[self.node_of_leaf[leaf]].rules
+            self.value_bounds[leaf, 0] = rules.lower * value_scale
+            self.value_bounds[leaf, 1] = rules.upper * value_scale
+        return self.writer.finish()
+
+    cdef int number_rows(self) except -1 nogil:
+        """Give each row its leaf. Rows under a split that was dropped go back to the leaf above."""
+        cdef Node* node
+        cdef Py_ssize_t index
+        for index in range(self.n_nodes):
+            node = &self.nodes[index]
+            if node.leaf < 0:
+                node.leaf = node.parent.leaf
+            self.leaf_of_tag[node.tag] = node.leaf
+        return self.partition.write_leaf_indices(&self.leaf_of_tag[0], (self.n_nodes + 1) // 2)
+
+    cdef void enqueue(self, Node* node, Py_ssize_t leaf) noexcept nogil:
+        """Make the node a leaf of the tree."""
+        node.leaf, self.node_of_leaf[leaf] = leaf, node - self.nodes
+        if node.best.feature >= 0:
+            push(&self.queue, Entry(node.best.gain, leaf))
+
+    cdef int split(self, Py_ssize_t leaf) except -1 nogil:
+        """Write a leaf's best split into the tree, after a step if its children are not known."""
+        cdef Node* node = &self.nodes[self.node_of_leaf[leaf]]
+        cdef Py_ssize_t n_left = self.max_leaves - self.writer.n_leaves
+        cdef Py_ssize_t[MAX_BATCH] batch
+        cdef Py_ssize_t n_splits = self.speculation.take_turn(
+            node - self.nodes, node.priority, n_left, batch
         )
+        if n_splits:
+            self.step(batch, n_splits, n_left == 1)
+        self.writer.split(leaf, &node.best, self.real_gain(node))
+        self.enqueue(&node.children[0], leaf)
+        self.enqueue(&node.children[1], self.writer.n_leaves - 1)
+        return 0
 
-    cdef int split(self, Py_ssize_t left) except -1 nogil:
-        """Apply a leaf's best split, and find the best splits of its two children."""
-        cdef Py_ssize_t right = self.n_leaves, smaller = left, larger = right
-        cdef const Feature* feature = &self.dataset.features[self.leaves[left].best.feature]
-        self.mark_left_bins(feature, &self.leaves[left].best)
-        self.record(left, feature)
-        self.open_children(left, right)
-        if self.leaves[right].sums.count < self.leaves[left].sums.count:
-            smaller, larger = right, left
-        cdef bint will_search = self.can_split(left) or self.can_split(right)
-        cdef bint subtract = will_search and self.pool.find(left) != NULL
-        cdef Listed[2] summed
-        summed[0] = self.listed(smaller, will_search)
-        summed[1] = self.listed(larger, will_search and not subtract)
-        self.predicates.open(feature, &self.goes_left[0])
-        self.partition.split(left, right, &self.predicates.predicate, summed)
-        self.predicates.close(feature)
+    cdef double real_gain(self, const Node* node) noexcept nogil:
+        return node.best.gain * self.scale.gradient / self.scale.hessian * self.scale.gradient
+
+    cdef int step(self, const Py_ssize_t* batch, Py_ssize_t n_splits, bint is_last) except -1 nogil:
+        """Split a batch of nodes, and find the best splits of their children."""
+        cdef Py_ssize_t place
+        cdef Node* smaller
+        for place in range(n_splits):
+            self.plan_split(place, &self.nodes[batch[place]], is_last)
+        self.partition.split(self.splits, n_splits)
+        # Only now that all parents' histograms are handed over may others be evicted.
+        for place in range(n_splits):
+            if self.splits[place].listed[0].leaf >= 0:
+                smaller = smaller_child(&self.nodes[batch[place]])
+                self.prepare_searches(
+                    smaller, sibling_of(smaller), self.splits[place].listed[1].leaf < 0
+                )
+        return self.search() if self.finder.n_searches else 0
+
+    cdef void plan_split(self, Py_ssize_t place, Node* node, bint is_last) noexcept nogil:
+        """Make the node's children, and tell the partition whose rows it must list."""
+        cdef const Feature* feature = &self.dataset.features[node.best.feature]
+        cdef LeafSplit* split = &self.splits[place]
+        self.open_children(node)
+        cdef const Node* smaller = smaller_child(node)
+        cdef const Node* larger = sibling_of(smaller)
+        cdef bint will_search = not is_last and (self.can_split(smaller) or self.can_split(larger))
+        cdef bint subtract = will_search and self.pool.find(node.tag) != NULL
+        self.mark_left_bins(feature, &node.best)
+        split.leaf, split.new_leaf = node.tag, node.children[1].tag
+        split.predicate = self.predicates.build(place, feature, &self.goes_left[0])
+        split.listed[0] = self.listed(smaller, will_search)
+        split.listed[1] = self.listed(larger, will_search and not subtract)
         if subtract:
-            self.pool.hand_over(left, larger)
+            self.pool.hand_over(node.tag, larger.tag)
         else:
-            self.pool.release(left)
-        return self.search(smaller, larger, subtract) if will_search else 0
+            self.pool.release(node.tag)
 
-    cdef Listed listed(self, Py_ssize_t leaf, bint wanted) noexcept nogil:
-        cdef double share = self.leaves[leaf].sums.count / self.dataset.n_all_rows
-        return Listed(leaf if wanted else -1, share)
+    cdef Listed listed(self, const Node* node, bint wanted) noexcept nogil:
+        return Listed(node.tag if wanted else -1, node.sums.count / self.dataset.n_all_rows)
 
     cdef void mark_left_bins(self, const Feature* feature, const Candidate* best) noexcept nogil:
         cdef Py_ssize_t i
@@ -280,122 +355,119 @@ cdef class Grower:
             self.goes_left[best.left_bins[i]] = True
         self.goes_left[0] = best.missing_left
 
-    cdef void record(self, Py_ssize_t leaf, const Feature* feature) noexcept nogil:
-        """Write a leaf's best split into the tree, with the user's column and raw threshold."""
-        cdef const Candidate* best = &self.leaves[leaf].best
-        cdef Py_ssize_t i, index = self.n_leaves - 1, parent = self.leaves[leaf].parent
-        cdef Split* split = &self.splits[index]
-        memset(split, 0, sizeof(Split))
-        split.feature, split.categorical = feature.source, feature.categorical
-        split.gain = best.gain * self.scale.gradient / self.scale.hessian * self.scale.gradient
-        split.missing_left = best.missing_left
-        split.left, split.right = ~leaf, ~self.n_leaves
-        if feature.categorical:
-            split.first_level = self.n_levels
-            for i in range(best.left_bins[0] == 0, best.n_left_bins):
-                self.levels[self.n_levels] = best.left_bins[i] - 1
-                self.n_levels += 1
-            split.n_levels = self.n_levels - split.first_level
-        else:
-            split.threshold = self.dataset.thresholds[feature.first_bin + best.last_left_bin]
-        self.parents[index] = parent
-        if parent >= 0 and self.splits[parent].left == ~leaf:
-            self.splits[parent].left = index
-        elif parent >= 0:
-            self.splits[parent].right = index
-
-    cdef void open_children(self, Py_ssize_t left_index, Py_ssize_t right_index) noexcept nogil:
-        cdef OpenLeaf* left = &self.leaves[left_index]
-        cdef OpenLeaf* right = &self.leaves[right_index]
-        cdef double monotone_sign = self.finder.monotone_signs[left.best.feature]
-        cdef Criterion criterion = self.criterion(left, 0, False)
-        left.depth += 1
-        left.parent = self.n_leaves - 1
-        self.n_leaves += 1
+    cdef void open_children(self, Node* node) noexcept nogil:
+        cdef Node* left = &self.nodes[self.n_nodes]
+        cdef Node* right = left + 1
+        cdef double monotone_sign = self.finder.monotone_signs[node.best.feature]
+        cdef Criterion criterion = self.criterion(node, 0, False)
+        left[0] = node[0]
+        left.depth, left.parent, left.leaf, left.best.feature = node.depth + 1, node, -1, -1
         right[0] = left[0]
-        right.sums, left.sums = minus(left.sums, left.best.left), left.best.left
+        node.children = left
+        self.n_nodes += 2
+        right.tag = self.n_nodes // 2
+        left.sums, right.sums = node.best.left, minus(node.sums, node.best.left)
         left.value = child_value(&criterion, left.sums)
         right.value = child_value(&criterion, right.sums)
-        left.seed = random_bits(left.seed, LEFT_SEED)
-        right.seed = random_bits(right.seed, RIGHT_SEED)
+        left.seed = random_bits(node.seed, LEFT_SEED)
+        right.seed = random_bits(node.seed, RIGHT_SEED)
         if monotone_sign:
             bound_children(
                 0.5 * (left.value + right.value), monotone_sign, &left.rules, &right.rules
             )
 
-    cdef Criterion criterion(
-        self, const OpenLeaf* leaf, double extra_l2, bint monotone
-    ) noexcept nogil:
-        cdef Criterion criterion = make_criterion(leaf.rules, leaf.sums, monotone, extra_l2)
+    cdef Criterion criterion(self, const Node* node, double extra_l2, bint monotone) noexcept nogil:
+        cdef Criterion criterion = make_criterion(node.rules, node.sums, monotone, extra_l2)
         if self.path_smooth:
-            smooth_towards(&criterion, self.path_smooth, leaf.value, leaf.rules.l2)
+            smooth_towards(&criterion, self.path_smooth, node.value, node.rules.l2)
         return criterion
 
-    cdef bint can_split(self, Py_ssize_t index) noexcept nogil:
-        cdef const OpenLeaf* leaf = &self.leaves[index]
+    cdef bint can_split(self, const Node* node) noexcept nogil:
         return (
-            self.n_leaves < self.max_leaves
-            and leaf.depth < self.max_depth
-            and leaf.sums.count >= 2 * leaf.rules.min_count
-            and leaf.sums.hessian >= 2 * leaf.rules.min_hessian
+            node.depth < self.max_depth
+            and node.sums.count >= 2 * node.rules.min_count
+            and node.sums.hessian >= 2 * node.rules.min_hessian
         )
 
-    cdef int search(self, Py_ssize_t first, Py_ssize_t second, bint subtract) except -1 nogil:
-        """Find the best splits of one or two leaves, and queue those that have one.
+    cdef void prepare_searches(self, Node* first, Node* second, bint subtract) noexcept nogil:
+        """Add the searches of the root alone, or of two siblings, to the finder's batch.
 
-        The second, if any, is the larger. With `subtract`, it holds its parent's histogram.
+        The second is the larger. With `subtract`, it holds its parent's histogram.
         """
-        cdef Py_ssize_t[2] pair = [first, second]
-        cdef Py_ssize_t side, leaf, n_searches = 1 + (second >= 0)
-        if subtract or self.is_worth_keeping(pair[n_searches - 1]):
-            for side in range(n_searches - subtract):
-                self.pool.acquire(pair[side])
-        for side in range(n_searches):
-            self.prepare_search(side, pair[side])
-        self.exchange.find(n_searches, subtract)
-        for side in range(n_searches):
-            leaf = pair[side]
-            if self.leaves[leaf].best.feature >= 0:
-                push(&self.queue, Entry(self.leaves[leaf].best.gain, leaf))
-            if self.leaves[leaf].best.feature >= 0 and self.is_worth_keeping(leaf):
-                self.pool.keep(leaf, self.leaves[leaf].best.gain)
+        if subtract or self.is_worth_keeping(second if second else first):
+            self.pool.acquire(first.tag)
+            if second and not subtract:
+                self.pool.acquire(second.tag)
+        self.prepare_search(first, False)
+        self.prepare_search(second, subtract)
+
+    cdef int search(self) except -1 nogil:
+        """Run the batch of searches, and keep the histograms of the nodes that have a split."""
+        cdef Py_ssize_t place
+        cdef Node* node
+        self.exchange.find()
+        for place in range(self.finder.n_searches):
+            node = self.searched[place]
+            if node == NULL:
+                continue
+            if node.best.feature >= 0:
+                node.priority = min(node.priority, self.real_gain(node))
+                self.speculation.offer(node - self.nodes, node.priority, self.work_of(node))
+            if node.best.feature >= 0 and self.is_worth_keeping(node):
+                self.pool.keep(node.tag, node.priority)
             else:
-                self.pool.release(leaf)
+                self.pool.release(node.tag)
+        self.finder.n_searches = 0
         return 0
 
-    cdef bint is_worth_keeping(self, Py_ssize_t leaf) noexcept nogil:
-        return self.leaves[leaf].sums.count >= self.exchange.min_kept_rows
+    cdef double work_of(self, const Node* node) noexcept nogil:
+        """The row updates that the node's split takes."""
+        cdef double n_left = node.best.left.count
+        return min(n_left, node.sums.count - n_left) * self.dataset.codes_per_row
+
+    cdef bint is_worth_keeping(self, const Node* node) noexcept nogil:
+        return node.sums.count >= self.exchange.min_kept_rows
 
     cdef double rounding_gain(self, Sums sums) noexcept nogil:
         """The gain that an error of one unit in each row's gradient and hessian could fake."""
         cdef double value = sums.gradient / sums.hessian if self.finder.format.hessian.stored else 0
         return (1 + value * value) * sums.count / sums.hessian
 
-    cdef void prepare_search(self, int side, Py_ssize_t index) noexcept nogil:
-        cdef Search* search = &self.finder.searches[side]
-        cdef OpenLeaf* leaf = &self.leaves[index]
-        cdef Py_ssize_t depth, parent = leaf.parent
-        leaf.best.feature = -1
-        leaf.best.left_bins = &self.left_bins[index, 0]
-        leaf.best.gain = self.min_gain
+    cdef void prepare_search(self, Node* node, bint subtracts) noexcept nogil:
+        cdef int place = self.finder.n_searches
+        cdef Search* search = &self.finder.searches[place]
+        cdef const Node* above = node
+        cdef Py_ssize_t depth
+        self.searched[place] = node
+        self.finder.n_searches += 1
+        if node == NULL:
+            memset(search, 0, sizeof(Search))
+            search.leaf, search.best, self.no_split.feature = -1, &self.no_split, -1
+            return
+        node.best.left_bins = &self.left_bins[node - self.nodes, 0]
+        node.best.gain = self.min_gain
         if not self.scale.stochastic:
-            leaf.best.gain += ROUNDING_MARGIN * self.rounding_gain(leaf.sums)
-        search.leaf, search.histogram, search.allowed = index, self.pool.find(index), NULL
-        search.can_split = self.can_split(index)
-        search.best = &leaf.best
-        search.numeric = self.criterion(leaf, 0, self.monotone)
-        search.categorical = self.criterion(leaf, 0, False)
-        search.with_cat_l2 = self.criterion(leaf, self.categorical_l2, False)
-        search.seed = random_bits(leaf.seed, THRESHOLD_SEED)
+            node.best.gain += ROUNDING_MARGIN * self.rounding_gain(node.sums)
+        search.leaf, search.histogram, search.allowed = node.tag, self.pool.find(node.tag), NULL
+        search.subtracts, search.is_summed = subtracts, search.histogram != NULL and not subtracts
+        search.can_split = self.can_split(node)
+        search.best = &node.best
+        search.numeric = self.criterion(node, 0, self.monotone)
+        search.categorical = self.criterion(node, 0, False)
+        search.with_cat_l2 = self.criterion(node, self.categorical_l2, False)
+        search.seed = random_bits(node.seed, THRESHOLD_SEED)
         if self.sampler.active and search.can_split:
-            for depth in range(leaf.depth):
-                self.path[depth] = self.splits[parent].feature
-                parent = self.parents[parent]
+            for depth in range(node.depth):
+                above = above.parent
+                self.path[depth] = self.dataset.features[above.best.feature].source
             search.allowed = self.sampler.choose(
-                side, &self.path[0], leaf.depth, random_bits(leaf.seed, COLUMN_SEED)
+                place, &self.path[0], node.depth, random_bits(node.seed, COLUMN_SEED)
             )
 
 
-cdef copied(const void* start, Py_ssize_t n_bytes, dtype):
-    # NumPy copies records field by field, which takes as long as growing a small tree.
-    return np.frombuffer(PyByteArray_FromStringAndSize(<char*>start, n_bytes), dtype)
+cdef inline Node* smaller_child(const Node* node) noexcept nogil:
+    return &node.children[node.children[1].sums.count < node.children[0].sums.count]
+
+
+cdef inline Node* sibling_of(const Node* node) noexcept nogil:
+    return &node.parent.children[node == node.parent.children]

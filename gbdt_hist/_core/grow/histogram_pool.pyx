@@ -14,9 +14,8 @@ from libc.math cimport INFINITY
 cdef class HistogramPool:
     """When full, it evicts the lowest priority. Both children of that leaf are then summed."""
 
-    def __init__(self, Py_ssize_t max_leaves, Py_ssize_t max_size, Py_ssize_t max_bytes):
-        # At most half the leaves both exist and are still to be split.
-        self.capacity = max(2, min(max_leaves // 2 + 2, max_bytes // (8 * max(max_size, 1))))
+    def __init__(self, Py_ssize_t max_leaves, Py_ssize_t capacity, Py_ssize_t max_size):
+        self.capacity = capacity
         self.words = aligned_zeros(self.capacity * max_size + 1, np.uint64)
         self.free, self.holder = np.empty((2, self.capacity), np.int32)
         self.priority = np.empty(self.capacity)

@@ -1,13 +1,13 @@
-"""Finds the best split of each of two sibling leaves.
+"""Finds the best split of each leaf, in a batch of pairs of siblings.
 
-    for panel in panels:  # divided among the threads
+    for (smaller, larger), panel in product(pairs, panels):  # divided among the threads
         for leaf in (smaller, larger):
             if leaf is larger: subtract the smaller leaf's panel from the parent's
             scan the panel's numeric features, then its categorical ones
     best[leaf] = the best of the threads' candidates
 
-A panel is subtracted and scanned in one go, while it is in the cache. A leaf's `side` is 0 for the
-smaller sibling or the root, and 1 for the larger.
+A panel is subtracted and scanned in one go, while it is in the cache. A leaf's `place` is that of
+its search in the batch.
 """
 
 import numpy as np
@@ -27,9 +27,8 @@ from ..common.threads cimport THREAD_WORDS
 from .wide_scan cimport find_wide_split
 
 cdef enum:
-    # Per thread: the best split of each leaf, a trial, and a gap to the next thread's.
-    CANDIDATES = 5
-    TRIAL = 2
+    # A thread's candidates end with a trial, and a gap to the next thread's cache lines.
+    SPARE_CANDIDATES = 3
     # Costs are in units of the time to scan one numeric slot. A task that another thread steals
     # pulls its cells out of this core's cache, so a thread's share is cut only into large tasks.
     MIN_TASK_COST = 16384
@@ -44,8 +43,8 @@ cdef class SplitFinder(Job):
     """`monotone_signs` (1, -1 or 0) and `level_rules` have an entry for each column."""
 
     def __cinit__(self, Dataset dataset, monotone_signs, level_rules, Py_ssize_t max_left_levels,
-                  Team team):
-        cdef Py_ssize_t i
+                  int max_searches, Team team):
+        cdef Py_ssize_t i, n_candidates = team.size * (max_searches + SPARE_CANDIDATES)
         features, panels = dataset.layout.features, dataset.layout.panels
         most_bins = features["n_bins"][features["categorical"] == 1].max(initial=1)
         self.dataset = dataset
@@ -55,19 +54,20 @@ cdef class SplitFinder(Job):
         self.max_left_bins = min(max_left_levels, most_bins)
         self.column_signs, self.monotone_signs = monotone_signs, np.zeros(len(features) + LANES)
         self.scratch = np.empty((team.size, most_bins + THREAD_WORDS), np.int64)
-        self.left_bins = np.empty(
-            (team.size * CANDIDATES, self.max_left_bins + THREAD_WORDS), np.int32
-        )
-        self.candidates = <Candidate*>PyMem_Calloc(team.size * CANDIDATES, sizeof(Candidate))
-        if self.candidates == NULL:
+        self.left_bins = np.empty((n_candidates, self.max_left_bins + THREAD_WORDS), np.int32)
+        self.candidates = <Candidate*>PyMem_Calloc(n_candidates, sizeof(Candidate))
+        self.searches = <Search*>PyMem_Calloc(max_searches, sizeof(Search))
+        self.max_searches = max_searches
+        if self.candidates == NULL or self.searches == NULL:
             raise MemoryError
-        for i in range(team.size * CANDIDATES):
+        for i in range(n_candidates):
             self.candidates[i].left_bins = &self.left_bins[i, 0]
         self.task_starts = np.zeros(len(panels) + 1, np.intp)
         self.plan_tasks()
 
     def __dealloc__(self):
         PyMem_Free(self.candidates)
+        PyMem_Free(self.searches)
 
     cdef void plan_tasks(self) noexcept nogil:
         """Cut the panels into tasks of about equal cost. Call it again when the dataset changes."""
@@ -89,44 +89,48 @@ cdef class SplitFinder(Job):
             done += cost
         self.task_starts[self.n_tasks] = self.dataset.panels.shape[0]
 
-    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        """Run the `searches`. With `subtract`, the second histogram is still the parent's."""
-        self.n_searches, self.subtract = n_searches, subtract
-        self.team.run(self, self.n_tasks, 1)
+    cdef int find(self) except -1 nogil:
+        """Run the `searches` that have histograms."""
+        self.team.run(self, self.n_searches // 2 * self.n_tasks, 1)
         self.collect()
         return 0
+
+    cdef Candidate* candidate(self, int thread, int place) noexcept nogil:
+        return &self.candidates[thread * (self.max_searches + SPARE_CANDIDATES) + place]
 
     cdef void collect(self) noexcept nogil:
         """Give each search the best of what the threads have found."""
         cdef Candidate* found
-        cdef int thread, side
+        cdef int thread, place
         for thread in range(self.team.size):
-            for side in range(2):
-                found = &self.candidates[thread * CANDIDATES + side]
+            for place in range(self.n_searches):
+                found = self.candidate(thread, place)
                 if found.gain > 0:
-                    self.offer(found, side)
+                    self.offer(found, place)
                     found.gain = 0
 
-    cdef void offer(self, const Candidate* found, int side) noexcept nogil:
-        if self.beats(found.gain, found.feature, self.searches[side].best):
-            copy_candidate(found, self.searches[side].best)
+    cdef void offer(self, const Candidate* found, int place) noexcept nogil:
+        if self.beats(found.gain, found.feature, self.searches[place].best):
+            copy_candidate(found, self.searches[place].best)
 
     cdef void run(self, Py_ssize_t task, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef Py_ssize_t index
-        for index in range(self.task_starts[task], self.task_starts[task + 1]):
+        cdef Py_ssize_t index, first = task // self.n_tasks * 2, part = task % self.n_tasks
+        for index in range(self.task_starts[part], self.task_starts[part + 1]):
             if self.is_own[index] and self.dataset.panels[index].n_features:
-                self.search_histograms(&self.dataset.panels[index], thread)
+                self.search_histograms(&self.dataset.panels[index], first, thread)
 
-    cdef void search_histograms(self, const Panel* panel, int thread) noexcept nogil:
+    cdef void search_histograms(self, const Panel* panel, int first, int thread) noexcept nogil:
         cdef const Search* search
         cdef Cells cells
-        cdef int side
+        cdef int place
         cells.plane_size, cells.format = self.dataset.n_slots, self.format
-        for side in range(self.n_searches):
-            search = &self.searches[side]
-            if side and self.subtract:
+        for place in range(first, first + 2):
+            search = &self.searches[place]
+            if search.histogram == NULL:
+                continue
+            if search.subtracts:
                 subtract_panel(
-                    self.dataset, panel, self.format.n_planes, self.searches[0].histogram,
+                    self.dataset, panel, self.format.n_planes, self.searches[first].histogram,
                     search.histogram,
                 )
             elif not self.complete:
@@ -135,27 +139,27 @@ cdef class SplitFinder(Job):
                 )
             if search.can_split:
                 cells.words = search.histogram + panel.first_slot
-                self.search_panel(panel, &cells, side, thread)
+                self.search_panel(panel, &cells, place, thread)
 
     cdef void search_panel(
-        self, const Panel* panel, const Cells* cells, int side, int thread
+        self, const Panel* panel, const Cells* cells, int place, int thread
     ) noexcept nogil:
         cdef const Feature* features = &self.dataset.features[panel.first_feature]
         cdef Py_ssize_t lane
         # Numeric features go first: a high gain lets most categorical ones skip their sort.
         if panel.n_numeric_bins > BYTE_BINS:
-            self.search_wide(panel.first_feature, cells, side, thread)
+            self.search_wide(panel.first_feature, cells, place, thread)
         elif panel.n_numeric_bins:
-            self.search_thresholds(panel, cells, side, thread)
+            self.search_thresholds(panel, cells, place, thread)
         for lane in range(panel.n_features if panel.has_levels else 0):
-            if features[lane].categorical and is_allowed(&self.searches[side], &features[lane]):
-                self.search_levels(panel.first_feature + lane, cells[0], lane, side, thread)
+            if features[lane].categorical and is_allowed(&self.searches[place], &features[lane]):
+                self.search_levels(panel.first_feature + lane, cells[0], lane, place, thread)
 
     cdef void search_thresholds(
-        self, const Panel* panel, const Cells* cells, int side, int thread
+        self, const Panel* panel, const Cells* cells, int place, int thread
     ) noexcept nogil:
-        cdef const Search* search = &self.searches[side]
-        cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
+        cdef const Search* search = &self.searches[place]
+        cdef Candidate* best = self.candidate(thread, place)
         cdef const Feature* features = &self.dataset.features[panel.first_feature]
         cdef Py_ssize_t lane, winner = -1
         cdef const double* signs = &self.monotone_signs[panel.first_feature]
@@ -185,12 +189,12 @@ cdef class SplitFinder(Job):
             )
 
     cdef void search_wide(
-        self, Py_ssize_t index, const Cells* cells, int side, int thread
+        self, Py_ssize_t index, const Cells* cells, int place, int thread
     ) noexcept nogil:
-        cdef const Search* search = &self.searches[side]
+        cdef const Search* search = &self.searches[place]
         cdef const Feature* feature = &self.dataset.features[index]
-        cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
-        cdef Candidate* trial = &self.candidates[thread * CANDIDATES + TRIAL]
+        cdef Candidate* best = self.candidate(thread, place)
+        cdef Candidate* trial = self.candidate(thread, self.max_searches)
         cdef int64_t[LANES] drawn
         if not is_allowed(search, feature):
             return
@@ -207,12 +211,12 @@ cdef class SplitFinder(Job):
             copy_candidate(trial, best)
 
     cdef void search_levels(
-        self, Py_ssize_t index, Cells cells, Py_ssize_t lane, int side, int thread
+        self, Py_ssize_t index, Cells cells, Py_ssize_t lane, int place, int thread
     ) noexcept nogil:
-        cdef const Search* search = &self.searches[side]
+        cdef const Search* search = &self.searches[place]
         cdef const Feature* feature = &self.dataset.features[index]
-        cdef Candidate* best = &self.candidates[thread * CANDIDATES + side]
-        cdef Candidate* trial = &self.candidates[thread * CANDIDATES + TRIAL]
+        cdef Candidate* best = self.candidate(thread, place)
+        cdef Candidate* trial = self.candidate(thread, self.max_searches)
         cdef Levels levels
         cells.words += lane
         levels.cells, levels.stride, levels.n_bins = cells, feature.slot_stride, feature.n_bins

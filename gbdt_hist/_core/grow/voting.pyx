@@ -8,6 +8,7 @@
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from ..common.packed_sums cimport Sums, minus
 from .exchange cimport SharedSearch
@@ -29,6 +30,7 @@ cdef class ByVote(SharedSearch):
     cdef uint64_t[:, ::1] merged
     cdef double[:, ::1] gains  # by side and feature
     cdef uint8_t[:, ::1] allowed
+    cdef uint8_t[:, ::1] unused  # by search: a `Candidate` for its local scan
     cdef int32_t[::1] left_bins
 
     def __init__(self, cluster, Py_ssize_t top_k):
@@ -36,42 +38,51 @@ cdef class ByVote(SharedSearch):
 
     def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
         SharedSearch.attach(self, builder, finder, pool_bytes)
+        n_searches = finder.max_searches
         self.layout = finder.dataset.layout
         self.sources = self.layout.features["source"]
-        self.merged = np.zeros((2, builder.merge.partials.shape[1]), np.uint64)
-        self.gains = np.zeros((2, len(self.sources)))
-        self.allowed = np.zeros((2, self.layout.n_columns), np.uint8)
+        self.merged = np.zeros((n_searches, builder.merge.partials.shape[1]), np.uint64)
+        self.gains = np.zeros((n_searches, len(self.sources)))
+        self.allowed = np.zeros((n_searches, self.layout.n_columns), np.uint8)
+        self.unused = np.empty((n_searches, sizeof(Candidate)), np.uint8)
         self.left_bins = np.empty(finder.max_left_bins + 1, np.int32)
 
-    cdef int find(self, int n_searches, bint subtract) except -1 nogil:
-        cdef Search[2] searches = self.finder.searches
-        cdef Candidate[2] unused
-        cdef int side
-        self.build(n_searches - subtract)
+    cdef int find(self) except -1 nogil:
+        self.build()
         with gil:
-            self.count_own_rows(n_searches)
-            for side in range(n_searches):
-                self.localise(side, &unused[side])
+            searches = self.localise_searches()
         self.finder.complete = False
-        self.finder.find(n_searches, subtract)
+        self.finder.find()
         with gil:
-            self.vote(searches, n_searches)
+            self.vote(searches)
         self.finder.complete = True
-        self.finder.find(n_searches, False)
+        self.finder.find()
         with gil:
-            self.agree_on_best_splits(n_searches)
+            self.agree_on_best_splits()
         return 0
 
-    cdef vote(self, Search* searches, int n_searches):
+    cdef bytes localise_searches(self):
+        """Limit the finder's searches to this worker's rows, and return them as they were."""
+        cdef int side, n_searches = self.finder.n_searches
+        searches = (<char*>self.finder.searches)[:n_searches * sizeof(Search)]
+        for side in range(0, n_searches, 2):
+            self.count_own_rows(&self.finder.searches[side])
+        for side in range(n_searches):
+            if self.finder.searches[side].leaf >= 0:
+                self.localise(side, <Candidate*>&self.unused[side, 0])
+        return searches
+
+    cdef vote(self, bytes searches):
         """Elect features, and restore `searches` in the finder, limited to those features."""
+        cdef int side, n_searches = self.finder.n_searches
         ballots = self.cast_votes(n_searches)
-        self.finder.searches[0], self.finder.searches[1] = searches[0], searches[1]
+        memcpy(self.finder.searches, <char*>searches, len(searches))
         self.merge_elected([self.elect(ballots[:, side], side) for side in range(n_searches)])
 
-    cdef count_own_rows(self, int n_searches):
-        cdef Py_ssize_t leaf = self.finder.searches[0].leaf, other = self.finder.searches[1].leaf
+    cdef count_own_rows(self, const Search* siblings):
+        cdef Py_ssize_t leaf = siblings[0].leaf, other = siblings[1].leaf
         cdef Sums first = self.builder.sum_rows(leaf)
-        if n_searches == 2:
+        if other >= 0:
             # The left child has its parent's number, which is the lower.
             self.own_sums[other] = minus(self.own_sums[min(leaf, other)], first)
         self.own_sums[leaf] = first
@@ -126,7 +137,6 @@ cdef class ByVote(SharedSearch):
     cdef merge_elected(self, list elected):
         """Divide the elected features among the workers, and sum this worker's in `merged`."""
         cdef Py_ssize_t side, size = self.cluster.size, own = self.cluster.rank
-        cdef (uint64_t*)[2] merged = [&self.merged[0, 0], &self.merged[1, 0]]
         cdef Search* search
         shares = [
             [self.layout.slots_of(features[rank::size]) for features in elected]
@@ -135,11 +145,12 @@ cdef class ByVote(SharedSearch):
         for side in range(len(elected)):
             search = &self.finder.searches[side]
             for share in shares:
-                self.copy_to_merged(search.histogram, share[side], merged[side])
+                self.copy_to_merged(search.histogram, share[side], &self.merged[side, 0])
             self.allowed[side, :] = False
             self.allowed.base[side, self.sources[elected[side][own::size]]] = True
-            search.histogram, search.allowed = merged[side], &self.allowed[side, 0]
-        self.reduce_scatter(merged, shares)
+            search.histogram, search.allowed = &self.merged[side, 0], &self.allowed[side, 0]
+            search.subtracts = False
+        self.reduce_scatter(shares)
 
     cdef copy_to_merged(self, const uint64_t* local, const int64_t[::1] slots, uint64_t* merged):
         cdef Py_ssize_t plane, i, first

@@ -26,6 +26,13 @@ cdef struct Listed:
     double share  # its fraction of all rows
 
 
+cdef struct LeafSplit:
+    # The rows of `leaf` that go right move to `new_leaf`.
+    Py_ssize_t leaf, new_leaf
+    SplitPredicate predicate
+    Listed[2] listed
+
+
 cdef enum Operation:
     RESET, SPLIT, WRITE_INDICES
 
@@ -38,18 +45,20 @@ cdef class Partition(Job):
     # The current operation and its arguments.
     cdef Operation operation
     cdef const float* factors
-    cdef const SplitPredicate* predicate
-    cdef Py_ssize_t leaf, new_leaf, n_leaves
-    cdef Listed[2] listed
+    cdef const LeafSplit* splits
+    cdef const int32_t* numbers
+    cdef Py_ssize_t n_splits, n_leaves
 
     cdef int reset(self, const float* factors) except -1 nogil
-    cdef int split(
-        self, Py_ssize_t leaf, Py_ssize_t new_leaf, const SplitPredicate* predicate,
-        const Listed* listed,
-    ) except -1 nogil
-    cdef int write_leaf_indices(self, Py_ssize_t n_leaves) except -1 nogil
+    cdef int split(self, const LeafSplit* splits, Py_ssize_t n_splits) except -1 nogil
+    cdef int write_leaf_indices(self, const int32_t* numbers, Py_ssize_t n_leaves) except -1 nogil
     cdef int apply(self, Operation operation) except -1 nogil
+    cdef void scatter_stripe(
+        self, Py_ssize_t stripe, const SplitPredicate* predicate, bint clear
+    ) noexcept nogil
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil
     cdef Py_ssize_t count_rows(self, Py_ssize_t leaf) noexcept nogil
     cdef Run run_of(self, Py_ssize_t stripe, Py_ssize_t index) noexcept nogil
-    cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil
+    cdef void reset_stripe(self, Py_ssize_t stripe) noexcept nogil
+    cdef void split_stripe(self, Py_ssize_t stripe, const LeafSplit* split) noexcept nogil
+    cdef void write_stripe(self, Py_ssize_t stripe) noexcept nogil

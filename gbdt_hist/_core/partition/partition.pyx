@@ -13,6 +13,7 @@ of one leaf's sampled rows within one stripe, and is what histogram construction
 """
 
 from ..common.threads cimport start_of, stripes_of
+from .split_predicate cimport scatter
 
 
 cdef class Partition(Job):
@@ -26,24 +27,16 @@ cdef class Partition(Job):
     cdef int reset(self, const float* factors) except -1 nogil:
         """Put all rows in leaf 0. Unsampled rows (factor 0) follow splits but are in no span."""
         self.factors = factors
-        self.listed[0], self.listed[1] = Listed(0, 1), Listed(-1, 0)
         return self.apply(RESET)
 
-    cdef int split(
-        self, Py_ssize_t leaf, Py_ssize_t new_leaf, const SplitPredicate* predicate,
-        const Listed* listed,
-    ) except -1 nogil:
-        """Move the rows of `leaf` that go right to `new_leaf`.
-
-        The spans of the two `listed` leaves are valid until the next operation.
-        """
-        self.leaf, self.new_leaf, self.predicate = leaf, new_leaf, predicate
-        self.listed[0], self.listed[1] = listed[0], listed[1]
+    cdef int split(self, const LeafSplit* splits, Py_ssize_t n_splits) except -1 nogil:
+        """Split several leaves. The spans of the listed ones are valid until the next operation."""
+        self.splits, self.n_splits = splits, n_splits
         return self.apply(SPLIT)
 
-    cdef int write_leaf_indices(self, Py_ssize_t n_leaves) except -1 nogil:
-        """Write each row's leaf to `leaf_of_row`."""
-        self.n_leaves = n_leaves
+    cdef int write_leaf_indices(self, const int32_t* numbers, Py_ssize_t n_leaves) except -1 nogil:
+        """Write `numbers[leaf]` to `leaf_of_row`, for each row's leaf."""
+        self.numbers, self.n_leaves = numbers, n_leaves
         return self.apply(WRITE_INDICES)
 
     cdef int apply(self, Operation operation) except -1 nogil:
@@ -51,7 +44,25 @@ cdef class Partition(Job):
         return self.team.run(self, self.n_stripes, 1)
 
     cdef void run(self, Py_ssize_t stripe, Py_ssize_t stop, int thread) noexcept nogil:
-        self.apply_to_stripe(stripe)
+        cdef Py_ssize_t i
+        if self.operation == RESET:
+            self.reset_stripe(stripe)
+        elif self.operation == WRITE_INDICES:
+            self.write_stripe(stripe)
+        else:
+            for i in range(self.n_splits):
+                self.scatter_stripe(stripe, &self.splits[i].predicate, False)
+                self.split_stripe(stripe, &self.splits[i])
+                self.scatter_stripe(stripe, &self.splits[i].predicate, True)
+
+    cdef void scatter_stripe(
+        self, Py_ssize_t stripe, const SplitPredicate* predicate, bint clear
+    ) noexcept nogil:
+        cdef Py_ssize_t index
+        cdef Run run
+        for index in range(self.stripes.n_runs_each if predicate.n_entries else 0):
+            run = self.run_of(stripe, index)
+            scatter(predicate, run.start, run.start + run.n_rows, clear)
 
     cdef Py_ssize_t count_rows(self, Py_ssize_t leaf) noexcept nogil:
         """The number of sampled rows of this worker in the leaf."""
@@ -64,10 +75,16 @@ cdef class Partition(Job):
         cdef Py_ssize_t start = start_of(self.stripes, stripe * self.stripes.n_runs_each + index)
         return Run(start, max(0, min(self.stripes.run_length, self.n_rows - start)))
 
-    # Subclasses implement these.
+    # Subclasses implement these. Each of the last three does its operation on one stripe.
 
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
         """The leaf's sampled rows within one stripe."""
 
-    cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil:
-        """Apply the current operation to one stripe."""
+    cdef void reset_stripe(self, Py_ssize_t stripe) noexcept nogil:
+        pass
+
+    cdef void split_stripe(self, Py_ssize_t stripe, const LeafSplit* split) noexcept nogil:
+        pass
+
+    cdef void write_stripe(self, Py_ssize_t stripe) noexcept nogil:
+        pass

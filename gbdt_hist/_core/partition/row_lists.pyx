@@ -12,7 +12,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from ..data.dataset cimport code_t
-from .partition cimport SPLIT, WRITE_INDICES, LOOK_AHEAD, RESET, Partition, Run, Span
+from .partition cimport LOOK_AHEAD, LeafSplit, Partition, Run, Span
 from ..common.platform cimport hot_void, ints_out, prefetch
 
 cdef enum:
@@ -45,17 +45,12 @@ cdef class RowLists(Partition):
         self.lists[stripe, leaf, kind, 0] = start
         self.lists[stripe, leaf, kind, 1] = length
 
-    cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil:
+    cdef void split_stripe(self, Py_ssize_t stripe, const LeafSplit* split) noexcept nogil:
         cdef int kind
-        if self.operation == RESET:
-            self.fill_root(stripe)
         for kind in range(KINDS):
-            if self.operation == SPLIT:
-                self.split_list(stripe, kind)
-            elif self.operation == WRITE_INDICES:
-                self.write_indices(stripe, kind)
+            self.split_list(stripe, split, kind)
 
-    cdef void fill_root(self, Py_ssize_t stripe) noexcept nogil:
+    cdef void reset_stripe(self, Py_ssize_t stripe) noexcept nogil:
         """Sampled rows fill the stripe's range from the front, and the others from the back."""
         cdef int32_t* rows = &self.buffer[0]
         cdef const float* factors = self.factors
@@ -74,30 +69,33 @@ cdef class RowLists(Partition):
         self.set_list(stripe, 0, SAMPLED, first, front - first)
         self.set_list(stripe, 0, not SAMPLED, back, end - back)
 
-    cdef void split_list(self, Py_ssize_t stripe, int kind) noexcept nogil:
-        cdef Span span = self.list_of(stripe, self.leaf, kind)
+    cdef void split_list(self, Py_ssize_t stripe, const LeafSplit* split, int kind) noexcept nogil:
+        cdef Span span = self.list_of(stripe, split.leaf, kind)
         cdef Py_ssize_t n_left, size = self.buffer.shape[0]
-        cdef Py_ssize_t target = (self.lists[stripe, self.leaf, kind, 0] + size // 2) % size
+        cdef Py_ssize_t target = (self.lists[stripe, split.leaf, kind, 0] + size // 2) % size
         cdef int32_t* out = &self.buffer[target]
-        cdef const void* codes = self.predicate.codes
-        cdef const uint8_t* goes_right = self.predicate.goes_right
-        if self.predicate.code_size == 1:
+        cdef const void* codes = split.predicate.codes
+        cdef const uint8_t* goes_right = split.predicate.goes_right
+        if split.predicate.code_size == 1:
             split_rows(span, <const uint8_t*>codes, goes_right, out, &n_left)
-        elif self.predicate.code_size == 2:
+        elif split.predicate.code_size == 2:
             split_rows(span, <const uint16_t*>codes, goes_right, out, &n_left)
         else:
             split_rows(span, <const uint32_t*>codes, goes_right, out, &n_left)
-        self.set_list(stripe, self.leaf, kind, target, n_left)
-        self.set_list(stripe, self.new_leaf, kind, target + n_left, span.n_rows - n_left)
+        self.set_list(stripe, split.leaf, kind, target, n_left)
+        self.set_list(stripe, split.new_leaf, kind, target + n_left, span.n_rows - n_left)
 
-    cdef void write_indices(self, Py_ssize_t stripe, int kind) noexcept nogil:
+    cdef void write_stripe(self, Py_ssize_t stripe) noexcept nogil:
         cdef int32_t* leaf_of_row = &self.leaf_index[0] if self.n_rows else NULL
         cdef Py_ssize_t leaf, i
+        cdef int32_t number
+        cdef int kind
         cdef Span span
         for leaf in range(self.n_leaves):
-            span = self.list_of(stripe, leaf, kind)
-            for i in range(span.n_rows):
-                leaf_of_row[span.rows[i]] = leaf
+            for kind in range(KINDS):
+                span, number = self.list_of(stripe, leaf, kind), self.numbers[leaf]
+                for i in range(span.n_rows):
+                    leaf_of_row[span.rows[i]] = number
 
 
 cdef hot_void split_rows(

@@ -17,7 +17,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from ..data.dataset cimport code_t
-from .partition cimport WRITE_INDICES, RESET, Listed, Partition, Run, Span
+from .partition cimport LeafSplit, Listed, Partition, Run, Span
 from ..common.platform cimport bytes_out, count_ones, equal_bytes, hot_void, ints_out, lowest_one
 from .split_predicate cimport SplitPredicate
 from ..common.threads cimport THREAD_WORDS
@@ -31,6 +31,7 @@ cdef enum:
     FEW_MATCHES = 2
 
 #: Each split costs a pass over all rows, so trees with more leaves are faster with `RowLists`.
+#: Leaves that are split before their turn may take almost as many tags again.
 MAX_TAGGED_LEAVES = 64
 
 # For each byte, the positions of its set bits, followed by those of the others.
@@ -40,60 +41,97 @@ SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable
 
 cdef class RowTags(Partition):
     cdef uint8_t[::1] tags
-    cdef int32_t[:, :, ::1] gathered  # the spans, by listed leaf and stripe
-    cdef int64_t[:, ::1] n_gathered  # by stripe and listed leaf
+    cdef int32_t[:, ::1] gathered  # by stripe: the spans of the listed leaves, end to end
+    cdef int64_t[:, ::1] n_gathered  # by stripe
+    cdef int64_t[:, :, ::1] spans  # by stripe and leaf: the start and the end in `gathered`
 
     def __init__(self, Py_ssize_t n_rows, team):
         Partition.__init__(self, n_rows, team)
         # Tags are compared 64 at a time, so they are padded. The padding is never gathered.
         self.tags = aligned_zeros((self.n_rows + 63) // 64 * 64, np.uint8)
         self.tags.base[self.n_rows:] = UNSAMPLED
-        self.gathered = np.zeros((2, self.n_stripes, self.stripe_capacity), np.int32)
+        self.gathered = np.zeros((self.n_stripes, self.stripe_capacity), np.int32)
         self.leaf_of_row = self.tags.base[:n_rows]
         self.n_gathered = np.zeros((self.n_stripes, THREAD_WORDS), np.int64)
+        self.spans = np.zeros((self.n_stripes, LEAF_MASK + 1, 2), np.int64)
 
     cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
-        cdef int side = leaf == self.listed[1].leaf
-        return Span(&self.gathered[side, stripe, 0], self.n_gathered[stripe, side])
+        cdef const int64_t* ends = &self.spans[stripe, leaf, 0]
+        return Span(&self.gathered[stripe, ends[0]], ends[1] - ends[0])
 
-    cdef void apply_to_stripe(self, Py_ssize_t stripe) noexcept nogil:
+    cdef void reset_stripe(self, Py_ssize_t stripe) noexcept nogil:
         cdef Py_ssize_t index
         cdef Run run
-        self.n_gathered[stripe, 0] = self.n_gathered[stripe, 1] = 0
         for index in range(self.stripes.n_runs_each):
             run = self.run_of(stripe, index)
             if run.n_rows:
-                self.apply_to_run(stripe, run.start, run.n_rows)
-
-    cdef void apply_to_run(
-        self, Py_ssize_t stripe, Py_ssize_t start, Py_ssize_t n_rows
-    ) noexcept nogil:
-        cdef uint8_t* tags = &self.tags[start]
-        cdef int side
-        if self.operation == WRITE_INDICES:
-            clear_unsampled_bits(tags, n_rows)
-            return
-        if self.operation == RESET:
-            reset_tags(self.factors + start if self.factors else NULL, n_rows, tags)
-        else:
-            self.split_run(start, n_rows, tags)
-        for side in range(2):
-            if self.listed[side].leaf >= 0:
-                gather_rows(
-                    tags, start, n_rows, self.listed[side], &self.gathered[side, stripe, 0],
-                    &self.n_gathered[stripe, side],
+                reset_tags(
+                    self.factors + run.start if self.factors else NULL, run.n_rows,
+                    &self.tags[run.start],
                 )
+        self.n_gathered[stripe, 0] = 0
+        self.visit(stripe, NULL, Listed(0, 1))
 
-    cdef void split_run(self, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* tags) noexcept nogil:
-        cdef SplitPredicate predicate = self.predicate[0]
-        cdef const void* codes = predicate.codes
-        cdef uint8_t leaf = self.leaf, new_leaf = self.new_leaf
-        if predicate.code_size == 1:
-            retag_rows(predicate, <const uint8_t*>codes + start, n_rows, leaf, new_leaf, tags)
-        elif predicate.code_size == 2:
-            retag_rows(predicate, <const uint16_t*>codes + start, n_rows, leaf, new_leaf, tags)
-        else:
-            retag_rows(predicate, <const uint32_t*>codes + start, n_rows, leaf, new_leaf, tags)
+    cdef void split_stripe(self, Py_ssize_t stripe, const LeafSplit* split) noexcept nogil:
+        if split == self.splits:  # the first of a batch
+            self.n_gathered[stripe, 0] = 0
+        self.visit(stripe, split, split.listed[0])
+        if split.listed[1].leaf >= 0:
+            self.visit(stripe, NULL, split.listed[1])
+
+    cdef void visit(self, Py_ssize_t stripe, const LeafSplit* split, Listed listed) noexcept nogil:
+        """Apply `split`, if any, and list a leaf's rows while their tags are in the cache."""
+        cdef int64_t* n_gathered = &self.n_gathered[stripe, 0]
+        cdef Py_ssize_t index, first = n_gathered[0]
+        cdef Run run
+        for index in range(self.stripes.n_runs_each):
+            run = self.run_of(stripe, index)
+            if run.n_rows and split:
+                split_run(split, run, &self.tags[run.start])
+            if run.n_rows and listed.leaf >= 0:
+                gather_rows(
+                    &self.tags[run.start], run.start, run.n_rows, listed,
+                    &self.gathered[stripe, 0], n_gathered,
+                )
+        if listed.leaf >= 0:
+            self.spans[stripe, listed.leaf, 0] = first
+            self.spans[stripe, listed.leaf, 1] = n_gathered[0]
+
+    cdef void write_stripe(self, Py_ssize_t stripe) noexcept nogil:
+        cdef uint8_t[256] numbers  # by tag
+        cdef bint is_renumbered = False
+        cdef Py_ssize_t index
+        cdef Run run
+        for index in range(self.n_leaves):
+            numbers[index] = numbers[index | UNSAMPLED] = self.numbers[index]
+            is_renumbered |= self.numbers[index] != index
+        for index in range(self.stripes.n_runs_each):
+            run = self.run_of(stripe, index)
+            if run.n_rows and is_renumbered:
+                renumber(numbers, run.n_rows, &self.tags[run.start])
+            elif run.n_rows and self.factors:
+                clear_unsampled_bits(&self.tags[run.start], run.n_rows)
+
+
+cdef void split_run(const LeafSplit* split, Run run, uint8_t* tags) noexcept nogil:
+    cdef SplitPredicate predicate = split.predicate
+    cdef const void* codes = predicate.codes
+    cdef uint8_t leaf = split.leaf, new_leaf = split.new_leaf
+    if predicate.code_size == 1:
+        retag_rows(predicate, <const uint8_t*>codes + run.start, run.n_rows, leaf, new_leaf, tags)
+    elif predicate.code_size == 2:
+        retag_rows(predicate, <const uint16_t*>codes + run.start, run.n_rows, leaf, new_leaf, tags)
+    else:
+        retag_rows(predicate, <const uint32_t*>codes + run.start, run.n_rows, leaf, new_leaf, tags)
+
+
+cdef hot_void renumber(const uint8_t* numbers, Py_ssize_t n_rows, uint8_t* tags) noexcept nogil:
+    cdef uint8_t[256] found
+    cdef Py_ssize_t start = 0
+    while start < n_rows:
+        look_up(numbers, tags + start, min(256, n_rows - start), found)
+        memcpy(tags + start, found, min(256, n_rows - start))
+        start += 256
 
 
 cdef hot_void reset_tags(const float* factors, Py_ssize_t n_rows, bytes_out tags) noexcept nogil:

@@ -1,7 +1,6 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from ..data.dataset cimport Dataset, Feature
-from ..common.threads cimport Job, Team
 
 
 cdef struct SplitPredicate:
@@ -13,17 +12,22 @@ cdef struct SplitPredicate:
     # then replace the table, and they vectorise.
     bint is_range, range_goes_right
     uint32_t low, high
+    # The entries of a sparse feature, by rising row. `codes` is all 0 until they are scattered.
+    const int32_t* entry_rows
+    const void* entry_codes
+    Py_ssize_t n_entries
 
 
-cdef class PredicateBuilder(Job):
+cdef void scatter(
+    const SplitPredicate* predicate, Py_ssize_t start, Py_ssize_t stop, bint clear
+) noexcept nogil
+
+
+cdef class PredicateBuilder:
     cdef Dataset dataset
-    cdef Team team
-    cdef SplitPredicate predicate
-    cdef uint8_t[::1] goes_right
+    cdef uint8_t[:, ::1] goes_right  # by place in a batch of splits, and code
     cdef uint8_t[::1] scattered  # a sparse feature's codes as a column; else all 0
-    cdef const int32_t* rows
-    cdef const uint8_t* codes
 
-    cdef int open(self, const Feature* feature, const uint8_t* left_bins) except -1 nogil
-    cdef int close(self, const Feature* feature) except -1 nogil
-    cdef int scatter(self, const Feature* feature, bint clear) except -1 nogil
+    cdef SplitPredicate build(
+        self, Py_ssize_t place, const Feature* feature, const uint8_t* left_bins
+    ) noexcept nogil

@@ -12,72 +12,84 @@ from libc.stdint cimport uint16_t
 from libc.string cimport memset
 
 from ..data.dataset cimport BYTE_BINS, BYTES, WIDE, code_t
-from ..common.threads cimport ROWS_PER_TASK
 
 
-cdef class PredicateBuilder(Job):
-    """`predicate` is valid from `open` to `close`."""
-
-    def __init__(self, Dataset dataset, Team team):
+cdef class PredicateBuilder:
+    def __init__(self, Dataset dataset, Py_ssize_t max_batch):
         self.dataset = dataset
-        self.team = team
-        self.goes_right = np.empty(max(BYTE_BINS, dataset.n_wide_codes), np.uint8)
+        self.goes_right = np.empty((max_batch, max(BYTE_BINS, dataset.n_wide_codes)), np.uint8)
         self.scattered = np.zeros(dataset.n_rows * dataset.entry_code_size, np.uint8)
 
-    cdef int open(self, const Feature* feature, const uint8_t* left_bins) except -1 nogil:
+    cdef SplitPredicate build(
+        self, Py_ssize_t place, const Feature* feature, const uint8_t* left_bins
+    ) noexcept nogil:
+        """The predicate is valid until the next one is built for the same `place`."""
         cdef const int32_t* codes = &self.dataset.codes[feature.first_bin]
+        cdef uint8_t* goes_right = &self.goes_right[place, 0]
         # The codes of a bundle's other features stand for this one's zero bin.
         cdef uint8_t zero_goes_left = left_bins[feature.zero_bin]
         cdef uint32_t low = 0xFFFFFFFFU, high = 0, n_others = 0
-        cdef Py_ssize_t bin, n_codes = BYTE_BINS
-        self.predicate.code_size = 1
+        cdef Py_ssize_t bin, first, n_codes = BYTE_BINS
+        cdef SplitPredicate predicate
+        memset(&predicate, 0, sizeof(SplitPredicate))
+        predicate.code_size = 1
         if self.dataset.n_rows == 0:
-            return 0
+            return predicate
         if feature.storage == BYTES:
-            self.predicate.codes = &self.dataset.byte_columns[feature.column, 0]
+            predicate.codes = &self.dataset.byte_columns[feature.column, 0]
         elif feature.storage == WIDE:
-            self.predicate.codes = &self.dataset.wide_columns[feature.column, 0]
-            self.predicate.code_size = self.dataset.wide_columns.shape[1] // self.dataset.n_rows
+            predicate.codes = &self.dataset.wide_columns[feature.column, 0]
+            predicate.code_size = self.dataset.wide_columns.shape[1] // self.dataset.n_rows
             n_codes = self.dataset.n_wide_codes
         else:
-            self.predicate.codes = &self.scattered[0]
-            self.predicate.code_size = self.dataset.entry_code_size
+            predicate.codes, predicate.code_size = &self.scattered[0], self.dataset.entry_code_size
             n_codes = max(BYTE_BINS, feature.n_bins)
-            self.scatter(feature, False)
+            first = self.dataset.entry_offsets[feature.column]
+            predicate.n_entries = self.dataset.entry_offsets[feature.column + 1] - first
+            if predicate.n_entries:
+                predicate.entry_rows = &self.dataset.entry_rows[first]
+                predicate.entry_codes = &self.dataset.entry_codes[first * predicate.code_size]
 
         # Every code goes the way of the zero bin, except those of the bins on the other side.
-        memset(&self.goes_right[0], not zero_goes_left, n_codes)
+        memset(goes_right, not zero_goes_left, n_codes)
         for bin in range(feature.n_bins):
             if left_bins[bin] != zero_goes_left and codes[bin] >= 0:
-                self.goes_right[codes[bin]] = zero_goes_left
+                goes_right[codes[bin]] = zero_goes_left
                 low, high = min(low, <uint32_t>codes[bin]), max(high, <uint32_t>codes[bin])
                 n_others += 1
-        self.predicate.goes_right = &self.goes_right[0]
-        self.predicate.is_range = n_others == high - low + 1
-        self.predicate.range_goes_right = zero_goes_left
-        self.predicate.low, self.predicate.high = low, high
-        return 0
+        predicate.goes_right = goes_right
+        predicate.is_range = n_others == high - low + 1
+        predicate.range_goes_right = zero_goes_left
+        predicate.low, predicate.high = low, high
+        return predicate
 
-    cdef int close(self, const Feature* feature) except -1 nogil:
-        return 0 if feature.storage in (BYTES, WIDE) else self.scatter(feature, True)
 
-    cdef int scatter(self, const Feature* feature, bint clear) except -1 nogil:
-        cdef Py_ssize_t first = self.dataset.entry_offsets[feature.column]
-        cdef Py_ssize_t n_entries = self.dataset.entry_offsets[feature.column + 1] - first
-        if n_entries == 0:
-            return 0
-        self.rows = &self.dataset.entry_rows[first]
-        self.codes = &self.dataset.entry_codes[first * self.dataset.entry_code_size]
-        if clear:
-            self.codes = NULL
-        return self.team.run(self, n_entries, ROWS_PER_TASK)
+cdef void scatter(
+    const SplitPredicate* predicate, Py_ssize_t start, Py_ssize_t stop, bint clear
+) noexcept nogil:
+    """Write a sparse feature's codes for the rows from `start` to `stop`, or set them to 0."""
+    cdef const void* codes = predicate.entry_codes
+    cdef const int32_t* rows = predicate.entry_rows
+    if clear:
+        codes = NULL
+    start, stop = first_entry_from(predicate, start), first_entry_from(predicate, stop)
+    if predicate.code_size == 1:
+        scatter_codes(rows, <const uint8_t*>codes, start, stop, <uint8_t*>predicate.codes)
+    else:
+        scatter_codes(rows, <const uint16_t*>codes, start, stop, <uint16_t*>predicate.codes)
 
-    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef uint8_t* column = &self.scattered[0]
-        if self.dataset.entry_code_size == 1:
-            scatter_codes(self.rows, self.codes, start, stop, column)
+
+cdef inline Py_ssize_t first_entry_from(
+    const SplitPredicate* predicate, Py_ssize_t row
+) noexcept nogil:
+    cdef Py_ssize_t middle, low = 0, high = predicate.n_entries
+    while low < high:
+        middle = (low + high) // 2
+        if predicate.entry_rows[middle] < row:
+            low = middle + 1
         else:
-            scatter_codes(self.rows, <const uint16_t*>self.codes, start, stop, <uint16_t*>column)
+            high = middle
+    return low
 
 
 cdef inline void scatter_codes(
