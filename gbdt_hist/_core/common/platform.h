@@ -1,11 +1,13 @@
-/* What Cython cannot say: attributes, prefetching, atomics, bit casts and calls to the system.
-   It needs gcc or clang, on any system. */
+/* What Cython cannot say: attributes, prefetching, atomics, bit casts, permutations and calls to
+   the system. It needs gcc or clang, on any system. */
 #ifndef GBDT_HIST_PLATFORM_H
 #define GBDT_HIST_PLATFORM_H
 
 #include <stdint.h>
 #include <string.h>
-#if defined(__SSE2__)
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#elif defined(__SSE2__)
 #include <emmintrin.h>
 #elif defined(__aarch64__)
 #include <arm_neon.h>
@@ -59,6 +61,7 @@ static inline double monotonic_seconds(void) {
 #endif
 
 #define count_ones(bits) __builtin_popcountll(bits)
+#define leading_zeros(bits) __builtin_clzll(bits)
 /* The position of the lowest one, or 63. */
 #define lowest_one(bits) __builtin_ctzll((bits) | 1ULL << 63)
 
@@ -83,6 +86,57 @@ static inline uint64_t equal_bytes(const uint8_t* bytes, uint8_t value) {
 #endif
     return bits;
 }
+
+/* Eight numbers side by side. AVX-512 holds them in a register and looks them up in a small table
+   by permuting registers, which beats eight loads. Elsewhere these names stand for one lane, and
+   kernels take their plain loops. */
+#if defined(__AVX512F__)
+#define HAS_PERMUTES 1
+typedef __m512d doubles8;
+typedef __m512i indices8;
+#define load_doubles(values) _mm512_loadu_pd(values)
+#define load_floats(values) _mm512_cvtps_pd(_mm256_loadu_ps(values))
+#define store_doubles(out, values) _mm512_storeu_pd(out, values)
+#define add_doubles(a, b) _mm512_add_pd(a, b)
+#define same_indices(index) _mm512_set1_epi64(index)
+#define load_indices(bytes) _mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i*)(bytes)))
+#define store_indices(out, indices) _mm_storel_epi64((__m128i*)(out), _mm512_cvtepi64_epi8(indices))
+#define add_indices(a, b) _mm512_add_epi64(a, b)
+#define lanes_below(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ)
+#define lanes_of_numbers(values) _mm512_cmp_pd_mask(values, values, _CMP_ORD_Q)
+#define same_doubles(value) _mm512_set1_pd(value)
+static inline indices8 plus_one(indices8 indices, uint8_t lanes) {
+    return _mm512_mask_add_epi64(indices, lanes, indices, same_indices(1));
+}
+/* From 16 entries, by the indices' low bits. */
+#define permute(table, indices) \
+    _mm512_permutex2var_pd(load_doubles(table), indices, load_doubles((table) + 8))
+/* `high` where the index has the bit, and else `low`. */
+#define by_bit(indices, bit, low, high) \
+    _mm512_mask_blend_pd(_mm512_test_epi64_mask(indices, same_indices(bit)), low, high)
+/* The even lanes of `a` and then those of `b`; or the odd ones. */
+#define every_other(a, b, odd) _mm512_permutex2var_pd( \
+    a, add_indices(_mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), same_indices(odd)), b)
+#else
+#define HAS_PERMUTES 0
+typedef double doubles8;
+typedef int64_t indices8;
+#define load_doubles(values) (*(values))
+#define load_floats(values) (*(values))
+#define store_doubles(out, values) (*(out) = (values))
+#define add_doubles(a, b) ((a) + (b))
+#define same_indices(index) (index)
+#define load_indices(bytes) (*(bytes))
+#define store_indices(out, indices) (*(out) = (indices))
+#define add_indices(a, b) ((a) + (b))
+#define lanes_below(a, b) ((a) < (b))
+#define lanes_of_numbers(values) ((values) == (values))
+#define same_doubles(value) (value)
+#define plus_one(indices, lanes) ((indices) + (lanes))
+#define permute(table, indices) ((table)[(indices) & 15])
+#define by_bit(indices, bit, low, high) ((indices) & (bit) ? (high) : (low))
+#define every_other(a, b, odd) ((odd) ? (b) : (a))
+#endif
 
 /* 4 if the processor and the system run x86-64-v4 (AVX-512), 3 for x86-64-v3 (AVX2), else 1. */
 #if defined(__x86_64__)

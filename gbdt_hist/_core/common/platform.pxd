@@ -17,6 +17,7 @@ cdef extern from "platform.h" nogil:
     void yield_core()
     double monotonic_seconds()
     int count_ones(uint64_t bits)
+    int leading_zeros(uint64_t bits)  # of bits that are not all zero
     int lowest_one(uint64_t bits)
     uint64_t equal_bytes(const uint8_t* bytes, uint8_t value)
     uint64_t as_bits(double value)

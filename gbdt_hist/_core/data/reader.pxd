@@ -11,12 +11,27 @@ cdef struct Column:
     Kind kind
 
 
+cdef inline Py_ssize_t size_of(Kind kind) noexcept nogil:
+    """Bytes in a value."""
+    if kind in (INT8, UINT8):
+        return 1
+    if kind in (INT16, UINT16):
+        return 2
+    return 4 if kind in (FLOAT32, INT32, UINT32) else 8
+
+
 cdef class Reader:
     cdef readonly Py_ssize_t n_rows, n_features
     cdef object table, sparse_arrays  # keep the memory alive
     cdef Column* columns
     cdef const Py_ssize_t[::1] rows
     cdef bint has_rows, has_sparse
+    cdef Py_ssize_t first_row  # of the stored rows if the table's are consecutive, and else -1
+    # The bounds of the matrix's first row, if that holds at least LANES floats side by side.
+    cdef const char* row_start
+    cdef const char* row_end
+    cdef Kind row_kind
+    cdef Py_ssize_t row_stride
     cdef Column offsets, indices, stored  # the sparse matrix's own arrays
     cdef Py_ssize_t n_entries, n_stored_rows
     cdef int32_t[::1] positions  # of each sparse column among the chosen features, or -1
@@ -25,6 +40,12 @@ cdef class Reader:
         self, Py_ssize_t first, Py_ssize_t n_features, Py_ssize_t start, Py_ssize_t n_rows,
         double* out, Py_ssize_t out_stride,
     ) noexcept nogil
+    cdef Py_ssize_t count_adjacent(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
+    cdef void load_adjacent(
+        self, Py_ssize_t first, Py_ssize_t n_features, Py_ssize_t start, Py_ssize_t n_rows,
+        double* out, Py_ssize_t out_stride,
+    ) noexcept nogil
+    cdef const Py_ssize_t* listed_rows(self, Py_ssize_t start) noexcept nogil
     cdef void load_dense(
         self, Py_ssize_t feature, Py_ssize_t start, Py_ssize_t n_rows, double* out
     ) noexcept nogil

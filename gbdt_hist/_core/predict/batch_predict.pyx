@@ -11,7 +11,8 @@
 This is how training partitions rows. It tests every row at every split, but the inner loop is a few
 vector instructions for 64 rows. `leaf` is a byte per row, and `columns` holds the block's features
 as columns of bytes (predict_bins.pyx). A byte numbers 256 leaves, so rows go on through the later
-splits of a larger tree in deep_traversal.pyx.
+splits of a larger tree in deep_traversal.pyx. With AVX-512, the values of a small tree are looked
+up in registers.
 """
 
 import numpy as np
@@ -19,6 +20,8 @@ import numpy as np
 from libc.stdint cimport int32_t, uint8_t
 
 from .predict_bins cimport MAX_BLOCK_ROWS, RowBlock, RowBinner, ByteTest
+from ..common.lanes cimport HAS_PERMUTES, LANES, add_doubles, doubles8, load_doubles, load_indices
+from ..common.lanes cimport aligned, look_up, store_doubles
 from ..common.platform cimport bytes_out, doubles_out, hot_void
 from .forest_view cimport PredictionJob, ForestView, RowPointers, leaf_at, score_at
 from .leaf_scores cimport add_leaves
@@ -34,6 +37,9 @@ cdef enum:
     GROUP = 4
     # Trees whose vector or linear leaves are added in one pass over the scores.
     TREES_AT_ONCE = 8 * GROUP
+    # Leaves up to which permuting a tree's values is faster than loading each row's.
+    MAX_PERMUTED_VECTORS = 8
+    MAX_PERMUTED_LEAVES = MAX_PERMUTED_VECTORS * LANES
 
 
 cdef struct ByteSplit:
@@ -47,6 +53,7 @@ cdef struct TreeGroup:
     Py_ssize_t[GROUP] trees
     (const ByteSplit*)[GROUP] splits
     (const double*)[GROUP] values
+    Py_ssize_t max_leaves
     uint8_t[GROUP][LARGE_BLOCK] leaves
 
 
@@ -72,7 +79,7 @@ cdef class BatchForest:
         self.trees, self.binner = trees, binner
         # A blank split ends each tree. A blank tree follows the last; its -0.0 changes no sum.
         self.splits = np.zeros(n_leaves + 1, BYTE_SPLIT)
-        self.values = np.full(n_leaves + 1, -0.0)
+        self.values = np.full(n_leaves + MAX_PERMUTED_LEAVES, -0.0)
         for k in range(n_leaves):
             self.values[k] = trees.leaves[k].value
         for tree in range(trees.n_trees):
@@ -119,9 +126,13 @@ cdef class BatchJob(PredictionJob):
         self, Py_ssize_t tree, Py_ssize_t gap, RowBlock block, TreeGroup* group
     ) noexcept nogil:
         """Apply a group of trees, `gap` apart. Past the last tree, a blank one fills in."""
-        cdef Py_ssize_t member, first
+        cdef Py_ssize_t member, first, n_leaves
+        group.max_leaves = 1
         for member in range(GROUP):
             first = self.trees.split_offsets[tree] + tree
+            if tree < self.trees.n_trees:
+                n_leaves = self.trees.split_offsets[tree + 1] + tree + 1 - first
+                group.max_leaves = max(group.max_leaves, n_leaves)
             group.trees[member] = tree
             group.splits[member] = &self.forest.splits[first]
             group.values[member] = &self.forest.values[first]
@@ -174,14 +185,19 @@ cdef class BatchJob(PredictionJob):
                 first = tree + 1
 
     cdef void add_output(self, Py_ssize_t output, RowBlock block) noexcept nogil:
-        cdef double[LARGE_BLOCK] sums
+        cdef double[LARGE_BLOCK + LANES] memory
+        cdef double* sums = aligned(memory)
         cdef TreeGroup group
         cdef Py_ssize_t i, tree = output
         for i in range(block.n_rows):
             sums[i] = score_at(self, block.start + i, output)[0]
+        for i in range(block.n_rows, block.width):
+            sums[i] = 0
         while tree < self.trees.n_trees:
             self.find_leaves(tree, self.trees.n_outputs, block, &group)
-            if self.forest.deep is None:
+            if HAS_PERMUTES and group.max_leaves <= MAX_PERMUTED_LEAVES:
+                add_permuted_values(&group, block.n_rows, sums)
+            elif group.max_leaves <= MAX_BATCH_SPLITS + 1:
                 add_values(&group, block.n_rows, sums)
             else:
                 self.add_deep_values(&group, block, sums)
@@ -208,6 +224,36 @@ cdef inline void add_values(
     for i in range(n_rows):
         for member in range(GROUP):
             sums[i] += group.values[member][group.leaves[member][i]]
+
+
+cdef hot_void add_permuted_values(
+    const TreeGroup* group, Py_ssize_t n_rows, doubles_out sums
+) noexcept nogil:
+    """As `add_values`, up to a multiple of LANES rows. Each size of table gets its own loop."""
+    if group.max_leaves <= 32:
+        add_from_tables(group, 32, n_rows, sums)
+    else:
+        add_from_tables(group, MAX_PERMUTED_LEAVES, n_rows, sums)
+
+
+cdef inline void add_from_tables(
+    const TreeGroup* group, Py_ssize_t size, Py_ssize_t n_rows, doubles_out sums
+) noexcept nogil:
+    cdef Py_ssize_t i, member
+    cdef doubles8 total, values
+    # The compiler keeps a copy in registers, which it cannot do with memory that `sums` may alias.
+    cdef doubles8[GROUP][MAX_PERMUTED_VECTORS] tables
+    for member in range(GROUP):
+        for i in range(size // LANES):
+            tables[member][i] = load_doubles(group.values[member] + LANES * i)
+    for i in range((n_rows + LANES - 1) // LANES):
+        total = load_doubles(sums + LANES * i)
+        for member in range(GROUP):
+            values = look_up(
+                <double*>tables[member], size, load_indices(&group.leaves[member][LANES * i])
+            )
+            total = add_doubles(total, values)
+        store_doubles(sums + LANES * i, total)
 
 
 cdef hot_void partition_large(

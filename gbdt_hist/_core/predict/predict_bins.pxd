@@ -46,13 +46,16 @@ cdef struct SparseEntry:
 cdef class RowBinner:
     cdef Py_ssize_t n_columns
     cdef BinMapper mapper
+    cdef uint8_t[::1] zero_bins  # per edge set
     cdef const FeatureColumns[::1] features
     cdef const int32_t[::1] bitset_starts, rankings
     cdef const uint32_t[::1] words
     cdef const uint8_t[::1] ranks
 
     cdef void bin_rows(self, Reader reader, RowBlock block) noexcept nogil
-    cdef void bin_dense(self, Reader reader, Py_ssize_t position, RowBlock block) noexcept nogil
+    cdef void bin_dense(
+        self, Py_ssize_t position, const double* values, RowBlock block
+    ) noexcept nogil
     cdef void bin_zeros(self, Py_ssize_t position, RowBlock block) noexcept nogil
     cdef void bin_sparse(self, Reader reader, RowBlock block) noexcept nogil
     cdef void bin_entries(

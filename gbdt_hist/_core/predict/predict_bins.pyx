@@ -20,6 +20,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from ..bin_mapping cimport MAX_EDGES, FeatureEdges, find_bin
+from ..common.lanes cimport LANES, aligned
 from ..common.platform cimport bytes_out, hot_void
 from ..data.reader cimport Column, first_entry, position_of, stored_row, value_at
 from ..common.tree cimport Split
@@ -91,23 +92,40 @@ cdef class RowBinner:
         self.features, self.mapper = features, mapper
         self.bitset_starts, self.words = bitset_starts, words
         self.ranks, self.rankings, self.n_columns = ranks, rankings, n_columns
+        self.zero_bins = np.empty(features["n_edge_sets"].sum(), np.uint8)
+        cdef Py_ssize_t edge_set
+        for edge_set in range(self.zero_bins.shape[0]):
+            self.zero_bins[edge_set] = find_bin(&mapper.features[edge_set], 0.0)
 
     cdef void bin_rows(self, Reader reader, RowBlock block) noexcept nogil:
-        cdef Py_ssize_t position
-        for position in range(reader.n_features):
+        cdef double[LANES * MAX_BLOCK_ROWS + LANES] memory
+        cdef double* values = aligned(memory)
+        cdef Py_ssize_t j, count, position = 0
+        cdef uint8_t* column
+        while position < reader.n_features:
+            count = reader.count_adjacent(position, reader.n_features)
             if reader.columns[position].data:
-                self.bin_dense(reader, position, block)
+                reader.load_adjacent(
+                    position, count, block.start, block.n_rows, values, MAX_BLOCK_ROWS
+                )
+                for j in range(count):
+                    self.bin_dense(position + j, values + j * MAX_BLOCK_ROWS, block)
             else:
                 self.bin_zeros(position, block)
+            position += count
         if reader.has_sparse:
             self.bin_sparse(reader, block)
+            # One pass over all bins is faster than a second scattered store for each entry.
+            for j in range(self.zero_bins.shape[0]):
+                column = block.columns + 2 * j * block.width
+                minus_one(column, block.width, column + block.width)
 
-    cdef void bin_dense(self, Reader reader, Py_ssize_t position, RowBlock block) noexcept nogil:
-        cdef double[MAX_BLOCK_ROWS] values
+    cdef void bin_dense(
+        self, Py_ssize_t position, const double* values, RowBlock block
+    ) noexcept nogil:
         cdef const FeatureColumns* feature = &self.features[position]
         cdef Py_ssize_t edge_set, ranking, first = feature.first_edge_set, width = block.width
         cdef uint8_t* column
-        reader.load_dense(position, block.start, block.n_rows, values)
         for edge_set in range(first, first + feature.n_edge_sets):
             column = block.columns + 2 * edge_set * width
             self.mapper.find_bins(edge_set, values, block.n_rows, column)
@@ -124,11 +142,10 @@ cdef class RowBinner:
     cdef void bin_zeros(self, Py_ssize_t position, RowBlock block) noexcept nogil:
         cdef const FeatureColumns* feature = &self.features[position]
         cdef Py_ssize_t edge_set, first = feature.first_edge_set
-        cdef uint8_t bin
+        cdef uint8_t* column
         for edge_set in range(first, first + feature.n_edge_sets):
-            bin = find_bin(&self.mapper.features[edge_set], 0.0)
-            memset(block.columns + 2 * edge_set * block.width, bin, block.width)
-            memset(block.columns + (2 * edge_set + 1) * block.width, bin - 1, block.width)
+            column = block.columns + 2 * edge_set * block.width
+            memset(column, self.zero_bins[edge_set], block.width)
 
     cdef void bin_sparse(self, Reader reader, RowBlock block) noexcept nogil:
         """Overwrite the bins of zero with those of the sparse matrix's entries."""
@@ -160,7 +177,6 @@ cdef class RowBinner:
             for edge_set in range(first, first + features[entry.position].n_edge_sets):
                 bin = find_bin(edge_sets + edge_set, value_at(stored, entry.index))
                 columns[2 * edge_set * width + entry.row] = bin
-                columns[(2 * edge_set + 1) * width + entry.row] = bin - 1
 
 
 cdef hot_void minus_one(const uint8_t* bins, Py_ssize_t width, bytes_out out) noexcept nogil:
