@@ -9,15 +9,17 @@ end in one array, and a `FeatureEdges` points to each feature's part.
 A binary search over all edges takes eight dependent halvings. So arithmetic first finds the value's
 cell in a lookup grid, and the search covers only the edges of the fullest cell, usually one to
 three. A feature with very few edges skips the search and compares each value with every edge.
+With AVX-512, a search in registers (register_search.pxd) takes the place of both for byte bins.
 """
 
 import numpy as np
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
 
+from .common.lanes cimport LANES, aligned
 from .common.platform cimport bytes_out, hot_void, ints_out
+from .common.register_search cimport fill_heap, heap_depth, heap_size, search_heap
 
 cdef enum:
     # Up to this many edges, vector comparisons with every edge are faster than a search.
@@ -59,6 +61,21 @@ cdef class BinMapper:
                 add_grid[ints_out](&self.features[j], counts[j], <int32_t*>starts)
             elif counts[j] > FEW_EDGES and n_values >= VALUES_PER_EDGE * counts[j]:
                 add_grid[bytes_out](&self.features[j], counts[j], starts)
+        if HAS_PERMUTES:
+            self.add_heaps(counts)
+
+    cdef add_heaps(self, const int64_t[::1] counts):
+        cdef Py_ssize_t j, size = 0
+        for j in range(counts.shape[0]):
+            self.features[j].depth = heap_depth(counts[j])
+            size += heap_size(self.features[j].depth) * (counts[j] <= MAX_EDGES)
+        self.heaps = np.empty(size + LANES)
+        cdef double* heap = aligned(&self.heaps[0])
+        for j in range(counts.shape[0]):
+            if counts[j] <= MAX_EDGES:
+                fill_heap(self.features[j].edges, counts[j], heap)
+                self.features[j].heap = heap
+                heap += heap_size(self.features[j].depth)
 
     def __dealloc__(self):
         PyMem_Free(self.features)
@@ -69,7 +86,9 @@ cdef class BinMapper:
         cdef Py_ssize_t start = 0, size
         while start < n_values:
             size = min(VALUES_AT_ONCE, n_values - start)
-            if self.features[feature].has_few_edges:
+            if HAS_PERMUTES:
+                search_in_registers(self.features[feature], values + start, size, bins + start)
+            elif self.features[feature].has_few_edges:
                 compare_with_all(self.features[feature], values + start, size, bins + start)
             else:
                 search[bytes_out](self.features[feature], values + start, size, bins + start)
@@ -123,6 +142,12 @@ cdef Py_ssize_t fullest_cell(
         run, previous = 1 + run * (cell == previous), cell
         longest = max(longest, run)
     return longest
+
+
+cdef hot_void search_in_registers(
+    FeatureEdges feature, const double* values, Py_ssize_t n_values, bytes_out bins
+) noexcept nogil:
+    search_heap(feature.heap, feature.depth, values, n_values, bins)
 
 
 cdef hot_void compare_with_all(
