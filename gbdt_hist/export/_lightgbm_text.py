@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.common.decimals import read_numbers
 from . import _lightgbm_format as lightgbm
 
 _PANDAS_KEY = "pandas_categorical:"
@@ -58,11 +59,7 @@ def read_floats(blocks: Sequence[Block], name: str, sizes: Sequence[int]) -> np.
     lines = [block.line(name, size) for block, size in zip(blocks, sizes, strict=True)]
     line = " ".join(filter(None, lines))
     try:
-        values = (
-            np.loadtxt([line], comments=None, delimiter=" ", ndmin=1)
-            if line.strip()
-            else np.empty(0)
-        )
+        values = read_numbers(line)
     except ValueError:
         values = np.empty(0)
     if len(values) != sum(sizes):

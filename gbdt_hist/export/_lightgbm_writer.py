@@ -5,12 +5,12 @@ import re
 import warnings
 from collections.abc import Mapping
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from .._core.common.decimals import EXACT_DIGITS, write_lines
 from .._estimators.explain import fitted_model
 from .._input.column import Dtype, Kind
 from .._input.imported import CodedSchema
@@ -26,10 +26,8 @@ from ._ordered import without_orders
 # A split stores a bit for every category up to its largest, so this bounds it at 16 KiB. Larger
 # levels are renumbered.
 _CATEGORY_LIMIT = 2**17
-# Enough digits for any float64, and faster than `repr`, which searches for the fewest.
-_EXACT = "%.17g"
-# For numbers that no prediction or SHAP value reads. All digits take twice as long.
-_BRIEF = "%.9g"
+# For numbers that no prediction or SHAP value reads. It keeps the text short.
+_BRIEF_DIGITS = 9
 
 
 def to_lightgbm(model: Any) -> str:
@@ -246,16 +244,16 @@ def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) ->
         [f"num_leaves={size + 1}\n" for size in np.diff(forest.split_offsets).tolist()],
         [f"num_cat={len(own)}\n" for own in sets],
         by_split("split_feature", splits["feature"]),
-        by_split("split_gain", splits["gain"], _EXACT),
-        by_split("threshold", thresholds, _EXACT),
+        by_split("split_gain", splits["gain"]),
+        by_split("threshold", thresholds),
         by_split("decision_type", decisions | missing),
         by_split("left_child", np.where(is_swapped, splits["right"], splits["left"])),
         by_split("right_child", np.where(is_swapped, splits["left"], splits["right"])),
-        by_leaf("leaf_value", values, _EXACT),
-        by_leaf("leaf_weight", leaves["weight"], _BRIEF),
+        by_leaf("leaf_value", values),
+        by_leaf("leaf_weight", leaves["weight"], _BRIEF_DIGITS),
         by_leaf("leaf_count", leaves["count"]),
-        by_split("internal_value", mean_below(forest, values), _BRIEF),
-        by_split("internal_weight", splits["weight"], _BRIEF),
+        by_split("internal_value", mean_below(forest, values), _BRIEF_DIGITS),
+        by_split("internal_weight", splits["weight"], _BRIEF_DIGITS),
         by_split("internal_count", splits["count"]),
         [_set_lines(own) for own in sets],
         [f"is_linear={int(len(forest.terms) > 0)}\n"] * forest.n_trees,
@@ -264,10 +262,10 @@ def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) ->
         terms, owners = forest.terms, forest.term_leaves()
         shifts = np.bincount(owners, terms["slope"] * terms["centre"], len(leaves))
         lines += [
-            by_leaf("leaf_const", values - shifts, _EXACT),
+            by_leaf("leaf_const", values - shifts),
             by_leaf("num_features", np.bincount(owners, minlength=len(leaves))),
             _tree_lines(forest.term_offsets, "leaf_features", terms["feature"]),
-            _tree_lines(forest.term_offsets, "leaf_coeff", terms["slope"], _EXACT),
+            _tree_lines(forest.term_offsets, "leaf_coeff", terms["slope"]),
         ]
     return ["".join(each) + "shrinkage=1\n\n\n" for each in zip(*lines, strict=True)]
 
@@ -288,13 +286,12 @@ def _thresholds_and_sets(
     return thresholds, sets
 
 
-def _tree_lines(offsets: np.ndarray, name: str, values: np.ndarray, form: str = "%d") -> list[str]:
+def _tree_lines(
+    offsets: np.ndarray, name: str, values: np.ndarray, n_digits: int = EXACT_DIGITS
+) -> list[str]:
     """One line for each tree, whose values start at its offset."""
-    items = tuple(values.tolist())
-    return [
-        f"{name}={(f'{form} ' * (stop - start))[:-1]}\n" % items[start:stop]
-        for start, stop in pairwise(offsets.tolist())
-    ]
+    lines = write_lines(np.asarray(values, np.float64), offsets, n_digits)
+    return [f"{name}={line}\n" for line in lines]
 
 
 def _set_lines(sets: list[np.ndarray]) -> str:

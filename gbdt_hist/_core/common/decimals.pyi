@@ -1,0 +1,6 @@
+import numpy as np
+
+EXACT_DIGITS: int
+
+def write_lines(values: np.ndarray, offsets: np.ndarray, n_digits: int) -> list[str]: ...
+def read_numbers(text: str) -> np.ndarray: ...
