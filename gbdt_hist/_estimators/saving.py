@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
+from importlib import import_module
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -92,6 +93,26 @@ class SavingMixin:
             if not name.startswith("_"):
                 warnings.warn(f"A model file cannot hold the attribute {name}.", stacklevel=2)
         write_archive(file, state)
+
+    def onnx_parser(self) -> Any:
+        """skl2onnx calls this when it meets the estimator, which then registers its converter.
+
+        Returns
+        -------
+        parser : callable or None
+            None if skl2onnx knew the estimator's class already.
+
+        Examples
+        --------
+        >>> import numpy as np, skl2onnx
+        >>> from gbdt_hist import HistGBRegressor
+        >>> X = np.arange(60, dtype=np.float32)[:, None]
+        >>> model = HistGBRegressor(max_iter=3).fit(X, X[:, 0])
+        >>> skl2onnx.to_onnx(model, X).graph.output[0].name
+        'variable'
+        """
+        # By name, since the exports depend on this package, and that one imports skl2onnx.
+        return import_module("gbdt_hist.export._skl2onnx").parser_on_first_use(self)
 
     def __getstate__(self) -> dict[str, Any]:
         state, others = _to_state(self, {})

@@ -2,6 +2,6 @@
 
 from ._lightgbm_reader import from_lightgbm
 from ._lightgbm_writer import to_lightgbm
-from ._onnx import to_onnx
+from ._to_onnx import to_onnx
 
 __all__ = ["from_lightgbm", "to_lightgbm", "to_onnx"]

@@ -1,7 +1,7 @@
 """Writes an ONNX graph: the inputs as one matrix, the trees, and the link."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -20,11 +20,8 @@ from ._onnx_graph import Graph
 from ._onnx_linear import numbering, sum_linear_leaves
 from ._ordered import without_orders
 
-if TYPE_CHECKING:
-    import onnx
-
 # The modes of a TreeEnsemble's nodes.
-_AT_MOST, _MEMBER = 0, 6
+AT_MOST, MEMBER = 0, 6
 # The graph's codes for no value at all, and for a missing one. The model's codes follow.
 _NEVER, _MISSING = 1, 2
 # ONNX has no missing text. Runtimes spell Python's missing values like the last three.
@@ -34,17 +31,19 @@ _MISSING_TEXTS = "", "None", "nan", "<NA>"
 _SPARE_LEAVES = 2
 
 
-def to_onnx(model: Any) -> "onnx.ModelProto":
-    """The fitted estimator as an ONNX model that computes in float64.
+def write_model(model: Any, dtype: np.dtype[Any]) -> Any:
+    """The fitted estimator as an ONNX model of its own."""
+    schema = fitted_model(model).schema
+    names = feature_labels(schema) if Kind.TEXT in schema.kinds else ["X"]
+    graph = Graph(import_extra("onnx", "onnx"), names, dtype)
+    add_model(graph, model)
+    return graph.finish()
 
-    The input is the matrix `X`. A model with text columns has one input for each column instead,
-    named after it and of shape (n_samples, 1). The output is `prediction`, or for a classifier
-    `probabilities` and then `label`. Raises a ValueError that names what ONNX cannot express.
-    """
+
+def add_model(graph: Graph, model: Any) -> None:
     fitted = without_orders(without_derived(fitted_model(model)))
     schema, forest = fitted.schema, fitted.forest.with_tree_per_output()
     has_text = Kind.TEXT in schema.kinds
-    graph = Graph(import_extra("onnx", "onnx"), feature_labels(schema) if has_text else ["X"])
     matrix, positions = _read_columns(graph, schema) if has_text else _read_matrix(graph, schema)
     tested, inputs = _add_ranks(graph, matrix, positions, forest, schema)
     tested, inputs = _add_zeros_as_missing(graph, tested, inputs, forest)
@@ -58,15 +57,11 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
         _classify(graph, scores, fitted.link, forest.n_outputs, model.classes_)
     else:
         _regress(graph, scores, fitted.link, forest.n_outputs)
-    return graph.finish()
 
 
 def _read_matrix(graph: Graph, schema: Schema) -> tuple[str, np.ndarray]:
     """The trees' input, and each feature's column in it. Codes are appended to the matrix."""
-    matrix, positions = (
-        graph.input("X", np.float64, schema.n_features),
-        np.arange(schema.n_features),
-    )
+    matrix, positions = graph.input_numbers("X", schema.n_features), np.arange(schema.n_features)
     parts = [matrix]
     for feature in sorted(schema.levels):
         positions[feature] = schema.n_features + len(parts) - 1
@@ -80,7 +75,8 @@ def _read_columns(graph: Graph, schema: Schema) -> tuple[str, np.ndarray]:
     for feature, name in enumerate(feature_labels(schema)):
         if not name:
             raise ValueError(f"ONNX cannot express the empty name of column {feature}.")
-        column = graph.input(name, object if schema.kinds[feature] == Kind.TEXT else np.float64, 1)
+        is_text = schema.kinds[feature] == Kind.TEXT
+        column = graph.input_text(name) if is_text else graph.input_numbers(name, 1)
         parts.append(
             _encode(graph, column, schema, feature) if feature in schema.levels else column
         )
@@ -99,8 +95,15 @@ def _encode(graph: Graph, column: str, schema: Schema, feature: int) -> str:
     encoder, keys = schema.encoders[feature], levels if kind.is_text else levels.astype(np.float64)
     if encoder.cuts_fractions:
         column = graph.add("Sub", column, graph.add("Mod", column, np.ones(1), fmod=1))
-    if encoder.matches_in_float32:
-        column, keys = graph.cast(column, np.float32), keys.astype(np.float32)
+    # As in `predict`, levels are rounded as the input was.
+    if encoder.matches_in_float32 or (graph.dtype == np.float32 and not kind.is_text):
+        with np.errstate(over="ignore"):
+            column, keys = graph.cast(column, np.float32), keys.astype(np.float32)
+        if (keys[1:] == keys[:-1]).any():
+            raise ValueError(
+                f"float32 cannot tell the levels of column {feature_labels(schema)[feature]!r} "
+                "apart. Export for float64, or convert them to text before fitting."
+            )
     missing = (
         [text for text in _MISSING_TEXTS if text not in encoder.code_of]
         if kind.is_text
@@ -166,7 +169,7 @@ def _ensemble(forest: Forest, inputs: np.ndarray) -> dict[str, Any]:
             ids = np.where(children < 0, first_leaf + ~children, first_split + children)
             lists[f"nodes_{branch}nodeids"] += ids.tolist()
             lists[f"nodes_{branch}leafs"] += (children < 0).astype(int).tolist()
-        lists["nodes_modes"] += np.where(splits["categorical"] == 1, _MEMBER, _AT_MOST).tolist()
+        lists["nodes_modes"] += np.where(splits["categorical"] == 1, MEMBER, AT_MOST).tolist()
         start, stop = forest.split_offsets[index : index + 2]
         lists["nodes_featureids"] += inputs[start:stop].tolist() or [0]
         lists["nodes_splits"] += splits["threshold"].tolist()
@@ -212,14 +215,14 @@ def _regress(graph: Graph, scores: str, link: Link, n_outputs: int) -> None:
     elif link == "sorted":
         scores = graph.add("TopK", scores, np.array([n_outputs]), largest=0, n_results=2)
     if n_outputs == 1 and link != "sorted":
-        graph.output("prediction", graph.add("Reshape", scores, np.array([-1])), np.float64)
+        graph.output_numbers("prediction", graph.add("Reshape", scores, np.array([-1])))
     else:
-        graph.output("prediction", scores, np.float64, n_outputs)
+        graph.output_numbers("prediction", scores, n_outputs)
 
 
 def _classify(graph: Graph, scores: str, link: Link, n_outputs: int, classes: np.ndarray) -> None:
     if link == "logit" and n_outputs > 1:
-        graph.output("probabilities", _logistic(graph, scores), np.float64, n_outputs)
+        graph.output_numbers("probabilities", _logistic(graph, scores), n_outputs)
         labels = graph.cast(graph.add("Greater", scores, np.zeros(1)), np.int64)
         graph.output("label", labels, np.int64, n_outputs)
         return
@@ -228,7 +231,7 @@ def _classify(graph: Graph, scores: str, link: Link, n_outputs: int, classes: np
         probabilities = _logistic(graph, scores)
     else:
         probabilities = graph.add("Softmax", scores, axis=1)
-    graph.output("probabilities", probabilities, np.float64, len(classes))
+    graph.output_numbers("probabilities", probabilities, len(classes))
     classes = np.array(classes.tolist()) if classes.dtype == object else classes
     classes = classes.astype(object) if classes.dtype.kind in "UST" else classes
     best = graph.add("ArgMax", scores, axis=1, keepdims=0)

@@ -6,26 +6,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-_ML = "ai.onnx.ml"
+ML = "ai.onnx.ml"
 # The first versions that have TreeEnsemble, so that as many runtimes as possible load the model.
-_OPSETS = {"": 21, _ML: 5}
+_OPSETS = {"": 21, ML: 5}
 _IR_VERSION = 10
 
 
 class Graph:
-    """Values are known by their names. An array may stand for a value or an attribute."""
+    """Values are known by their names. An array may stand for a value or an attribute.
 
-    def __init__(self, onnx: Any, input_names: Iterable[str]) -> None:
-        self.onnx = onnx
+    The graph computes in float64. `dtype` is the type of the numbers that it takes and gives.
+    """
+
+    def __init__(self, onnx: Any, input_names: Iterable[str], dtype: DTypeLike) -> None:
+        self.onnx, self.dtype = onnx, np.dtype(dtype)
         self.taken = set(input_names)
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
 
-    def input(self, name: str, dtype: DTypeLike, *row_shape: int) -> str:
-        self.inputs.append(self._describe(name, dtype, row_shape))
+    def input_numbers(self, name: str, width: int) -> str:
+        """The next `width` columns, as float64."""
+        self.inputs.append(self._describe(name, self.dtype, (width,)))
+        return name if self.dtype == np.float64 else self.cast(name, np.float64)
+
+    def input_text(self, name: str) -> str:
+        """The next column."""
+        self.inputs.append(self._describe(name, object, (1,)))
         return name
+
+    def output_numbers(self, name: str, value: str, *row_shape: int) -> None:
+        value = value if self.dtype == np.float64 else self.cast(value, self.dtype)
+        self.output(name, value, self.dtype, *row_shape)
 
     def output(self, name: str, value: str, dtype: DTypeLike, *row_shape: int) -> None:
         name = self._free_name(name)
@@ -45,7 +58,11 @@ class Graph:
         return results[0]
 
     def add_ml(self, operator: str, value: str, **attributes: Any) -> str:
-        return self.add(operator, value, domain=_ML, **attributes)
+        return self.add(operator, value, domain=ML, **attributes)
+
+    def sum_rounds(self, value: str) -> str:
+        """The sum over the second axis."""
+        return self.add("ReduceSum", value, np.array([1]), keepdims=0)
 
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self.add("Cast", value, to=self._type(dtype))

@@ -32,7 +32,7 @@ def sum_linear_leaves(
     total = graph.add("Where", is_usable, total, np.zeros(1))
     total = graph.add("Add", total, graph.add("Gather", forest.leaves["value"], leaves))
     total = graph.add("Reshape", total, np.array([-1, forest.n_rounds, forest.n_outputs]))
-    return graph.add("ReduceSum", total, np.array([1]), keepdims=0)
+    return graph.sum_rounds(total)
 
 
 def _terms_by_place(forest: Forest) -> np.ndarray:
