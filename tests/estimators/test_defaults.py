@@ -119,6 +119,8 @@ def test_auto_is_one_plain_fit_on_all_rows(task):
     model = data.fit(weights, max_iter="auto", learning_rate=0.15, n_jobs=2)
     assert model.learning_rate_ == 0.15
     assert 7 < model.n_iter_ < 300  # Neither the shortest path nor the longest.
+    if task == "classes":  # So few rows share their trees.
+        data.parameters["multi_strategy"] = "shared_tree"
     plain = data.fit(weights, max_iter=model.n_iter_, learning_rate=0.15, max_features=0.35)
     assert_array_equal(raw_scores(model, data.X), raw_scores(plain, data.X))
 
