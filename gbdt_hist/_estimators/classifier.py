@@ -111,6 +111,10 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         GOSS: this share of all rows is drawn from the rest, and weighted by (1 - goss_a) /
         goss_b. With GOSS on it is 0.1 unless given.
 
+    dropout_rate : a float in [0, 1], default=0.0
+        DART: every other round, on average, is fitted without this share of the earlier rounds,
+        up to about 50 of them, which are then scaled down.
+
     efb_conflict_rate : a float in [0, 1) or None, default=0.0
         Mostly-zero features share a column if they are non-zero together on at most this share
         of the rows. 0.0 changes no result, and None turns bundling off.

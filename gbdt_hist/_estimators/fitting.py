@@ -9,12 +9,14 @@ from sklearn.utils import check_random_state
 
 from .._core.common.threads import Team
 from .._model.derived import without_unused_derived
+from .._model.dropout import Drops, dropout_from_state
 from .._model.forest import Forest
 from .._model.levels import with_schema, without_spare_levels
 from .._model.model import Model
 from .._training import auto_rounds
 from .._training.boosting import Booster, Settings
 from .._training.calibration import CalibratedSet
+from .._training.dart import DartBooster
 from .._training.deadline import Deadline, Pace
 from .._training.stopping import EvalSet, Monitor
 from .._training.validation import HeldOutSet, SeparateSet, SplitSet
@@ -23,7 +25,7 @@ from .arguments import Arguments, Given, Placement
 from .checkpoint import Checkpoint, fingerprint
 from .monitoring import MonitorBuilder
 from .multi_strategy import shares_trees
-from .progress import Callbacks, progress_bar
+from .progress import Callbacks, ModelSoFar, progress_bar
 from .rounds import Recorded, history_attributes
 from .task import TaskEstimator
 from .threads import count_threads
@@ -69,9 +71,9 @@ class Fit:
             start = self._start_forest()
             is_shared = shares_trees(estimator, settings, loss, rows.n_all, start)
             settings = replace(settings, shares_trees=is_shared)
-            self._booster = Booster(rows, loss, settings, team, start, held)
+            self._booster = self._make_booster(settings, team, start, held)
             try:
-                state = self._train(settings)
+                state = self._train()
             finally:
                 # Scorers refer back to this object, and the cycle would keep the bins alive.
                 self._monitor = Monitor()
@@ -88,15 +90,25 @@ class Fit:
         if plan.validation is Validation.SPLIT and plan.split:
             data.split_off(plan.split)
 
-    def _train(self, settings: Settings) -> dict[str, Any]:
+    def _make_booster(
+        self, settings: Settings, team: Team, start: Forest | None, held: np.ndarray | None
+    ) -> Booster:
+        rows, loss, rate = self._data.training, self._data.task.loss, self._estimator.dropout_rate
+        earlier = getattr(self._estimator, "_dropout", {}) if start else {}
+        if not (rate or earlier):
+            return Booster(rows, loss, settings, team, start, held)
+        start, drops = dropout_from_state(start, earlier) if start else (None, Drops([]))
+        return DartBooster(rate, drops, rows, loss, settings, team, start, held)
+
+    def _train(self) -> dict[str, Any]:
         estimator, booster = self._estimator, self._booster
         total = auto_rounds.MAX_ROUNDS if estimator.max_iter == "auto" else int(estimator.max_iter)
         if self._validation is Validation.SEARCH:
-            total = self._search_rounds(settings)
+            total = self._search_rounds()
         held, min_shifts = None, None
         if self._validation is Validation.HELD:
             min_shifts = self._resume_held_out_fit()
-            held = self._hold_out(settings)
+            held = self._hold_out()
         first_round, validation = booster.n_rounds, self._validation_set(held)
         folds = held if isinstance(held, HeldOutSet) else None
         self._monitor = monitor = self._builder().build(validation, folds, self._earlier.scores)
@@ -132,11 +144,11 @@ class Fit:
         callbacks.end_fit(state)
         return state
 
-    def _search_rounds(self, settings: Settings) -> int:
+    def _search_rounds(self) -> int:
         booster = self._booster
         if not (self._folds or self._split):
             return auto_rounds.default_rounds(booster.learning_rate)
-        held = self._hold_out(settings)
+        held = self._hold_out()
         history, is_rate_free = (
             self._builder().search_history(held),
             self._estimator.learning_rate == "auto",
@@ -206,18 +218,14 @@ class Fit:
             return eval_set
         return CalibratedSet(eval_set, quantiles, self._booster.n_rounds)
 
-    def _hold_out(self, settings: Settings) -> HeldOutSet | SplitSet:
+    def _hold_out(self) -> HeldOutSet | SplitSet:
         """The held-out rows. `_booster` becomes the one that does not learn them."""
         first = self._booster
         if self._split:
-            held = SplitSet(first, self._split, settings)
+            held = SplitSet(first, self._split)
             self._booster = held.booster
             return held
-        start = first.forest() if first.n_rounds else None
-        others = [
-            Booster(first.rows, first.loss, settings, first.team, start, fold)
-            for fold in self._folds[1:]
-        ]
+        others = [first.sibling(first.rows, first.loss, fold) for fold in self._folds[1:]]
         return HeldOutSet([first, *others], self._folds)
 
     def _state(self, forest: Forest | None = None) -> dict[str, Any]:
@@ -227,10 +235,14 @@ class Fit:
         history = {
             rows: each.recorded(earlier.get(rows, {})) for rows, each in monitor.histories.items()
         }
+        n_rounds = forest.n_rounds if forest else booster.n_rounds
         state = {
-            "_model": Model(schema, forest or booster.forest(), link),
+            "_model": Model(schema, forest, link)
+            if forest
+            else ModelSoFar.of(schema, booster, link),
             "_seed": self._seed,
             "_checkpoint": {},
+            "_dropout": booster.dropout_state(n_rounds) if isinstance(booster, DartBooster) else {},
             "_has_offset": self._data.given.offset is not None,
             "learning_rate_": booster.learning_rate,
             "n_bundles_": booster.n_bundles,

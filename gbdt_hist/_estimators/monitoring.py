@@ -53,7 +53,14 @@ class MonitorBuilder:
     def search_history(self, held: EvalSet) -> History:
         """What the search of max_iter="auto" stops by."""
         named = self._scorers(held, self.data.given.X, True, dict([*self._scorings.items()][:1]))
-        return History(held, named, self.booster.n_rounds, self._guards(held, named, True))
+        return History(
+            held,
+            named,
+            self.booster.n_rounds,
+            self._guards(held, named, True),
+            None,
+            self._progress(),
+        )
 
     def watch(self, name: str, eval_set: EvalSet, n_rounds: int) -> History:
         """The history of one of `eval_sets`, whose scores are those after `n_rounds`."""
@@ -74,7 +81,7 @@ class MonitorBuilder:
         X = (self.data.given if is_drawn else self.data.given_validation).X
         named = self._scorers(eval_set, X, True, self._scorings)
         guards = self._guards(eval_set, named, is_drawn)
-        return History(eval_set, named, self.booster.n_rounds, guards, earlier)
+        return History(eval_set, named, self.booster.n_rounds, guards, earlier, self._progress())
 
     def _training_history(self, held: HeldOutSet | None, earlier: np.ndarray | None) -> History:
         booster, decides = self.booster, self.validation is Validation.TRAINING
@@ -87,7 +94,15 @@ class MonitorBuilder:
         if not decides:
             return History(sample, named, booster.n_rounds)
         guards = self._guards(everything if self._stops_by_loss else sample, {}, False)
-        return History(sample, named, booster.n_rounds, guards, earlier)
+        return History(sample, named, booster.n_rounds, guards, earlier, self._progress())
+
+    def _progress(self) -> Scorer | None:
+        booster = self.booster
+        if not self.estimator.dropout_rate:
+            return None
+        if isinstance(booster.loss, CallableLoss):
+            return lambda: 0.0  # It has no value, so the fit waits for as long as any does.
+        return booster.loss.scorer(booster.rows, booster.scores, booster.team)
 
     def _guards(self, eval_set: EvalSet, named: dict[str, Scorer], is_drawn: bool) -> list[Scorer]:
         """The losses that keep the first score from ending a fit early."""

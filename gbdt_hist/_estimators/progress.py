@@ -7,6 +7,12 @@ from typing import Any, TypeVar
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter
 
+from .._input.lazy import lazy
+from .._input.schema import Schema
+from .._model.forest import Forest
+from .._model.model import Link, Model
+from .._training.boosting import Booster
+
 try:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
 except ImportError:
@@ -23,6 +29,22 @@ class CallbackMixin(CallbackSupportMixin):
 
 def tears_down_callbacks(fit: Method) -> Method:
     return with_callbacks(fit)
+
+
+class ModelSoFar(Model):
+    """The model during a fit. Its trees are joined only on use, as that can outlast a round."""
+
+    _make_forest: Callable[[], Forest]
+
+    @classmethod
+    def of(cls, schema: Schema, booster: Booster, link: Link) -> Model:
+        model = object.__new__(cls)
+        vars(model).update(schema=schema, link=link, _make_forest=booster.snapshot().forest)
+        return model
+
+    @lazy
+    def forest(self) -> Forest:
+        return self._make_forest()
 
 
 class Callbacks:

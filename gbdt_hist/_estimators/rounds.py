@@ -1,13 +1,17 @@
 """A fitted estimator round by round: its recorded scores, and its first rounds alone."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
+from .._input.targets import read_offset
+from .._model.dropout import dropout_from_state, dropout_to_state
 from .._training.stopping import TRAIN, VALIDATION
+from .batching import Finish, predict_in_parts
 from .fitted import FittedMixin
 from .score_names import scorings_by_name
 
@@ -22,6 +26,8 @@ class RoundsMixin(FittedMixin):
     #: The fields of a `Checkpoint`.
     _checkpoint: dict[str, Any]
     _history: Recorded
+    #: What `dropout_to_state` gave, or nothing for a model without dropout.
+    _dropout: dict[str, np.ndarray]
 
     @property
     def history_(self) -> Recorded:
@@ -78,8 +84,25 @@ class RoundsMixin(FittedMixin):
         }
         shorter = copy.copy(self)
         vars(shorter).update(history_attributes(history))
-        shorter._model = replace(model, forest=model.forest.rounds(0, int(n)))
+        forest = model.forest.rounds(0, int(n))
+        if dropout := getattr(self, "_dropout", None):
+            grown, drops = dropout_from_state(model.forest, dropout)
+            grown = grown.rounds(0, int(n))
+            forest, shorter._dropout = drops.apply(grown), dropout_to_state(grown, drops)
+        shorter._model = replace(model, forest=forest)
         return shorter
+
+    def _predict_stages(self, X: Any, offset: Any, finish: Finish) -> Iterator[np.ndarray]:
+        if not (dropout := getattr(self, "_dropout", None)):
+            yield from super()._predict_stages(X, offset, finish)
+            return
+        # No stage is the one before plus a tree, so each is predicted anew.
+        slices, (grown, drops) = self._read(X), dropout_from_state(self._model.forest, dropout)
+        offset = read_offset(offset, slices.n_rows, grown.n_outputs)
+        for n_rounds in range(1, grown.n_rounds + 1):
+            forest = drops.apply(grown.rounds(0, n_rounds))
+            n_threads = self._count_threads(slices.n_rows, forest)
+            yield predict_in_parts(forest, slices, offset, finish, n_threads)
 
 
 def history_attributes(history: Recorded) -> dict[str, Any]:

@@ -144,6 +144,12 @@ class SharedParameters:
         doc="GOSS: this share of all rows is drawn from the rest, and weighted by "
         "(1 - goss_a) / goss_b. With GOSS on it is 0.1 unless given.",
     )
+    dropout_rate: float = parameter(
+        0.0,
+        floats("[0, 1]"),
+        doc="DART: every other round, on average, is fitted without this share of the earlier "
+        "rounds, up to about 50 of them, which are then scaled down.",
+    )
     efb_conflict_rate: float | None = parameter(
         0.0,
         floats("[0, 1)"),

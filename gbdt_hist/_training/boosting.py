@@ -9,8 +9,10 @@ for each round:
 Where the outputs share their trees, a round is one tree; see shared_tree.py.
 """
 
+import copy
 from dataclasses import dataclass, replace
 from itertools import cycle
+from typing import Self
 
 import numpy as np
 
@@ -54,6 +56,9 @@ class Booster:
     The rows come from `for_training` and `with_normalized_weights`. Those marked `held` are binned
     and scored like the others, but the trees do not learn from them until `train_on_all_rows`.
     """
+
+    #: The time that `rewind` takes for a round, at most, as a share of the time to grow it.
+    rewind_cost = 0.1
 
     def __init__(
         self,
@@ -133,12 +138,17 @@ class Booster:
         check_not_diverged(forest)
         return forest
 
-    def scores_of(self, rows: Rows) -> np.ndarray:
-        """The raw scores of any rows so far, as outputs by rows."""
-        scores = rows.initial_scores(self.base_score)
-        if self._trees:
-            self.forest().add_scores(rows.table, scores.T, self.team)
-        return scores
+    def sibling(self, rows: Rows, loss: Loss, held: np.ndarray | None) -> "Booster":
+        """A booster with these settings and the rounds so far, which goes on with other rows."""
+        start = self.forest() if self.n_rounds else None
+        return Booster(rows, loss, self._settings, self.team, start, held)
+
+    def snapshot(self) -> Self:
+        """A copy whose `forest` stays as it is now. It holds no bins, and cannot add rounds."""
+        snapshot = copy.copy(self)
+        snapshot._trees = self._trees.copy()
+        del snapshot._dataset, snapshot._rounds
+        return snapshot
 
     def _prepare(self, held: np.ndarray | None) -> None:
         """Set up the next rounds, which leave out the rows marked `held`."""

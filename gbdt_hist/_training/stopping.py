@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -10,6 +10,10 @@ from .rows import Rows
 
 #: The names of a fit's own sets of rows.
 TRAIN, VALIDATION = "train", "validation"
+
+# A fit whose training score has stalled too waits this many times its patience. With dropout, that
+# much patience reached the best score of 400 rounds in trials.
+_MAX_PATIENCE_FACTOR = 10
 
 #: Gives a score of some rows at their current raw scores. Higher is better.
 Scorer = Callable[[], float]
@@ -29,6 +33,8 @@ class History:
     """Several series of scores, each with a value for every round from `first_round` on.
 
     The `named` ones are recorded. The first of them and the `guards` decide when to stop.
+    With dropout all scores fall for stretches of rounds. `progress` is then the training score, and
+    only rounds that bring it to a new best count towards the patience.
 
     `earlier` is the `table` of the fit that a warm start resumes. It is used only if it has the
     current scores for this round, since scores of other rows or by another scorer do not compare.
@@ -41,9 +47,12 @@ class History:
         n_rounds: int,
         guards: Sequence[Scorer] = (),
         earlier: np.ndarray | None = None,
+        progress: Scorer | None = None,
     ) -> None:
         self._eval_set, self._n_rounds, self.first_round = eval_set, n_rounds, n_rounds
         deciding = [next(iter(named.values())), *guards]
+        self._n_deciding = len(deciding)
+        deciding += [progress] if progress else []
         self._by_scorer = {each: [each()] for each in dict.fromkeys([*deciding, *named.values()])}
         self._named = {name: self._by_scorer[scorer] for name, scorer in named.items()}
         self._series = [self._by_scorer[scorer] for scorer in deciding]
@@ -80,9 +89,15 @@ class History:
 
     def has_stalled(self, patience: int, tolerance: float) -> bool:
         """Whether in every series, none of the last `patience` scores beats the earlier ones."""
+        for peaks in self._peaks[self._n_deciding :]:
+            recent = peaks[-1 - _MAX_PATIENCE_FACTOR * patience :][::-1]
+            ages = [age for age, (new, old) in enumerate(pairwise(recent), 1) if new > old]
+            patience = (
+                ages[patience - 1] if len(ages) >= patience else _MAX_PATIENCE_FACTOR * patience
+            )
         return all(
             len(peaks) > patience and peaks[-1] <= peaks[-1 - patience] + tolerance
-            for peaks in self._peaks
+            for peaks in self._peaks[: self._n_deciding]
         )
 
     def best_rounds(self) -> list[int]:
@@ -91,7 +106,7 @@ class History:
         return [
             last_round - scores[::-1].index(peaks[-1])
             for scores, peaks in zip(self._series, self._peaks, strict=True)
-        ]
+        ][: self._n_deciding]
 
 
 @dataclass(frozen=True)

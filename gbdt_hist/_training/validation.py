@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._model.forest import Forest
-from .boosting import Booster, Settings
+from .boosting import Booster
 from .deadline import Deadline, Pace
 from .rows import Rows
 from .stopping import EvalSet, Scorer
@@ -17,8 +17,6 @@ from .validation_split import SMALL_TABLE_ROWS, Split
 # In rounds times the learning rate. A residual that the trees can isolate then shrinks to
 # exp(-3), or 5%.
 _TIME_TO_LEARN = 3.0
-# Predicting the training rows with a tree takes up to this share of the time to grow it.
-_REWIND_COST = 0.1
 
 
 def rounds_to_learn(learning_rate: float) -> int:
@@ -46,11 +44,9 @@ class SeparateSet(EvalSet):
 class SplitSet(SeparateSet):
     """One side of a split of the rows of `whole`, scored by a booster that has only the other."""
 
-    def __init__(self, whole: Booster, split: Split, settings: Settings) -> None:
+    def __init__(self, whole: Booster, split: Split) -> None:
         training, validation = split.parts(whole.rows)
-        start = whole.forest() if whole.n_rounds else None
-        rows, loss = training.with_normalized_weights(), copy.copy(whole.loss)
-        booster = Booster(rows, loss, settings, whole.team, start)
+        booster = whole.sibling(training.with_normalized_weights(), copy.copy(whole.loss), None)
         super().__init__(booster, validation, whole.n_rounds)
         self._whole = whole
 
@@ -109,7 +105,8 @@ class HeldOutSet(EvalSet):
     def cost_of_regrowing(self, first_round: int, n_rounds: int) -> float:
         """The time that `regrow_on_all_rows` takes, in rounds like those so far."""
         n_kept = self._rounds_kept(first_round, n_rounds)
-        return (n_rounds - n_kept + _REWIND_COST * n_kept) / len(self._boosters)
+        cost = n_rounds - n_kept + self._boosters[0].rewind_cost * n_kept
+        return cost / len(self._boosters)
 
     def regrow_on_all_rows(
         self, first_round: int, n_rounds: int, max_rounds: int, deadline: Deadline

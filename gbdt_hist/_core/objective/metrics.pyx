@@ -69,7 +69,7 @@ def count_predictions(
             best = scores[0, row]
             predicted = n_outputs == 1 and best > 0
             for output in range(1, n_outputs):
-                predicted = output if scores[output, row] > best else predicted
+                predicted += (output - predicted) * (scores[output, row] > best)
                 best = max(best, scores[output, row])
             counts[<int>(predicted == labels[row]), predicted] += weights[row]
     return counts.base
@@ -81,7 +81,7 @@ def descending_order(const double[::1] values):
     Each row's number replaces the lowest bits of its value, since NumPy sorts integers several
     times as fast as it sorts indices. Rows that differ only in those bits are then sorted again.
     """
-    cdef Py_ssize_t n_rows = values.shape[0], row, start = 0, stop
+    cdef Py_ssize_t n_rows = values.shape[0], row, start, stop = 0
     cdef int n_bits = int(n_rows).bit_length()
     cdef uint64_t low = (1ULL << n_bits) - 1
     order = np.empty(n_rows, np.int64)
@@ -91,13 +91,15 @@ def descending_order(const double[::1] values):
             keys[row] = descending_key(values[row]) & ~low | <uint64_t>row
     order.view(np.uint64).sort()
     with nogil:
-        while start < n_rows:
-            stop = start + 1
-            while stop < n_rows and keys[stop] ^ keys[start] <= low:
-                stop += 1
-            if stop - start > 1:
+        for row in range(1, n_rows):
+            if values[keys[row] & low] > values[keys[row - 1] & low]:
+                start = row
+                while start > stop and keys[start - 1] ^ keys[row] <= low:
+                    start -= 1
+                stop = row + 1
+                while stop < n_rows and keys[stop] ^ keys[row] <= low:
+                    stop += 1
                 sort_by_low_bits(&keys[start], stop - start, &values[0], n_bits)
-            start = stop
         for row in range(n_rows):
             keys[row] &= low
     return order
@@ -106,19 +108,23 @@ def descending_order(const double[::1] values):
 def areas_under_curves(const double[::1] scores, const double[::1] signed_weights):
     """ROC AUC and average precision. The weight of a negative row is negated."""
     cdef const int64_t[::1] order = descending_order(scores)
-    cdef Py_ssize_t n_rows = order.shape[0], i
-    # The weights of the positive and negative rows so far, and up to the last distinct score.
-    cdef double positive = 0, negative = 0, positive_above = 0, negative_above = 0
-    cdef double roc = 0, precision = 0, weight
+    cdef Py_ssize_t n_rows = order.shape[0], n_steps = 1, i
+    # The weights of the positive and negative rows down to each distinct score.
+    cdef double[::1] positives = np.empty(n_rows + 1), negatives = np.empty(n_rows + 1)
+    cdef double positive = 0, negative = 0, roc = 0, precision = 0, weight
+    positives[0] = negatives[0] = 0
     with nogil:
         for i in range(n_rows):
             weight = signed_weights[order[i]]
             positive += (fabs(weight) + weight) / 2
             negative += (fabs(weight) - weight) / 2
-            if i + 1 == n_rows or scores[order[i + 1]] != scores[order[i]]:
-                roc += (negative - negative_above) * (positive + positive_above)
-                precision += (positive - positive_above) * positive / (positive + negative)
-                positive_above, negative_above = positive, negative
+            positives[n_steps], negatives[n_steps] = positive, negative
+            # Ties come at random, so a branch would often be mispredicted.
+            n_steps += scores[order[min(i + 1, n_rows - 1)]] != scores[order[i]]
+        for i in range(1, n_steps + 1):
+            roc += (negatives[i] - negatives[i - 1]) * (positives[i] + positives[i - 1])
+            weight = positives[i] - positives[i - 1]
+            precision += weight * positives[i] / (positives[i] + negatives[i])
     return roc / (2 * positive * negative), precision / positive
 
 
@@ -145,14 +151,11 @@ cdef void sort_by_low_bits(
     uint64_t* keys, Py_ssize_t n_keys, const double* values, int n_bits
 ) noexcept nogil:
     cdef uint64_t low = (1ULL << n_bits) - 1, row
-    cdef bint is_sorted = True
     cdef Py_ssize_t i
     for i in range(n_keys):
         row = keys[i] & low
         keys[i] = (descending_key(values[row]) & low) << n_bits | row
-        is_sorted &= i == 0 or keys[i - 1] < keys[i]
-    if not is_sorted:
-        qsort(keys, n_keys, sizeof(uint64_t), compare_keys)
+    qsort(keys, n_keys, sizeof(uint64_t), compare_keys)
 
 
 cdef int compare_keys(const void* first, const void* second) noexcept nogil:

@@ -16,6 +16,8 @@ from ..stopping import Scorer
 
 # Weights are rounded up to integers that add up to about this, so that their sums are exact.
 _TOTAL_WEIGHT = 2.0**61
+# Rows for one thread's task. They are transposed twice, so they should stay in its cache.
+_SOFTMAX_ROWS = 4096
 
 
 class _Counts(NamedTuple):
@@ -47,7 +49,7 @@ def classification_scorer(
         loss = BinaryLogLoss() if len(scores) == 1 else MulticlassLogLoss(len(scores))
         return loss.scorer(rows, scores, team)
     if name == "neg_brier_score" and not has_labels:
-        return _brier_scorer(rows, scores)
+        return _brier_scorer(rows, scores, team)
     if name == "accuracy" and has_labels:
         return lambda: rows.mean(((scores > 0) == rows.y).all(axis=0).astype(np.float64))
     formula = _formula_of_counts(name, classes, has_labels)
@@ -143,7 +145,7 @@ def _area_scorer(
         shares = class_totals(rows.y[0], len(scores), rows.weights, rows.cluster).tolist()
 
     def score() -> float:
-        ranked = join_all(_probabilities(scores, len(labels)) if "_ovr" in name else scores)
+        ranked = join_all(_probabilities(scores, len(labels), team) if "_ovr" in name else scores)
         pairs = zip(
             -ranked if positive == 0 and len(scores) == 1 else ranked, signed_weights, strict=True
         )
@@ -152,12 +154,12 @@ def _area_scorer(
     return score
 
 
-def _brier_scorer(rows: Rows, scores: np.ndarray) -> Scorer:
+def _brier_scorer(rows: Rows, scores: np.ndarray, team: Team) -> Scorer:
     truth = (rows.y == (1 if len(scores) == 1 else np.arange(len(scores))[:, None])) * 1.0
     total_weight = rows.total_weight
 
     def score() -> float:
-        errors = _probabilities(scores, 1)
+        errors = _probabilities(scores, 1, team)
         errors -= truth
         errors *= errors
         return -rows.total(sum(errors[1:], errors[0])) / total_weight
@@ -165,11 +167,18 @@ def _brier_scorer(rows: Rows, scores: np.ndarray) -> Scorer:
     return score
 
 
-def _probabilities(scores: np.ndarray, n_labels: int) -> np.ndarray:
+def _probabilities(scores: np.ndarray, n_labels: int, team: Team) -> np.ndarray:
     """Outputs by rows, as `scores`."""
     if len(scores) == n_labels:
         return links.logistic(scores)
-    return np.ascontiguousarray(links.softmax(np.ascontiguousarray(scores.T)).T)
+    probabilities = np.empty_like(scores)
+
+    def fill(start: int) -> None:
+        part = slice(start, start + _SOFTMAX_ROWS)
+        probabilities[:, part] = links.softmax(np.ascontiguousarray(scores[:, part].T)).T
+
+    team.map(fill, range(0, scores.shape[1], _SOFTMAX_ROWS))
+    return probabilities
 
 
 def _positive_class(classes: np.ndarray) -> int | None:
