@@ -172,6 +172,7 @@ LIGHTGBM_PARAMETERS = same_names("learning_rate", "random_state", "n_jobs") | {
     "tweedie_power": "tweedie_variance_power",
     "monotonic_cst": "monotone_constraints",
     "interaction_cst": "interaction_constraints",
+    "linear_leaves": "linear_tree",
     "goss_a": "top_rate",
     "goss_b": "other_rate",
 }

@@ -26,6 +26,7 @@ def cases():
         "poisson": (HistGBRegressor(loss="poisson"), positive, {}),
         "quantiles": (HistGBRegressor(loss="quantile", quantile=[0.1, 0.5, 0.9]), y, {}),
         "targets": (HistGBRegressor(), np.column_stack([y, positive]), {}),
+        "linear-frame": (HistGBRegressor(linear_leaves=True), y, {}),
         "own-loss": (HistGBRegressor(loss=squared_error), y, {}),
         "binary": (HistGBClassifier(class_weight={False: 1, True: 2.5}), grades > 0, {}),
         "one-class": (HistGBClassifier(), np.full(N_ROWS, 7), {}),

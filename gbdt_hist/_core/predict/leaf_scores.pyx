@@ -10,8 +10,8 @@
 forest_view.pxd describes the values and the terms.
 """
 
-from .forest_view cimport LANES, score_at
-from ..common.platform cimport hot_void
+from .forest_view cimport LANES, MAX_POINTED_ROWS, score_at
+from ..common.platform cimport doubles_out, hot_void
 from ..common.tree cimport is_usable
 
 
@@ -36,25 +36,34 @@ cdef hot_void add_vectors(
     """For trees that add to the outputs from `output`, and are `gap` apart in `reached`."""
     cdef Py_ssize_t row, lane, i, n_lanes, width = job.trees.leaf_width, first = 0
     cdef const double* values
-    cdef double[LANES] sums
-    cdef double[LANES] scores = [0, 0, 0, 0, 0, 0, 0, 0]
+    # A row's spare lanes add up the next leaf's values, and are dropped.
+    cdef double[MAX_POINTED_ROWS][LANES] scores
     while first < width:
-        n_lanes = min(LANES, width - first)
+        n_lanes, values = min(LANES, width - first), &job.trees.values[first]
+        for row in range(block.n_rows):
+            for lane in range(LANES):
+                scores[row][lane] = 0
+            for lane in range(n_lanes):
+                scores[row][lane] = score_at(job, block.start + row, output + first + lane)[0]
+        # With the trees in the inner loop, gcc would keep the lanes in eight scalar registers.
+        i = 0
+        while i < end - reached:
+            for row in range(block.n_rows):
+                # Never true. Without an exit, gcc would vectorise over rows, which is slower.
+                if reached[i + row] >= 0:
+                    break
+                add_lanes(scores[row], values + ~reached[i + row] * width)
+            i += gap
         for row in range(block.n_rows):
             for lane in range(n_lanes):
-                scores[lane] = score_at(job, block.start + row, output + first + lane)[0]
-            # `sums` is only ever used whole, so that it stays in a register. Its spare lanes add
-            # up the next leaf's values, and are dropped.
-            sums, i = scores, row
-            while i < end - reached:
-                values = &job.trees.values[~reached[i] * width + first]
-                for lane in range(LANES):
-                    sums[lane] += values[lane]
-                i += gap
-            scores = sums
-            for lane in range(n_lanes):
-                score_at(job, block.start + row, output + first + lane)[0] = scores[lane]
+                score_at(job, block.start + row, output + first + lane)[0] = scores[row][lane]
         first += LANES
+
+
+cdef inline void add_lanes(doubles_out sums, const double* values) noexcept nogil:
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        sums[lane] += values[lane]
 
 
 cdef void add_linear(

@@ -1,0 +1,27 @@
+"""Time `fit` with linear leaves and other special learners, beside LightGBM's matching setting."""
+
+from functools import partial
+
+from benchmarks.libraries import LIGHTGBM, OURS
+from benchmarks.measure import Workload
+from benchmarks.real import TASKS
+from benchmarks.report import compare
+from benchmarks.results import LOSS, LOSS_TOLERANCE, OVER_LIGHTGBM, on_each
+from benchmarks.synthetic import dense, mixed
+
+beside_lightgbm = partial(Workload, libraries=(OURS, LIGHTGBM))
+
+SMALL = partial(dense, 3000, 16, "regression")
+LARGE = partial(dense, 400_000, 32)
+LINEAR = {"linear_leaves": True}
+
+WORKLOADS = [
+    beside_lightgbm("linear-3kx16", SMALL, LINEAR),
+    beside_lightgbm("linear-400kx32", LARGE, LINEAR),
+    beside_lightgbm("linear-100kx30-missing", partial(mixed, 100_000, 30), LINEAR),
+    beside_lightgbm("linear-diamonds", TASKS["diamonds"].split, LINEAR),
+]
+TARGETS = [*on_each(OVER_LIGHTGBM, 2, WORKLOADS), *on_each(LOSS, LOSS_TOLERANCE, WORKLOADS)]
+
+if __name__ == "__main__":
+    compare(__doc__, WORKLOADS, TARGETS)
