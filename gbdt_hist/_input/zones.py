@@ -5,7 +5,6 @@ A name is IANA's, such as "Europe/Oslo", or an offset such as "+01:00". UTC has 
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -28,12 +27,14 @@ def zone_name(zone: tzinfo | str | None) -> str:
     """The name of any library's time zone. One that has none counts as its offset in 1970."""
     if zone is None:
         return ""
-    name = _DATEUTIL_NAME.sub(r"\1", str(zone))
-    with suppress(ValueError):
-        open_zone(name)
-        return "" if name in ("UTC", "+00:00") else name
-    offset = None if isinstance(zone, str) else _EPOCH.astimezone(zone).strftime("%z")
-    return zone_name(f"{offset[:3]}:{offset[3:5]}") if offset else ""
+    if isinstance(zone, str):
+        open_zone(zone)
+        return "" if zone in ("UTC", "+00:00") else zone
+    try:
+        return zone_name(_DATEUTIL_NAME.sub(r"\1", str(zone)))
+    except ValueError:
+        offset = _EPOCH.astimezone(zone).strftime("%z")
+        return zone_name(f"{offset[:3]}:{offset[3:5]}")
 
 
 def zone_of_texts(texts: list[str], instants: np.ndarray, cluster: Cluster) -> str:

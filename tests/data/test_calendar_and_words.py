@@ -68,6 +68,11 @@ def test_zones_of_any_library_have_one_name(zone, name):
     assert zone_name(zone) == name
 
 
+def test_an_unknown_zone_is_not_taken_for_utc():
+    with pytest.raises(ValueError, match="'Mars/Olympus' is unknown"):
+        zone_name("Mars/Olympus")
+
+
 @pytest.mark.parametrize(
     ("tail", "name"),
     [("+02:00", "+02:00"), ("-0330", "-03:30"), ("+09", "+09:00"), ("Z", ""), ("", "")],
