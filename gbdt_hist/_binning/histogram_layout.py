@@ -22,8 +22,8 @@ _ENTRIES_PER_SLOT = 40
 # A block of sparse features takes a pass over the rows, which pays from this many entries a row.
 _MIN_ENTRIES_PER_ROW = 4
 # Slots in a block of wide columns, unless one column has more. Their codes then fit two bytes, and
-# a plane of their cells the second-level cache.
-_MAX_WIDE_SLOTS = 2**16
+# their cells the second-level cache. A quarter as many or four times as many were 6 to 30% slower.
+_MAX_WIDE_SLOTS = 2**14
 # The region of the bundled features, after those of the storages.
 _BUNDLED = max(Storage) + 1
 

@@ -16,7 +16,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from ..common.gain cimport with_tie_break
 from ..common.packed_sums cimport MAX_PLANES
-from ..common.platform cimport hot_void, ints_out, lowest_one, words_out
+from ..common.platform cimport count_ones, hot_void, ints_out, lowest_one, words_out
 from ..data.dataset cimport LANES
 from ..split_scan cimport describe_split, scan_panel
 
@@ -85,18 +85,36 @@ cdef void find_wide_split(
 cdef hot_void next_chunk(const uint64_t* counts, Py_ssize_t n_bins, Chunk* chunk) noexcept nogil:
     """List the next bins that hold a row. Their word with the count is not zero."""
     cdef Py_ssize_t n_listed = 0, first = chunk.stop
-    cdef ints_out listed = chunk.bins
-    cdef uint64_t i, is_filled
+    cdef uint64_t is_filled
     while first < n_bins and n_listed + WORD_BITS <= MAX_CHUNK:
-        is_filled = 0
-        for i in range(<uint64_t>min(WORD_BITS, n_bins - first)):
-            is_filled |= <uint64_t>(counts[first + i] != 0) << i
-        while is_filled:
-            listed[n_listed] = first + lowest_one(is_filled)
-            n_listed += 1
-            is_filled &= is_filled - 1
+        # A constant length lets the compiler unroll the test in full.
+        if first + WORD_BITS <= n_bins:
+            is_filled = nonzero_bits(counts + first, WORD_BITS)
+        else:
+            is_filled = nonzero_bits(counts + first, n_bins - first)
+        list_ones(is_filled, first, chunk.bins + n_listed)
+        n_listed += count_ones(is_filled)
         first += WORD_BITS
     chunk.n_bins, chunk.segment, chunk.stop = n_listed, (n_listed + LANES - 1) // LANES, first
+
+
+cdef inline uint64_t nonzero_bits(const uint64_t* words, uint64_t n_words) noexcept nogil:
+    cdef uint64_t i, bits = 0
+    for i in range(n_words):
+        bits |= <uint64_t>(words[i] != 0) << i
+    return bits
+
+
+cdef inline void list_ones(uint64_t bits, int32_t first, ints_out out) noexcept nogil:
+    """Write `first` plus each set bit's position. A few too many cost less than a misprediction."""
+    cdef Py_ssize_t i
+    while True:
+        for i in range(LANES):
+            out[i] = first + lowest_one(bits)
+            bits &= bits - 1
+        if bits == 0:
+            return
+        out += LANES
 
 
 cdef hot_void add_up(const uint64_t* words, Py_ssize_t n_words, words_out total) noexcept nogil:
@@ -109,14 +127,18 @@ cdef hot_void interleave(
     const uint64_t* words, const Chunk* chunk, uint64_t* earlier, words_out panel
 ) noexcept nogil:
     """Copy one plane of the chunk. `earlier` is the sum of the chunks so far, and is advanced."""
-    cdef Py_ssize_t lane, i, place, segment = chunk.segment, n_bins = chunk.n_bins
+    cdef Py_ssize_t lane, i, n_own, segment = chunk.segment
+    cdef const int32_t* bins
     cdef uint64_t word, before, total = earlier[0]
     for lane in range(LANES):
         panel[lane], before = words[0], total
-        for i in range(segment):
-            place = lane * segment + i
-            word = words[chunk.bins[place]] if place < n_bins else 0
+        bins = chunk.bins + lane * segment
+        n_own = max(0, min(segment, chunk.n_bins - lane * segment))
+        for i in range(n_own):
+            word = words[bins[i]]
             panel[(1 + i) * LANES + lane] = word
             total += word
+        for i in range(n_own, segment):
+            panel[(1 + i) * LANES + lane] = 0
         panel[LANES + lane] += before
     earlier[0] = total
