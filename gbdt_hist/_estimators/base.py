@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from .arguments import ONE_MACHINE, Given, Placement, read_eval_sets
 from .explain import ExplainMixin
 from .fitting import Fit
-from .parameters import check_parameters
+from .parameters import check_parameters, refuse_peer_names
 from .progress import CallbackMixin, tears_down_callbacks
 from .rounds import RoundsMixin
 from .task import TaskEstimator
@@ -37,6 +37,23 @@ class BaseHistGB(TaskEstimator, ExplainMixin, RoundsMixin, CallbackMixin, BaseEs
             for name, method in inspect.getmembers_static(cls, inspect.isfunction):
                 if method.__module__.startswith("gbdt_hist.") and not name.startswith("_"):
                     setattr(cls, name, _renamed(method, f"{cls.__name__}.{name}"))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters by name.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values. For another library's name of a parameter, the error gives ours.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        if not params.keys() <= vars(self).keys():
+            refuse_peer_names(type(self), params, ValueError)
+        return super().set_params(**params)
 
     def _resumes(self) -> bool:
         return self.warm_start and self.__sklearn_is_fitted__()

@@ -204,6 +204,11 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
     class_weight : a dict or 'balanced' or None, default=None
         A factor on the weights of each class's rows, validation rows included. 'balanced' gives
         every class the same total weight.
+
+    multiclass_hessian : 'exact', 'scaled', 'doubled', default='exact'
+        The hessian of log loss with K > 2 classes. 'exact' is p (1 - p), 'scaled' is K / (K -
+        1) times that, as in LightGBM, and 'doubled' is XGBoost's. With the same one, a learning
+        rate and penalties that were tuned there mean the same here.
     """
 
     loss: str | LossFunction = parameter(
@@ -222,6 +227,13 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         NONE,
         doc="A factor on the weights of each class's rows, validation rows included. "
         "'balanced' gives every class the same total weight.",
+    )
+    multiclass_hessian: str = parameter(
+        "exact",
+        words("exact", "scaled", "doubled"),
+        doc="The hessian of log loss with K > 2 classes. 'exact' is p (1 - p), 'scaled' is "
+        "K / (K - 1) times that, as in LightGBM, and 'doubled' is XGBoost's. With the same one, a "
+        "learning rate and penalties that were tuned there mean the same here.",
     )
 
     def decision_function(self, X: Any, *, offset: Any = None) -> np.ndarray:
@@ -311,7 +323,10 @@ class HistGBClassifier(ClassifierMixin, PointwiseHistGB):
         return Task(labels[None], self._make_loss(len(classes)), classes, class_weights)
 
     def _make_loss(self, n_classes: int) -> Loss:
-        log_loss = BinaryLogLoss() if n_classes <= 2 else MulticlassLogLoss(n_classes)
+        log_loss: Loss = BinaryLogLoss()
+        if n_classes > 2:
+            factors = {"exact": 1.0, "scaled": n_classes / (n_classes - 1), "doubled": 2.0}
+            log_loss = MulticlassLogLoss(n_classes, factors[self.multiclass_hessian])
         return CallableClassLoss(self.loss, log_loss) if callable(self.loss) else log_loss
 
     def _class_weights(

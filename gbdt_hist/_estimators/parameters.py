@@ -1,12 +1,16 @@
 """How a parameter is declared: its default, its allowed values and its description, together."""
 
+import inspect
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import Field, dataclass, field, fields
+from functools import wraps
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 import numpy as np
+
+from .peer_names import advice_on_names
 
 Estimator = TypeVar("Estimator", bound=type)
 
@@ -67,7 +71,30 @@ def estimator(cls: Estimator) -> Estimator:
     Editors read only the source, so `python -m docs.parameters` writes them into the docstring.
     """
     dataclass(eq=False, repr=False)(cls)
+    initialise = vars(cls)["__init__"]
+    signature = inspect.signature(initialise)
+
+    @wraps(initialise)
+    def __init__(self: Any, *values: Any, **named: Any) -> None:
+        try:
+            initialise(self, *values, **named)
+        except TypeError:
+            refuse_peer_names(cls, named, TypeError)
+            raise
+
+    # `clone` and `get_params` ask for the signature at every call.
+    vars(__init__)["__signature__"] = signature
+    type.__setattr__(cls, "__init__", __init__)
     return cls
+
+
+def refuse_peer_names(cls: type, names: Iterable[str], error: type[Exception]) -> None:
+    """Raise if a name is LightGBM's, XGBoost's or CatBoost's for one of our parameters."""
+    known = inspect.signature(vars(cls).get("__init__", cls)).parameters
+    unknown = [name for name in names if name not in known]
+    if advice := advice_on_names(unknown, known):
+        listed = " or ".join(map(repr, unknown))
+        raise error(f"{cls.__name__} has no parameter {listed}. {advice}") from None
 
 
 def check_parameters(model: Any) -> None:

@@ -12,7 +12,7 @@ from .._training.losses import Loss
 from .._training.regression import CrossEntropy, Huber, Pinball, SquaredError, Tweedie
 from .base import PointwiseHistGB
 from .missing_targets import mean_over_targets, read_if_incomplete
-from .parameters import CALLABLE, NONE, Allowed, estimator, floats, parameter, words
+from .parameters import BOOL, CALLABLE, NONE, Allowed, estimator, floats, parameter, words
 from .task import Task, targets_by_rows
 
 _QUANTILE = floats("(0, 1)")
@@ -210,6 +210,11 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
 
     tweedie_power : a float in [1, 2], default=1.5
         For loss='tweedie', the variance is the mean to this power.
+
+    scale_target : a bool, default=True
+        Whether loss='poisson' and 'tweedie' measure y in its mean, so that the penalties and
+        min_hessian_leaf do not depend on its unit. With False, values that were tuned in
+        LightGBM or XGBoost mean the same here.
     """
 
     loss: str | LossFunction = parameter(
@@ -246,6 +251,13 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
     )
     tweedie_power: float = parameter(
         1.5, floats("[1, 2]"), doc="For loss='tweedie', the variance is the mean to this power."
+    )
+    scale_target: bool = parameter(
+        True,
+        BOOL,
+        doc="Whether loss='poisson' and 'tweedie' measure y in its mean, so that the penalties and "
+        "min_hessian_leaf do not depend on its unit. With False, values that were tuned in "
+        "LightGBM or XGBoost mean the same here.",
     )
 
     def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
@@ -301,7 +313,8 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
                 return Pinball(np.full(n_targets, 0.5), factor=2.0)
             case "quantile":
                 return self._quantile_loss(n_targets)
-        return Tweedie(self.loss, {"poisson": 1.0, "gamma": 2.0}.get(self.loss, self.tweedie_power))
+        power = {"poisson": 1.0, "gamma": 2.0}.get(self.loss, self.tweedie_power)
+        return Tweedie(self.loss, power, bool(self.scale_target))
 
     def _quantile_loss(self, n_targets: int) -> Loss:
         if self.quantile is None:

@@ -34,6 +34,7 @@ class MulticlassLogLoss(Loss):
     link = "softmax"
     hessian_growth = 2.0  # One class's score rises while another's falls.
     n_classes: int
+    hessian_factor: float = 1.0
 
     def n_outputs(self, y: np.ndarray) -> int:
         return self.n_classes
@@ -46,7 +47,7 @@ class MulticlassLogLoss(Loss):
         return logarithms - math.fsum(logarithms) / self.n_classes
 
     def kernel(self, rows: Rows, scores: np.ndarray) -> kernels.Derivatives:
-        return kernels.MulticlassLogLoss(rows.y[0], scores)
+        return kernels.MulticlassLogLoss(rows.y[0], scores, self.hessian_factor)
 
 
 def log_shares(parts: np.ndarray, whole: float) -> np.ndarray:

@@ -102,6 +102,8 @@ class Tweedie(MeanLoss):
     #: The user's name for the loss, for error messages.
     name: str
     power: float
+    #: Whether the derivatives are those for y in units of its mean.
+    is_scaled: bool = True
 
     def check_targets(self, y: np.ndarray, name: str) -> None:
         if self.power == 2 and (y <= 0).any():
@@ -122,7 +124,8 @@ class Tweedie(MeanLoss):
         return np.array([self._log_rate(rows, *pair) for pair in zip(rows.y, offsets, strict=True)])
 
     def kernel(self, rows: Rows, scores: np.ndarray) -> Derivatives:
-        return kernels.Tweedie(rows.y, scores, self.power, self._means, self._largest)
+        units = self._means if self.is_scaled else np.ones_like(self._means)
+        return kernels.Tweedie(rows.y, scores, self.power, units, self._largest)
 
     def _log_rate(self, rows: Rows, y: np.ndarray, offset: np.ndarray) -> float:
         seen = rows.total(y * exponential((1 - self.power) * offset[None])[0])

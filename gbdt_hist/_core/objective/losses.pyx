@@ -209,9 +209,10 @@ cdef class MulticlassLogLoss(Derivatives):
 
     cdef const int32_t[::1] y
     cdef Softmax softmax
+    cdef double hessian_factor
 
-    def __init__(self, y, scores):
-        self.y = y
+    def __init__(self, y, scores, double hessian_factor=1):
+        self.y, self.hessian_factor = y, hessian_factor
         self.softmax = Softmax()
         self.softmax.scores = scores
         self.softmax.largest, self.softmax.scale = np.empty((2, len(y)))
@@ -226,7 +227,8 @@ cdef class MulticlassLogLoss(Derivatives):
     ) noexcept nogil:
         multinomial_derivatives(
             &self.y[start], output, &self.softmax.scores[output, start],
-            &self.softmax.largest[start], &self.softmax.scale[start], n_rows, gradient, hessian,
+            &self.softmax.largest[start], &self.softmax.scale[start], self.hessian_factor, n_rows,
+            gradient, hessian,
         )
 
     cdef void add_losses(self, Py_ssize_t start, Py_ssize_t n_rows, double* losses) noexcept nogil:
@@ -251,14 +253,15 @@ cdef hot_void multinomial_losses(
 
 cdef hot_void multinomial_derivatives(
     const int32_t* y, int32_t label, const double* scores, const double* largest,
-    const double* scale, Py_ssize_t n_rows, doubles_out gradient, doubles_out hessian,
+    const double* scale, double hessian_factor, Py_ssize_t n_rows, doubles_out gradient,
+    doubles_out hessian,
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef double probability
     for i in range(n_rows):
         probability = exp(scores[i] - largest[i]) * scale[i]
         gradient[i] = probability - <int>(y[i] == label)
-        hessian[i] = probability * (1 - probability)
+        hessian[i] = hessian_factor * probability * (1 - probability)
 
 
 def logarithm(double value):
