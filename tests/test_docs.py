@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import gbdt_hist
+from benchmarks import script_data
 from docs.parameters import generated_files
 
 ROOT = Path(__file__).parents[1]
@@ -54,6 +55,9 @@ def readers_data():
         **dict.fromkeys(["y", "y_val", "claims", "relevance", "relevance_test"], y),
         **dict.fromkeys(["years", "years_new"], years),
         **dict.fromkeys(["query", "query_test"], query),
+        **script_data.visits(200),
+        **script_data.payments(600),
+        **script_data.sales(1000),
         "GridSearchCV": model_selection.GridSearchCV,
         "GroupKFold": model_selection.GroupKFold,
         "cross_val_score": model_selection.cross_val_score,

@@ -55,6 +55,7 @@ CASES = [
     (LGBMRegressor, "real", {"subsample": 0.02, "reg_alpha": 20, "max_depth": 3}),
     (LGBMRegressor, "real", {"subsample": 0.6, "subsample_freq": 1, "colsample_bynode": 0.8}),
     (LGBMRegressor, "real", {"boosting_type": "goss", "path_smooth": 20, "max_bin": 1000}),
+    (LGBMRegressor, "real", {"boosting_type": "dart", "learning_rate": 0.3}),
     (LGBMRegressor, "real", {"linear_tree": True, "num_leaves": 6}),
     (LGBMRegressor, "real", {"mc": "1,1,0,1,0,0", "interaction_constraints": [[0, 3], [1, 2]]}),
     (LGBMRegressor, "counts", {"objective": "poisson"}),
