@@ -26,7 +26,7 @@ from .learner import TreeSettings
 from .losses import LineSearchLoss, Loss
 from .objective import Objective
 from .penalties import PenaltyDecay
-from .rounds import Rounds, TreeInputs
+from .rounds import Rounds, TreeInputs, is_quicker_side_by_side
 from .rows import Rows, check_every_target_is_known
 from .sampling import Uniform, Without, WithTarget
 from .shared_tree import SharedRounds
@@ -81,10 +81,7 @@ class Booster:
         self._objective = Objective(rows, loss, loss.derivatives(rows, self.scores), self.scores)
         self._encoded = encoded = self._encode_targets(clipped, held)
         self._decay = self._plan_decay()
-        self._trees_per_round = 1 if settings.shares_trees else len(self.base_score)
-        self._directions = None
-        if self._trees_per_round < len(self.base_score):
-            self._directions = measure_directions(self._objective, clipped, team)
+        self._plan_sharing(clipped)
         #: Their features are the columns of the encoded table, not the user's.
         self._trees: list[Tree] = []
         if start is not None:
@@ -143,6 +140,23 @@ class Booster:
         start = self.forest() if self.n_rounds else None
         return Booster(rows, loss, self._settings, self.team, start, held)
 
+    def restarted(self, settings: Settings, team: Team) -> Self:
+        """A booster without rounds, which shares this one's bins but grows other trees.
+
+        Of `settings`, those for bins, target statistics and the L2 penalty have no effect.
+        """
+        other, rows, loss = copy.copy(self), self.rows, self.loss
+        other._settings, other.team, other.learning_rate = settings, team, settings.learning_rate
+        other.scores, other._trees = rows.initial_scores(self.base_score), []
+        other._objective = Objective(rows, loss, loss.derivatives(rows, other.scores), other.scores)
+        other._plan_sharing(loss.clip_outliers(rows) if settings.shares_trees else rows)
+        other._prepare(None)
+        return other
+
+    def is_quicker_side_by_side(self, n_boosters: int) -> bool:
+        """Whether so many boosters on these bins should each have a thread to themselves."""
+        return is_quicker_side_by_side(n_boosters, self._dataset, self.team)
+
     def snapshot(self) -> Self:
         """A copy whose `forest` stays as it is now. It holds no bins, and cannot add rounds."""
         snapshot = copy.copy(self)
@@ -194,6 +208,12 @@ class Booster:
         gradients = self.loss.initial_gradients(rows, self.base_score, self.team)
         encoding = encode_levels(rows, gradients, len(self.base_score), self.team, held)
         return EncodedTable(rows.table, encoding)
+
+    def _plan_sharing(self, clipped: Rows) -> None:
+        self._trees_per_round = 1 if self._settings.shares_trees else len(self.base_score)
+        self._directions = None
+        if self._trees_per_round < len(self.base_score):
+            self._directions = measure_directions(self._objective, clipped, self.team)
 
     def _plan_decay(self) -> PenaltyDecay | None:
         settings, level_noise = self._settings, self._encoded.level_noise

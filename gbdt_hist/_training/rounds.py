@@ -57,7 +57,7 @@ class Rounds:
         # Workers exchange the sums of one tree at a time, also where each has all rows.
         is_shared = inputs.settings.parallel_mode.workers.size > 1
         n_outputs = len(inputs.objective.scores)
-        if is_shared or not _is_quicker_side_by_side(n_outputs, inputs.dataset, team):
+        if is_shared or not is_quicker_side_by_side(n_outputs, inputs.dataset, team):
             self._together = TreeFitter(inputs, team)
 
     def grow_next(self, trees: Sequence[Tree], learning_rate: float) -> list[Tree]:
@@ -138,7 +138,7 @@ class TreeFitter:
         shrink(tree, learning_rate, loss.hessian_growth)
 
 
-def _is_quicker_side_by_side(n_outputs: int, dataset: Dataset, team: Team) -> bool:
+def is_quicker_side_by_side(n_outputs: int, dataset: Dataset, team: Team) -> bool:
     """Threads wait for each other at every split of a common tree, or else once a round."""
     if min(n_outputs, team.size) == 1 or dataset.n_rows > _MAX_OWN_ROWS:
         return False
