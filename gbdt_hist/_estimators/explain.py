@@ -104,6 +104,8 @@ class ExplainMixin(FittedMixin):
                 left. All other levels, unseen ones too, go the other way.
             missing_left
                 Whether missing values go left.
+            zero_is_missing
+                Only from LightGBM's `zero_as_missing`. Whether zero goes as missing values do.
             gain, count, hessian
                 The split's gain, the node's training rows, and the sum of their hessians.
             value

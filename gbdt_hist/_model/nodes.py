@@ -68,6 +68,8 @@ def node_table(forest: Forest, schema: Schema) -> dict[str, np.ndarray]:
         table["value"] = values[:, 0]
     else:
         table["value"] = np.fromiter(values.tolist(), object, len(trees))
+    if splits["zero_is_missing"].any():
+        table["zero_is_missing"] = column(splits["zero_is_missing"] != 0, False, bool)
     if len(forest.terms):
         table["terms"] = column("", _terms_by_leaf(forest, names), object)
     return table

@@ -75,7 +75,7 @@ def from_lightgbm(
             "A random forest of LightGBM 2.2.2 or earlier cannot be read with this objective: it "
             "averages predictions, not raw scores. Train it again."
         )
-    estimator.set_params(max_iter=n_rounds)
+    estimator.set_params(max_iter=n_rounds, linear_leaves=len(forest.terms) > 0)
     if columns.numbers:
         estimator.set_params(categorical_features=sorted(columns.numbers))
     if link == "logit" and n_outputs > 1 and classes is not None:

@@ -155,17 +155,18 @@ def test_a_shared_tree_has_slopes_for_each_target(loss):
     assert error(model.fit(X, y), X, y) < GAINS.get(loss, 0.7) * error(constant.fit(X, y), X, y)
 
 
-def test_early_stopping_scores_what_the_model_predicts():
+@pytest.mark.parametrize("dropout_rate", [0.0, 0.5])
+def test_early_stopping_scores_what_the_model_predicts(dropout_rate):
     (X, y), (new, expected) = smooth(), smooth(seed=1)
     offset = X[:, 2]
-    model = linear(max_iter=5, early_stopping=True)
+    model = linear(max_iter=8, early_stopping=True, dropout_rate=dropout_rate, random_state=0)
     model.fit(X, y, offset=offset, X_val=new, y_val=expected, offset_val=new[:, 2])
     for scores, rows, target in (
         (model.train_score_, X, y),
         (model.validation_score_, new, expected),
     ):
         errors = model.predict(rows, offset=rows[:, 2]) - target
-        assert_allclose(scores[-1], -np.mean(errors**2) / 2)
+        assert_allclose(scores[model.best_iteration_], -np.mean(errors**2) / 2)
 
 
 @pytest.mark.filterwarnings("ignore:LightGBM cannot tell an unseen level")

@@ -125,6 +125,7 @@ def test_linear_trees(parameters, tmp_path):
     y = cases.grades(y + np.linspace(0, 3, len(y)), 2 if "sigmoid" in parameters else 3)
     booster = train(X, y, linear_tree=True, **parameters)
     model = assert_serves(booster, new)
+    assert model.linear_leaves == ("min_gain_to_split" not in parameters)
     assert_same(as_lightgbm_answers(model, new[:1]), booster.predict(new[:1]))
     raw = getattr(model, "decision_function", model.predict)(new[:50])
     assert_same(model.shap_values(new[:50]).sum(axis=1) + model.expected_value_, raw)
@@ -147,7 +148,7 @@ def test_values_at_zero_and_nan_unseen_in_training():
     grid = np.stack(np.meshgrid(*[np.r_[near, -near]] * 2), axis=-1).reshape(-1, 2)
     assert_serves(train(X, X @ [1, 2]), grid)
     apart = assert_serves(train(X, X @ [1, 2] + 9 * (X[:, 0] == 0), zero_as_missing=True), grid)
-    assert apart._model.forest.splits["zero_is_missing"].any()
+    assert apart.nodes()["zero_is_missing"].any()
     assert_array_equal(apart.predict(sparse.csr_array(grid)), apart.predict(grid))
     assert_runs_alike(apart, grid)
     assert_serves(
