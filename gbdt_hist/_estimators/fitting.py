@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -266,7 +267,15 @@ class Fit:
         source = self._estimator.random_state
         if isinstance(source, np.random.Generator):
             return int(source.integers(2**32))
-        return int(check_random_state(source).randint(2**32, dtype=np.uint32))
+        return _seed_from_number(source) if isinstance(source, int) else _draw_seed(source)
+
+
+def _draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**32, dtype=np.uint32))
+
+
+# Seeding a RandomState takes a tenth of a tiny fit, and a search's fits share one number.
+_seed_from_number = lru_cache(_draw_seed)
 
 
 def _warn_if_too_small(n_rows: int, min_samples_leaf: int) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
+from ..common.address cimport address_of
 from ..common.gain cimport LeafRules, leaf_value
 from ..objective.gradients cimport Gradients, GradientBlock
 from ..common.leaf_index cimport LeafIndex, leaf_index_of, leaf_at
@@ -88,9 +89,11 @@ cdef class LeafFitter(Job):
 
     def add_to_scores(self, tree, scores):
         cdef AddValues job = AddValues()
-        job.leaves, job.leaf_index, job.scores = view_of(tree).leaves, self.leaf_index, scores
+        job.leaves, job.leaf_index, job.scores = (
+            view_of(tree).leaves, self.leaf_index, <double*>address_of(scores)
+        )
         with nogil:
-            self.team.run_rows(job, job.scores.shape[0])
+            self.team.run_rows(job, self.gradients.n_rows)
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef Totals* by_leaf = <Totals*>&self.totals[thread, 0, 0, 0]
@@ -207,10 +210,10 @@ cdef inline void add_up_children(Split* split, TreeView nodes) noexcept nogil:
 cdef class AddValues(Job):
     cdef LeafIndex leaf_index
     cdef const Leaf* leaves
-    cdef double[::1] scores
+    cdef double* scores
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        add_values(self.leaves, self.leaf_index, start, stop, &self.scores[0])
+        add_values(self.leaves, self.leaf_index, start, stop, self.scores)
 
 
 cdef hot_void add_values(

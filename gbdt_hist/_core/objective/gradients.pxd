@@ -29,8 +29,9 @@ cdef class Gradients(Job):
     cdef bint unit_hessian, weighted
     cdef const double[::1] weights
     cdef readonly Py_ssize_t output  # the one last computed
-    cdef int64_t[:, ::1] largest_by_thread
+    cdef int64_t[:, ::1] largest_by_thread, sums_by_thread  # the latter for `bound_sums`
     cdef Team team
+    cdef int n_workers  # One worker skips each tree's collective calls, which go through Python.
 
     cdef GradientBlock read(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil
     cdef GradientBlock locate(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil

@@ -36,13 +36,14 @@ cdef class Gradients(Job):
         self.n_rows, self.n_all_rows = n_rows, team.cluster.sum(n_rows)
         self.numbered = numbers is not None
         self.numbers = numbers if self.numbered else np.arange(ROWS_PER_TASK, dtype=np.uint32)
-        self.team = team
+        self.team, self.n_workers = team, team.cluster.size
         self.weighted = weights is not None
         self.weights = weights
         self.unit_hessian = unit_hessian
         self.sampled = sampled
         self.constant_hessian = unit_hessian and not self.weighted and not sampled
         self.largest_by_thread = np.empty((team.size, THREAD_WORDS), np.int64)
+        self.sums_by_thread = np.empty((team.size, THREAD_WORDS), np.int64)
         # Sampling reads every row twice more, so then all are kept.
         self.n_kept = n_rows if sampled else min(n_rows, MAX_KEPT_ROWS)
         size = n_rows if self.n_kept == n_rows else self.n_kept + (1 + team.size) * ROWS_PER_TASK
@@ -60,7 +61,8 @@ cdef class Gradients(Job):
         for thread in range(self.team.size):
             gradient = max(gradient, self.largest_by_thread[thread, 0])
             hessian = max(hessian, self.largest_by_thread[thread, 1])
-        gradient, hessian = self.team.cluster.max((gradient, hessian))
+        if self.n_workers > 1:
+            gradient, hessian = self.team.cluster.max((gradient, hessian))
         self.largest_gradient = as_double(gradient)
         self.largest_hessian = 1.0 if self.constant_hessian else as_double(hessian)
         if not isfinite(self.largest_gradient + self.largest_hessian):

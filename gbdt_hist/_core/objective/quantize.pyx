@@ -44,9 +44,10 @@ cdef class Quantizer(Job):
             self.total.hessian += self.totals_by_thread[thread, 1]
             self.total.count += self.totals_by_thread[thread, 2]
         # These are whole numbers, so they add exactly.
-        self.total.gradient, self.total.hessian, self.total.count = self.team.cluster.sum(
-            (self.total.gradient, self.total.hessian, self.total.count)
-        )
+        if self.gradients.n_workers > 1:
+            self.total.gradient, self.total.hessian, self.total.count = self.team.cluster.sum(
+                (self.total.gradient, self.total.hessian, self.total.count)
+            )
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef GradientBlock rows = self.gradients.read(start, stop, thread)
@@ -113,13 +114,15 @@ cdef sum_magnitudes(Gradients gradients, Team team):
     job.gradients = gradients
     job.gradient_factor = LARGEST_TERM / gradients.largest_gradient
     job.hessian_factor = LARGEST_TERM / gradients.largest_hessian
-    job.totals_by_thread = np.zeros((team.size, THREAD_WORDS), np.int64)
+    job.totals_by_thread = gradients.sums_by_thread
+    job.totals_by_thread[:, :] = 0
     with nogil:
         team.run_rows(job, gradients.n_rows)
     for thread in range(team.size):
         gradient += job.totals_by_thread[thread, 0]
         hessian += job.totals_by_thread[thread, 1]
-    gradient, hessian = team.cluster.sum((gradient, hessian))
+    if gradients.n_workers > 1:
+        gradient, hessian = team.cluster.sum((gradient, hessian))
     return gradient / job.gradient_factor, hessian / job.hessian_factor
 
 
