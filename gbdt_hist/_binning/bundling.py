@@ -22,7 +22,9 @@ _ENTRY_COST = 5
 _MIN_SPARSE_BUNDLES = 8
 # Rows sampled to tell which features are mostly zero. A mistake costs time, and changes no result.
 _PROBE_ROWS = 1000
-# Values that a thread reads at a time, which bounds its buffer to 8 MB of doubles.
+# Features of that sample that are read at a time, so that they stay in the second-level cache.
+_PROBE_FEATURES = 64
+# Values that a thread reads at a time, which bounds its buffer to 16 MB.
 _VALUES_PER_TASK = 2**20
 
 
@@ -50,7 +52,7 @@ def split_off_sparse(
         numeric[list(table.columns)] = False
         return table, np.flatnonzero(numeric).astype(np.int32)
     features = np.flatnonzero(numeric & from_dense).astype(np.int32)
-    features = features[_mostly_zero(table, features, shard)]
+    features = features[_mostly_zero(table, features, team, shard)]
     if len(features) < 2:
         return table, features[:0]
     reader = Reader(table, features)
@@ -111,11 +113,19 @@ def _bundle_greedily(reader: Reader, counts: np.ndarray, budget: int, team: Team
     return number
 
 
-def _mostly_zero(table: Table, features: np.ndarray, shard: Shard) -> np.ndarray:
+def _mostly_zero(table: Table, features: np.ndarray, team: Team, shard: Shard) -> np.ndarray:
     probe = table.take(shard.sample(table.n_rows, _PROBE_ROWS))
-    groups = np.array_split(features, len(features) * probe.n_rows // _VALUES_PER_TASK + 1)
-    nonzero = np.vstack([Reader(probe, group).read() != 0 for group in groups])
-    counts, n_rows = shard.cluster.sum(nonzero.sum(axis=1)), shard.cluster.sum(probe.n_rows)
+    nonzero = np.empty((len(features), probe.n_rows), bool)
+
+    def read_group(first: int) -> None:
+        group = slice(first, first + _PROBE_FEATURES)
+        np.not_equal(Reader(probe, features[group]).read(), 0, out=nonzero[group])
+
+    team.map(read_group, range(0, len(features), _PROBE_FEATURES))
+    counts, n_rows = (
+        shard.cluster.sum(nonzero.sum(axis=1, dtype=np.int32)),
+        shard.cluster.sum(probe.n_rows),
+    )
     chosen = counts * _ENTRY_COST < n_rows
     # The common levels of a one-hot variable are not rare, but they exclude their neighbours.
     conflicts_with_next = shard.cluster.max((nonzero[:-1] & nonzero[1:]).any(axis=1))

@@ -240,6 +240,9 @@ class Schema:
 
     def convert(self, feature: int, column: Column) -> np.ndarray:
         """The column as the table holds it: codes or numbers."""
+        is_plain = column.kind == Kind.NUMBERS and not column.is_category
+        if is_plain and feature not in self.special:
+            return column.numbers()
         if order := self.orders.get(feature):
             return order.positions.take(self.encode(feature, column, order.encoder))
         if feature in self.notations and column.kind in (Kind.TEXT, Kind.BYTES):

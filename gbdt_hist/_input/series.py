@@ -36,7 +36,9 @@ def series_reader(values: Any) -> Callable[[Any], Column] | None:
 
 
 def from_pandas(series: Any) -> Column:
-    """The column of a pandas Series, Index or extension array."""
+    """The column of a pandas Series, Index or array."""
+    if isinstance(series, np.ndarray):
+        return from_array(series)
     pandas, dtype = get_pandas(), series.dtype
     if isinstance(dtype, np.dtype | pandas.SparseDtype):
         return from_array(series.to_numpy())

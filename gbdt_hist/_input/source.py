@@ -216,12 +216,11 @@ def _open_pandas(frame: Any, name: str) -> Source:
     labels, dtypes = frame.columns.tolist(), frame.dtypes.tolist()
     if _is_one_matrix(frame, dtypes):
         return Source(frame.shape, plain_numbers(frame.to_numpy()), labels=labels)
-    mostly_zero, others = {}, {}
-    for feature, (_, series) in enumerate(frame.items()):
-        if _is_sparse_around_zero(dtypes[feature]):
-            mostly_zero[feature] = series.array
-        else:
-            others[feature] = series
+    mostly_zero: dict[int, Any] = {}
+    others: dict[int, Any] = {}
+    # The public `items` makes a Series of each column, which takes a fifth of a wide table's fit.
+    for feature, array in enumerate(frame._iter_column_arrays()):
+        (mostly_zero if _is_sparse_around_zero(dtypes[feature]) else others)[feature] = array
     source = _open_columns(frame.shape, others.items(), from_pandas, labels, name)
     if mostly_zero:
         source.matrix = _gather_sparse(mostly_zero, frame.shape)
@@ -241,6 +240,8 @@ def _is_one_matrix(frame: Any, dtypes: list[Any]) -> bool:
 
 
 def _is_sparse_around_zero(dtype: Any) -> bool:
+    if isinstance(dtype, np.dtype):
+        return False
     pandas = get_pandas()
     if not isinstance(dtype, pandas.SparseDtype) or dtype.subtype.kind not in "biuf":
         return False

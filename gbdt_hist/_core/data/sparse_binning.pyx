@@ -13,42 +13,73 @@ import numpy as np
 
 from .reader import changed_matrix
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from .dataset cimport BYTES, WIDE, Feature
 from .reader cimport Reader, first_entry, position_of, stored_row, value_at
+from ..common.platform cimport as_bits
 from ..common.threads cimport THREAD_WORDS, Job, Team
 
 cdef enum:
-    # Dense rows that are read at a time: few, as they are read with all their features.
-    ROWS_AT_ONCE = 32
+    # Dense rows that are read at a time. They are a long run of a frame's column, and a cache
+    # line of each row of a matrix still fits in the first-level cache.
+    ROWS_AT_ONCE = 256
     # Entries that a task takes before Ctrl-C is looked for.
     ENTRIES_PER_PART = 4_000_000
 
 
+cdef struct Nonzero:
+    double value
+    int32_t row, feature
+
+
 def extract_nonzeros(Reader reader, const int32_t[::1] features, Py_ssize_t start, Py_ssize_t stop):
-    """The non-zeros of some dense rows: each row's count, their features and their values."""
-    cdef Py_ssize_t n_features = reader.n_features, first = start, n_rows, i, j, n_entries = 0
-    cdef double[:, ::1] block = np.empty((n_features, ROWS_AT_ONCE))
-    cdef int32_t[::1] counts = np.empty(stop - start, np.int32)
-    cdef int32_t[::1] found = np.empty((stop - start) * n_features + 1, np.int32)
-    cdef double[::1] values = np.empty(found.shape[0])
-    cdef Py_ssize_t before
+    """The non-zeros of some dense rows: each row's count, their features and their values.
+
+    They are found a feature at a time, and then put in the order of rows by a counting sort.
+    """
+    cdef uint8_t[::1] memory = np.empty(
+        ((stop - start) * reader.n_features + 1) * sizeof(Nonzero), np.uint8
+    )
+    cdef Nonzero* found = <Nonzero*>&memory[0]
+    cdef double[ROWS_AT_ONCE] column
+    cdef Py_ssize_t first = start, n_rows, i, j, n_found = 0
+    cdef int32_t[::1] counts = np.zeros(stop - start, np.int32)
     with nogil:
         while first < stop:
             n_rows = min(ROWS_AT_ONCE, stop - first)
-            reader.load(0, n_features, first, n_rows, &block[0, 0], ROWS_AT_ONCE)
-            for i in range(n_rows):
-                before = n_entries
-                for j in range(n_features):
-                    found[n_entries] = j
-                    n_entries += block[j, i] != 0
-                for j in range(before, n_entries):
-                    values[j] = block[found[j], i]
-                    found[j] = features[found[j]]
-                counts[first - start + i] = n_entries - before
+            for j in range(reader.n_features):
+                reader.load_dense(j, first, n_rows, column)
+                n_found += find_nonzeros(column, n_rows, first - start, features[j], found + n_found)
             first += n_rows
-    return counts.base, found.base[:n_entries].copy(), values.base[:n_entries].copy()
+        for i in range(n_found):
+            counts[found[i].row] += 1
+    cdef int64_t[::1] places = np.cumsum(counts, dtype=np.int64)
+    cdef int32_t[::1] indices = np.empty(n_found, np.int32)
+    cdef double[::1] values = np.empty(n_found)
+    with nogil:
+        for i in range(n_found - 1, -1, -1):
+            places[found[i].row] -= 1
+            j = places[found[i].row]
+            indices[j], values[j] = found[i].feature, found[i].value
+    return counts.base, indices.base, values.base
+
+
+cdef inline Py_ssize_t find_nonzeros(
+    const double* values, Py_ssize_t n_rows, int32_t first_row, int32_t feature, Nonzero* found
+) noexcept nogil:
+    """Returns their number."""
+    cdef int32_t[ROWS_AT_ONCE + 1] rows
+    cdef Py_ssize_t i, n_found = 0
+    cdef uint64_t any_bits = 0
+    for i in range(n_rows):
+        any_bits |= as_bits(values[i])
+    for i in range(n_rows if any_bits else 0):
+        rows[n_found] = i
+        n_found += as_bits(values[i]) << 1 != 0  # The shift drops the sign of -0.0.
+    for i in range(n_found):
+        found[i] = Nonzero(values[rows[i]], first_row + rows[i], feature)
+    return n_found
 
 
 cdef Py_ssize_t count_parts(Reader reader, Team team):
