@@ -1,8 +1,9 @@
 """Early stopping by any of scikit-learn's scorers, on raw scores that are kept up to date."""
 
 import inspect
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -10,7 +11,7 @@ from narwhals.dependencies import get_pyarrow
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing, indexable  # The first is public, for all its name.
 
-from .._core.common.cluster import Cluster
+from .._core.common.cluster import ALONE, Cluster
 from .._core.data.bin_edges import sample_rows
 from .._training.rows import Rows
 from .score_names import Scoring
@@ -51,7 +52,10 @@ class UserScorer:
         if rows.queries is not None and (self.scoring is None or self._takes("qid")):
             given.keywords["qid"] = join_all(rows.queries)
         absent = self._absent_classes(given.y)
-        evaluate = self._evaluator(given, rows.cluster)
+        if rows.has_missing_targets and isinstance(self.scoring, str):
+            evaluate = self._evaluator_of_known(given, join_all(rows.known_targets()))
+        else:
+            evaluate = self._evaluator(given, rows.cluster)
         if len(absent) and not _works(evaluate):
             given = self._with_dummy_rows(given, absent)
             evaluate = self._evaluator(given, rows.cluster)
@@ -78,6 +82,36 @@ class UserScorer:
             return float(scorer(fitted, X, fitted._decode_targets(given.y), **given.keywords))
 
         return evaluate
+
+    def _evaluator_of_known(self, given: _ScorerInput, is_known: np.ndarray) -> Callable[[], float]:
+        """scikit-learn's scorers refuse missing targets, so each gets one target's known values.
+
+        The scores are then averaged as the scorer's name says.
+        """
+        name, average = re.split("_(?=micro$|macro$|weighted$|samples$)|$", str(self.scoring))[:2]
+        has_labels = given.y.dtype.kind == "i"
+        if name == "accuracy":
+            return replace(self, scoring=None)._evaluator(given, ALONE)
+        if average == "samples":
+            raise ValueError(
+                f"scoring={self.scoring!r} needs all labels of a row, but y lacks some. "
+                f"Use '{name}_macro' or '{name}_micro'."
+            )
+        weights = np.broadcast_to(given.keywords.get("sample_weight", 1.0), given.y.shape)
+        parts = [is_known] if average == "micro" else list(enumerate(is_known))
+        parts = [part for part in parts if given.y[part].size > 1]
+        shares = [(given.y[part] * weights[part]).sum() for part in parts]
+        scorer, X = check_scoring(self.estimator, name), _NoRows()
+
+        def score_of(part: Any) -> float:
+            fitted = self._with_cached_scores(X, given.raw[part][:, None])
+            if has_labels:
+                fitted.classes_ = np.arange(2)
+            return scorer(fitted, X, given.y[part], **dict.fromkeys(given.keywords, weights[part]))
+
+        return lambda: float(
+            np.average([*map(score_of, parts)], weights=shares if average == "weighted" else None)
+        )
 
     def _takes(self, keyword: str) -> bool:
         scorer = check_scoring(self.estimator, self.scoring)

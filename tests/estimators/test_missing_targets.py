@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.base import clone
-from sklearn.metrics import log_loss, r2_score
+from sklearn.metrics import f1_score, log_loss, r2_score, roc_auc_score
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
 
@@ -96,6 +96,39 @@ def test_scores_of_labels_skip_the_missing():
     assert_allclose(model.validation_score_[model.best_iteration_], -loss)
     is_wrong = ((model.predict(X) != y) & is_known).any(axis=1)
     assert_allclose(model.score(X, y), 1 - is_wrong[:-50].mean())
+
+
+@pytest.mark.parametrize(
+    ("scoring", "metric", "method"),
+    [
+        ("r2", r2_score, "predict"),
+        ("roc_auc", roc_auc_score, "decision_function"),
+        ("f1_macro", f1_score, "predict"),
+        ("f1_weighted", f1_score, "predict"),
+        ("f1_micro", f1_score, "predict"),
+        ("accuracy", None, "predict"),
+    ],
+)
+def test_named_scores_skip_the_missing(scoring, metric, method):
+    X, y = problem(labels=scoring != "r2")
+    model = (HistGBRegressor if scoring == "r2" else HistGBClassifier)(max_iter=3, scoring=scoring)
+    weights = np.linspace(1, 2, len(X))
+    model.set_params(early_stopping=False).fit(X, y, X_val=X, y_val=y, sample_weight_val=weights)
+    found, is_known = getattr(model, method)(X), ~np.isnan(y)
+    if scoring == "accuracy":
+        expected = model.score(X, y, weights)
+    elif scoring == "f1_micro":
+        expected = metric(
+            y[is_known], found[is_known], sample_weight=weights[is_known.nonzero()[0]]
+        )
+    else:
+        each = [
+            metric(y[rows, target], found[rows, target], sample_weight=weights[rows])
+            for target, rows in enumerate(is_known.T)
+        ]
+        positives = weights @ np.nan_to_num(y)
+        expected = np.average(each, weights=positives if scoring == "f1_weighted" else None)
+    assert_allclose(model.validation_score_[-1], expected)
 
 
 def test_quantiles_are_calibrated_on_the_known_targets():

@@ -50,7 +50,9 @@ def extract_nonzeros(Reader reader, const int32_t[::1] features, Py_ssize_t star
             n_rows = min(ROWS_AT_ONCE, stop - first)
             for j in range(reader.n_features):
                 reader.load_dense(j, first, n_rows, column)
-                n_found += find_nonzeros(column, n_rows, first - start, features[j], found + n_found)
+                n_found += find_nonzeros(
+                    column, n_rows, first - start, features[j], found + n_found
+                )
             first += n_rows
         for i in range(n_found):
             counts[found[i].row] += 1
