@@ -98,7 +98,7 @@ class UserScorer:
                 f"Use '{name}_macro' or '{name}_micro'."
             )
         weights = np.broadcast_to(given.keywords.get("sample_weight", 1.0), given.y.shape)
-        parts = [is_known] if average == "micro" else list(enumerate(is_known))
+        parts: list[Any] = [is_known] if average == "micro" else list(enumerate(is_known))
         parts = [part for part in parts if given.y[part].size > 1]
         shares = [(given.y[part] * weights[part]).sum() for part in parts]
         scorer, X = check_scoring(self.estimator, name), _NoRows()
