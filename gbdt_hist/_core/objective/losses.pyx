@@ -12,16 +12,23 @@ import numpy as np
 
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ..common.maths cimport exp, log
 from ..common.platform cimport as_bits, as_double, doubles_out, hot_void
 from ..common.threads cimport Job, Team
 
+# The exponentials that softmax may keep, in 8 MB. That saves 7% of a fit of shared trees on 6
+# classes, and 13% on 18. Beyond the cache they are no quicker to read than to compute.
+MAX_KEPT_EXPONENTIALS = 2**20
+
 
 cdef class Derivatives:
     def start_round(self, Team team):
         """Called before a round's trees change the scores."""
+
+    def expect_repeated_fills(self):
+        """Each round will fill every output more than once, so it may pay to keep results."""
 
     cdef void fill(
         self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
@@ -173,20 +180,33 @@ cdef class Softmax(Job):
 
     cdef const double[:, ::1] scores
     cdef double[::1] largest, scale
+    cdef double* exponentials  # NULL, or those of the sum, in the layout of the scores
+    cdef double[:, ::1] memory
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         while start < stop:
             softmax_scales(
                 &self.scores[0, start], self.scores.shape[0], self.scores.shape[1],
                 min(LOSS_ROWS, stop - start), &self.largest[start], &self.scale[start],
+                self.exponentials + start if self.exponentials else NULL,
             )
             start += LOSS_ROWS
 
 
+cdef hot_void exponentiate(
+    const double* scores, const double* largest, Py_ssize_t n_rows, doubles_out exponentials
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        exponentials[i] = exp(scores[i] - largest[i])
+
+
 cdef hot_void softmax_scales(
     const double* scores, Py_ssize_t n_classes, Py_ssize_t stride, Py_ssize_t n_rows,
-    doubles_out largest, doubles_out scale,
+    doubles_out largest, doubles_out scale, doubles_out exponentials,
 ) noexcept nogil:
+    cdef double[LOSS_ROWS] unkept
+    cdef double* terms
     cdef Py_ssize_t i, label
     for i in range(n_rows):
         largest[i] = scores[i]
@@ -195,8 +215,10 @@ cdef hot_void softmax_scales(
         for i in range(n_rows):
             largest[i] = max(largest[i], scores[label * stride + i])
     for label in range(n_classes):
+        terms = exponentials + label * stride if exponentials else &unkept[0]
+        exponentiate(scores + label * stride, largest, n_rows, terms)
         for i in range(n_rows):
-            scale[i] += exp(scores[label * stride + i] - largest[i])
+            scale[i] += terms[i]
     for i in range(n_rows):
         scale[i] = 1 / scale[i]
 
@@ -217,6 +239,11 @@ cdef class MulticlassLogLoss(Derivatives):
         self.softmax.scores = scores
         self.softmax.largest, self.softmax.scale = np.empty((2, len(y)))
 
+    def expect_repeated_fills(self):
+        if 0 < self.softmax.scores.size <= MAX_KEPT_EXPONENTIALS:
+            self.softmax.memory = np.empty_like(self.softmax.scores)
+            self.softmax.exponentials = &self.softmax.memory[0, 0]
+
     def start_round(self, Team team):
         with nogil:
             team.run_rows(self.softmax, self.y.shape[0])
@@ -225,9 +252,14 @@ cdef class MulticlassLogLoss(Derivatives):
         self, Py_ssize_t output, Py_ssize_t start, Py_ssize_t n_rows,
         double* gradient, double* hessian,
     ) noexcept nogil:
+        if self.softmax.exponentials:
+            memcpy(gradient, &self.softmax.memory[output, start], n_rows * sizeof(double))
+        else:
+            exponentiate(
+                &self.softmax.scores[output, start], &self.softmax.largest[start], n_rows, gradient
+            )
         multinomial_derivatives(
-            &self.y[start], output, &self.softmax.scores[output, start],
-            &self.softmax.largest[start], &self.softmax.scale[start], self.hessian_factor, n_rows,
+            &self.y[start], output, &self.softmax.scale[start], self.hessian_factor, n_rows,
             gradient, hessian,
         )
 
@@ -244,7 +276,7 @@ cdef hot_void multinomial_losses(
 ) noexcept nogil:
     cdef double[LOSS_ROWS] largest, scale
     cdef Py_ssize_t i
-    softmax_scales(scores, n_classes, stride, n_rows, largest, scale)
+    softmax_scales(scores, n_classes, stride, n_rows, largest, scale, NULL)
     for i in range(n_rows):
         losses[i] -= log(scale[i])
     for i in range(n_rows):
@@ -252,14 +284,14 @@ cdef hot_void multinomial_losses(
 
 
 cdef hot_void multinomial_derivatives(
-    const int32_t* y, int32_t label, const double* scores, const double* largest,
-    const double* scale, double hessian_factor, Py_ssize_t n_rows, doubles_out gradient,
-    doubles_out hessian,
+    const int32_t* y, int32_t label, const double* scale, double hessian_factor,
+    Py_ssize_t n_rows, doubles_out gradient, doubles_out hessian,
 ) noexcept nogil:
+    """`gradient` comes in as the class's exponentials."""
     cdef Py_ssize_t i
     cdef double probability
     for i in range(n_rows):
-        probability = exp(scores[i] - largest[i]) * scale[i]
+        probability = gradient[i] * scale[i]
         gradient[i] = probability - <int>(y[i] == label)
         hessian[i] = hessian_factor * probability * (1 - probability)
 
