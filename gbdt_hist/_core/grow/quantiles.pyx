@@ -249,8 +249,9 @@ cdef class LineSearch(Job):
             self.team.run(self, self.leaves.shape[0], per_task)
 
     cdef arrays_by_leaf(self):
-        ends = self.cursors.base[self.cursors.shape[0] - 1, :self.leaves.shape[0] - 1]
-        residuals = np.split(self.residuals.base, ends)
+        ends = self.cursors.base[self.cursors.shape[0] - 1, :self.leaves.shape[0]]
+        # After the last leaf come the unused places of missing targets.
+        residuals = np.split(self.residuals.base, ends)[:len(ends)]
         masses = np.split(self.masses.base, ends) if self.weighted else [None] * len(residuals)
         return list(zip(residuals, masses))
 
