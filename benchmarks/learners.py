@@ -20,6 +20,10 @@ WORKLOADS = [
     beside_lightgbm("linear-400kx32", LARGE, LINEAR),
     beside_lightgbm("linear-100kx30-missing", partial(mixed, 100_000, 30), LINEAR),
     beside_lightgbm("linear-diamonds", TASKS["diamonds"].split, LINEAR),
+    beside_lightgbm("1023-bins-3kx16", SMALL, {"max_bins": 1023}),
+    beside_lightgbm("65535-bins-3kx16", SMALL, {"max_bins": 65_535}),
+    beside_lightgbm("4095-bins-400kx32", LARGE, {"max_bins": 4095}),
+    beside_lightgbm("65535-bins-300kx8-missing", partial(mixed, 300_000, 8), {"max_bins": 65_535}),
 ]
 TARGETS = [*on_each(OVER_LIGHTGBM, 2, WORKLOADS), *on_each(LOSS, LOSS_TOLERANCE, WORKLOADS)]
 

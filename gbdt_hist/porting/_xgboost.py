@@ -103,7 +103,7 @@ def _sampling(params: Translation) -> None:
     if booster == "dart":
         params.ours["dropout_rate"] = params.read("rate_drop", 0.0)
         params.accept_defaults(
-            skip_drop=0.0, one_drop=False, sample_type="uniform", normalize_type="tree"
+            skip_drop=0.5, one_drop=False, sample_type="uniform", normalize_type="tree"
         )
     params.carry("subsample", "subsample", float)
     if params.read("sampling_method") == "gradient_based":

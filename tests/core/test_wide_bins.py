@@ -1,5 +1,6 @@
 """Numeric features with more bins than a byte can number."""
 
+import lightgbm
 import numpy as np
 import pytest
 from scipy import sparse
@@ -11,8 +12,10 @@ from gbdt_hist._core.common.threads import Team
 from gbdt_hist._core.data.dataset import Storage
 from gbdt_hist._input.schema_inference import learn_schema
 from gbdt_hist._training.parallel_mode import SERIAL
+from gbdt_hist.export import to_lightgbm
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.core.engine import assert_same_forest, grow_tree, mixed_problem
+from tests.export.test_onnx import run as run_onnx
 from tests.reference import grower as reference
 
 ONE_STEP = {"max_iter": 1, "learning_rate": 1, "l2_regularization": 0, "early_stopping": False}
@@ -129,3 +132,27 @@ def test_a_monotone_constraint_holds():
     surface = model.predict(grid.reshape(-1, 2)).reshape(150, 150)
     assert np.diff(surface, axis=0).min() == 0 == np.diff(surface, axis=1).max()
     assert np.ptp(surface) > 1
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"multi_strategy": "shared_tree"}, {"linear_leaves": True}], ids=str
+)
+def test_a_model_of_many_thresholds_predicts_explains_and_exports(changes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 2))
+    y = np.sin(40 * X) + rng.normal(size=X.shape)
+    y, X[::10, 0] = y if "multi_strategy" in changes else y[:, 0], np.nan
+    model = HistGBRegressor(max_bins=3000, max_iter=60, n_jobs=1, **changes).fit(X, y)
+    splits = model._model.forest.splits
+    assert len(set(splits["threshold"][splits["feature"] == 0])) > 255
+
+    X = X[:300] + rng.normal(0, 1e-3, (300, 2))
+    expected = np.concatenate([model.predict(row[None]) for row in X])
+    np.testing.assert_array_equal(model.predict(X), expected)
+    np.testing.assert_array_equal(model.predict(sparse.csr_array(X)), expected)
+    np.testing.assert_allclose(run_onnx(model, X)[0], expected, atol=1e-12)
+    explained = model.shap_values(X).sum(axis=1) + model.expected_value_
+    np.testing.assert_allclose(explained, expected, atol=1e-9)
+    if y.ndim == 1:
+        booster = lightgbm.Booster(model_str=to_lightgbm(model))
+        np.testing.assert_allclose(booster.predict(X, num_threads=1), expected, atol=1e-12)

@@ -25,7 +25,7 @@ cdef enum:
     # Beyond the cache, storing and subtracting a slot costs about as much as this many row updates.
     ADDS_PER_KEPT_SLOT = 3
     # Scratch cells are never flushed. Every packing's format for rows holds this many rows.
-    MAX_SCRATCH_ROWS = 4096
+    MAX_SCRATCH_ROWS = 16383
 
 
 cdef class FusedHistogramScan(Job):
