@@ -68,6 +68,7 @@ _WITHOUT_EFFECT = """
     devices device_config gpu_ram_part gpu_cat_features_storage pinned_memory_size data_partition
     used_ram_limit save_snapshot snapshot_file snapshot_interval final_ctr_computation_mode
     dev_score_calc_obj_block_size dev_efb_max_buckets allow_const_label classes_count
+    class_names
 """
 # By loss, the rate that CatBoost chooses for 1,000 rounds on 10,000 rows, and the power of the
 # rounds that it follows. Both were read from its fits.
@@ -184,9 +185,10 @@ def _stopping(params: Translation) -> None:
     params.carry_stopping("od_wait", 20 if params.read("od_type") == "Iter" else 0)
     if params.read("use_best_model", False) and not params.ours["early_stopping"]:
         params.ours.update(early_stopping=True, n_iter_no_change=params.ours["max_iter"])
-    own = {params.read("objective"): "loss"} | METRICS
+    objective = params.read("objective", "the default")
+    own = {objective: "loss"} | METRICS
     watched = params.read("custom_metric", [], _listed)
-    first = params.read("eval_metric", [params.read("objective")] if watched else [], _listed)
+    first = params.read("eval_metric", [objective] if watched else [], _listed)
     params.carry_metrics("eval_metric", first, own)
     params.carry_metrics("custom_metric", watched, own)
     params.accept_defaults(od_pval=0.0)

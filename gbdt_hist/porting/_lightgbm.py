@@ -154,14 +154,14 @@ def _columns(params: Translation) -> None:
     params.carry("cat_l2", "cat_l2", float)
     params.carry("max_cat_threshold", "max_cat_threshold", whole)
     params.carry("max_cat_to_onehot", "max_cat_to_onehot", whole)
-    params.accept_defaults(
-        min_data_per_group=100, min_data_in_bin=3, use_missing=True, zero_as_missing=False
-    )
+    params.accept_defaults(min_data_per_group=100, use_missing=True, zero_as_missing=False)
+    if params.read("min_data_in_bin", 3) > 3:
+        params.lose("min_data_in_bin", "lower max_bins instead")
 
 
 def _categorical(value: Any) -> Any:
     if not isinstance(value, str):
-        return list(value)
+        return list(value) or "from_dtype"
     if value.startswith("name:"):
         return items(value.removeprefix("name:"))
     return "from_dtype" if value in ("auto", "") else list(map(column, items(value)))

@@ -73,6 +73,7 @@ def test_defaults_convert_without_a_warning(peers, ours):
         ("catboost", {"reg_lambda": 5}, {"max_iter": 1000, "learning_rate": 0.03}),
         ("catboost", {"objective": "MultiQuantile:alpha=0.1,0.9"}, {"quantile": [0.1, 0.9]}),
         ("catboost", {"monotone_constraints": "0:1,age:-1"}, {"monotonic_cst": {0: 1, "age": -1}}),
+        ("catboost", {"custom_metric": "AUC"}, {"scoring": ["loss", "roc_auc"]}),
         ("catboost", {"od_type": "Iter"}, {"early_stopping": True, "n_iter_no_change": 20}),
     ],
     ids=str,
