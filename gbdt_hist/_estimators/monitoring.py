@@ -143,7 +143,11 @@ class MonitorBuilder:
             n_wanted = min(max(held.rows.n_all, MIN_VALIDATION_ROWS), MAX_SCORED_ROWS)
             kept = np.flatnonzero(~held.first_fold)
             return TrainingSubset(self.booster, kept[rows_to_score(rows.take(kept), n_wanted)])
-        return TrainingSubset(self.booster, rows_to_score(rows, MAX_SCORED_ROWS))
+        n_wanted = MAX_SCORED_ROWS
+        if rows.n_all > n_wanted and self.validation is not Validation.TRAINING:
+            # A score takes time for each output, and a shared tree hardly does.
+            n_wanted = max(n_wanted // len(self.booster.scores), 2 * MIN_VALIDATION_ROWS)
+        return TrainingSubset(self.booster, rows_to_score(rows, n_wanted))
 
     def _scorers(
         self, eval_set: EvalSet, X: Any, decides: bool, scorings: dict[str, Scoring]

@@ -9,6 +9,7 @@ from .._core.common.threads import Team
 from .._training import auto_rounds
 from .._training.callable_loss import CallableLoss
 from .._training.duplicates import duplicate_keys
+from .._training.rows import class_totals
 from .._training.validation_split import (
     MIN_ROWS_TO_SPLIT,
     SMALL_TABLE_ROWS,
@@ -53,7 +54,7 @@ def plan_validation(estimator: SharedParameters, data: Arguments, seed: int, tea
     if validation not in (Validation.SPLIT, Validation.HELD, Validation.SEARCH):
         return Plan(validation)
     if estimator.cv is not None:
-        return Plan(validation, split=last_split(estimator.cv, data))
+        return Plan(validation, split=_with_known_classes(last_split(estimator.cv, data), data))
     # A fit at the defaults repeats to the bit, however many rows it has.
     seed = 0 if estimator.random_state is None and validation is not Validation.SEARCH else seed
     splitter = Splitter(rows, seed, data.task.classes is not None)
@@ -62,7 +63,8 @@ def plan_validation(estimator: SharedParameters, data: Arguments, seed: int, tea
         size = None
     if data.groups is not None:
         try:
-            return _plan_by_groups(splitter, data.groups, validation, size)
+            plan = _plan_by_groups(splitter, data.groups, validation, size)
+            return replace(plan, split=plan.split and _with_known_classes(plan.split, data))
         except TooFewRowsError:
             if validation is Validation.SPLIT:
                 raise
@@ -113,6 +115,22 @@ def _choose_validation(estimator: SharedParameters, data: Arguments) -> Validati
     if estimator.validation_fraction is None and not has_cv:
         return Validation.TRAINING
     return Validation.HELD if choice == "auto" else Validation.SPLIT
+
+
+def _with_known_classes(split: Split, data: Arguments) -> Split:
+    """Rows of a class that only the validation side has join the gap: their loss can only rise."""
+    rows, classes = data.training, data.task.classes
+    if classes is None or len(rows.y) > 1:
+        return split
+    labels = rows.y[0]
+    is_known = class_totals(labels[split.training], len(classes), None, rows.cluster) > 0
+    validation = split.validation & is_known[labels]
+    if is_known.sum() < min(len(classes), 2) or not rows.cluster.max(validation.any()):
+        raise TooFewRowsError(
+            f"The split by cv or groups trains only on the classes {classes[is_known].tolist()!r:.200}, "
+            "so it cannot tell when to stop. Split the rows otherwise, as StratifiedKFold does."
+        )
+    return split._replace(validation=validation)
 
 
 def _plan_by_groups(

@@ -89,6 +89,13 @@ def test_the_default_stops_without_the_gap_and_then_learns_all_rows():
     assert_array_equal(model.predict(frame), on_all.predict(frame))
 
 
+def test_a_class_of_the_latest_dates_does_not_end_the_fit():
+    model, is_late = HistGBClassifier(cv=TimeSeriesSplit(3), **SMALL), np.arange(900) > 800
+    assert model.fit(X, np.where(is_late, 2, X[:, 3] > 0)).best_iteration_ == 12
+    with pytest.raises(ValueError, match=r"trains only on the classes \[False\]"):
+        model.fit(X, is_late)
+
+
 def test_indices_count_rows_of_weight_zero():
     weights, cv = (np.arange(900) % 3 > 0) * 1.0, [(np.arange(600), np.arange(600, 900))]
     model = HistGBRegressor(cv=cv, early_stopping=True, **SMALL).fit(X, Y, weights)

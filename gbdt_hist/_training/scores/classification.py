@@ -17,7 +17,9 @@ from ..stopping import Scorer
 # Weights are rounded up to integers that add up to about this, so that their sums are exact.
 _TOTAL_WEIGHT = 2.0**61
 # Rows for one thread's task. They are transposed twice, so they should stay in its cache.
-_SOFTMAX_ROWS = 4096
+_SOFTMAX_ROWS = 8192
+# With fewer rows, handing the GIL between threads takes longer than sharing the classes saves.
+_MIN_SHARED_ROWS = 16_000
 
 
 class _Counts(NamedTuple):
@@ -42,14 +44,15 @@ def classification_scorer(
 ) -> Scorer | None:
     if len(classes) < 2 or rows.has_missing_targets:
         return None
+    alone_or_team = team if len(rows) >= _MIN_SHARED_ROWS else Team(1)
     if name in ("roc_auc", "average_precision", "roc_auc_ovr", "roc_auc_ovr_weighted"):
-        return _area_scorer(name, rows, scores, classes, team)
+        return _area_scorer(name, rows, scores, classes, alone_or_team)
     has_labels = len(rows.y) > 1
     if name == "neg_log_loss" and not has_labels:
         loss = BinaryLogLoss() if len(scores) == 1 else MulticlassLogLoss(len(scores))
         return loss.scorer(rows, scores, team)
     if name == "neg_brier_score" and not has_labels:
-        return _brier_scorer(rows, scores, team)
+        return _brier_scorer(rows, scores, alone_or_team)
     if name == "accuracy" and has_labels:
         return lambda: rows.mean(((scores > 0) == rows.y).all(axis=0).astype(np.float64))
     formula = _formula_of_counts(name, classes, has_labels)
