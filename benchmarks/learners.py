@@ -14,6 +14,7 @@ beside_lightgbm = partial(Workload, libraries=(OURS, LIGHTGBM))
 SMALL = partial(dense, 3000, 16, "regression")
 LARGE = partial(dense, 400_000, 32)
 LINEAR = {"linear_leaves": True}
+DART = {"dropout_rate": 0.1}
 
 WORKLOADS = [
     beside_lightgbm("linear-3kx16", SMALL, LINEAR),
@@ -24,6 +25,10 @@ WORKLOADS = [
     beside_lightgbm("65535-bins-3kx16", SMALL, {"max_bins": 65_535}),
     beside_lightgbm("4095-bins-400kx32", LARGE, {"max_bins": 4095}),
     beside_lightgbm("65535-bins-300kx8-missing", partial(mixed, 300_000, 8), {"max_bins": 65_535}),
+    beside_lightgbm("dart-3kx16", SMALL, DART),
+    beside_lightgbm("dart-3kx16-500rounds", SMALL, DART | {"max_iter": 500}),
+    beside_lightgbm("dart-400kx32", LARGE, DART),
+    beside_lightgbm("dart-diamonds", TASKS["diamonds"].split, DART),
 ]
 TARGETS = [*on_each(OVER_LIGHTGBM, 2, WORKLOADS), *on_each(LOSS, LOSS_TOLERANCE, WORKLOADS)]
 

@@ -173,6 +173,7 @@ LIGHTGBM_PARAMETERS = same_names("learning_rate", "random_state", "n_jobs") | {
     "monotonic_cst": "monotone_constraints",
     "interaction_cst": "interaction_constraints",
     "linear_leaves": "linear_tree",
+    "dropout_rate": lambda rate: {"boosting_type": "dart", "drop_rate": rate},
     "goss_a": "top_rate",
     "goss_b": "other_rate",
 }

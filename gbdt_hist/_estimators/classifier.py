@@ -1,4 +1,3 @@
-import warnings
 from collections.abc import Iterator, Mapping
 from numbers import Real
 from typing import Any
@@ -16,6 +15,7 @@ from .._training.callable_loss import CallableClassLoss, LossFunction
 from .._training.classification import BinaryLogLoss, MulticlassLogLoss
 from .._training.losses import Loss
 from .._training.rows import MISSING_LABEL, class_totals, weighted_rows, with_nan_for_missing
+from .._warnings import warn
 from .arguments import check_outputs
 from .base import PointwiseHistGB
 from .missing_targets import read_if_incomplete, subset_accuracy
@@ -384,9 +384,8 @@ def _warn_if_like_regression(classes: np.ndarray, labels: np.ndarray, shard: Sha
         is_like_regression |= counts.min() == 1 and not are_numbered
         is_like_regression |= len(classes) > _MANY_CLASSES
     if is_like_regression:
-        warnings.warn(
+        warn(
             f"y has {len(classes):,} classes in {counts.sum():,.0f} rows, so it looks like a "
             "regression target. Each class costs time and memory, and their order is ignored. "
             "If y is a quantity, use HistGBRegressor.",
-            stacklevel=9,
         )

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
@@ -21,6 +20,7 @@ from .._model.files import File
 from .._model.model import Model
 from .._model.state import State, model_from_state, model_to_state
 from .._model.values import NotPlainError, decode, encode
+from .._warnings import warn
 from .parameters import SPLITTER, check_parameters
 
 #: Raise this with any change that an earlier release would misread, and keep reading the old one.
@@ -91,7 +91,7 @@ class SavingMixin:
                     "Set it to a plain value, or use pickle."
                 )
             if not name.startswith("_"):
-                warnings.warn(f"A model file cannot hold the attribute {name}.", stacklevel=2)
+                warn(f"A model file cannot hold the attribute {name}.")
         write_archive(file, state)
 
     def onnx_parser(self) -> Any:

@@ -126,9 +126,10 @@ def _with_known_classes(split: Split, data: Arguments) -> Split:
     is_known = class_totals(labels[split.training], len(classes), None, rows.cluster) > 0
     validation = split.validation & is_known[labels]
     if is_known.sum() < min(len(classes), 2) or not rows.cluster.max(validation.any()):
+        known = classes[is_known].tolist()
         raise TooFewRowsError(
-            f"The split by cv or groups trains only on the classes {classes[is_known].tolist()!r:.200}, "
-            "so it cannot tell when to stop. Split the rows otherwise, as StratifiedKFold does."
+            f"The split by cv or groups trains only on the classes {known!r:.200}, so it cannot "
+            "tell when to stop. Split the rows otherwise, as StratifiedKFold does."
         )
     return split._replace(validation=validation)
 

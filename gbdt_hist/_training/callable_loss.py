@@ -39,7 +39,7 @@ class CallableLoss(Loss):
         raise ValueError(
             "scoring='loss' needs the loss's value, which a callable loss does not give. "
             f"Set scoring to a scorer, such as {self.example_scorer!r}. Without one, leave out "
-            "X_val, early_stopping=True and max_iter='auto'."
+            "cv, eval_sets, X_val, early_stopping=True and max_iter='auto'."
         )
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -19,6 +18,7 @@ from .._input.schema import Schema
 from .._model.describe import feature_labels, mean_below, sent_left, sent_right
 from .._model.forest import Forest
 from .._model.model import Model
+from .._warnings import warn
 from . import _lightgbm_format as lightgbm
 from ._derived import without_derived
 from ._ordered import without_orders
@@ -144,7 +144,7 @@ def _check_unseen_levels(schema: Schema) -> None:
         advice = "Give its missing values a level of their own before fitting, or use to_onnx."
         if schema.has_flag(feature, LevelFlag.PRUNED):
             raise ValueError(f"{cause}, whose identifiers the model does not store. {advice}")
-        warnings.warn(f"{cause}, so it predicts new levels differently. {advice}", stacklevel=3)
+        warn(f"{cause}, so it predicts new levels differently. {advice}")
 
 
 def _listed_features(schema: Schema) -> list[int]:
