@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_array_equal
+from scipy.signal import lfilter
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -51,6 +52,19 @@ def test_a_panel_stops_and_is_better_on_new_groups(max_iter):
     model.fit(X, y, groups=groups)
     assert model.best_iteration_ < at_random.best_iteration_ / 3
     assert error(model, X_new, y_new) < 0.95 * error(at_random, X_new, y_new)
+
+
+def test_a_time_series_stops_and_is_better_on_later_dates():
+    rng, day = np.random.default_rng(0), np.arange(4000) // 8
+    slow = lfilter([0.3], [1, -0.95], rng.normal(size=(4, 500)))[:, day]
+    X = np.c_[slow[:3].T, rng.normal(size=4000)]
+    y = X[:, 3] + slow[3] + 0.3 * rng.normal(size=4000)
+    at_random = HistGBRegressor(max_iter=200, early_stopping=True, n_jobs=1).fit(X[:2500], y[:2500])
+    model = HistGBRegressor(max_iter=200, cv=TimeSeriesSplit(gap=80), n_jobs=1).fit(
+        X[:2500], y[:2500]
+    )
+    assert model.n_iter_ < at_random.n_iter_ / 3
+    assert error(model, X[2500:], y[2500:]) < 0.95 * error(at_random, X[2500:], y[2500:])
 
 
 @pytest.mark.parametrize(

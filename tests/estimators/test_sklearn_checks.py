@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
+    check_sample_weight_equivalence_on_dense_data,
+    check_sample_weight_equivalence_on_sparse_data,
     parametrize_with_checks,
 )
 
@@ -29,9 +32,9 @@ ESTIMATORS = [HistGBClassifier(), HistGBRegressor(), OneQueryRanker()]
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, HistGBRanker):
-        return {}
-    reason = "A repeated row takes a further rank, which a weight does not."
+    reason = "min_samples_leaf counts rows, so 57 repeated rows split and 39 weighted do not."
+    if isinstance(estimator, HistGBRanker):
+        reason = "A repeated row takes a further rank, which a weight does not."
     return {
         f"check_sample_weight_equivalence_on_{each}_data": reason for each in ("dense", "sparse")
     }
@@ -40,6 +43,12 @@ def expected_failures(estimator):
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator_check(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("kind", [HistGBClassifier, HistGBRegressor])
+def test_weights_equal_repeated_rows_where_a_leaf_may_have_one_row(kind):
+    check_sample_weight_equivalence_on_dense_data(kind.__name__, kind(min_samples_leaf=1))
+    check_sample_weight_equivalence_on_sparse_data(kind.__name__, kind(min_samples_leaf=1))
 
 
 def test_column_names():
