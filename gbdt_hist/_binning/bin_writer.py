@@ -13,6 +13,7 @@ from .._core.data.reader import Reader
 from .._core.data.sparse_binning import SparseBinner, by_feature, keep_range
 from .._input import ragged
 from .._input.table import Table
+from .byte_blocks import joint_codes
 from .edges import midway
 from .layout import BlockLayout, Layout, slots_of_bins
 
@@ -96,7 +97,9 @@ class BinWriter:
 
     def _row_major(self) -> Iterator[np.ndarray]:
         for block, columns in self._columns_by_block(Storage.BYTES, self.bytes):
-            rows = aligned_zeros((self.n_rows, block.n_panels * LANES), np.uint8)
+            if block.members is not None:
+                columns = joint_codes(block.members, columns, self.team)
+            rows = aligned_zeros((self.n_rows, -(-len(columns) // LANES) * LANES), np.uint8)
             row_major(columns, rows, self.team)
             yield rows
         for _, columns in self._columns_by_block(Storage.WIDE, self.wide):

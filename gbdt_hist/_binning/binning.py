@@ -3,7 +3,8 @@
 1. Set the mostly-zero features apart, to be read by their non-zeros (`bundling`).
 2. Find the bin edges of the numeric features (`edges`). A categorical level is its own bin.
 3. Bundle the mostly-zero features that are mutually exclusive (`bundling`).
-4. Decide where each feature is stored, and where its bins lie in a histogram (`histogram_layout`).
+4. Decide where each feature is stored, and where its bins lie in a histogram (`histogram_layout`,
+   `byte_blocks`).
 5. Map every value to its bin, and store the bin's code (`bin_writer`).
 """
 
@@ -18,6 +19,7 @@ from .._input.shard import WHOLE, Shard
 from .._input.table import Table
 from .bin_writer import BinWriter
 from .bundling import Bundles, bundle, split_off_sparse
+from .byte_blocks import cut_byte_block
 from .edges import EdgeFinder, Edges
 from .histogram_layout import Workload, lay_out
 
@@ -61,7 +63,9 @@ def bin_table(
     n_entries = int(bundles.counts[bundles.is_sparse].sum())
     work = Workload(n_all_rows, table.n_features, n_entries, team.size, settings.n_sharers)
 
-    writer = BinWriter(lay_out(features, bundle_of, stored, work), edges, table.n_rows, team)
+    layout = lay_out(features, bundle_of, stored, work)
+    layout = cut_byte_block(layout, table.n_rows, settings.n_sharers or 1)
+    writer = BinWriter(layout, edges, table.n_rows, team)
     writer.write_dense(table, np.delete(np.arange(len(features)), from_sparse))
     writer.write_sparse(sparse_table, from_sparse, zero_bins, bundles.counts < n_all_rows)
     return writer.finish(n_all_rows)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.data.dataset import BYTE_BINS, LANES, PANEL, Storage, block_width
+from .._core.data.dataset import BYTE_BINS, LANES, PANEL, Storage
 from .._input import ragged
 from .layout import BlockLayout, Layout, slots_of_bins
 
@@ -128,8 +128,8 @@ def _sort_into_blocks(lanes: np.ndarray, work: Workload) -> np.ndarray:
     # A panel is as long as its longest lane, so lanes of like length share one.
     order = np.lexsort([-lanes["length"], lanes["feature"] < 0, lanes["region"]])
     regions, blocks = lanes["region"][order], lanes["block"]
-    in_bytes, in_sparse = order[regions == Storage.BYTES], order[regions == Storage.SPARSE]
-    blocks[in_bytes] = np.arange(len(in_bytes)) // block_width(len(in_bytes), work.n_sharers or 1)
+    # The byte columns stay one block, which `byte_blocks` cuts for the processor.
+    in_sparse = order[regions == Storage.SPARSE]
     in_wide = order[regions == Storage.WIDE]
     blocks[in_wide] = _number_wide_blocks(lanes["length"][in_wide])
     # Panels go to the blocks in turn, so each block gets an even share of entries and of slots.

@@ -23,6 +23,8 @@ class BlockLayout(NamedTuple):
     n_panels: int
     first_slot: int
     n_slots: int
+    #: If the codes are joint, each feature's place in them.
+    members: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Layout:
     n_slots: int
     #: The slots of the first three regions.
     n_summed_slots: int
+    #: The panels of byte columns whose cells fit the first-level cache.
+    max_block_panels: int = 1
 
     @property
     def largest_block(self) -> int:

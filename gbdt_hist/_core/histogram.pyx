@@ -34,7 +34,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
 from .common.packed_sums cimport Format, integer_of, only_plane, plus, sums_at, word_of
-from .data.dataset cimport BLOCK_PANELS, BYTES, LANES, SPARSE, code_t
+from .data.dataset cimport BLOCK_PANELS, BYTE_BINS, BYTES, JOINT_PANELS, LANES, SPARSE, code_t
+from .joint_codes cimport add_marginals
 from .partition.partition cimport LOOK_AHEAD, Span
 from .common.platform cimport hot_void, prefetch, prefetch_early, words_out
 
@@ -224,7 +225,9 @@ cdef void add_rows(
     """Add one plane of the span's rows to the block's cells, by the loop for its storage."""
     cdef (uint64_t*)[BLOCK_PANELS] panels
     cdef Py_ssize_t i
-    if block.storage == BYTES:
+    if block.members:
+        add_joint_rows(block, span, words, cells)
+    elif block.storage == BYTES:
         # The panels' addresses are computed out of the row loop's sight. If gcc sees that they
         # share a base, it adds that base again for every cell.
         for i in range(block.n_panels):
@@ -238,6 +241,16 @@ cdef void add_rows(
         add_wide_rows(block[0], <const uint16_t*>block.codes, span, words, cells)
     else:
         add_wide_rows(block[0], <const uint32_t*>block.codes, span, words, cells)
+
+
+cdef void add_joint_rows(
+    const Block* block, Span span, const uint64_t* words, uint64_t* cells
+) noexcept nogil:
+    cdef uint64_t[JOINT_PANELS * BYTE_BINS * LANES] joint
+    cdef (uint64_t*)[JOINT_PANELS] panels = [&joint[0], &joint[BYTE_BINS * LANES]]
+    memset(joint, 0, block.stride * BYTE_BINS * sizeof(uint64_t))
+    add_byte_rows(block[0], span, words, panels)
+    add_marginals(block, joint, cells)
 
 
 cdef hot_void add_byte_rows(

@@ -8,10 +8,10 @@ from gbdt_hist._core.common.tree import RANKED
 from tests.core.engine import assert_same_forest, grow_tree, mixed_problem
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(
     seed=st.integers(0, 1000),
-    n_rows=st.sampled_from([300, 9000]),
+    n_rows=st.sampled_from([300, 300, 21_000]),
     n_dense=st.sampled_from([0, 3, 70]),
     share=st.sampled_from([0.02, 0.3, 0.9]),
     threads=st.sampled_from([1, 3]),
@@ -19,7 +19,7 @@ from tests.core.engine import assert_same_forest, grow_tree, mixed_problem
 def test_a_tree_is_the_best_on_the_columns_that_it_uses(seed, n_rows, n_dense, share, threads):
     X, y = mixed_problem(n_rows, seed)
     rng = np.random.default_rng(seed)
-    X = np.hstack([X, rng.integers(0, rng.integers(2, 300, n_dense), (n_rows, n_dense))])
+    X = np.hstack([X, rng.integers(0, rng.choice([3, 9, 300], n_dense), (n_rows, n_dense))])
     problem = {"gradient": y, "hessian": rng.uniform(0.5, 1, n_rows), "categorical": [0, 1, 2]}
 
     tree, values = grow_tree(X, **problem, threads=threads, max_features_per_tree=share)

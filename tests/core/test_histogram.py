@@ -10,6 +10,7 @@ from gbdt_hist._core.partition.row_tags import RowTags
 from gbdt_hist._binning.binning import BinSettings, bin_table
 from gbdt_hist._core.common.threads import Team
 from gbdt_hist._core.data.dataset import Storage
+from gbdt_hist._core.dispatch import processor
 from gbdt_hist._core.objective.quantize import Quantizer
 from gbdt_hist._input.table import Table
 from tests.core.engine import given_gradients
@@ -47,6 +48,10 @@ def table_of(kind):
     rng = np.random.default_rng(0)
     if kind == "dense":
         return as_table(dense(rng, MAX_ROWS, 5))
+    if kind == "joint":
+        few = rng.integers(1, 1 + rng.choice([2, 2, 2, 3, 6, 15], 110), (21_000, 110)).astype(float)
+        few[:, ::3][rng.random((21_000, 37)) < 0.1] = np.nan
+        return as_table(np.hstack([dense(rng, 21_000, 3), few]), [3, 12], rng)
     if kind == "four-byte-codes":
         return as_table(mostly_zero(rng, 4000, 280, 0.07), [70_000, 300], rng)
     n_rows = 36_000
@@ -179,3 +184,19 @@ def test_the_cases_reach_every_storage_and_format():
     structs = [packing[0] for packing in PACKINGS.values()]
     assert {each["sums"]["n_planes"] for each in structs} == {1, 2, 3}
     assert {each["rows_per_flush"] for each in structs} == {0, 16_383}
+
+
+@pytest.mark.parametrize("packing", list(PACKINGS)[::3])
+def test_joint_codes(probe, packing):
+    with Team(1) as team:
+        assert binned(table_of("joint"), team).codes_per_row < 50
+    check_a_tree(probe, table_of("joint"), packing, "tags", 2)
+
+
+@pytest.mark.parametrize(("cache_kb", "widths"), [(8, [8] * 5), (32, [16, 16, 8]), (48, [24, 16])])
+def test_blocks_suit_the_cache(probe, monkeypatch, cache_kb, widths):
+    monkeypatch.setattr(processor, "L1_BYTES", cache_kb * 1024)
+    table = as_table(np.random.default_rng(0).normal(size=(2000, 40)))
+    with Team(1) as team:
+        assert [block.n_columns for block in binned(table, team).layout.blocks] == widths
+    check_a_tree(probe, table, next(iter(PACKINGS)), "lists", 2)

@@ -156,8 +156,18 @@ static inline int x86_level(void) {
     if ((saved_registers & 0x06) != 0x06) return 1;
     return (b & extended_v4) == extended_v4 && (saved_registers & 0xE0) == 0xE0 ? 4 : 3;
 }
+
+/* The size of a core's first-level data cache. Intel answers the first question, AMD the second. */
+static inline int l1_data_bytes(void) {
+    uint32_t a, b, c, d;
+    if (__get_cpuid_count(4, 0, &a, &b, &c, &d) && (a & 31) == 1)
+        return ((b >> 22) + 1) * ((b >> 12 & 1023) + 1) * ((b & 4095) + 1) * (c + 1);
+    return __get_cpuid(0x80000005, &a, &b, &c, &d) && c >> 24 ? (c >> 24) * 1024 : 32768;
+}
 #else
 #define x86_level() 1
+/* Arm's server cores have this much, and Apple's have at least as much. */
+#define l1_data_bytes() 65536
 #endif
 
 static inline uint64_t as_bits(double value) {

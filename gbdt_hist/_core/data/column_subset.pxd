@@ -13,9 +13,10 @@ cdef class ColumnSubset(Job):
     cdef int64_t[::1] origins
     cdef uint8_t[::1] rows
     # Of the whole dataset's byte columns. The first `n_plain` hold one feature each.
-    cdef Py_ssize_t n_plain, n_byte_blocks, n_byte_panels, n_byte_slots
+    cdef Py_ssize_t n_plain, n_byte_blocks, n_byte_panels, n_byte_slots, max_block_panels
     cdef const int32_t[::1] lengths  # by column: its codes
     cdef const int32_t[::1] origin_columns  # by origin: its column, or -1 if not a byte column
+    cdef double n_other_codes  # in a row of the other storages
     # Of the columns that are kept.
     cdef Py_ssize_t n_kept
     cdef int32_t[::1] kept

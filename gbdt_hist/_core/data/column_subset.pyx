@@ -16,7 +16,7 @@ import numpy as np
 
 from .dataset import aligned_zeros
 
-from .dataset cimport BLOCK_PANELS, BYTE_BINS, BYTES, LANES, Block, block_width
+from .dataset cimport BLOCK_PANELS, BYTE_BINS, BYTES, LANES, Block, panels_per_block
 from .transposition cimport interleave_columns
 
 
@@ -24,6 +24,7 @@ cdef class ColumnSubset(Job):
     """`dataset` changes with each `select`. Its `n_slots` stays, and suffices for any."""
 
     def __init__(self, Dataset whole, Team team):
+        cdef Py_ssize_t index
         layout = whole.layout
         blocks = layout.blocks_of(BYTES)
         self.whole, self.dataset, self.team = whole, whole.copy(), team
@@ -33,7 +34,10 @@ cdef class ColumnSubset(Job):
         # A panel of short columns grows if the first bundle moves up into it.
         self.dataset.n_slots += BYTE_BINS * LANES
         self.dataset.largest_block = max(whole.largest_block, BLOCK_PANELS * BYTE_BINS * LANES)
-        self.n_byte_blocks = len(blocks)
+        self.n_byte_blocks, self.max_block_panels = len(blocks), layout.max_block_panels
+        self.n_other_codes = whole.codes_per_row
+        for index in range(self.n_byte_blocks):
+            self.n_other_codes -= whole.blocks[index].width
         self.n_byte_panels = sum([block.n_panels for block in blocks])
         self.n_byte_slots = sum([block.n_slots for block in blocks])
         panels = layout.panels[:self.n_byte_panels]
@@ -101,11 +105,12 @@ cdef class ColumnSubset(Job):
                 self.origins[i] = self.dataset.n_slots - LANES
 
     cdef void fill_blocks(self) noexcept nogil:
-        cdef Py_ssize_t index, first = 0, width = block_width(self.n_kept, 1)
+        cdef Py_ssize_t index, first = 0, n_panels = (self.n_kept + LANES - 1) // LANES
+        cdef Py_ssize_t width = LANES * panels_per_block(n_panels, self.max_block_panels, 1)
         cdef Block* block = self.dataset.blocks
         cdef uint8_t* codes = &self.rows[0]
         while first < self.n_kept:
-            block.storage, block.codes, block.code_size = BYTES, codes, 1
+            block.storage, block.codes, block.code_size, block.members = BYTES, codes, 1, NULL
             block.width = min(width, self.n_kept - first)
             block.panels, block.n_panels = &self.panels[first // LANES], (block.width + 7) // LANES
             block.stride, block.first_slot = block.n_panels * LANES, block.panels[0].first_slot
@@ -119,9 +124,7 @@ cdef class ColumnSubset(Job):
             block.first_slot = block.panels[0].first_slot
             block += 1
         self.dataset.n_blocks = block - self.dataset.blocks
-        self.dataset.codes_per_row = (
-            self.whole.codes_per_row - self.whole.byte_columns.shape[0] + self.n_kept
-        )
+        self.dataset.codes_per_row = self.n_kept + self.n_other_codes
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef const Block* block = self.dataset.blocks

@@ -19,9 +19,10 @@ cpdef enum:
     LANES = 8
     # The bins that a one-byte code can tell apart.
     BYTE_BINS = 256
-    # The most features, and so panels, in a block. Their slots about fill the first-level cache.
-    BLOCK_FEATURES = 32
+    # The most panels in a block. The row loop keeps their addresses in registers.
     BLOCK_PANELS = 4
+    # The most panels of joint columns in a block. Their 32 kB fit any first-level cache.
+    JOINT_PANELS = 2
 
 
 cpdef enum Storage:
@@ -57,6 +58,12 @@ cdef struct Panel:
     int32_t has_levels  # whether any of its features is categorical
 
 
+cdef struct Member:
+    # A feature that shares a joint column. It adds its bin times `factor` to the code.
+    int32_t column, factor, n_bins
+    int32_t first_slot  # from the block's first
+
+
 cdef struct Block:
     # Features that are stored row by row, and summed in one pass over the rows.
     Storage storage
@@ -67,9 +74,12 @@ cdef struct Block:
     Py_ssize_t first_slot, n_slots
     const Panel* panels
     Py_ssize_t n_panels
+    const Member* members  # one for each feature if the codes are joint, else NULL
 
 
-cpdef Py_ssize_t block_width(Py_ssize_t n_columns, Py_ssize_t n_workers) noexcept nogil
+cpdef Py_ssize_t panels_per_block(
+    Py_ssize_t n_panels, Py_ssize_t max_panels, Py_ssize_t n_workers
+) noexcept nogil
 
 
 cdef class Dataset:

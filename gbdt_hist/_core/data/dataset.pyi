@@ -7,6 +7,9 @@ from numpy.typing import DTypeLike
 
 LANES: int
 BYTE_BINS: int
+BLOCK_PANELS: int
+JOINT_PANELS: int
+MEMBER: np.dtype
 FEATURE: np.dtype
 PANEL: np.dtype
 
@@ -15,7 +18,7 @@ class Storage(IntEnum):
     WIDE = 1
     SPARSE = 2
 
-def block_width(n_columns: int, n_workers: int) -> int: ...
+def panels_per_block(n_panels: int, max_panels: int, n_workers: int) -> int: ...
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray: ...
 
 class Dataset:

@@ -8,9 +8,11 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 cdef Feature feature
 cdef Panel panel
+cdef Member member
 
 FEATURE = np.asarray(<Feature[:1]>&feature).dtype
 PANEL = np.asarray(<Panel[:1]>&panel).dtype
+MEMBER = np.asarray(<Member[:1]>&member).dtype
 
 
 def aligned_zeros(shape, dtype):
@@ -20,11 +22,12 @@ def aligned_zeros(shape, dtype):
     return np.ndarray(shape, dtype, memory.base, -<size_t>&memory[0] % 64)
 
 
-cpdef Py_ssize_t block_width(Py_ssize_t n_columns, Py_ssize_t n_workers) noexcept nogil:
-    """Byte columns in a block: whole panels, spread evenly over the fewest blocks a worker."""
-    cdef Py_ssize_t last = max(n_columns - 1, 0)
-    cdef Py_ssize_t n_blocks = (last // (BLOCK_FEATURES * n_workers) + 1) * n_workers
-    return (last // (n_blocks * LANES) + 1) * LANES
+cpdef Py_ssize_t panels_per_block(
+    Py_ssize_t n_panels, Py_ssize_t max_panels, Py_ssize_t n_workers
+) noexcept nogil:
+    """Spreads the panels evenly over the fewest blocks for each worker."""
+    cdef Py_ssize_t last = max(n_panels - 1, 0)
+    return last // ((last // (max_panels * n_workers) + 1) * n_workers) + 1
 
 
 cdef class Dataset:
@@ -50,7 +53,8 @@ cdef class Dataset:
         self.n_wide_codes = layout.features["n_bins"].max(initial=0)
         self.arrays = rows
         self.n_blocks = len(rows)
-        self.blocks = <Block*>PyMem_Calloc(self.n_blocks + 1, sizeof(Block))
+        # A `ColumnSubset` may need more blocks, but never more than there are panels.
+        self.blocks = <Block*>PyMem_Calloc(len(layout.panels) + 1, sizeof(Block))
         if self.blocks == NULL:
             raise MemoryError
         for index, (place, (codes, offsets)) in enumerate(zip(layout.blocks, rows)):
@@ -93,3 +97,6 @@ cdef describe_block(Block* block, place, codes, const int64_t[::1] offsets):
         block.width, block.stride = place.n_columns, codes.shape[1]
     else:
         block.offsets = &offsets[0]
+    cdef const Member[::1] members = place.members
+    if members is not None:
+        block.members, block.width = &members[0], members[members.shape[0] - 1].column + 1

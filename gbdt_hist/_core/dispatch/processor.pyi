@@ -1,1 +1,2 @@
 X86_LEVEL: int
+L1_BYTES: int
