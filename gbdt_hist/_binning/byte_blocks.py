@@ -12,8 +12,15 @@ from itertools import groupby
 import numpy as np
 
 from .._core.common.threads import Team
-from .._core.data.dataset import BLOCK_PANELS, BYTE_BINS, JOINT_PANELS, LANES, MEMBER, Storage, panels_per_block
-
+from .._core.data.dataset import (
+    BLOCK_PANELS,
+    BYTE_BINS,
+    JOINT_PANELS,
+    LANES,
+    MEMBER,
+    Storage,
+    panels_per_block,
+)
 from .._core.dispatch import processor
 from .layout import BlockLayout, Layout
 
