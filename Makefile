@@ -95,7 +95,7 @@ REQUIREMENTS = import sys, tomllib; \
 	extra = [each for name in sys.argv[1:] for each in project["optional-dependencies"][name]]; \
 	print(*config["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
 
-$(VENV)/.extra-test: WITH = dask mpi onnx plot
+$(VENV)/.extra-test: WITH = dask mlflow mpi onnx plot
 $(VENV)/.extra-%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -c '$(REQUIREMENTS)' $* $(WITH) > $@
 	$(PIP) --requirement $@

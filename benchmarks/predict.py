@@ -5,8 +5,12 @@ predictor that has learnt them.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import pandas as pd
+import polars as pl
 
 from benchmarks.dataset import Dataset
 from benchmarks.goals import BATCH_PREDICTION, for_each
@@ -15,10 +19,11 @@ from benchmarks.measure import Workload
 from benchmarks.real import TASKS
 from benchmarks.report import compare
 from benchmarks.results import OVER_FASTEST, OVER_LIGHTGBM, Target, on_each
-from benchmarks.synthetic import dense, word_counts
+from benchmarks.synthetic import dense, hold_out, mixed, word_counts
 
 TRAINING_ROWS = 20_000
 ROWS = 100_000
+TALL_ROWS = 700_000
 CALLS = 200
 # The quantized variants predict as the plain libraries do.
 PEERS = (OURS, LIGHTGBM, "xgboost", "scikit-learn", "bonsai", "hessboost", *ENGINES)
@@ -49,6 +54,17 @@ def flights() -> Dataset:
     return Dataset(data.kind, data.X[train], data.y[train], data.X[test], data.y[test])
 
 
+def tall_with_missing() -> Dataset:
+    data = mixed(TRAINING_ROWS + TALL_ROWS, 22)
+    return hold_out(data.kind, data.X, data.y, TRAINING_ROWS)
+
+
+def in_frames(make_frame: Callable[[pd.DataFrame], Any], arrays: Callable[[], Dataset]) -> Dataset:
+    data = arrays()
+    X, X_test = (make_frame(pd.DataFrame(rows).add_prefix("x")) for rows in (data.X, data.X_test))
+    return replace(data, X=X, X_test=X_test)
+
+
 def workload(
     name: str,
     data: Callable[[], Dataset],
@@ -58,13 +74,14 @@ def workload(
 ) -> Workload:
     form = {name: settings.pop(name, False) for name in ("as_mappings", "as_lists")}
     prepare = partial(predicting, rows, **form)
-    calls = 1 if rows == ROWS else CALLS
+    calls = 1 if rows >= ROWS else CALLS
     return Workload(
         name, data, settings, libraries, prepare=prepare, calls=calls, drops_inaccurate_peers=False
     )
 
 
 DENSE = partial(dense, TRAINING_ROWS, 28, test_rows=ROWS)
+FRAMES = {"pandas": pd.DataFrame, "polars": pl.from_pandas}
 BATCHES = [
     workload("100kx28", DENSE),
     workload("100kx28-255leaves", DENSE, max_leaf_nodes=255),
@@ -88,6 +105,12 @@ BATCHES = [
         ROWS,
         FEW_PEERS,
         max_iter=5,
+    ),
+    workload("700kx22-missing", tall_with_missing, TALL_ROWS),
+    *(
+        workload(f"{name}-{library}", partial(in_frames, make, data), TALL_ROWS, FEW_PEERS)
+        for name, data in (("100kx28", DENSE), ("700kx22-missing", tall_with_missing))
+        for library, make in FRAMES.items()
     ),
     workload("10kx28-lists", partial(DENSE, test_rows=10_000), ROWS, FEW_PEERS, as_lists=True),
     workload("10rows", DENSE, 10, n_jobs=1),

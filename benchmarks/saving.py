@@ -21,6 +21,7 @@ from benchmarks.synthetic import dense
 
 PEERS = (OURS, LIGHTGBM, "xgboost", "bonsai", "hessboost")
 MODELS = {
+    "8leaves": {"max_iter": 10, "max_leaf_nodes": 8},
     "31leaves": {},
     "2000leaves": {"max_iter": 10, "max_leaf_nodes": 2000, "min_samples_leaf": 2},
 }

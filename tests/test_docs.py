@@ -74,6 +74,8 @@ def readers_data():
 def test_examples_run(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path.as_posix()}/mlflow.db")
     matplotlib.use("agg")
     script = ModuleType("example")  # In a module, pickle can find an example's functions.
     monkeypatch.setitem(sys.modules, script.__name__, script)

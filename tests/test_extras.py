@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 #: By extra, the module that it installs and something that needs it.
 USES = {
     "dask": ("distributed", lambda model: import_module("gbdt_hist.dask")),
+    "mlflow": ("mlflow", lambda model: import_module("gbdt_hist.mlflow")),
     "mpi": ("mpi4py.MPI", lambda model: mpi.fit(model, None, None)),
     "onnx": ("onnx", export.to_onnx),
     "plot": ("matplotlib.pyplot", plotting.plot_tree),
@@ -59,7 +60,7 @@ def test_a_missing_dependency_names_its_extra(extra, monkeypatch):
     assert extra in project["optional-dependencies"]
     module, use = USES[extra]
     monkeypatch.setitem(sys.modules, module, None)
-    for name in "gbdt_hist.dask", "gbdt_hist.shap":
+    for name in "gbdt_hist.dask", "gbdt_hist.mlflow", "gbdt_hist.shap":
         monkeypatch.delitem(sys.modules, name, raising=False)
     with pytest.raises(ModuleNotFoundError, match=rf"pip install '\.\[{extra}\]'"):
         use(problem("binary").fit())
