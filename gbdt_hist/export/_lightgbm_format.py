@@ -32,12 +32,5 @@ def placeholder_names(n_features: int) -> list[str]:
     return [f"Column_{feature}" for feature in range(n_features)]
 
 
-def pack_set(members: np.ndarray) -> np.ndarray:
-    """The 32-bit words in which bit `i` is set for each member `i`. There is at least one."""
-    bits = np.zeros((members.max(initial=0) // 32 + 1) * 32, dtype=bool)
-    bits[members] = True
-    return np.packbits(bits, bitorder="little").view("<u4")
-
-
 def unpack_set(words: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))

@@ -15,12 +15,13 @@ from .._input.column import Dtype, Kind
 from .._input.imported import CodedSchema
 from .._input.levels import LevelFlag
 from .._input.schema import Schema
-from .._model.describe import feature_labels, mean_below, sent_left, sent_right
+from .._model.describe import feature_labels, mean_below
 from .._model.forest import Forest
 from .._model.model import Model
 from .._warnings import warn
 from . import _lightgbm_format as lightgbm
 from ._derived import without_derived
+from ._lightgbm_sets import pack_sets
 from ._ordered import without_orders
 
 # A split stores a bit for every category up to its largest, so this bounds it at 16 KiB. Larger
@@ -42,7 +43,7 @@ def to_lightgbm(model: Any) -> str:
     _check_unseen_levels(schema)
     listed = _listed_features(schema)
     categories = {j: _categories(schema, j, j in listed) for j in sorted(schema.levels)}
-    trees = _trees(forest, schema, categories)
+    trees = _trees(forest, categories)
     header = {
         "version": "v4",
         "num_class": forest.n_outputs,
@@ -226,7 +227,7 @@ def _feature_infos(forest: Forest, schema: Schema, categories: dict[int, np.ndar
     return infos
 
 
-def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) -> list[str]:
+def _trees(forest: Forest, categories: dict[int, np.ndarray]) -> list[str]:
     """The block of each tree."""
     splits, leaves, trees = forest.splits, forest.leaves, forest.leaf_trees()
     # LightGBM has no base score, so the first round carries it.
@@ -236,13 +237,18 @@ def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) ->
     is_swapped = is_categorical & missing_left
     decisions = np.where(is_categorical, lightgbm.CATEGORICAL, missing_left * lightgbm.DEFAULT_LEFT)
     missing = np.where(splits["zero_is_missing"], lightgbm.ZERO_IS_MISSING, lightgbm.NAN_IS_MISSING)
-    thresholds, sets = _thresholds_and_sets(forest, schema, categories, is_swapped)
+    # To LightGBM the two are the same. It never writes a threshold of 0, and lleaves rejects one.
+    thresholds = np.where(splits["threshold"] == 0, lightgbm.ZERO, splits["threshold"])
+    # A categorical split's threshold is the place of its set among those of its tree.
+    first_sets = np.flatnonzero(is_categorical).searchsorted(forest.split_offsets).astype(np.int64)
+    n_sets = np.diff(first_sets)
+    thresholds[is_categorical] = np.arange(first_sets[-1]) - first_sets[:-1].repeat(n_sets)
     by_split = partial(_tree_lines, forest.split_offsets)
     by_leaf = partial(_tree_lines, forest.split_offsets + np.arange(forest.n_trees + 1))
     lines = [
         [f"Tree={index}\n" for index in range(forest.n_trees)],
         [f"num_leaves={size + 1}\n" for size in np.diff(forest.split_offsets).tolist()],
-        [f"num_cat={len(own)}\n" for own in sets],
+        [f"num_cat={count}\n" for count in n_sets.tolist()],
         by_split("split_feature", splits["feature"]),
         by_split("split_gain", splits["gain"]),
         by_split("threshold", thresholds),
@@ -255,7 +261,7 @@ def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) ->
         by_split("internal_value", mean_below(forest, values), _BRIEF_DIGITS),
         by_split("internal_weight", splits["weight"], _BRIEF_DIGITS),
         by_split("internal_count", splits["count"]),
-        [_set_lines(own) for own in sets],
+        _set_lines(forest, categories, is_swapped, first_sets),
         [f"is_linear={int(len(forest.terms) > 0)}\n"] * forest.n_trees,
     ]
     if len(forest.terms):
@@ -270,22 +276,6 @@ def _trees(forest: Forest, schema: Schema, categories: dict[int, np.ndarray]) ->
     return ["".join(each) + "shrinkage=1\n\n\n" for each in zip(*lines, strict=True)]
 
 
-def _thresholds_and_sets(
-    forest: Forest, schema: Schema, categories: dict[int, np.ndarray], is_swapped: np.ndarray
-) -> tuple[np.ndarray, list[list[np.ndarray]]]:
-    """A categorical split's threshold is the place of its set among those of its tree."""
-    splits, trees = forest.splits, forest.split_trees()
-    # To LightGBM the two are the same. It never writes a threshold of 0, and lleaves rejects one.
-    thresholds = np.where(splits["threshold"] == 0, lightgbm.ZERO, splits["threshold"])
-    sets: list[list[np.ndarray]] = [[] for _ in range(forest.n_trees)]
-    for k in np.flatnonzero(splits["categorical"]).tolist():
-        index, sent = trees[k], sent_right if is_swapped[k] else sent_left
-        codes = sent(forest.tree(index), k - forest.split_offsets[index], schema)
-        thresholds[k] = len(sets[index])
-        sets[index].append(lightgbm.pack_set(categories[splits["feature"][k]][codes]))
-    return thresholds, sets
-
-
 def _tree_lines(
     offsets: np.ndarray, name: str, values: np.ndarray, n_digits: int = EXACT_DIGITS
 ) -> list[str]:
@@ -294,11 +284,21 @@ def _tree_lines(
     return [f"{name}={line}\n" for line in lines]
 
 
-def _set_lines(sets: list[np.ndarray]) -> str:
-    if not sets:
-        return ""
-    bounds = np.cumsum([0, *map(len, sets)])
-    return _lines({"cat_boundaries": bounds, "cat_threshold": np.concatenate(sets)})
+def _set_lines(
+    forest: Forest, categories: dict[int, np.ndarray], is_swapped: np.ndarray, firsts: np.ndarray
+) -> list[str]:
+    """For each tree, the lines of its sets. `firsts` has the number of sets before each tree."""
+    if not categories:
+        return [""] * forest.n_trees
+    words, sizes = pack_sets(forest, categories, is_swapped)
+    ends, counts = np.append(0, sizes[sizes > 0].cumsum()), np.diff(firsts)
+    in_tree = ends[1:] - ends[firsts[:-1]].repeat(counts)
+    bounds = write_lines(in_tree.astype(np.float64), firsts, EXACT_DIGITS)
+    sets = _tree_lines(ends[firsts], "cat_threshold", words)
+    return [
+        f"cat_boundaries=0 {line}\n{own}" if count else ""
+        for line, own, count in zip(bounds, sets, counts.tolist(), strict=True)
+    ]
 
 
 def _lines(fields: Mapping[str, Any]) -> str:
