@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import polars as pl
 
-from benchmarks.dataset import Dataset
+from benchmarks.dataset import Dataset, Kind, held_out_loss
 from benchmarks.goals import EACH_FIT, MEAN_FIT, TINY_FIT, for_each, for_mean
 from benchmarks.measure import Workload
 from benchmarks.real import TASKS
@@ -14,6 +17,8 @@ from benchmarks.report import compare
 from benchmarks.synthetic import dense
 
 USUAL = partial(dense, 150_000, 24)
+TINY_TABLES, TINY_TEST_ROWS = 30, 2_000
+CONTAINERS = {"array": np.asarray, "pandas": pd.DataFrame, "polars": pl.DataFrame}
 
 
 def changed(change: Callable[[np.ndarray], np.ndarray]) -> Dataset:
@@ -38,7 +43,43 @@ def shape(name: str, data: Callable[[], Dataset], **settings: int) -> Workload:
     return Workload(name, data, settings)
 
 
-TINY = shape("100x10", partial(dense, 100, 10), n_jobs=1)
+def mean_loss_of_tables(model: Any, data: Dataset) -> float:
+    """One tiny table's loss is noise, so many are cut from the test rows, and each is fitted."""
+    rows, losses = len(data.y), []
+    held = replace(data, X_test=data.X_test[-TINY_TEST_ROWS:], y_test=data.y_test[-TINY_TEST_ROWS:])
+    for start in range(0, TINY_TABLES * rows, rows):
+        model.fit(data.X_test[start:][:rows], data.y_test[start:][:rows])
+        losses.append(held_out_loss(model, held))
+    return np.mean(losses)
+
+
+def tiny_fit(container: Callable, has_penalty: bool, model: Any, data: Dataset) -> Callable:
+    if has_penalty and type(model).__module__.startswith("gbdt_hist"):
+        model.set_params(l2_regularization="auto")
+    return partial(model.fit, container(data.X), data.y)
+
+
+def tiny(
+    rows: int, features: int, kind: Kind, container: str, has_penalty: bool = False
+) -> Workload:
+    """With `has_penalty` we keep our default L2 penalty, as LightGBM keeps its default of none."""
+    return Workload(
+        f"{rows}x{features}-{kind}-{container}{'-penalty' * has_penalty}",
+        partial(dense, rows, features, kind, 3, TINY_TABLES * rows + TINY_TEST_ROWS),
+        {"n_jobs": 1},
+        metric=mean_loss_of_tables,
+        prepare=partial(tiny_fit, CONTAINERS[container], has_penalty),
+    )
+
+
+TINY = [
+    tiny(100, 10, "binary", "array"),
+    tiny(110, 12, "binary", "array", has_penalty=True),
+    tiny(130, 7, "regression", "pandas"),
+    tiny(240, 16, "regression", "polars"),
+    tiny(320, 9, "multiclass", "pandas", has_penalty=True),
+    tiny(480, 25, "binary", "polars", has_penalty=True),
+]
 SHAPES = [
     shape("3kx30", partial(dense, 3_000, 30)),
     shape("10Mx10-10rounds", partial(dense, 10_000_000, 10), max_iter=10),
@@ -62,11 +103,11 @@ SHAPES = [
 REAL = [Workload(name, task.split) for name, task in TASKS.items()]
 
 TARGETS = [
-    *for_each(TINY_FIT, [TINY]),
+    *for_each(TINY_FIT, TINY),
     *for_each(EACH_FIT, [*SHAPES, *REAL]),
-    *for_mean(MEAN_FIT, [TINY, *SHAPES]),
+    *for_mean(MEAN_FIT, [TINY[0], *SHAPES]),
     *for_mean(MEAN_FIT, REAL),
 ]
 
 if __name__ == "__main__":
-    compare(__doc__, [TINY, *SHAPES, *REAL], TARGETS)
+    compare(__doc__, [*TINY, *SHAPES, *REAL], TARGETS)
