@@ -184,9 +184,11 @@ class Fit:
         booster, monitor, workers = self._booster, self._monitor, self._parallel_mode.workers
         is_shown, first_round = self._estimator.verbose > 0 and workers.rank == 0, booster.n_rounds
         with progress_bar(is_shown, first_round, total) as advance:
-            pace, n_reserved = Pace(self._deadline), 0.0
-            while booster.n_rounds < total and not monitor.should_stop(booster.n_rounds):
-                if not pace.begins_round(n_reserved):
+            pace, n_reserved, is_timed = Pace(self._deadline), 0.0, self._deadline.is_set
+            for n_rounds in range(first_round, total):
+                if monitor.should_stop(n_rounds):
+                    break
+                if is_timed and not pace.begins_round(n_reserved):
                     return True
                 callbacks.begin_round()
                 booster.add_round()
@@ -194,7 +196,7 @@ class Fit:
                 advance(monitor.latest)
                 if any(workers.gather(callbacks.end_round())):
                     return True
-                if held and self._deadline.is_set:
+                if held and is_timed:
                     best_round = monitor.best_round(booster.n_rounds)
                     n_reserved = held.cost_of_regrowing(first_round, best_round + 1)
         return False

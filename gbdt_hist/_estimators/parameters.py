@@ -99,7 +99,8 @@ def refuse_peer_names(cls: type, names: Iterable[str], error: type[Exception]) -
 
 def check_parameters(model: Any) -> None:
     for each in fields(model):
-        value, allowed = getattr(model, each.name), each.metadata.get("allowed")
+        value = getattr(model, each.name)
+        allowed = value is not each.default and each.metadata.get("allowed")
         if allowed and not any(kind.holds(value) for kind in allowed):
             raise ValueError(
                 f"The {each.name!r} parameter of {type(model).__name__} must be "

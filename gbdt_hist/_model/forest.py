@@ -265,9 +265,9 @@ def _for_output(tree: Tree, output: int) -> Tree:
 
 
 def _offsets(arrays: list[np.ndarray]) -> np.ndarray:
-    return np.cumsum([0, *map(len, arrays)], dtype=np.int64)
+    return np.array([0, *map(len, arrays)], np.int64).cumsum()
 
 
 def _join(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
     # np.concatenate compares the fields of every pair of structured dtypes, which is slow.
-    return np.frombuffer(b"".join(array.tobytes() for array in arrays), dtype)
+    return np.frombuffer(b"".join(map(np.ascontiguousarray, filter(len, arrays))), dtype)

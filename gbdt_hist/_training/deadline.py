@@ -38,8 +38,7 @@ class Pace:
 
     def begins_round(self, n_reserved: float = 0.0) -> bool:
         """Whether the next round leaves the time of `n_reserved` more. The first always runs."""
-        is_timed = self._n_rounds and self._deadline.is_set
-        if is_timed and self.rounds_until(self._deadline) < 1 + n_reserved:
+        if self._n_rounds and self.rounds_until(self._deadline) < 1 + n_reserved:
             return False
         self._n_rounds += 1
         return True

@@ -87,6 +87,7 @@ class TreeFitter:
         self._inputs, self._team = inputs, team
         self._gradients = objective.gradients(team, sampled=settings.sampling is not None)
         self._learner = learner = TreeLearner(inputs.dataset, self._gradients, settings, team)
+        self._search: LineSearch | None = None
         if isinstance(objective.loss, LineSearchLoss):
             n_leaves = len(learner.bounds)
             self._search = LineSearch(learner.leaf_of_row, n_leaves, inputs.search_weights, team)
@@ -128,11 +129,11 @@ class TreeFitter:
     def _set_leaf_values(self, tree: Tree, output: int, learning_rate: float) -> None:
         objective, settings = self._inputs.objective, self._inputs.settings
         loss = objective.loss
-        if isinstance(loss, LineSearchLoss):
+        if self._search and isinstance(loss, LineSearchLoss):
             loss.search(self._search, tree.leaves, objective.rows.y, objective.scores, output)
         if settings.path_smooth:
             smooth_paths(tree.splits, tree.leaves, settings.path_smooth)
-        is_changed = settings.path_smooth or isinstance(loss, LineSearchLoss)
+        is_changed = settings.path_smooth or self._search
         if is_changed and settings.monotone_signs is not None:
             make_monotone(tree.splits, tree.leaves, settings.monotone_signs)
         shrink(tree, learning_rate, loss.hessian_growth)

@@ -9,7 +9,7 @@ from libc.string cimport memset
 
 from ..data.dataset cimport Feature
 
-cdef object LEVEL = np.dtype(np.int32)
+cdef object LEVEL = np.dtype(np.int32), NO_LEVELS = np.empty(0, np.int32)
 
 
 cdef class TreeWriter:
@@ -51,7 +51,8 @@ cdef class TreeWriter:
         return Tree(
             copied(&self.splits[0], (self.n_leaves - 1) * sizeof(Split), SPLIT),
             np.zeros(self.n_leaves, LEAF),
-            copied(&self.levels[0], self.n_levels * sizeof(int32_t), LEVEL),
+            copied(&self.levels[0], self.n_levels * sizeof(int32_t), LEVEL)
+            if self.n_levels else NO_LEVELS,
         )
 
 
