@@ -119,4 +119,4 @@ def with_unseen_apart(schema: Schema, counts: dict[int, np.ndarray]) -> Schema:
     flags = dict(schema.level_flags)
     for feature in (feature for feature, own in counts.items() if own[0]):
         flags[feature] = flags.get(feature, LevelFlag(0)) | LevelFlag.UNSEEN_APART
-    return replace(schema, level_flags=flags)
+    return schema if flags == schema.level_flags else replace(schema, level_flags=flags)

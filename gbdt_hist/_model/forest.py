@@ -270,4 +270,5 @@ def _offsets(arrays: list[np.ndarray]) -> np.ndarray:
 
 def _join(arrays: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
     # np.concatenate compares the fields of every pair of structured dtypes, which is slow.
-    return np.frombuffer(b"".join(map(np.ascontiguousarray, filter(len, arrays))), dtype)
+    parts: list[Any] = [np.ascontiguousarray(array) for array in arrays if len(array)]
+    return np.frombuffer(b"".join(parts), dtype)

@@ -136,12 +136,11 @@ class TreeLearner:
         return tree if self._resolves(tree, *scales) else None
 
     def _grow_high_precision(self, seed: int) -> Tree:
-        sum_bounds = bound_sums(self._gradients, self._team)
-        self._high_quantizer.quantize(
-            *self._scales(self._high, *sum_bounds), stochastic=False, seed=0
-        )
+        gradient, hessian = bound_sums(self._gradients, self._team)
+        gradient_scale, hessian_scale = self._scales(self._high, gradient, hessian)
+        self._high_quantizer.quantize(gradient_scale, hessian_scale, stochastic=False, seed=0)
         tree = self._grow_and_prune(self._high_quantizer, seed)
-        self._fitter.fit(tree, *sum_bounds)
+        self._fitter.fit(tree, gradient, hessian)
         return tree
 
     def _grow_and_prune(self, quantizer: Quantizer, seed: int) -> Tree:

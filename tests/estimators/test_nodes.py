@@ -64,7 +64,14 @@ def leaf_value(nodes, leaf, row):
 @pytest.mark.filterwarnings("ignore:.*level")
 @pytest.mark.parametrize("n_targets", [1, 2])
 @pytest.mark.parametrize(
-    "parameters", [{}, {"min_samples_leaf": 2000}, {"multi_strategy": "shared_tree"}]
+    "parameters",
+    [
+        {},
+        {"min_samples_leaf": 2000},
+        {"multi_strategy": "shared_tree"},
+        {"linear_leaves": True},
+        {"linear_leaves": True, "multi_strategy": "shared_tree"},
+    ],
 )
 def test_walking_the_table_predicts(n_targets, parameters):
     X, y = table()

@@ -74,7 +74,7 @@ cdef class LeafFitter(Job):
         self.hessian_factor = RANGE / hessian_bound
         with nogil:
             self.team.run_rows(self, self.gradients.n_rows)
-        if self.team.cluster.size > 1:
+        if self.gradients.n_workers > 1:
             totals = self.totals.base[:, :nodes.n_leaves]
             pooled = self.team.cluster.sum(totals.sum(axis=(0, 2)))
             totals[...] = 0
