@@ -123,6 +123,17 @@ def test_random_thresholds_are_uniform_and_have_their_own_gain():
     np.testing.assert_allclose(splits["gain"], gains, rtol=1e-5)
 
 
+@pytest.mark.parametrize(("n_rows", "threads"), [(2000, 1), (20_000, 3)])
+def test_a_tree_is_the_best_on_the_drawn_columns(n_rows, threads):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 12))
+    problem = {"gradient": X.sum(axis=1), "hessian": np.ones(n_rows), "max_bins": 65_535}
+    tree, values = grow_tree(X, **problem, threads=threads, max_features_per_tree=0.25)
+    used = np.isin(np.arange(12), tree.splits["feature"])
+    assert used.sum() == 3
+    np.testing.assert_allclose(values, grow_tree(X * used, **problem)[1], rtol=1e-9)
+
+
 def test_a_monotone_constraint_holds():
     rng = np.random.default_rng(0)
     X = rng.uniform(size=(3000, 2))

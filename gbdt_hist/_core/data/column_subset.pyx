@@ -8,15 +8,16 @@
 Copying a code takes about a tenth of the time that a tree spends on it. In return the columns that
 were not drawn are never summed, subtracted or scanned.
 
-Only byte columns that hold one feature are left out. Bundles, wide columns and sparse features
-stay, with their slots moved to follow the kept byte columns.
+Only byte columns that hold one feature are copied or left out. Bundles, wide columns and sparse
+features stay, with their slots moved to follow the kept byte columns. A wide feature that was not
+drawn loses its panel, and a block of only such features is not summed.
 """
 
 import numpy as np
 
 from .dataset import aligned_zeros
 
-from .dataset cimport BLOCK_PANELS, BYTE_BINS, BYTES, LANES, Block, panels_per_block
+from .dataset cimport BLOCK_PANELS, BYTE_BINS, BYTES, LANES, WIDE, Block, panels_per_block
 from .transposition cimport interleave_columns
 
 
@@ -63,6 +64,7 @@ cdef class ColumnSubset(Job):
                 self.n_kept += 1
         self.move_other_regions(self.fill_panels() - self.n_byte_slots)
         self.fill_blocks()
+        drop_wide_features(self.whole, self.dataset, &self.panels[0], is_drawn)
         return self.team.run_rows(self, self.whole.n_rows)
 
     cdef Py_ssize_t fill_panels(self) noexcept nogil:
@@ -135,3 +137,24 @@ cdef class ColumnSubset(Job):
                 block.width, stop - start, <uint8_t*>block.codes + start * block.stride,
             )
             first, block = first + block.width, block + 1
+
+
+cdef void drop_wide_features(
+    Dataset whole, Dataset subset, Panel* panels, const uint8_t* is_drawn
+) noexcept nogil:
+    """`panels` are the subset's. Each wide column has one, which for a bundle has no feature."""
+    cdef Py_ssize_t i, index, first, n_blocks = 0
+    cdef const Panel* panel
+    cdef Block block
+    cdef bint is_needed, is_kept
+    for i in range(subset.n_blocks):
+        block = subset.blocks[i]
+        first, is_needed = block.panels - panels, block.storage != WIDE
+        for index in range(first, first + (block.n_panels if block.storage == WIDE else 0)):
+            panel = &whole.panels[index]
+            is_kept = panel.n_features == 0 or is_drawn[whole.features[panel.first_feature].source]
+            panels[index].n_features = panel.n_features * is_kept
+            is_needed |= is_kept
+        subset.blocks[n_blocks] = block
+        n_blocks += is_needed
+    subset.n_blocks = n_blocks
