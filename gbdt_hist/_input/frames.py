@@ -53,6 +53,7 @@ def collect_arguments(arguments: dict[str, Any], suffix: str = "") -> dict[str, 
 def _foreign_frame(X: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any] | None:
     if X is None or isinstance(X, _PLAIN_CONTAINERS) or _is_read_directly(X):
         return None
+    X = nw.to_native(X, pass_through=True)
     if dependencies.is_dask_dataframe(X):
         raise TypeError(
             "Got a Dask frame. Call its compute() and pass the result, or use gbdt_hist.dask."
