@@ -24,7 +24,9 @@ VALIDATION_REQUESTS = dict.fromkeys(
 _PUBLIC_ENDINGS = ("Classifier", "Regressor", "Ranker")
 
 
-class BaseHistGB(TaskEstimator, ExplainMixin, RoundsMixin, CallbackMixin, BaseEstimator):
+class ForestEstimator(ExplainMixin, RoundsMixin, BaseEstimator):
+    """An estimator whose model is one forest, however that was fitted."""
+
     _has_offset: bool
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -55,9 +57,6 @@ class BaseHistGB(TaskEstimator, ExplainMixin, RoundsMixin, CallbackMixin, BaseEs
             refuse_peer_names(type(self), params, ValueError)
         return super().set_params(**params)
 
-    def _resumes(self) -> bool:
-        return self.warm_start and self.__sklearn_is_fitted__()
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -65,6 +64,11 @@ class BaseHistGB(TaskEstimator, ExplainMixin, RoundsMixin, CallbackMixin, BaseEs
         tags.input_tags.string = True
         tags.target_tags.required = True
         return tags
+
+
+class BaseHistGB(TaskEstimator, CallbackMixin, ForestEstimator):
+    def _resumes(self) -> bool:
+        return self.warm_start and self.__sklearn_is_fitted__()
 
     @tears_down_callbacks
     def _fit(

@@ -1,18 +1,15 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
-from sklearn.metrics import d2_pinball_score, r2_score
-from sklearn.utils import Tags
 
 from .._input.shard import Shard
 from .._training.callable_loss import CallableLoss, LossFunction
 from .._training.losses import Loss
 from .._training.regression import CrossEntropy, Huber, Pinball, SquaredError, Tweedie
 from .base import PointwiseHistGB
-from .missing_targets import mean_over_targets, read_if_incomplete
 from .parameters import BOOL, CALLABLE, NONE, Allowed, estimator, floats, parameter, words
+from .predictions import ValuePredictions
 from .task import Task, targets_by_rows
 
 _QUANTILE = floats("(0, 1)")
@@ -28,7 +25,7 @@ _QUANTILES = Allowed(
 
 
 @estimator
-class HistGBRegressor(RegressorMixin, PointwiseHistGB):
+class HistGBRegressor(ValuePredictions, PointwiseHistGB):
     """Gradient-boosted trees for one or several numeric targets.
 
     Parameters
@@ -259,38 +256,6 @@ class HistGBRegressor(RegressorMixin, PointwiseHistGB):
         "min_hessian_leaf do not depend on its unit. With False, values that were tuned in "
         "LightGBM or XGBoost mean the same here.",
     )
-
-    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
-        """A value for each row, or for each row and target or quantile."""
-        return self._predict(X, offset, self._values)
-
-    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
-        """`predict` after each round."""
-        yield from self._predict_stages(X, offset, self._values)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """R², or for a sequence of quantiles the mean share of the pinball loss explained.
-
-        With several targets it is the mean of their R², each on the rows that have that target.
-        """
-        self._check_offset(offset)
-        predictions = self.predict(X, offset=offset)
-        if (targets := read_if_incomplete(y, predictions)) is not None:
-            return mean_over_targets(r2_score, targets, predictions, sample_weight)
-        if self._model.link != "sorted":
-            return r2_score(y, predictions, sample_weight=sample_weight)
-        pairs = zip(predictions.T, np.asarray(self.quantile), strict=True)
-        scores = [d2_pinball_score(y, p, sample_weight=sample_weight, alpha=q) for p, q in pairs]
-        return float(np.mean(scores))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-    def _values(self, scores: np.ndarray) -> np.ndarray:
-        values = self._model.predictions(scores)
-        return values[:, 0] if values.shape[1] == 1 and self._model.link != "sorted" else values
 
     def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None, shard: Shard) -> Task:
         targets = targets_by_rows(y, n_rows)
