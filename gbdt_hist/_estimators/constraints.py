@@ -41,6 +41,14 @@ def read_monotone_signs(monotonic_cst: Any, schema: Schema) -> np.ndarray | None
     return monotone_signs if monotone_signs.any() else None
 
 
+def check_link(monotone_signs: np.ndarray | None, link: str) -> None:
+    if monotone_signs is not None and link == "softmax":
+        raise ValueError(
+            "monotonic constraints are not supported for multiclass classification. "
+            "Set monotonic_cst=None."
+        )
+
+
 def read_groups(interaction_cst: Any, schema: Schema) -> list[tuple[int, ...]] | int | None:
     """The sets of columns that may share a branch, or how many columns of any kind may."""
     if interaction_cst is None:

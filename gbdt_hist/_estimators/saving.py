@@ -70,7 +70,7 @@ class SavingMixin:
         """
         check_is_fitted(self)
         # A subclass is code too, so the file holds the estimator that it derives from.
-        kind = next(cls for cls in type(self).__mro__ if cls.__module__.startswith(__package__))
+        kind = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("gbdt_hist._"))
         estimator: Any = object.__new__(kind)
         vars(estimator).update(vars(self))
         check_parameters(estimator)

@@ -11,8 +11,10 @@ from skl2onnx._parse import _parse_sklearn
 from skl2onnx.common import data_types
 from sklearn.base import is_classifier
 
+from .._auto.estimators import AutoHistGBClassifier, AutoHistGBRegressor
 from .._estimators.classifier import HistGBClassifier
 from .._estimators.explain import fitted_model
+from .._estimators.predictions import ClassPredictions
 from .._estimators.ranker import HistGBRanker
 from .._estimators.regressor import HistGBRegressor
 from ._onnx import add_model
@@ -32,7 +34,13 @@ _registered: set[type] = set()
 
 
 def register_all() -> None:
-    for kind in HistGBClassifier, HistGBRanker, HistGBRegressor:
+    for kind in (
+        HistGBClassifier,
+        HistGBRanker,
+        HistGBRegressor,
+        AutoHistGBClassifier,
+        AutoHistGBRegressor,
+    ):
         _register(kind)
 
 
@@ -53,7 +61,7 @@ def parser_on_first_use(model: Any) -> Callable[..., list[Any]] | None:
 
 
 def _register(kind: type) -> None:
-    options = _CLASSIFIER_OPTIONS if issubclass(kind, HistGBClassifier) else None
+    options = _CLASSIFIER_OPTIONS if issubclass(kind, ClassPredictions) else None
     alias = f"GbdtHist{kind.__name__}"
     skl2onnx.update_registered_converter(kind, alias, _set_shapes, _convert, options=options)
     _registered.add(kind)

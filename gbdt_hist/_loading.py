@@ -1,21 +1,23 @@
 """Reads what `save` wrote."""
 
 import os
+from typing import get_args
 
-from .._model.archive import read_archive
-from .._model.checks import require
-from .._model.files import File
-from .classifier import HistGBClassifier
-from .parameters import check_parameters
-from .ranker import HistGBRanker
-from .regressor import HistGBRegressor
-from .saving import read_header, restore
+from ._auto.estimators import AutoHistGBClassifier, AutoHistGBRegressor
+from ._estimators.classifier import HistGBClassifier
+from ._estimators.parameters import check_parameters
+from ._estimators.ranker import HistGBRanker
+from ._estimators.regressor import HistGBRegressor
+from ._estimators.saving import read_header, restore
+from ._model.archive import read_archive
+from ._model.checks import require
+from ._model.files import File
 
-Estimator = HistGBClassifier | HistGBRegressor | HistGBRanker
+Estimator = (
+    HistGBClassifier | HistGBRegressor | HistGBRanker | AutoHistGBClassifier | AutoHistGBRegressor
+)
 
-_KINDS: dict[str, type[Estimator]] = {
-    kind.__name__: kind for kind in (HistGBClassifier, HistGBRegressor, HistGBRanker)
-}
+_KINDS: dict[str, type[Estimator]] = {kind.__name__: kind for kind in get_args(Estimator)}
 
 
 def load(file: File) -> Estimator:

@@ -1,0 +1,1 @@
+"""The Auto estimators, which choose and blend boosted models."""

@@ -1,0 +1,133 @@
+"""What both Auto estimators do alike: state a problem, and fit a blend to it."""
+
+from dataclasses import field, fields
+from typing import Any, ClassVar, Self
+
+from .._core.common.threads import Team
+from .._estimators.arguments import ONE_MACHINE, Arguments, Given
+from .._estimators.base import ForestEstimator, PointwiseHistGB
+from .._estimators.constraints import check_link
+from .._estimators.parameters import check_parameters, estimator, parameter, words
+from .._estimators.seeds import choose_seed
+from .._estimators.settings import SharedParameters
+from .._estimators.threads import count_threads
+from .._model.derived import without_unused_derived
+from .._model.levels import without_spare_levels
+from .._model.model import Model
+from .._training.auto_rounds import FEATURE_SHARE
+from .._training.deadline import Deadline
+from .._training.parallel_mode import SERIAL
+from .blending import Blender
+from .clock import Clock
+from .folds import draw_splits, with_repeats
+from .recipes import RECIPES
+
+
+def same_as(owner: Any, name: str, doc: str | None = None) -> Any:
+    """The parameter as another estimator declares it, described anew if it acts differently."""
+    declared = next(each for each in fields(owner) if each.name == name)
+    metadata = {**declared.metadata, "doc": doc or declared.metadata["doc"]}
+    return field(default=declared.default, kw_only=True, metadata=metadata)
+
+
+@estimator
+class BaseAutoHistGB(ForestEstimator):
+    effort: str = parameter(
+        "fast",
+        words(*RECIPES),
+        doc="'fast' blends up to three models. 'best' blends up to five, checks them on more "
+        "folds, and takes about five times as long.",
+        kw_only=False,
+    )
+    time_budget: float | None = same_as(
+        SharedParameters,
+        "time_budget",
+        "Seconds for the whole fit. To keep to them it searches less and raises its learning "
+        "rates. It always reads and bins the data, and runs a round of each model.",
+    )
+    cv: Any = same_as(
+        SharedParameters,
+        "cv",
+        "The blend is chosen on its last split, such as the latest dates of TimeSeriesSplit. An "
+        "int is so many folds. With None, random rows or whole groups are held out.",
+    )
+    categorical_features: Any = same_as(SharedParameters, "categorical_features")
+    derived_features: bool = same_as(SharedParameters, "derived_features")
+    monotonic_cst: Any = same_as(SharedParameters, "monotonic_cst")
+    interaction_cst: Any = same_as(SharedParameters, "interaction_cst")
+    verbose: int = same_as(
+        SharedParameters, "verbose", "From 1, show progress bars for the search and the final fit."
+    )
+    random_state: Any = same_as(
+        SharedParameters, "random_state", "Seeds the held-out rows and all sampling."
+    )
+    n_jobs: int | None = same_as(SharedParameters, "n_jobs")
+
+    #: The estimator that reads the same problem. It has all parameters but `effort`.
+    _plain: ClassVar[type[PointwiseHistGB]]
+
+    __metadata_request__fit = {"offset": True, "groups": True}  # noqa: RUF012
+    __metadata_request__score = {"offset": True}  # noqa: RUF012
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, groups: Any = None
+    ) -> Self:
+        """Choose a blend on held-out rows, and fit it on all rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The features. Missing values need no treatment.
+
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets. For a classifier, several columns are several labels of 0 or 1.
+
+        sample_weight : array-like of shape (n_samples,), default=None
+            Only their ratios matter. A row of weight zero is dropped.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, such as the logarithm of the exposure in a count model.
+
+        groups : array-like of shape (n_samples,), default=None
+            Whole groups are held out, so the blend is chosen for groups that it has not seen.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        check_parameters(self)
+        clock = Clock(Deadline.after(self.time_budget, SERIAL.workers).end)
+        recipe, seed = RECIPES[self.effort], choose_seed(self.random_state)
+        names = {each.name for each in fields(self)} & {each.name for each in fields(self._plain)}
+        plain = self._plain(
+            max_features=FEATURE_SHARE, **{name: getattr(self, name) for name in names}
+        )
+        given = Given(X, y, sample_weight, offset, groups=groups)
+        data = Arguments(plain, given, Given(None, None), ONE_MACHINE, None, {})
+        rows, task = data.training.with_normalized_weights(), data.task
+        settings = plain._settings(data.schema, seed, SERIAL, len(rows))
+        check_link(settings.tree.monotone_signs, task.loss.link)
+        n_cells = len(rows) * rows.table.n_features * task.loss.n_outputs(rows.y)
+        with Team(count_threads(self.n_jobs, n_cells * len(recipe.members))) as team:
+            rows, splits = with_repeats(rows, draw_splits(data, self.cv, recipe.n_held, seed, team))
+            blender = Blender(
+                rows=rows,
+                task=task,
+                settings=recipe.shared_settings(settings),
+                recipe=recipe,
+                team=team,
+                clock=clock,
+                is_shown=self.verbose > 0,
+            )
+            forest, members = blender.fit(splits)
+        model = without_unused_derived(Model(data.schema, forest, task.loss.link))
+        model = without_spare_levels(model, rows.level_counts)
+        state = {
+            "_model": model,
+            "_has_offset": offset is not None,
+            "_history": {},
+            "members_": members,
+        }
+        self.__dict__.update(state if task.classes is None else {**state, "classes_": task.classes})
+        return self
