@@ -28,7 +28,7 @@ lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/lint-imports --no-cache
 
 # One alone: `make bench BENCHMARKS=fit ARGS="--only flights"`.
-BENCHMARKS ?= fit shapes scaling sparse techniques tasks classes learners watching derived predict losses explain inspection saving scripts cluster accuracy
+BENCHMARKS ?= fit shapes scaling sparse techniques tasks settings classes learners watching derived predict losses explain inspection saving scripts cluster accuracy
 bench: $(VENV)/.extra-bench $(BUILT)
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS); done
 

@@ -15,6 +15,7 @@ SMALL = partial(dense, 3000, 16, "regression")
 LARGE = partial(dense, 400_000, 32)
 LINEAR = {"linear_leaves": True}
 DART = {"dropout_rate": 0.1}
+SMOOTH = {"path_smooth": 50.0}
 
 WORKLOADS = [
     beside_lightgbm("linear-3kx16", SMALL, LINEAR),
@@ -29,6 +30,9 @@ WORKLOADS = [
     beside_lightgbm("dart-3kx16-500rounds", SMALL, DART | {"max_iter": 500}),
     beside_lightgbm("dart-400kx32", LARGE, DART),
     beside_lightgbm("dart-diamonds", TASKS["diamonds"].split, DART),
+    beside_lightgbm("path-smooth-3kx16", SMALL, SMOOTH),
+    beside_lightgbm("path-smooth-400kx32", LARGE, SMOOTH),
+    beside_lightgbm("path-smooth-diamonds", TASKS["diamonds"].split, SMOOTH),
 ]
 TARGETS = [*on_each(OVER_LIGHTGBM, 2, WORKLOADS), *on_each(LOSS, LOSS_TOLERANCE, WORKLOADS)]
 

@@ -174,6 +174,10 @@ LIGHTGBM_PARAMETERS = same_names("learning_rate", "random_state", "n_jobs") | {
     "interaction_cst": "interaction_constraints",
     "linear_leaves": "linear_tree",
     "dropout_rate": lambda rate: {"boosting_type": "dart", "drop_rate": rate},
+    "max_features_per_tree": "colsample_bytree",
+    "subsample": lambda share: {"subsample": share, "subsample_freq": 1},
+    "random_thresholds": "extra_trees",
+    "path_smooth": "path_smooth",
     "goss_a": "top_rate",
     "goss_b": "other_rate",
 }

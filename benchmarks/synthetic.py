@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator, default_rng
 from scipy import sparse
 
@@ -45,6 +46,18 @@ def one_hot(rows: int, variables: int, levels: int, as_dense: bool = False) -> D
     y = draw_target(rng, np.take_along_axis(effects, codes, axis=1), "binary")
     X = count_columns(codes.T + levels * np.arange(variables), variables * levels)
     return hold_out("binary", X.toarray() if as_dense else X, y, rows)
+
+
+def many_levels(rows: int, classes: int) -> Dataset:
+    """Ten categorical columns of 40 to 400 levels, each with an effect on every class."""
+    rng = default_rng(0)
+    n_rows = rows + TEST_ROWS // 5
+    columns, scores = {}, rng.gumbel(size=(n_rows, classes))
+    for index, levels in enumerate(np.geomspace(40, 400, 10).astype(int)):
+        codes = draw_zipf(rng, levels, n_rows)
+        columns[f"level{index}"] = pd.Categorical(codes)
+        scores += rng.normal(scale=SIGNAL_TO_NOISE / np.sqrt(10), size=(levels, classes))[codes]
+    return hold_out("multiclass", pd.DataFrame(columns), scores.argmax(axis=1), rows)
 
 
 def word_counts(rows: int, vocabulary: int, words: int = 100) -> Dataset:

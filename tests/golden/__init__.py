@@ -42,6 +42,10 @@ def rows_for(name):
         rows = np.arange(N_ROWS)
         grade = pd.Categorical.from_codes(rows % 6, list("fedcba"), ordered=True)
         return pd.DataFrame({"price": [f"{x:.2f} €" for x in numbers()[:, 0]], "grade": grade})
+    if name == "dates-and-text":
+        rows, verdicts = np.arange(N_ROWS), ("great", "poor", "late")
+        notes = [f"order {row} was {verdicts[row % 3]}, said the buyer" for row in rows]
+        return pd.DataFrame({"day": np.datetime64("2020-01-01") + rows, "note": notes})
     if name == "identifiers":
         shops = [None if row % 9 == 0 else f"shop {row % 40}" for row in range(N_ROWS)]
         return pd.DataFrame({"shop": shops, "order": [f"{row:05}" for row in range(N_ROWS)]})
