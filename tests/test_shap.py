@@ -47,6 +47,7 @@ def drawn(monkeypatch):
 
     def draw(plot, *arguments, **keywords):
         texts.clear()
+        pyplot.close("all")
         plot(*arguments, show=False, **keywords)
         pyplot.gcf().canvas.draw()
         pyplot.close("all")

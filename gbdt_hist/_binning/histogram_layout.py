@@ -94,7 +94,7 @@ def _number_codes(
     n_reserved = np.bincount(column_of, features["zero_bin"]) > 0
     counted = np.cumsum(stored, dtype=np.int32)
     ends = counted[features["first_bin"] + features["n_bins"] - 1]
-    n_stored = np.diff(ends, prepend=0)
+    n_stored = np.add.reduceat(stored, features["first_bin"], dtype=np.int64)
     n_in_column = np.bincount(column_of, n_stored).astype(np.int64)
     order = np.argsort(column_of, kind="stable")
     firsts = (n_reserved - ragged.starts(n_in_column))[column_of]

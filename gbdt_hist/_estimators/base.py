@@ -112,6 +112,7 @@ class PointwiseHistGB(BaseHistGB):
 
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets. For a classifier, several columns are several labels of 0 or 1.
+            With several columns, values may be missing.
 
         sample_weight : array-like of shape (n_samples,), default=None
             Only their ratios matter. A row of weight zero is dropped.

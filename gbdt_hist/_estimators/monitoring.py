@@ -10,7 +10,7 @@ import numpy as np
 
 from .._training import auto_rounds
 from .._training.boosting import Booster
-from .._training.callable_loss import CallableLoss
+from .._training.callable_loss import CallableClassLoss, CallableLoss
 from .._training.scores.classification import classification_scorer
 from .._training.scores.regression import regression_scorer
 from .._training.stopping import TRAIN, VALIDATION, EvalSet, History, Monitor, Scorer, StoppingRule
@@ -106,9 +106,12 @@ class MonitorBuilder:
 
     def _guards(self, eval_set: EvalSet, named: dict[str, Scorer], is_drawn: bool) -> list[Scorer]:
         """The losses that keep the first score from ending a fit early."""
-        if isinstance(self.booster.loss, CallableLoss):
+        loss, rows, guards = self.booster.loss, eval_set.rows, []
+        if isinstance(loss, CallableClassLoss):
+            # It has no value, so the log loss stands in.
+            return [loss.log_loss.scorer(rows, eval_set.scores, self.booster.team)]
+        if isinstance(loss, CallableLoss):
             return []
-        guards, rows = [], eval_set.rows
         if self._has_several_targets():
             guards = self._losses(eval_set)
         elif not self._stops_by_loss:

@@ -107,6 +107,13 @@ def test_early_stopping_needs_a_scorer():
     assert_allclose(model.validation_score_.max(), -loss)
 
 
+def test_a_score_that_starts_flat_does_not_end_the_fit():
+    X, y = problem("binary", 2000)
+    model = HistGBClassifier(focal, learning_rate=0.04, scoring="f1_macro")
+    scores = model.fit(X[:1000], y[:1000], X_val=X[1000:], y_val=y[1000:]).validation_score_
+    assert scores[0] == scores[10] < scores.max() - 0.1
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [
