@@ -18,7 +18,7 @@ LAYERS = [
     {"data"},
     {"objective"},
     {"partition"},
-    {"histogram", "subtraction", "split_scan", "categorical_split"},
+    {"histogram", "joint_codes", "subtraction", "split_scan", "categorical_split"},
     {"grow"},
     {"predict"},
 ]

@@ -17,10 +17,10 @@ A level is a bin, and bin 0, the missing values, counts as a level. The cell of 
 bits and its bin in the low 32, so keys are distinct and ties break alike everywhere.
 """
 
-from libc.math cimport fabs, sqrt
-from libc.stdint cimport int32_t
+from libc.math cimport ceil, fabs, sqrt
+from libc.stdint cimport int32_t, uint64_t
 
-from .common.packed_sums cimport Sums, minus, plus, sums_at
+from .common.packed_sums cimport Field, Sums, bits_of, minus, plus, sums_at
 from .common.partial_sort cimport partial_sort
 from .common.gain cimport size_margin, split_gain, with_tie_break
 from .common.maths cimport random_index
@@ -114,11 +114,8 @@ cdef void try_sorted_levels(
     Levels levels, Criterion criterion, CategoricalParams cat_params, double to_beat,
     int64_t* keys, Candidate* best,
 ) noexcept nogil:
-    cdef Py_ssize_t bin, i, n_sorted = 0
-    cdef double min_count = 1 if levels.rule == SMALL else cat_params.min_level_count
-    for bin in range(levels.n_bins - (levels.rule == MANY)):
-        keys[n_sorted] = bin
-        n_sorted += level_sums(&levels, bin).count >= min_count
+    cdef double min_count = 1 if levels.rule == SMALL else min(cat_params.min_level_count, 2.0**52)
+    cdef Py_ssize_t i, n_sorted = list_levels(levels, <uint64_t>ceil(min_count), keys)
     # Charge the split for what noise alone would gain on so many levels.
     if levels.rule != PLAIN:
         criterion.offset -= cat_params.level_cost * n_sorted
@@ -132,6 +129,17 @@ cdef void try_sorted_levels(
     partial_sort(keys, n_sorted, longest, longest)
     try_prefixes(&levels, &criterion, keys, 1, longest, best)
     try_prefixes(&levels, &criterion, keys + n_sorted - 1, -1, longest, best)
+
+
+cdef inline Py_ssize_t list_levels(Levels levels, uint64_t min_count, int64_t* bins) noexcept nogil:
+    """Write the bins that have at least `min_count` rows, and return their number."""
+    cdef Field count = levels.cells.format.count
+    cdef const uint64_t* words = levels.cells.words + count.plane * levels.cells.plane_size
+    cdef Py_ssize_t bin, n_listed = 0
+    for bin in range(levels.n_bins - (levels.rule == MANY)):
+        bins[n_listed] = bin
+        n_listed += bits_of(count, words[bin * levels.stride]) >= min_count
+    return n_listed
 
 
 cdef inline double gain_upper_bound(

@@ -78,6 +78,7 @@ cdef hot_void scan_both_sides(
     const Cells* cells, Py_ssize_t n_bins, const Criterion* criterion,
     const double* monotone_signs, doubles_out best,
 ) noexcept nogil:
+    cdef Criterion own
     cdef uint64_t missing = 0
     cdef Py_ssize_t lane
     cdef int missing_left
@@ -89,7 +90,9 @@ cdef hot_void scan_both_sides(
         if criterion.unconstrained:
             scan_bins(cells, n_bins, criterion, monotone_signs, missing_left, best, True)
         else:
-            scan_bins(cells, n_bins, criterion, monotone_signs, missing_left, best, False)
+            # A loop that reads through a pointer under a condition would not be vectorised.
+            own = criterion[0]
+            scan_bins(cells, n_bins, &own, monotone_signs, missing_left, best, False)
 
 
 cdef inline void scan_bins(
