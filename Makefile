@@ -9,7 +9,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(wildcard $(foreach folder,* */*,$(addprefix gbdt_hist/_core/$(folder).,pyx pxd h)))
 BUILT := $(VENV)/.built
 
-.PHONY: demo test lint bench clean test-checked test-sanitized test-races test-install test-lowest
+.PHONY: demo test lint docs bench clean test-checked test-sanitized test-races test-install test-lowest
 .PHONY: test-windows test-arm test-macos
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
@@ -26,6 +26,12 @@ lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	PATH="$(BIN):$$PATH" $(BIN)/cython-lint $(filter-out %.h,$(KERNELS)) benchmarks/*.pyx tests/core/*.pyx
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Pages depend on the code that they run and describe, so the site is built from nothing.
+docs: $(VENV)/.extra-docs $(BUILT)
+	rm -rf build/docs docs/generated
+	$(BIN)/python -m sphinx build --quiet --fail-on-warning --jobs auto docs build/docs
+	@echo "Open build/docs/index.html"
 
 # One alone: `make bench BENCHMARKS=fit ARGS="--only flights"`.
 BENCHMARKS ?= fit shapes scaling sparse techniques tasks settings classes learners watching derived predict losses explain inspection saving scripts cluster accuracy
@@ -83,7 +89,7 @@ test-windows test-arm test-macos: test-%: $(VENV)/.extra-test $(VENV)/.extra-cro
 	PATH="$(BIN):$$PATH" platforms/$*.sh $(REQUIRED) $(ARGS)
 
 clean:
-	rm -rf build *.egg-info gbdt_hist/_core/*.c $(BUILT)
+	rm -rf build docs/generated *.egg-info gbdt_hist/_core/*.c $(BUILT)
 	find gbdt_hist -name '*.so' -delete
 
 $(VENV)/pyvenv.cfg:
@@ -95,7 +101,8 @@ REQUIREMENTS = import sys, tomllib; \
 	extra = [each for name in sys.argv[1:] for each in project["optional-dependencies"][name]]; \
 	print(*config["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
 
-$(VENV)/.extra-test: WITH = dask mlflow mpi onnx plot
+$(VENV)/.extra-test: WITH = dask docs mlflow mpi onnx plot
+$(VENV)/.extra-docs: WITH = dask mlflow shap
 $(VENV)/.extra-%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -c '$(REQUIREMENTS)' $* $(WITH) > $@
 	$(PIP) --requirement $@

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 import matplotlib
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,31 +18,22 @@ from sklearn.preprocessing import FunctionTransformer
 
 import gbdt_hist
 from benchmarks import script_data
+from docs._site.examples import notebook, pages_to_run, run
 from docs.parameters import generated_files
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Those of clusters.md need workers, and tests/cluster/test_docs.py runs them.
 WITH_EXAMPLES = [
-    path for path in PAGES if "```python" in path.read_text("utf-8") and path.name != "clusters.md"
+    path
+    for path in PAGES
+    if "```python" in path.read_text("utf-8")
+    and path not in [ROOT / "docs/clusters.md", *pages_to_run()]
 ]
 
 
 def examples(path):
     return re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.DOTALL)
-
-
-def loans(rng, n_rows=300):
-    income = rng.choice([30_000, 50_000, np.nan], n_rows)
-    columns = {
-        "amount": rng.integers(1000, 20_000, n_rows),
-        "income": income,
-        "purpose": rng.choice(["car", "house", None], n_rows),
-        "job": [f"job {number}" for number in rng.integers(100, size=n_rows)],
-        "issued": pd.date_range("2018", periods=n_rows),
-        "repaid": (income > 40_000) ^ (rng.random(n_rows) < 0.2),
-    }
-    return pd.DataFrame(columns)
 
 
 def readers_data():
@@ -64,7 +56,6 @@ def readers_data():
         "make_pipeline": make_pipeline,
         "encoder": FunctionTransformer(),
         "grid": {"histgbclassifier__max_depth": [2, 3]},
-        "loans": loans(rng),
         "np": np,
         "sklearn": sklearn,
     }
@@ -85,6 +76,18 @@ def test_examples_run(path, tmp_path, monkeypatch):
             if "sklearn.callback" in example and not find_spec("sklearn.callback"):
                 continue
             exec(compile(example, path.name, "exec"), vars(script))
+
+
+@pytest.mark.parametrize("path", pages_to_run(), ids=lambda path: path.name)
+def test_notebooks_run_as_they_stand(path):
+    page = path.read_text("utf-8")
+    cells = notebook(page)
+    nbformat.validate(cells)
+    code = [cell.source for cell in cells.cells if cell.cell_type == "code"]
+    assert code == [example.strip() for example in examples(path)]
+    assert not any(re.search(r"\]\((?!https:|#)", cell.source) for cell in cells.cells)
+    results = run(code, path.name)
+    assert sum(bool(result.plots) for result in results) >= page.count("](plots/")
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
