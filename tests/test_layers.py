@@ -18,7 +18,8 @@ LAYERS = [
     {"data"},
     {"objective"},
     {"partition"},
-    {"histogram", "joint_codes", "subtraction", "split_scan", "categorical_split"},
+    {"joint_codes"},
+    {"histogram", "subtraction", "split_scan", "categorical_split"},
     {"grow"},
     {"predict"},
 ]

@@ -141,3 +141,12 @@ def test_the_penalty_does_not_hold_back_a_ranker_of_few_queries():
         for l2 in ("auto", 0)
     )
     assert auto > none - 0.01
+
+
+def test_many_small_classes_are_not_overfitted():
+    rng = np.random.default_rng(0)
+    X = rng.integers(60, size=(4000, 3))
+    scores = 0.7 * rng.normal(size=(3, 60, 20))[range(3), X].sum(axis=1)
+    y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    model = HistGBClassifier(categorical_features=[0, 1, 2]).fit(X[:2000], y[:2000])
+    assert log_loss(y[2000:], model.predict_proba(X[2000:])) < np.log(20)
