@@ -17,9 +17,10 @@ from .._model.model import Model
 from .._training.auto_rounds import FEATURE_SHARE
 from .._training.deadline import Deadline
 from .._training.parallel_mode import SERIAL
-from .blending import Blender
+from .blending import fit_blend
 from .clock import Clock
 from .folds import draw_splits, with_repeats
+from .members import Trainer
 from .recipes import RECIPES
 
 
@@ -35,8 +36,8 @@ class BaseAutoHistGB(ForestEstimator):
     effort: str = parameter(
         "fast",
         words(*RECIPES),
-        doc="'fast' blends up to three models. 'best' blends up to five, checks them on more "
-        "folds, and takes about five times as long.",
+        doc="'fast' blends up to three models. 'best' blends up to four, checks them on more "
+        "folds, and takes about four times as long.",
         kw_only=False,
     )
     time_budget: float | None = same_as(
@@ -111,16 +112,15 @@ class BaseAutoHistGB(ForestEstimator):
         n_cells = len(rows) * rows.table.n_features * task.loss.n_outputs(rows.y)
         with Team(count_threads(self.n_jobs, n_cells * len(recipe.members))) as team:
             rows, splits = with_repeats(rows, draw_splits(data, self.cv, recipe.n_held, seed, team))
-            blender = Blender(
-                rows=rows,
+            trainer = Trainer(
                 task=task,
                 settings=recipe.shared_settings(settings),
                 recipe=recipe,
                 team=team,
                 clock=clock,
-                is_shown=self.verbose > 0,
+                shows_progress=self.verbose > 0,
             )
-            forest, members = blender.fit(splits)
+            forest, members = fit_blend(trainer, rows, splits)
         model = without_unused_derived(Model(data.schema, forest, task.loss.link))
         model = without_spare_levels(model, rows.level_counts)
         state = {

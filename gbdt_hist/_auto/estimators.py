@@ -20,8 +20,8 @@ class AutoHistGBClassifier(ClassPredictions, BaseAutoHistGB):
     Parameters
     ----------
     effort : 'fast', 'best', default='fast'
-        'fast' blends up to three models. 'best' blends up to five, checks them on more folds,
-        and takes about five times as long.
+        'fast' blends up to three models. 'best' blends up to four, checks them on more folds,
+        and takes about four times as long.
 
     time_budget : a float in (0, inf) or None, default=None
         Seconds for the whole fit. To keep to them it searches less and raises its learning
@@ -103,8 +103,8 @@ class AutoHistGBRegressor(ValuePredictions, BaseAutoHistGB):
     Parameters
     ----------
     effort : 'fast', 'best', default='fast'
-        'fast' blends up to three models. 'best' blends up to five, checks them on more folds,
-        and takes about five times as long.
+        'fast' blends up to three models. 'best' blends up to four, checks them on more folds,
+        and takes about four times as long.
 
     time_budget : a float in (0, inf) or None, default=None
         Seconds for the whole fit. To keep to them it searches less and raises its learning

@@ -67,16 +67,13 @@ _RANDOM = Member(
     random_thresholds=True,
     shares_trees=True,
 )
-_SMALL_RANDOM = Member(
-    name="small random trees",
-    ridge_share=0.0,
-    max_leaves=8,
-    min_samples_leaf=5,
-    max_features=1.0,
+_TINY = Member(
+    name="tiny random trees",
+    ridge_share=0.6,
+    max_leaves=4,
+    min_samples_leaf=10,
+    max_features=0.6,
     random_thresholds=True,
-)
-_PLAIN = Member(
-    name="plain trees", ridge_share=0.0, max_leaves=31, min_samples_leaf=20, max_features=0.35
 )
 
 RECIPES = {
@@ -88,7 +85,7 @@ RECIPES = {
         rate_factor=2.0,
     ),
     "best": Recipe(
-        members=(_LARGE, _SMALL, _RANDOM, _SMALL_RANDOM, _PLAIN),
+        members=(_LARGE, _SMALL, _RANDOM, _TINY),
         n_held=8000,
         search_rate=0.2,
         max_search_rounds=300,

@@ -23,11 +23,12 @@ from .steps import Steps
 #: From effects on the scores to weighted gradients and hessians. All are rows by outputs.
 Derivatives = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
+# The solution need not be exact, since trees follow. Seven Newton steps gave no better blends.
 _NEWTON_STEPS = 4
 _CONJUGATE_STEPS = 8
 _MAX_HALVINGS = 8
-# The first penalty on each coefficient, in rows of mean hessian.
-_FIRST_PENALTY_ROWS = 30.0
+# The first penalty on each coefficient, in rows of mean hessian. Later ones are estimated.
+_FIRST_PENALTY_ROWS = 12.0
 # Bounds in the same unit. The upper one only keeps numbers finite.
 _PENALTY_ROWS = 0.3, 1e9
 # The weight of a trend beside that of a level's flag, which varies much less.
@@ -83,7 +84,7 @@ def fit_ridge(
     gradients, hessians = derivatives(design.to_rows(coefficients))
     row_hessian = hessians.sum(axis=0) / weight
     penalties = np.zeros_like(coefficients)
-    penalties[:-1] = _FIRST_PENALTY_ROWS * _TREND_SCALE * row_hessian
+    penalties[:-1] = _FIRST_PENALTY_ROWS * row_hessian
     slope = design.from_rows(gradients)
     for index in range(_NEWTON_STEPS):
         if clock.has_run_out():
@@ -99,6 +100,7 @@ def fit_ridge(
             moved = coefficients + step
             gradients, hessians = derivatives(design.to_rows(moved))
             slope = design.from_rows(gradients)
+            # The loss may not be known, but its slope shows a step far past the minimum.
             is_too_far = ~(2 * _dot(slope + penalties * moved, step) <= _dot(descent, step))
             if not is_too_far.any():
                 break

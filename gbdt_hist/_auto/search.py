@@ -1,66 +1,100 @@
-"""Finds how long to boost each member, by early stopping at a high learning rate."""
+"""Finds each member's weight and how long to boost it, on held-out rows."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._training.boosting import Booster
-from .._training.rows import Rows
-from .held_out import HeldOutLoss
+from .._estimators.progress import progress_bar
+from .._training.validation_split import Split
+from .held_out import HeldOutLoss, choose_weights, weighted_sum
+from .members import Trainer, TrainingSet
+from .recipes import Member
+from .trial import Fold, Trial
 
-# Scoring takes as long as a round or two, so it comes after this many rounds or this share more.
-_MIN_STRIDE, _STRIDE_SHARE = 3, 0.2
-# A member stops when the loss has not improved for this boosting time, or this share more.
-_PATIENCE_TIME, _PATIENCE_SHARE = 1.5, 0.3
+# A factor on the best boosting time of the search. A lower rate and more rows overfit later.
+_TIME_FACTOR = 1.3
+# The same factor for a member that was still improving when the search ran out of time.
+_UNFINISHED_FACTOR = 3.0
+# The least boosting time, since a loss on few rows may be lowest at the start by chance.
+_MIN_TIME = 0.5
+# The shares of the time left that may go into preparing further folds, and then into the search.
+_FOLDS_SHARE, _SEARCH_SHARE = 0.1, 0.4
 
 
 @dataclass(frozen=True)
-class Fold:
-    rows: Rows
-    #: Where they stand among the held-out rows of all folds.
-    places: np.ndarray
+class Choice:
+    member: Member
+    weight: float
+    #: The boosting time: rounds times the learning rate.
+    time: float
 
 
-class Trial:
-    """One member, with a booster for each fold. `scores` are those of the held-out rows."""
+@dataclass(frozen=True)
+class Plan:
+    choices: list[Choice]
+    #: What calibrates each quantile.
+    shifts: np.ndarray | float = 0.0
+    rounds_per_second: float = math.inf
 
-    def __init__(
-        self,
-        boosters: Sequence[Booster],
-        folds: Sequence[Fold],
-        scores: np.ndarray,
-        loss: HeldOutLoss,
-    ) -> None:
-        self.boosters, self._folds, self._scores, self._loss = boosters, folds, scores, loss
-        self._n_scored = [0] * len(boosters)
-        self.n_rounds = self.best_round = 0
-        self.best_loss, self.best_scores = loss(scores), scores.copy()
 
-    @property
-    def next_stop(self) -> int:
-        return self.n_rounds + max(_MIN_STRIDE, math.floor(_STRIDE_SHARE * self.n_rounds))
+def search(trainer: Trainer, whole: TrainingSet, splits: Sequence[Split]) -> Plan:
+    recipe = trainer.recipe
+    trials, loss, base = _start_trials(trainer, whole, splits)
+    start = time.perf_counter()
+    unfinished = _run(trainer, trials)
+    n_rounds = sum(booster.n_rounds for trial in trials for booster in trial.boosters)
+    # A coarse clock may not have advanced yet.
+    rounds_per_second = n_rounds / max(time.perf_counter() - start, 1e-9)
+    all_scores = [*(trial.best_scores for trial in trials), base]
+    weights, choices = choose_weights(all_scores, loss), []
+    for member, trial, weight in zip(recipe.members, trials, weights[:-1].tolist(), strict=True):
+        factor = _UNFINISHED_FACTOR if trial in unfinished else _TIME_FACTOR
+        if weight:
+            best_time = trial.best_round * recipe.search_rate
+            choices.append(Choice(member, weight, max(factor * best_time, _MIN_TIME)))
+    return Plan(choices, loss.shifts(weighted_sum(all_scores, weights)), rounds_per_second)
 
-    @property
-    def has_stalled(self) -> bool:
-        patience = max(
-            _PATIENCE_TIME / self.boosters[0].learning_rate, _PATIENCE_SHARE * self.best_round
-        )
-        return self.n_rounds - self.best_round >= patience
 
-    def score(self) -> None:
-        """Take in the rounds that the boosters have added."""
-        for booster, fold, first in zip(self.boosters, self._folds, self._n_scored, strict=True):
-            if booster.n_rounds > first:
-                scores = self._scores[:, fold.places]
-                booster.forest(first).add_scores(fold.rows.table, scores.T, booster.team)
-                self._scores[:, fold.places] = scores
-        self._n_scored = [booster.n_rounds for booster in self.boosters]
-        self.n_rounds = max(self._n_scored)
-        if (loss := self._loss(self._scores)) < self.best_loss:
-            self.best_round, self.best_loss, self.best_scores = (
-                self.n_rounds,
-                loss,
-                self._scores.copy(),
-            )
+def _start_trials(
+    trainer: Trainer, whole: TrainingSet, splits: Sequence[Split]
+) -> tuple[list[Trial], HeldOutLoss, np.ndarray]:
+    """With the loss of the held-out rows, and their scores before any model."""
+    rows, recipe, clock = whole.root.rows, trainer.recipe, trainer.clock.share(_FOLDS_SHARE)
+    sets: list[TrainingSet] = []
+    while len(sets) < len(splits) and not (sets and clock.has_run_out()):
+        sets.append(trainer.prepare(rows.take(np.flatnonzero(splits[len(sets)].training))))
+    masks = [split.validation for split in splits[: len(sets)]]
+    held = np.flatnonzero(np.any(masks, axis=0))
+    loss = HeldOutLoss(whole.root, rows.take(held), trainer.task.quantiles)
+    folds = [Fold(rows.take(np.flatnonzero(mask)), np.flatnonzero(mask[held])) for mask in masks]
+    base, linear = np.empty((2, len(whole.root.base_score), len(held)))
+    for each, fold in zip(sets, folds, strict=True):
+        base[:, fold.places] = fold.rows.initial_scores(each.root.base_score)
+        linear[:, fold.places] = each.linear_scores(fold.rows)
+    trials, n_boosters = [], len(recipe.members) * len(sets)
+    for member in recipe.members:
+        boosters = [trainer.start(each, member, recipe.search_rate, n_boosters) for each in sets]
+        trials.append(Trial(boosters, folds, base + member.ridge_share * linear, loss))
+    return trials, loss, base
+
+
+def _run(trainer: Trainer, trials: list[Trial]) -> list[Trial]:
+    """Boost all members in step. Returns those that were still improving if time ran out."""
+    clock, max_rounds = trainer.clock.share(_SEARCH_SHARE), trainer.recipe.max_search_rounds
+    running, n_rounds = trials, 0
+    with progress_bar(trainer.shows_progress, 0, max_rounds) as show:
+        while running and n_rounds < max_rounds:
+            stop = min(running[0].next_stop, max_rounds)
+            boosters = [booster for trial in running for booster in trial.boosters]
+            trainer.advance(boosters, [stop] * len(boosters), clock)
+            for trial in running:
+                trial.score()
+            for _ in range(n_rounds, stop):
+                show(lambda: {"held-out loss": min(trial.best_loss for trial in trials)})
+            if clock.has_run_out():
+                return [trial for trial in running if trial.best_round == trial.n_rounds]
+            running, n_rounds = [trial for trial in running if not trial.has_stalled], stop
+    return []

@@ -22,6 +22,8 @@ from gbdt_hist import (
     HistGBRegressor,
     load,
 )
+from gbdt_hist.export import to_onnx
+from tests.export.runtime import run
 
 
 def table(n_rows, seed=0):
@@ -111,6 +113,14 @@ def test_files_pickles_and_stages_predict_the_same(fitted, classifier):
     stages = list(fitted.staged_predict(X_NEW[:5]))
     np.testing.assert_array_equal(stages[-1], fitted.predict(X_NEW[:5]))
     np.testing.assert_array_equal(stages[19], fitted.truncated(20).predict(X_NEW[:5]))
+
+
+def test_onnx_predicts_the_same(fitted, classifier):
+    np.testing.assert_allclose(run(to_onnx(fitted), X_NEW)[0].ravel(), fitted.predict(X_NEW))
+    proto = to_onnx(classifier)
+    names = [output.name for output in proto.graph.output]
+    probabilities = run(proto, X_NEW)[names.index("probabilities")]
+    np.testing.assert_allclose(probabilities, classifier.predict_proba(X_NEW))
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -207,8 +217,8 @@ def test_a_single_claim_is_fitted():
     assert model.predict(X[:100]).mean() == pytest.approx(0.01, rel=0.5)
 
 
-@pytest.mark.parametrize("budget", [1, 100, 400])
-def test_the_time_budget_is_kept(budget, monkeypatch, fitted):
+@pytest.mark.parametrize("budget", [1, 150, 600])
+def test_the_time_budget_is_kept(budget, monkeypatch):
     ticks = count()
     monkeypatch.setattr("time.perf_counter", lambda: next(ticks))
     model = regressor(effort="best", time_budget=budget).fit(X, y)
