@@ -56,22 +56,9 @@ class Layout:
     def blocks_of(self, storage: Storage) -> list[BlockLayout]:
         return [block for block in self.blocks if block.storage == storage]
 
-    def deal_panels(self, n_workers: int) -> np.ndarray:
-        """The worker that scans each panel, in even shares, or -1 if it has no feature."""
-        sizes = self.panels["n_slots"] * (self.panels["n_features"] > 0)
-        middles = np.cumsum(sizes) - sizes // 2 - 1
-        return np.where(sizes > 0, middles * n_workers // max(sizes.sum(), 1), -1)
-
     def slots_of(self, features: np.ndarray) -> np.ndarray:
         """The slot of every bin of the features with these indices."""
         return slots_of_bins(self.features[features])
-
-    def summed_slots(self, panels: np.ndarray) -> np.ndarray:
-        """The slots that a pass over the rows fills for the panels of this mask."""
-        slots = self.slots_of(panels.repeat(self.panels["n_features"]))
-        is_copied = slots >= self.n_summed_slots
-        slots[is_copied] = self.origins[slots[is_copied] - self.n_summed_slots]
-        return np.sort(slots[slots < self.n_summed_slots])
 
 
 def slots_of_bins(features: np.ndarray) -> np.ndarray:

@@ -5,8 +5,9 @@ must know the fit's secret, which reaches the workers only as an argument of the
 """
 
 import asyncio
-from collections.abc import Coroutine
+import queue
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any, Self, cast
 
 import distributed
@@ -34,79 +35,85 @@ def install_handler(dask_worker: Any) -> None:
 
 
 async def _join(comm: Comm, secret: str, caller: int, called: int) -> Any:
-    """Hand a connection to its fit for as long as that lasts, or turn it away."""
+    """Read a caller's messages for its fit, for as long as it sends them, or turn it away.
+
+    They are read as they come, even while the worker computes or waits for a slower link, since
+    Dask has the kernel drop a connection whose data is left unread for 30 seconds. A sender is
+    less than two exchanges ahead, so the inbox stays short.
+    """
     link = _links.get((secret, called))
     if link is None or caller not in link.awaited:
         return False
     link.awaited.remove(caller)
-    await comm.write(True)
-    link.add(caller, comm)
-    await link.closed.wait()
+    inbox = link.inboxes[caller]
+    try:
+        await comm.write(True)
+        while True:
+            inbox.put((await comm.read())[0])
+    except Exception as error:
+        inbox.put(error)
+        comm.abort()
     return Status.dont_reply
 
 
-async def _read_all(comm: Comm, inbox: asyncio.Queue) -> None:
-    """Read messages as they come, even while the worker computes or waits for a slower link.
-
-    Dask has the kernel drop a connection whose data is left unread for 30 seconds. A sender is at
-    most two messages ahead, so the inbox stays short.
-    """
-    try:
-        while True:
-            inbox.put_nowait((await comm.read())[0])
-    except Exception as error:
-        inbox.put_nowait(error)
-
-
 class DaskLink(Link):
-    """Made inside a task. The connections live on the worker's event loop."""
+    """Made inside a task. It calls the ranks that it sends to, on the worker's event loop."""
 
     def __init__(self, secret: str, addresses: list[str], rank: int, task_key: str) -> None:
         self.rank, self.size = rank, len(addresses)
         self._secret, self._addresses, self._task_key = secret, addresses, task_key
         self._worker = distributed.get_worker()
         self._loop = cast(Any, self._worker.loop).asyncio_loop
-        #: The ranks that have yet to connect. Each worker connects to those of lower rank.
-        self.awaited = set(range(rank + 1, self.size))
-        self.comms: dict[int, Comm] = {}
-        self.closed = asyncio.Event()
+        #: The ranks that have yet to call.
+        self.awaited = {(rank - distance) % self.size for distance in self.distances}
         #: By rank, the messages that have arrived, and last the error that ended the connection.
-        self._inboxes: dict[int, asyncio.Queue] = {}
-        self._readers: list[asyncio.Task] = []
+        self.inboxes: dict[int, queue.SimpleQueue] = {
+            source: queue.SimpleQueue() for source in self.awaited
+        }
+        #: By rank, the messages to send, and last None.
+        self._outboxes: dict[int, asyncio.Queue] = {
+            (rank + distance) % self.size: asyncio.Queue() for distance in self.distances
+        }
+        self.comms: dict[int, Comm] = {}
+        self._is_open = False
+        #: An error that kept this worker from sending.
+        self._error: Exception | None = None
 
     def __enter__(self) -> Self:
-        _links[self._secret, self.rank] = self
-        try:
-            self._wait_for(self._connect())
-        except BaseException:
-            self._close()
-            raise
+        _links[self._secret, self.rank], self._is_open = self, True
+        self._senders = [
+            asyncio.run_coroutine_threadsafe(self._send_all(rank), self._loop)
+            for rank in self._outboxes
+        ]
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         try:
             super().__exit__(kind, error, trace)
         finally:
-            self._close()
+            del _links[self._secret, self.rank]
+            self._is_open = False
+            for rank in self._outboxes:
+                self._post(None, rank)
 
-    def add(self, rank: int, comm: Comm) -> None:
-        """Take over an open connection. Call it on the event loop."""
-        self.comms[rank], self._inboxes[rank] = comm, asyncio.Queue()
-        self._readers.append(asyncio.create_task(_read_all(comm, self._inboxes[rank])))
-
-    def transfer(self, messages: list[Message]) -> list[Message]:
-        return self._wait_for(self._transfer(list(map(bytes, messages))))
-
-    def _wait_for(self, work: Coroutine[Any, Any, Any]) -> Any:
-        result = asyncio.run_coroutine_threadsafe(work, self._loop)
+    def transfer(self, message: Message, target: int, source: int) -> Message:
+        self._post(bytes(message), target)
         while not self._is_cancelled():
-            try:
-                return result.result(_SECONDS_BETWEEN_CHECKS)
-            except TimeoutError:
-                if result.done() and result.exception():
-                    raise
-        result.cancel()
+            if self._error:
+                raise self._error
+            with suppress(queue.Empty):
+                received = self.inboxes[source].get(timeout=_SECONDS_BETWEEN_CHECKS)
+                if not isinstance(received, Exception):
+                    return received
+                self.inboxes[source].put(received)  # For any later round with this source.
+                raise self._lost(source) if isinstance(received, OSError) else received
         raise CancelledError("The fit was cancelled.")
+
+    def _post(self, message: bytes | None, target: int) -> None:
+        self._loop.call_soon_threadsafe(self._outboxes[target].put_nowait, message)
+
+    def _lost(self, rank: int) -> ConnectionError:
+        return ConnectionError(f"The fit lost the worker {self._addresses[rank]}.")
 
     def _is_cancelled(self) -> bool:
         """Dask cannot stop a thread. It only marks the task, as when its client has gone."""
@@ -114,44 +121,28 @@ class DaskLink(Link):
         is_closing = self._worker.status in (Status.closing, Status.closed)
         return is_closing or task is None or task.state == "cancelled"
 
-    async def _connect(self) -> None:
-        await asyncio.gather(*map(self._call, range(self.rank)))
-        while len(self.comms) < self.size - 1:
-            await asyncio.sleep(_SECONDS_BETWEEN_CALLS / 10)
-
-    async def _call(self, rank: int) -> None:
+    async def _send_all(self, rank: int) -> None:
         settings = self._worker.security.get_connection_args("worker")
+        try:
+            self.comms[rank] = comm = await connect(self._addresses[rank], **settings)
+            try:
+                await self._ask_to_join(comm, rank)
+                while (message := await self._outboxes[rank].get()) is not None:
+                    is_long = len(message) > _MAX_INLINE_BYTES
+                    await comm.write([to_serialize(message) if is_long else message])
+            finally:
+                await comm.close()
+        except OSError:
+            self._error = self._lost(rank)
+        except Exception as error:
+            self._error = error
+
+    async def _ask_to_join(self, comm: Comm, rank: int) -> None:
         request = {"op": HANDLER, "secret": self._secret, "caller": self.rank, "called": rank}
-        self.comms[rank] = comm = await connect(self._addresses[rank], **settings)
         while True:
             await comm.write(request)
             if await comm.read():
-                return self.add(rank, comm)
+                return
+            if not self._is_open:
+                raise CancelledError
             await asyncio.sleep(_SECONDS_BETWEEN_CALLS)  # Its task has yet to start.
-
-    async def _transfer(self, messages: list[bytes]) -> list[Message]:
-        received: list[Message] = [b""] * self.size
-        try:
-            for rank, comm in self.comms.items():
-                message = messages[rank]
-                await comm.write(
-                    [to_serialize(message) if len(message) > _MAX_INLINE_BYTES else message]
-                )
-            for rank, inbox in self._inboxes.items():
-                received[rank] = await inbox.get()
-                if isinstance(received[rank], Exception):
-                    raise received[rank]
-        except OSError as error:
-            raise ConnectionError(f"The fit lost the worker {self._addresses[rank]}.") from error
-        return received
-
-    def _close(self) -> None:
-        del _links[self._secret, self.rank]
-        asyncio.run_coroutine_threadsafe(self._close_connections(), self._loop)
-
-    async def _close_connections(self) -> None:
-        await asyncio.gather(
-            *(comm.close() for comm in self.comms.values()), return_exceptions=True
-        )
-        await asyncio.gather(*self._readers)
-        self.closed.set()

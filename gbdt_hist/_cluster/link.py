@@ -2,7 +2,7 @@
 
 import pickle
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import NamedTuple, Self
 
 from .._core.common.cluster import Cluster, Message
 
@@ -12,38 +12,68 @@ _FAILED = bytes.fromhex("9f4c1e7ab2d85306c7e1f0945a3b6d28")
 _KEPT_ERRORS = (ValueError, TypeError, MemoryError)
 
 
-class Link(Cluster, ABC):
-    """A context manager. A worker that leaves it with an error sends the error to all others.
+class _Failure(NamedTuple):
+    #: The number of rounds after which every worker knows of it.
+    n_rounds: int
+    kind: type[Exception]
+    text: str
 
-    All communication is by `swap`, an all-to-all exchange. So whatever the other workers are doing,
-    they next wait for a swap, and receive the error in place of a message.
+
+class Link(Cluster, ABC):
+    """A context manager. A worker that leaves it with an error makes all others raise.
+
+    All exchanges have the same rounds, so whatever the other workers are doing, a worker knows who
+    waits for its next message. It sends the failure instead, and so does everyone who receives
+    that. After as many rounds as one exchange has, all know, and all stop.
     """
 
-    #: Whether the others still expect a swap of this worker.
+    #: The rounds so far, and so the messages that this worker has sent.
+    n_rounds = 0
+    #: Whether the others still expect a message of this worker.
     _is_expected = True
 
     @abstractmethod
-    def transfer(self, messages: list[Message]) -> list[Message]:
-        """Send `messages[rank]` to each rank, and return theirs. This worker's own is ignored."""
+    def transfer(self, message: Message, target: int, source: int) -> Message:
+        """Send to `target`, and return the next message of `source`, or raise ConnectionError."""
 
-    def swap(self, messages: list[Message]) -> list[Message]:
+    def shift(self, message: Message, distance: int) -> Message:
         self._is_expected = False
-        received = self.transfer(messages)
-        received[self.rank] = messages[self.rank]
-        for rank, message in enumerate(received):
-            if bytes(message[: len(_FAILED)]) == _FAILED:
-                kind, text = pickle.loads(message[len(_FAILED) :])
-                raise kind(f"Worker {rank} of the fit failed with {text}")
+        received = self._next_round(message, distance)
+        if isinstance(received, _Failure):
+            self._spread(received)
+            raise received.kind(received.text)
         self._is_expected = True
         return received
+
+    def _next_round(self, message: Message, distance: int) -> Message | _Failure:
+        target, source = (self.rank + distance) % self.size, (self.rank - distance) % self.size
+        self.n_rounds += 1
+        try:
+            received = self.transfer(message, target, source)
+        except ConnectionError as error:
+            return self._failure(ConnectionError, str(error))
+        if bytes(received[: len(_FAILED)]) == _FAILED:
+            return pickle.loads(received[len(_FAILED) :])
+        return received
+
+    def _failure(self, kind: type[Exception], text: str) -> _Failure:
+        return _Failure(self.n_rounds + len(self.distances), kind, text)
+
+    def _spread(self, failure: _Failure) -> None:
+        while self.n_rounds < failure.n_rounds:
+            distance = self.distances[self.n_rounds % len(self.distances)]
+            received = self._next_round(_FAILED + pickle.dumps(failure), distance)
+            # Of several failures the earliest counts, so that all stop after the same round.
+            if isinstance(received, _Failure) and received.n_rounds < failure.n_rounds:
+                failure = received
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if error is None:
-            self.gather(None)  # Nobody returns a model unless everybody does.
+            self.max(0)  # Nobody returns a model unless everybody does.
         elif self._is_expected:
             kind = next((kind for kind in _KEPT_ERRORS if isinstance(error, kind)), RuntimeError)
-            text = f"{type(error).__name__}: {error}"
-            self.transfer([_FAILED + pickle.dumps((kind, text))] * self.size)
+            text = f"Worker {self.rank} of the fit failed with {type(error).__name__}: {error}"
+            self._spread(self._failure(kind, text))

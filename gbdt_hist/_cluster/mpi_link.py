@@ -21,8 +21,6 @@ class MpiLink(Link):
         self._mpi = import_extra("mpi4py.MPI", "mpi")
         self._comm = (self._mpi.COMM_WORLD if comm is None else comm).Dup()
         self.rank, self.size = self._comm.rank, self._comm.size
-        # Each rank sends to the next one first, so that they do not all send to the same rank.
-        self._others = [(self.rank + i) % self.size for i in range(1, self.size)]
         self._status = self._mpi.Status()
 
     def gather_neighbours(self, value: Any) -> list[Any]:
@@ -32,28 +30,22 @@ class MpiLink(Link):
         neighbours.Free()
         return values
 
-    def transfer(self, messages: list[Message]) -> list[Message]:
+    def transfer(self, message: Message, target: int, source: int) -> Message:
         comm, status, byte = self._comm, self._status, self._mpi.BYTE
-        received: list[list[bytearray]] = [[] for _ in range(self.size)]
+        pieces: list[bytearray] = []
         try:
-            requests = [
-                comm.Isend([piece, byte], rank)
-                for rank in self._others
-                for piece in _pieces(messages[rank])
-            ]
-            for rank in reversed(self._others):
-                pieces = received[rank]
-                while not pieces or len(pieces[-1]) == _PIECE_BYTES:
-                    # MPI's own waits spin, which starves the other ranks where cores are shared.
-                    while not comm.Iprobe(rank, status=status):
-                        _yield_core()
-                    pieces.append(bytearray(status.Get_count(byte)))
-                    requests.append(comm.Irecv([pieces[-1], byte], rank))
+            requests = [comm.Isend([piece, byte], target) for piece in _pieces(message)]
+            while not pieces or len(pieces[-1]) == _PIECE_BYTES:
+                # MPI's own waits spin, which starves the other ranks where cores are shared.
+                while not comm.Iprobe(source, status=status):
+                    _yield_core()
+                pieces.append(bytearray(status.Get_count(byte)))
+                requests.append(comm.Irecv([pieces[-1], byte], source))
             while not self._mpi.Request.Testall(requests):
                 _yield_core()
-            return [pieces[0] if len(pieces) == 1 else b"".join(pieces) for pieces in received]
+            return pieces[0] if len(pieces) == 1 else b"".join(pieces)
         except BaseException:
-            # Half a swap cannot be taken back, and the others would wait for ever.
+            # Half a message cannot be taken back, and the others would wait for ever.
             traceback.print_exc()
             comm.Abort(1)
             raise

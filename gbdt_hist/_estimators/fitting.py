@@ -183,6 +183,7 @@ class Fit:
         """Add rounds up to `total`, and return whether a callback or the time ended the fit."""
         booster, monitor, workers = self._booster, self._monitor, self._parallel_mode.workers
         is_shown, first_round = self._estimator.verbose > 0 and workers.rank == 0, booster.n_rounds
+        may_be_stopped = workers.max(callbacks.has_any)
         with progress_bar(is_shown, first_round, total) as advance:
             pace, n_reserved, is_timed = Pace(self._deadline), 0.0, self._deadline.is_set
             for n_rounds in range(first_round, total):
@@ -194,7 +195,7 @@ class Fit:
                 booster.add_round()
                 monitor.add_round()
                 advance(monitor.latest)
-                if any(workers.gather(callbacks.end_round())):
+                if may_be_stopped and workers.max(bool(callbacks.end_round())):
                     return True
                 if held and is_timed:
                     best_round = monitor.best_round(booster.n_rounds)

@@ -59,8 +59,8 @@ class Callbacks:
         state: Callable[[], dict[str, Any]],
     ) -> None:
         # A round's context would take a quarter of a tiny fit, so none is made for no one.
-        self._has_any = bool(getattr(estimator, "_skl_callbacks", ()))
-        if not self._has_any:
+        self.has_any = bool(getattr(estimator, "_skl_callbacks", ()))
+        if not self.has_any:
             return
         self._fit = estimator._init_callback_context(max_subtasks=n_rounds)
         shared = {
@@ -75,15 +75,15 @@ class Callbacks:
         self._fit.call_on_fit_task_begin(**self._at_begin)
 
     def begin_round(self) -> None:
-        if self._has_any:
+        if self.has_any:
             self._round = self._fit.subcontext("round").call_on_fit_task_begin(**self._at_begin)
 
     def end_round(self) -> bool:
         """Whether a callback asks to stop."""
-        return self._has_any and self._round.call_on_fit_task_end(**self._at_end)
+        return self.has_any and self._round.call_on_fit_task_end(**self._at_end)
 
     def end_fit(self, state: dict[str, Any]) -> None:
-        if self._has_any:
+        if self.has_any:
             self._fit.call_on_fit_task_end(**self._at_end | {"reconstruction_attributes": state})
 
 

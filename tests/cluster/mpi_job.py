@@ -111,9 +111,9 @@ def foreign_message():
 def messages_in_pieces():
     with mock.patch.object(mpi_link, "_PIECE_BYTES", 8), mpi_link.MpiLink() as link:
         for size in 0, 7, 8, 9, 16, 100:
-            sent = [np.arange(size + rank, dtype=np.uint8) + link.rank for rank in range(3)]
-            expected = [bytes(range(rank, rank + size + link.rank)) for rank in range(3)]
-            assert list(map(bytes, link.swap(sent))) == expected
+            sent = np.arange(size, dtype=np.uint8) + link.rank
+            source = (link.rank - 1) % 3
+            assert link.shift(sent, 1) == bytes(range(source, source + size))
 
 
 def cpu_quota():

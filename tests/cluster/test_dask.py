@@ -226,8 +226,8 @@ def send_to_a_busy_worker(addresses, rank):
     with dask_link.DaskLink("secret", addresses, rank, f"busy-{rank}") as link:
         if rank == 1:
             # Dask's connections break if what they send is left unread for long.
-            wait_until(lambda: link._inboxes[0].qsize())
-        return link.swap([message, message]) == [message, message]
+            wait_until(lambda: link.inboxes[0].qsize())
+        return link.shift(message, 1) == message
 
 
 def test_a_busy_worker_takes_its_messages_off_the_link(client):

@@ -76,24 +76,27 @@ def test_empty_validation_data(mode):
 
 
 def test_no_message_that_was_cut_short_is_read():
-    def fit(link, damaged):
+    def fit(link, mode, damaged):
         transfer = link.transfer
 
-        def lossy(messages):
-            received = transfer(messages)
-            if link.rank == 0 and link.n_swaps == damaged:
-                received[1] = received[1][:-1] if received[1] else b"?"
+        def lossy(*arguments):
+            received = transfer(*arguments)
+            if link.rank == 0 and link.n_rounds == damaged:
+                return received[:-1] if received else b"?"
             return received
 
         link.transfer = lossy
         model = HistGBRegressor(max_iter=1, max_leaf_nodes=3, n_jobs=1)
-        take_part(model, ParallelMode(link), {link.rank: Given(X, Y)}, {})
-        return link.n_swaps
+        take_part(model, ParallelMode(link, mode), {link.rank: Given(X, Y)}, {})
+        return link.n_rounds
 
-    n_swaps = on_threads(partial(fit, damaged=0), 2)[0].result()
-    errors = [on_threads(partial(fit, damaged=i + 1), 2)[0].exception() for i in range(n_swaps)]
+    errors = [
+        on_threads(partial(fit, mode=mode, damaged=i + 1), 2)[0].exception()
+        for mode in ("data", "feature")
+        for i in range(on_threads(partial(fit, mode=mode, damaged=0), 2)[0].result())
+    ]
     assert None not in errors
-    assert sum("Worker 1 sent a message of the wrong length" in str(each) for each in errors) >= 4
+    assert sum("Worker 1 sent a message of the wrong length" in str(each) for each in errors) >= 5
 
 
 def test_failure_in_mid_fit():

@@ -33,7 +33,7 @@ def test_traffic_does_not_grow_with_the_features():
         X, y = wide_problem(1200, n_features)
         sent = []
         for rounds in (1, 3):
-            model = HistGBClassifier(max_iter=rounds, max_leaf_nodes=8, max_bins=32)
+            model = HistGBClassifier(max_iter=rounds, max_depth=3, max_bins=32)
             links = fit_on_threads(model, X, y, mode, **EVEN).links
             sent.append(sum(link.n_bytes for link in links))
         return sent[1] - sent[0]

@@ -18,14 +18,23 @@ from gbdt_hist._training.parallel_mode import ParallelMode
 class ThreadLink(Link):
     def __init__(self, rank, boxes):
         self.rank, self.size, self._boxes = rank, len(boxes), boxes
-        self.n_bytes = self.n_swaps = 0
+        self.n_bytes = 0
 
-    def transfer(self, messages):
-        self.n_swaps += 1
-        for rank, message in enumerate(messages):
-            self.n_bytes += len(message) * (rank != self.rank)
-            self._boxes[rank][self.rank].put(bytes(message))
-        return [box.get(timeout=30) for box in self._boxes[self.rank]]
+    def transfer(self, message, target, source):
+        self.n_bytes += len(message)
+        self._boxes[target][self.rank].put(bytes(message))
+        box = self._boxes[self.rank][source]
+        if (received := box.get(timeout=30)) is None:
+            box.put(None)
+            raise ConnectionError(f"Lost worker {source}.")
+        return received
+
+    def __exit__(self, *error):
+        try:
+            super().__exit__(*error)
+        finally:
+            for boxes in self._boxes:
+                boxes[self.rank].put(None)
 
 
 def on_threads(function, n_workers):

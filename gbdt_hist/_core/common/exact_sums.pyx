@@ -8,11 +8,14 @@ Places are at fixed powers of two and digits are integers, so the additions are 
 three highest places that any term reaches are read, so a term counts to 2**-60 of the largest one.
 """
 
+from functools import partial
+
 import numpy as np
 
-from .cluster import ALONE, wrong_length
+from .cluster import ALONE, Reduction
 
 from libc.math cimport NAN
+from libc.string cimport memcpy
 
 from .maths cimport magnitude_bits, nearest
 from .platform cimport as_double, hot_void
@@ -76,16 +79,24 @@ cdef double value_of(const Sum* total) noexcept nogil:
 
 cdef pool(Sum* totals, Py_ssize_t n_totals, cluster):
     """All-reduce: add the other workers' totals to each of these."""
-    cdef const unsigned char[::1] theirs
-    cdef Py_ssize_t rank, i
     if cluster.size == 1:
         return
     own = (<char*>totals)[:n_totals * sizeof(Sum)]
-    for rank, theirs in enumerate(cluster.swap([own] * cluster.size)):
-        if theirs.shape[0] != len(own):
-            raise wrong_length(rank)
-        for i in range(n_totals if rank != cluster.rank else 0):
-            merge(&totals[i], <const Sum*>&theirs[0] + i)
+    reduction = Reduction(merged, bytes, partial(if_as_long, own))
+    cdef bytes pooled = cluster.all_reduce(own, reduction)
+    memcpy(totals, <char*>pooled, len(pooled))
+
+
+def merged(bytes first, bytes second):
+    cdef bytearray totals = bytearray(first)
+    cdef size_t i
+    for i in range(len(first) // sizeof(Sum)):
+        merge(<Sum*><char*>totals + i, <const Sum*><char*>second + i)
+    return bytes(totals)
+
+
+def if_as_long(bytes own, message):
+    return bytes(message) if len(message) == len(own) else None
 
 
 def exact_sums(groups, cluster):

@@ -17,12 +17,15 @@ cdef class ColumnSubset(Job):
     cdef const int32_t[::1] lengths  # by column: its codes
     cdef const int32_t[::1] origin_columns  # by origin: its column, or -1 if not a byte column
     cdef double n_other_codes  # in a row of the other storages
+    cdef Py_ssize_t n_sharers, n_copied
+    cdef const Py_ssize_t* copied  # the blocks that `copy_codes` fills
     # Of the columns that are kept.
     cdef Py_ssize_t n_kept
     cdef int32_t[::1] kept
     cdef int64_t[::1] moves  # by column: how far its slots have moved
 
-    cdef int select(self, const uint8_t* is_drawn) except -1 nogil
+    cdef void select(self, const uint8_t* is_drawn) noexcept nogil
+    cdef int copy_codes(self, const Py_ssize_t[::1] blocks) except -1 nogil
     cdef Py_ssize_t fill_panels(self) noexcept nogil
     cdef void fill_blocks(self) noexcept nogil
     cdef void move_other_regions(self, Py_ssize_t move) noexcept nogil

@@ -22,9 +22,12 @@ from .transposition cimport interleave_columns
 
 
 cdef class ColumnSubset(Job):
-    """`dataset` changes with each `select`. Its `n_slots` stays, and suffices for any."""
+    """`dataset` changes with each `select`. Its `n_slots` stays, and suffices for any.
 
-    def __init__(self, Dataset whole, Team team):
+    `n_sharers` is the number of workers that divide its blocks among them.
+    """
+
+    def __init__(self, Dataset whole, Py_ssize_t n_sharers, Team team):
         cdef Py_ssize_t index
         layout = whole.layout
         blocks = layout.blocks_of(BYTES)
@@ -36,6 +39,7 @@ cdef class ColumnSubset(Job):
         self.dataset.n_slots += BYTE_BINS * LANES
         self.dataset.largest_block = max(whole.largest_block, BLOCK_PANELS * BYTE_BINS * LANES)
         self.n_byte_blocks, self.max_block_panels = len(blocks), layout.max_block_panels
+        self.n_sharers = n_sharers
         self.n_other_codes = whole.codes_per_row
         for index in range(self.n_byte_blocks):
             self.n_other_codes -= whole.blocks[index].width
@@ -54,7 +58,7 @@ cdef class ColumnSubset(Job):
         # Only the part that is written takes memory.
         self.rows = aligned_zeros(len(lengths) * whole.n_rows + 1, np.uint8)
 
-    cdef int select(self, const uint8_t* is_drawn) except -1 nogil:
+    cdef void select(self, const uint8_t* is_drawn) noexcept nogil:
         """Keep the features whose column of the user's table is drawn."""
         cdef Py_ssize_t column
         self.n_kept = 0
@@ -65,6 +69,10 @@ cdef class ColumnSubset(Job):
         self.move_other_regions(self.fill_panels() - self.n_byte_slots)
         self.fill_blocks()
         drop_wide_features(self.whole, self.dataset, &self.panels[0], is_drawn)
+
+    cdef int copy_codes(self, const Py_ssize_t[::1] blocks) except -1 nogil:
+        """After `select`, fill those of the dataset's blocks that this worker is to sum."""
+        self.copied, self.n_copied = &blocks[0] if blocks.shape[0] else NULL, blocks.shape[0]
         return self.team.run_rows(self, self.whole.n_rows)
 
     cdef Py_ssize_t fill_panels(self) noexcept nogil:
@@ -108,7 +116,9 @@ cdef class ColumnSubset(Job):
 
     cdef void fill_blocks(self) noexcept nogil:
         cdef Py_ssize_t index, first = 0, n_panels = (self.n_kept + LANES - 1) // LANES
-        cdef Py_ssize_t width = LANES * panels_per_block(n_panels, self.max_block_panels, 1)
+        cdef Py_ssize_t width = LANES * panels_per_block(
+            n_panels, self.max_block_panels, self.n_sharers
+        )
         cdef Block* block = self.dataset.blocks
         cdef uint8_t* codes = &self.rows[0]
         while first < self.n_kept:
@@ -129,14 +139,16 @@ cdef class ColumnSubset(Job):
         self.dataset.codes_per_row = self.n_kept + self.n_other_codes
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
-        cdef const Block* block = self.dataset.blocks
-        cdef Py_ssize_t first = 0
-        while first < self.n_kept:
-            interleave_columns(
-                &self.whole.byte_columns[0, start], self.whole.n_rows, &self.kept[first],
-                block.width, stop - start, <uint8_t*>block.codes + start * block.stride,
-            )
-            first, block = first + block.width, block + 1
+        cdef const Block* block
+        cdef Py_ssize_t i
+        for i in range(self.n_copied):
+            block = &self.dataset.blocks[self.copied[i]]
+            if block.storage == BYTES:
+                interleave_columns(
+                    &self.whole.byte_columns[0, start], self.whole.n_rows,
+                    &self.kept[(block.panels - &self.panels[0]) * LANES], block.width, stop - start,
+                    <uint8_t*>block.codes + start * block.stride,
+                )
 
 
 cdef void drop_wide_features(

@@ -3,18 +3,25 @@
 The grower calls `Exchange.find`, and does not know which parallel mode is in use:
 
     Local:       build histograms; scan them
-    ByRows:      build from own rows; reduce-scatter; scan own panels; all-gather the best splits
-    ByFeatures:  build and scan own blocks; all-gather the best splits
+    ByRows:      build from own rows; all-reduce; scan them, if histograms are small
+                 build from own rows; reduce-scatter; scan own panels; agree on the best splits
+    ByFeatures:  build and scan own blocks; agree on the best splits
+
+A *share* has, for each search, the slots whose sums a worker needs.
 """
+
+from functools import partial
 
 import numpy as np
 
-from ..common.cluster import wrong_length
+from ..common.cluster import Reduction
+from .cell_packing import pack_cells, unpack_cells
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from ..data.dataset cimport BYTES
+from ..common.packed_sums cimport Format, only_plane, sums_at, word_of
+from ..data.dataset cimport BYTES, Block, Dataset, Panel
 from ..common.gain cimport Candidate
 from .split_finder cimport Search
 from .fused_histogram_scan cimport FusedHistogramScan
@@ -29,14 +36,29 @@ cdef enum:
     # A step on a cluster sends up to this many slots. Beyond that, bytes cost more than messages.
     SLOTS_PER_MESSAGE = 1 << 20
 
+# Up to this many slots, or 64 features, every worker gets whole histograms, which saves an exchange
+# a step. The further bytes then take about 150 microseconds at 10 Gbit/s, as a Dask message does.
+MAX_ALL_REDUCED_SLOTS = 1 << 14
+
 
 cdef class Exchange:
+    def __cinit__(self):
+        self.n_block_sharers = 1
+
     def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
         self.builder, self.finder = builder, finder
 
     def step_limits(self, int n_threads):
         """The most slots and row updates for which it pays to split several leaves in a step."""
         return SLOTS_PER_MESSAGE, np.inf
+
+    cdef divide_work(self):
+        """Choose what this worker sums and scans. Call it again when the dataset changes."""
+        self.builder.restrict_to(np.arange(self.finder.dataset.n_blocks))
+
+    cdef Sums sum_root(self, HistogramPool pool) except *:
+        """The sums over the rows of all workers. It may put the root's histogram in the pool."""
+        return self.builder.quantizer.total
 
     cdef int find(self) except -1 nogil:
         """Build the histograms for the finder's searches, and find the same splits everywhere."""
@@ -54,9 +76,6 @@ cdef class Local(Exchange):
     """One machine, which has all rows and scans all features."""
 
     cdef FusedHistogramScan fused
-
-    def __init__(self):
-        self.allows_subsets = True
 
     def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
         Exchange.attach(self, builder, finder, pool_bytes)
@@ -90,48 +109,89 @@ cdef class SharedSearch(Exchange):
             finder.max_searches * (sizeof(Candidate) + 4 * finder.max_left_bins), np.uint8
         )
 
-    cdef reduce_scatter(self, list shares):
-        """Sum histograms over workers. `shares[rank][search]` has the slots a worker needs."""
-        cdef Py_ssize_t side, place, rank, own = self.cluster.rank
-        cdef const Search* searches = self.finder.searches
-        cdef uint64_t[::1] sent
-        cdef const uint8_t[::1] received
-        messages = [b""] * len(shares)
-        for rank, share in enumerate(shares):
-            if rank != own and any(map(len, share)):
-                sent = np.empty(sum(map(len, share)) * self.finder.format.n_planes, np.uint64)
-                messages[rank], place = sent.base.view(np.uint8), 0
-                for side, slots in enumerate(share):
-                    place += self.copy_cells(
-                        searches[side].histogram, slots, &sent[0] + place, False
-                    )
-        n_bytes = sum(map(len, shares[own])) * self.finder.format.n_planes * sizeof(uint64_t)
-        for rank, message in enumerate(self.cluster.swap(messages)):
-            if rank != own and len(message) != n_bytes:
-                raise wrong_length(rank)
-            if len(message):
-                received, place = message, 0
-                for side, slots in enumerate(shares[own]):
-                    place += self.copy_cells(
-                        searches[side].histogram, slots, <uint64_t*>&received[0] + place, True
-                    )
+    cdef deal_panels(self):
+        """The worker that scans each panel, in even shares, or -1 if it has no feature."""
+        panels = self.finder.dataset.panels.base
+        sizes = panels["n_slots"] * (panels["n_features"] > 0)
+        middles = np.cumsum(sizes) - sizes // 2 - 1
+        return np.where(sizes > 0, middles * self.cluster.size // max(sizes.sum(), 1), -1)
 
-    cdef Py_ssize_t copy_cells(
-        self, uint64_t* histogram, const int64_t[::1] slots, uint64_t* words, bint add
-    ) except -1:
-        """Copy the slots' cells to `words`, or add those to them. Returns the number of words."""
-        cdef Py_ssize_t plane, i, n_slots = slots.shape[0]
-        for plane in range(self.finder.format.n_planes):
-            for i in range(n_slots):
-                if add:
-                    histogram[slots[i]] += words[plane * n_slots + i]
-                else:
-                    words[plane * n_slots + i] = histogram[slots[i]]
-            histogram += self.finder.dataset.n_slots
-        return self.finder.format.n_planes * n_slots
+    cdef slots_of_panels(self, const uint8_t[::1] is_chosen):
+        """The slots that a pass over the rows fills for these panels."""
+        cdef Dataset dataset = self.finder.dataset
+        cdef int64_t[::1] slots = np.empty(dataset.n_slots + 1, np.int64)
+        cdef Py_ssize_t index, slot, n = 0, n_summed = dataset.n_summed_slots
+        cdef const Panel* panel
+        for index in range(is_chosen.shape[0]):
+            if not is_chosen[index]:
+                continue
+            panel = &dataset.panels[index]
+            for slot in range(panel.first_slot, panel.first_slot + panel.n_slots):
+                slots[n] = slot if slot < n_summed else dataset.origins[slot - n_summed]
+                n += slots[n] < n_summed
+        return slots.base[:n].copy()
+
+    cdef merge_histograms(self, list shares, Sums* totals):
+        """Sum the searches' histograms over the workers, and `totals` too unless it is NULL.
+
+        There is a share for each rank, or a single one that all need.
+        """
+        cdef Format format = self.finder.format
+        cdef dict fields = format
+        cdef const uint64_t[:, ::1] words
+        reduction = Reduction(np.add, partial(pack_cells, fields), partial(unpack_cells, fields))
+        parts = [self.take_cells(share, totals) for share in shares]
+        if len(shares) == 1:
+            words, share = self.cluster.all_reduce(parts[0], reduction), shares[0]
+        else:
+            words, share = self.cluster.reduce_scatter(parts, reduction), shares[self.cluster.rank]
+        self.put_cells(share, words)
+        if totals:
+            totals[0] = sums_at(&format, &words[0, 0], words.shape[1])
+
+    cdef take_cells(self, list share, const Sums* totals):
+        """Planes by cells: one cell for the totals, and then those of the share."""
+        cdef Py_ssize_t place, plane, i, n_planes = self.finder.format.n_planes
+        cdef uint64_t[:, ::1] words = np.empty((n_planes, 1 + sum(map(len, share))), np.uint64)
+        cdef Sums first = totals[0] if totals else Sums(0, 0, 0)
+        cdef const int64_t[::1] slots
+        cdef const uint64_t* cells
+        cdef uint64_t* taken
+        cdef Format format
+        for plane in range(n_planes):
+            format, taken = only_plane(self.finder.format, plane), &words[plane, 0] + 1
+            words[plane, 0] = word_of(
+                &format, <int64_t>first.gradient, <int64_t>first.hessian, <int64_t>first.count
+            )
+            for place, slots in enumerate(share):
+                cells = self.finder.searches[place].histogram + plane * self.finder.dataset.n_slots
+                for i in range(slots.shape[0]):
+                    taken[i] = cells[slots[i]]
+                taken += slots.shape[0]
+        return words.base
+
+    cdef put_cells(self, list share, const uint64_t[:, ::1] words):
+        """The reverse of `take_cells`."""
+        cdef Py_ssize_t place, plane, i
+        cdef const int64_t[::1] slots
+        cdef const uint64_t* taken
+        cdef uint64_t* cells
+        for plane in range(words.shape[0]):
+            taken = &words[plane, 0] + 1
+            for place, slots in enumerate(share):
+                cells = self.finder.searches[place].histogram + plane * self.finder.dataset.n_slots
+                for i in range(slots.shape[0]):
+                    cells[slots[i]] = taken[i]
+                taken += slots.shape[0]
 
     cdef agree_on_best_splits(self):
-        """Replace this worker's best splits by the best of all."""
+        """Replace this worker's best splits by the best of all. Each round passes on the best."""
+        for distance in self.cluster.distances:
+            message = self.cluster.shift(self.describe_best_splits(), distance)
+            if not offer_splits(self.finder, message):
+                raise self.cluster.wrong_length(distance)
+
+    cdef bytes describe_best_splits(self):
         cdef Py_ssize_t side, size = 0
         cdef Candidate* best
         cdef Candidate found
@@ -145,10 +205,7 @@ cdef class SharedSearch(Exchange):
             size += sizeof(Candidate)
             memcpy(&self.message[0] + size, best.left_bins, best.n_left_bins * sizeof(int32_t))
             size += best.n_left_bins * sizeof(int32_t)
-        messages = self.cluster.swap([(<char*>&self.message[0])[:size]] * self.cluster.size)
-        for rank, message in enumerate(messages):
-            if not offer_splits(self.finder, message):
-                raise wrong_length(rank)
+        return (<char*>&self.message[0])[:size]
 
 
 cdef bint offer_splits(SplitFinder finder, const uint8_t[::1] message) except -1:
@@ -171,14 +228,28 @@ cdef bint offer_splits(SplitFinder finder, const uint8_t[::1] message) except -1
 cdef class ByRows(SharedSearch):
     """Data-parallel: every worker sums its own rows, and is sent the sums for its panels."""
 
-    cdef list slots  # by worker: the summed slots of its panels
+    cdef list slots  # by worker: the summed slots of its panels; one entry if all scan all panels
 
-    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
-        SharedSearch.attach(self, builder, finder, pool_bytes)
-        layout = finder.dataset.layout
-        owners = layout.deal_panels(self.cluster.size)
-        finder.is_own = (owners == self.cluster.rank).view(np.uint8)
-        self.slots = [layout.summed_slots(owners == rank) for rank in range(self.cluster.size)]
+    cdef divide_work(self):
+        SharedSearch.divide_work(self)
+        owners, rank = self.deal_panels(), self.cluster.rank
+        if self.finder.dataset.n_summed_slots <= MAX_ALL_REDUCED_SLOTS:
+            masks, rank = [owners >= 0], 0
+        else:
+            masks = [owners == each for each in range(self.cluster.size)]
+        self.finder.is_own = masks[rank].view(np.uint8)
+        self.slots = [self.slots_of_panels(mask.view(np.uint8)) for mask in masks]
+
+    cdef Sums sum_root(self, HistogramPool pool) except *:
+        """The totals travel with the root's histogram, which saves an exchange."""
+        cdef Sums totals = self.builder.quantizer.total
+        pool.acquire(0)
+        self.finder.searches[0].histogram = pool.find(0)
+        with nogil:
+            self.builder.request(0, pool.find(0))
+            self.builder.build()
+        self.merge_histograms([[slots] for slots in self.slots], &totals)
+        return totals
 
     cdef list shares(self):
         cdef int place
@@ -186,30 +257,39 @@ cdef class ByRows(SharedSearch):
         return [[slots if each else slots[:0] for each in summed] for slots in self.slots]
 
     cdef int find(self) except -1 nogil:
-        self.build()
-        with gil:
-            self.reduce_scatter(self.shares())
+        cdef bint is_root = self.finder.searches[1].leaf < 0
+        if not is_root:
+            self.build()
+            with gil:
+                self.merge_histograms(self.shares(), NULL)
         self.finder.find()
         with gil:
-            self.agree_on_best_splits()
+            if len(self.slots) > 1:
+                self.agree_on_best_splits()
         return 0
 
 
 cdef class ByFeatures(SharedSearch):
     """Feature-parallel: every worker has all rows, and sums only the blocks that it scans."""
 
-    def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
-        SharedSearch.attach(self, builder, finder, pool_bytes)
-        layout, cluster = finder.dataset.layout, self.cluster
-        owners = layout.deal_panels(cluster.size)
-        for index, block in enumerate(layout.blocks):
+    def __init__(self, cluster):
+        self.cluster, self.n_block_sharers = cluster, cluster.size
+
+    cdef divide_work(self):
+        cdef Dataset dataset = self.finder.dataset
+        cdef Py_ssize_t index, first_panel
+        cdef const Block* block
+        owners, ends = self.deal_panels(), []
+        is_scanned = owners >= 0
+        for index in range(dataset.n_blocks):
+            block = &dataset.blocks[index]
+            ends.append(block.first_slot + block.n_slots)
             if block.storage == BYTES:
-                owners[block.first_panel:][:block.n_panels] = index % cluster.size
-        owners[layout.panels["n_features"] == 0] = -1
-        finder.is_own = (owners == cluster.rank).view(np.uint8)
-        slots = layout.summed_slots(owners == cluster.rank)
-        ends = [block.first_slot + block.n_slots for block in layout.blocks]
-        builder.restrict_to(np.unique(np.searchsorted(ends, slots, "right")))
+                first_panel = block.panels - &dataset.panels[0]
+                owners[first_panel:][:block.n_panels] = index % self.cluster.size
+        self.finder.is_own = (is_scanned & (owners == self.cluster.rank)).view(np.uint8)
+        slots = self.slots_of_panels(self.finder.is_own)
+        self.builder.restrict_to(np.flatnonzero(np.bincount(np.searchsorted(ends, slots, "right"))))
 
     cdef int find(self) except -1 nogil:
         self.build()

@@ -121,8 +121,8 @@ cdef class Grower:
         if monotone_signs is None:
             monotone_signs = np.zeros(n_columns)
         hides = settings.hidden_by_output is not None
-        if exchange.allows_subsets and (settings.max_features_per_tree < 1 or hides):
-            self.subset = ColumnSubset(dataset, team)
+        if settings.max_features_per_tree < 1 or hides:
+            self.subset = ColumnSubset(dataset, exchange.n_block_sharers, team)
             dataset = self.subset.dataset
         self.dataset, self.hidden = dataset, None
         self.settings, self.l2 = settings, settings.l2
@@ -151,6 +151,7 @@ cdef class Grower:
         self.finder.random_thresholds = settings.random_thresholds
         self.exchange = exchange
         exchange.attach(self.builder, self.finder, pool_bytes)
+        exchange.divide_work()
         self.sampler = ColumnSampler(
             n_columns, settings.derived_from, features["source"], settings.interaction_groups,
             settings.max_features, settings.max_features_per_tree, hides, max_searches,
@@ -191,9 +192,10 @@ cdef class Grower:
         """A tree for the quantized gradients. Its values, counts and weights are still 0."""
         cdef Gradients gradients = quantizer.gradients
         self.draw_columns(seed)
-        self.start(quantizer, seed)
         with nogil:
             self.partition.reset(&gradients.factors[0] if gradients.sampled else NULL)
+        self.start(quantizer, seed)
+        with nogil:
             if self.max_leaves > 1 and self.can_split(self.nodes):
                 self.prepare_searches(self.nodes, NULL, False)
                 self.search()
@@ -223,10 +225,11 @@ cdef class Grower:
         if self.sampler.active:
             self.sampler.start_tree(seed, NULL if self.hidden is None else &self.hidden[0])
         if self.subset is not None:
-            with nogil:
-                self.subset.select(&self.sampler.in_tree[0])
-            self.builder.restrict_to(np.arange(self.dataset.n_blocks))
+            self.subset.select(&self.sampler.in_tree[0])
+            self.exchange.divide_work()
             self.finder.plan_tasks()
+            with nogil:
+                self.subset.copy_codes(self.builder.blocks)
 
     cdef start(self, Quantizer quantizer, uint32_t seed):
         """Begin a tree of one leaf, with the settings converted to quantized units."""
@@ -251,7 +254,8 @@ cdef class Grower:
         self.n_nodes, self.queue.size, self.finder.n_searches = 1, 0, 0
         cdef Node* root = self.nodes
         memset(root, 0, sizeof(Node))
-        root.sums, root.priority, root.best.feature = quantizer.total, INFINITY, -1
+        root.sums = self.exchange.sum_root(self.pool)
+        root.priority, root.best.feature = INFINITY, -1
         root.rules = LeafRules(
             l1=settings.l1 / gradient_scale,
             l2=self.l2 / hessian_scale,
@@ -395,7 +399,8 @@ cdef class Grower:
         The second is the larger. With `subtract`, it holds its parent's histogram.
         """
         if subtract or self.is_worth_keeping(second if second else first):
-            self.pool.acquire(first.tag)
+            if self.pool.find(first.tag) == NULL:  # The root may have one from `sum_root`.
+                self.pool.acquire(first.tag)
             if second and not subtract:
                 self.pool.acquire(second.tag)
         self.prepare_search(first, False)

@@ -5,15 +5,19 @@
     their histograms are summed over the workers, and scanned
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from ..common.packed_sums cimport Sums, minus
+from ..data.dataset cimport LANES
 from .exchange cimport SharedSearch
 from ..common.gain cimport Candidate, Criterion, LeafRules, make_criterion
 from ..histogram cimport HistogramBuilder
+from .histogram_pool cimport HistogramPool
 from .split_finder cimport Search, SplitFinder
 
 cdef enum:
@@ -26,6 +30,7 @@ cdef class ByVote(SharedSearch):
 
     cdef Py_ssize_t top_k
     cdef object layout, sources
+    cdef object in_tree  # the features that the tree may split on
     cdef dict own_sums  # by leaf
     cdef uint64_t[:, ::1] merged
     cdef double[:, ::1] gains  # by side and feature
@@ -39,13 +44,25 @@ cdef class ByVote(SharedSearch):
     def attach(self, HistogramBuilder builder, SplitFinder finder, Py_ssize_t pool_bytes):
         SharedSearch.attach(self, builder, finder, pool_bytes)
         n_searches = finder.max_searches
-        self.layout = finder.dataset.layout
+        self.layout = replace(finder.dataset.layout, features=finder.dataset.features.base)
         self.sources = self.layout.features["source"]
         self.merged = np.zeros((n_searches, builder.merge.partials.shape[1]), np.uint64)
         self.gains = np.zeros((n_searches, len(self.sources)))
         self.allowed = np.zeros((n_searches, self.layout.n_columns), np.uint8)
         self.unused = np.empty((n_searches, sizeof(Candidate)), np.uint8)
         self.left_bins = np.empty(finder.max_left_bins + 1, np.int32)
+
+    cdef divide_work(self):
+        SharedSearch.divide_work(self)
+        panels = self.finder.dataset.panels.base
+        lanes = np.arange(LANES)
+        is_feature = lanes < panels["n_features"][:, None]
+        self.in_tree = (panels["first_feature"][:, None] + lanes)[is_feature]
+
+    cdef Sums sum_root(self, HistogramPool pool) except *:
+        cdef Sums own = self.builder.quantizer.total
+        gradient, hessian, count = self.cluster.sum((own.gradient, own.hessian, own.count))
+        return Sums(gradient, hessian, count)  # They are whole numbers, so they add exactly.
 
     cdef int find(self) except -1 nogil:
         self.build()
@@ -110,8 +127,7 @@ cdef class ByVote(SharedSearch):
             rivals = np.flatnonzero(gains >= np.partition(gains, -k)[len(gains) - k])
             named = rivals[np.argsort(-gains[rivals], kind="stable")[:k]]
             ballot[side] = np.concatenate([(own.gradient, own.hessian), named, gains[named]])
-        received = self.cluster.swap([ballot.tobytes()] * self.cluster.size)
-        return np.array([np.frombuffer(each).reshape(ballot.shape) for each in received])
+        return np.array(self.cluster.gather(ballot))
 
     cdef elect(self, ballots, int side):
         """The features to merge for one leaf: those with most votes, and then most gain."""
@@ -122,7 +138,7 @@ cdef class ByVote(SharedSearch):
         if gain_between(ballots[:, 0], ballots[:, 1]) >= gains.max(axis=1).sum():
             # The workers differ more than any split of their own rows explains, as they do when
             # rows are sorted by label. No worker can see the feature that sets them apart.
-            features = np.arange(len(self.sources))
+            features = self.in_tree
         else:
             features, places, votes = np.unique(
                 named[gains > 0].astype(np.intp), return_inverse=True, return_counts=True
@@ -150,7 +166,7 @@ cdef class ByVote(SharedSearch):
             self.allowed.base[side, self.sources[elected[side][own::size]]] = True
             search.histogram, search.allowed = &self.merged[side, 0], &self.allowed[side, 0]
             search.subtracts = False
-        self.reduce_scatter(shares)
+        self.merge_histograms(shares, NULL)
 
     cdef copy_to_merged(self, const uint64_t* local, const int64_t[::1] slots, uint64_t* merged):
         cdef Py_ssize_t plane, i, first

@@ -22,7 +22,7 @@ cdef double LARGEST_TERM = 2.0**30
 
 
 cdef class Quantizer(Job):
-    """A packing, and the words and total of the gradients that were last quantized with it."""
+    """A packing, and the words and total of this worker's gradients, as last quantized with it."""
 
     def __init__(self, Gradients gradients, Packing packing, Team team):
         self.gradients = gradients
@@ -43,11 +43,6 @@ cdef class Quantizer(Job):
             self.total.gradient += self.totals_by_thread[thread, 0]
             self.total.hessian += self.totals_by_thread[thread, 1]
             self.total.count += self.totals_by_thread[thread, 2]
-        # These are whole numbers, so they add exactly.
-        if self.gradients.n_workers > 1:
-            self.total.gradient, self.total.hessian, self.total.count = self.team.cluster.sum(
-                (self.total.gradient, self.total.hessian, self.total.count)
-            )
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef GradientBlock rows = self.gradients.read(start, stop, thread)

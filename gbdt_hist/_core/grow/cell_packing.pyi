@@ -1,0 +1,6 @@
+from typing import Any
+
+import numpy as np
+
+def pack_cells(format: dict, words: np.ndarray) -> bytes: ...
+def unpack_cells(format: dict, message: Any) -> np.ndarray | None: ...

@@ -1,0 +1,197 @@
+"""Packs the cells of histograms into few bytes, for a message. Nothing is lost.
+
+    for group in groups of GROUP_CELLS cells that are not empty:
+        for column in (gap, count, hessian, gradient):
+            width = the bits of the group's largest value
+            write each value in `width` bits
+
+A cell's *gap* is the number of empty cells before it. So empty cells take no bits of their own, and
+a small leaf's sums take few. A constant hessian has a width of 0. A gradient g is written as 2g, or
+as -2g - 1 if it is negative.
+
+`words` is planes by cells. A message is 64-bit words: the number of cells and of those not empty,
+a byte for each width, and the bits. These are LANES interleaved streams that take the values in
+turn, so that one vector instruction writes to all.
+"""
+
+import numpy as np
+
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+from ..common.packed_sums cimport Field, Format, integer_of
+from ..common.platform cimport hot_void, leading_zeros, words_out
+from ..data.dataset cimport LANES
+
+cdef enum:
+    # The widths then take 2 bits for 8 cells, and one large sum widens few others.
+    GROUP_CELLS = 128
+    N_COLUMNS = 4
+    HEAD_WORDS = 2
+    # Of a field; see packed_sums.pxd.
+    MAX_WIDTH = 52
+
+
+cdef struct Stream:
+    uint8_t* widths  # those of the next group
+    uint64_t* words
+    uint64_t n_bits  # so far, in each lane
+
+
+def pack_cells(Format format, const uint64_t[:, ::1] words):
+    cdef Py_ssize_t n_filled, n_cells = words.shape[1]
+    cdef int64_t[::1] filled = np.empty(n_cells + 1, np.int64)
+    find_filled(&words[0, 0], n_cells, format.n_planes, &filled[0], &n_filled)
+    cdef Py_ssize_t n_head = head_words(n_filled)
+    cdef uint64_t[::1] message = np.empty(
+        n_head + (format.n_planes + 1) * (n_filled + LANES) + 2 * LANES, np.uint64
+    )
+    message[:n_head] = 0
+    message[0], message[1] = n_cells, n_filled
+    cdef Stream stream = Stream(<uint8_t*>(&message[0] + HEAD_WORDS), &message[n_head], 0)
+    with nogil:
+        write_cells(format, &words[0, 0], n_cells, &filled[0], n_filled, &stream)
+    return (<char*>&message[0])[:8 * (n_head + stream_words(stream.n_bits))]
+
+
+def unpack_cells(Format format, message):
+    """The words that were packed, or None if the message has a wrong length."""
+    cdef const uint8_t[::1] received = message
+    cdef Py_ssize_t i, n_words = received.shape[0] // 8
+    if received.shape[0] % 8 or n_words < HEAD_WORDS:
+        return None
+    cdef uint64_t* head = <uint64_t*>&received[0]
+    cdef Py_ssize_t n_cells = head[0], n_filled = head[1], n_head = head_words(n_filled)
+    if not (0 <= n_filled <= n_cells and 0 < n_head <= n_words):
+        return None
+    cdef Stream stream = Stream(<uint8_t*>(head + HEAD_WORDS), head + n_head, 0)
+    cdef uint64_t n_bits = 0
+    for i in range(count_groups(n_filled) * N_COLUMNS):
+        n_bits += stream.widths[i] * count_vectors(n_filled - i // N_COLUMNS * GROUP_CELLS)
+    if n_words != n_head + stream_words(n_bits):
+        return None
+    cdef uint64_t[:, ::1] words = np.zeros((format.n_planes, n_cells), np.uint64)
+    with nogil:
+        read_cells(format, &stream, n_filled, &words[0, 0], n_cells)
+    return words.base
+
+
+cdef inline Field field_of(const Format* format, Py_ssize_t index) noexcept nogil:
+    return format.count if index == 0 else format.hessian if index == 1 else format.gradient
+
+
+cdef inline Py_ssize_t count_groups(Py_ssize_t n_filled) noexcept nogil:
+    return (n_filled + GROUP_CELLS - 1) // GROUP_CELLS
+
+
+cdef inline Py_ssize_t count_vectors(Py_ssize_t n_left) noexcept nogil:
+    """In a column of the next group, if this many cells are left."""
+    return (min(n_left, <Py_ssize_t>GROUP_CELLS) + LANES - 1) // LANES
+
+
+cdef inline Py_ssize_t head_words(Py_ssize_t n_filled) noexcept nogil:
+    return HEAD_WORDS + (count_groups(n_filled) * N_COLUMNS + 7) // 8
+
+
+cdef inline Py_ssize_t stream_words(uint64_t n_bits) noexcept nogil:
+    return (n_bits + 63) // 64 * LANES
+
+
+cdef hot_void find_filled(
+    const uint64_t* words, Py_ssize_t n_cells, Py_ssize_t n_planes, int64_t* filled,
+    Py_ssize_t* n_filled,
+) noexcept nogil:
+    cdef const uint64_t* middle = words + n_planes // 2 * n_cells
+    cdef const uint64_t* last = words + (n_planes - 1) * n_cells
+    cdef Py_ssize_t cell, n = 0
+    for cell in range(n_cells):
+        filled[n] = cell
+        n += (words[cell] | middle[cell] | last[cell]) != 0
+    n_filled[0] = n
+
+
+cdef hot_void write_cells(
+    Format format, const uint64_t* words, Py_ssize_t n_cells, const int64_t* filled,
+    Py_ssize_t n_filled, Stream* stream,
+) noexcept nogil:
+    cdef uint64_t[GROUP_CELLS] values
+    cdef const uint64_t* plane
+    cdef Py_ssize_t i, n, column, last = -1
+    cdef int64_t value
+    cdef Field field
+    while n_filled:
+        n = min(n_filled, <Py_ssize_t>GROUP_CELLS)
+        values[0] = filled[0] - last - 1
+        for i in range(1, n):
+            values[i] = filled[i] - filled[i - 1] - 1
+        write_column(values, n, stream)
+        for column in range(3):
+            field = field_of(&format, column)
+            plane = words + field.plane * n_cells
+            for i in range(n):
+                values[i] = plane[filled[i]]
+            for i in range(n):
+                value = integer_of(field, values[i]) & field.stored
+                values[i] = (<uint64_t>value << 1 ^ <uint64_t>(value >> 63)) >> (field.sign == 0)
+            write_column(values, n, stream)
+        last, filled, n_filled = filled[n - 1], filled + n, n_filled - n
+
+
+cdef inline void write_column(words_out values, Py_ssize_t n, Stream* stream) noexcept nogil:
+    cdef uint64_t shift, largest = 0, n_bits = stream.n_bits
+    cdef Py_ssize_t _, i, lane
+    cdef words_out words
+    for i in range(n):
+        largest |= values[i]
+    for i in range(n, count_vectors(n) * LANES):
+        values[i] = 0
+    cdef uint64_t width = 64 - leading_zeros(largest) if largest else 0
+    for _ in range(count_vectors(n) if width else 0):
+        words, shift = stream.words + n_bits // 64 * LANES, n_bits % 64
+        for lane in range(LANES):
+            words[lane] = words[lane] & ((1ULL << shift) - 1) | values[lane] << shift
+            words[LANES + lane] = values[lane] >> 1 >> (63 - shift)
+        values, n_bits = values + LANES, n_bits + width
+    stream.widths[0] = width
+    stream.widths, stream.n_bits = stream.widths + 1, n_bits
+
+
+cdef hot_void read_cells(
+    Format format, Stream* stream, Py_ssize_t n_filled, uint64_t* words, Py_ssize_t n_cells
+) noexcept nogil:
+    cdef uint64_t[GROUP_CELLS] cells, values
+    cdef uint64_t* plane
+    cdef Py_ssize_t i, n, column
+    cdef uint64_t is_signed, cell = 0
+    cdef Field field
+    while n_filled:
+        n = min(n_filled, <Py_ssize_t>GROUP_CELLS)
+        read_column(stream, n, values)
+        for i in range(n):
+            cells[i] = min(cell + values[i], <uint64_t>n_cells - 1)  # Never write past the end.
+            cell += values[i] + 1
+        for column in range(3):
+            field = field_of(&format, column)
+            plane, is_signed = words + field.plane * n_cells, field.sign != 0
+            read_column(stream, n, values)
+            for i in range(n):
+                values[i] = (values[i] >> is_signed ^ -(values[i] & is_signed)) << field.shift
+            for i in range(n):
+                plane[cells[i]] |= values[i]
+        n_filled -= n
+
+
+cdef inline void read_column(Stream* stream, Py_ssize_t n, words_out values) noexcept nogil:
+    cdef uint64_t width = min(stream.widths[0], <uint8_t>MAX_WIDTH), n_bits = stream.n_bits
+    cdef uint64_t shift, mask = (1ULL << width) - 1
+    cdef const uint64_t* low
+    cdef const uint64_t* high
+    cdef Py_ssize_t _, i, lane
+    for i in range(n if width == 0 else 0):
+        values[i] = 0
+    for _ in range(count_vectors(n) if width else 0):
+        low, shift = stream.words + n_bits // 64 * LANES, n_bits % 64
+        high = stream.words + (n_bits + width - 1) // 64 * LANES
+        for lane in range(LANES):
+            values[lane] = (low[lane] >> shift | high[lane] << 1 << (63 - shift)) & mask
+        values, n_bits = values + LANES, n_bits + width
+    stream.widths, stream.n_bits = stream.widths + 1, n_bits
