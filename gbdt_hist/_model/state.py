@@ -1,4 +1,4 @@
-"""A model as named one-dimensional arrays of numbers. docs/serving.md describes each."""
+"""A model as named one-dimensional arrays of numbers. docs/file-format.md describes each."""
 
 from collections.abc import Mapping
 from typing import Any, cast, get_args
