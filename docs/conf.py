@@ -1,11 +1,14 @@
 """Sphinx's settings. `make docs` builds the site, and any warning fails the build."""
 
+import os
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import gbdt_hist
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # The reference imports MLflow.
 
 project = "gbdt_hist"
 release = gbdt_hist.__version__

@@ -1,4 +1,4 @@
-"""Writes parameters.md and the estimators' docstrings from the declared parameters.
+"""Writes parameters.md and the estimators' docstrings from the declared parameters and attributes.
 
 Run it as `python -m docs.parameters`.
 """
@@ -8,8 +8,10 @@ import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import Field, fields
+from itertools import groupby, starmap
 from pathlib import Path
 
+from docs.attributes import fitted_attributes
 from gbdt_hist import (
     AutoHistGBClassifier,
     AutoHistGBRegressor,
@@ -60,34 +62,51 @@ def page() -> str:
     )
 
 
-def numpydoc(parameters: Iterable[Field]) -> str:
-    entries = [
-        textwrap.fill(
-            f"{each.name} : {allowed_text(each)}, default={each.default!r}",
-            90,
-            subsequent_indent=" " * 8,
-        ).replace("\n", " \\\n")
-        + "\n"
-        + textwrap.indent(textwrap.fill(each.metadata["doc"], 88), "    ")
-        for each in sorted(parameters, key=lambda each: bool(each.kw_only))
-    ]
-    return textwrap.indent("\n\n".join(entries), "    ") + "\n"
+def entry(head: str, description: str) -> str:
+    """One item of a numpydoc section. Its first line can be broken only by a backslash."""
+    head = textwrap.fill(head, 90, subsequent_indent=" " * 8).replace("\n", " \\\n")
+    return textwrap.indent(
+        f"{head}\n{textwrap.indent(textwrap.fill(description, 88), '    ')}\n\n", "    "
+    )
+
+
+def parameter_entries(parameters: Iterable[Field]) -> str:
+    return "".join(
+        entry(f"{each.name} : {allowed_text(each)}, default={each.default!r}", each.metadata["doc"])
+        for each in parameters
+    )
+
+
+def inherited_entries(parameters: Iterable[Field], local: type) -> str:
+    """Only the names, as many to an entry as fit on a line."""
+    lines = textwrap.wrap(", ".join(each.name for each in parameters), 80)
+    return "".join(
+        entry(f"{line.rstrip(',')} : various", f"As for `{local.__name__}`.") for line in lines
+    )
+
+
+def sections(estimator: type) -> str:
+    """The Parameters and Attributes of a class's docstring."""
+    local = dict(zip(ON_DASK, LOCAL, strict=True)).get(estimator)
+    inherited = fields(local) if local else ()
+    in_order = sorted(fields(estimator), key=lambda each: bool(each.kw_only))
+    parameters = "".join(
+        inherited_entries(group, local) if is_inherited else parameter_entries(group)
+        for is_inherited, group in groupby(in_order, inherited.__contains__)
+    )
+    attributes = "".join(starmap(entry, fitted_attributes(local or estimator)))
+    return f"Parameters\n    ----------\n{parameters}    Attributes\n    ----------\n{attributes}"
 
 
 def generated_files() -> dict[Path, str]:
     """What each file must hold."""
     files = {Path(__file__).with_suffix(".md"): page()}
-    listed = {estimator: fields(estimator) for estimator in LOCAL + AUTO}
-    for estimator, local in zip(ON_DASK, LOCAL, strict=True):
-        listed[estimator] = [each for each in fields(estimator) if each not in fields(local)]
-    for estimator, parameters in listed.items():
+    for estimator in LOCAL + AUTO + ON_DASK:
         path = Path(inspect.getfile(estimator))
         source = files.get(path) or path.read_text("utf-8")
-        pattern = (
-            rf'class {estimator.__name__}\(.*?Parameters\n +-+\n(.*?)(?:    """|\n    Attributes\n)'
-        )
+        pattern = rf"class {estimator.__name__}\(.*?(Parameters\n +-+\n.*?)    Examples\n"
         start, stop = re.search(pattern, source, re.DOTALL).span(1)
-        files[path] = source[:start] + numpydoc(parameters) + source[stop:]
+        files[path] = source[:start] + sections(estimator) + source[stop:]
     return files
 
 

@@ -1,155 +1,54 @@
 """Estimators that fit on a Dask cluster, and predict lazily."""
 
-import copy
-from collections.abc import Callable, Mapping
-from dataclasses import fields
-from functools import partial
-from typing import Any, NoReturn, Self, cast
-
-import numpy as np
-
-from ._cluster.containers import concatenate, length
-from ._cluster.worker import TOP_K, TREE_LEARNER
-from ._estimators.arguments import Given, check_pairs
-from ._estimators.base import BaseHistGB
-from ._estimators.batching import Finish
 from ._estimators.classifier import HistGBClassifier
-from ._estimators.parameters import NONE, check_parameters, estimator, instances, parameter
+from ._estimators.parameters import estimator
 from ._estimators.ranker import HistGBRanker
 from ._estimators.regressor import HistGBRegressor
 from ._extras import import_extra
-from ._input.reading import check_features
-from ._model.files import File
 
-distributed = import_extra("distributed", "dask")
+import_extra("distributed", "dask")
 
-import dask  # noqa: E402
-import dask.array  # noqa: E402
-
-from ._cluster.dask_job import fit_on_workers  # noqa: E402
-from ._cluster.dask_rows import blocks_in_step, check_order, index_of  # noqa: E402
+from ._cluster.dask_estimator import OnDask  # noqa: E402
 
 __all__ = ["DaskHistGBClassifier", "DaskHistGBRanker", "DaskHistGBRegressor"]
 
 
 @estimator
-class _OnDask(BaseHistGB):
-    client: Any = parameter(
-        None,
-        instances("a distributed.Client", distributed.Client),
-        NONE,
-        doc="The cluster to fit on. None is the current client. It is left out of pickles.",
-    )
-    tree_learner: str = parameter(
-        "data",
-        TREE_LEARNER,
-        doc="How the workers share the work. 'data' leaves the rows where they are, and merges "
-        "histograms. 'feature' copies all rows to every worker, and divides the features. 'voting' "
-        "merges only the histograms of the features that the workers elect.",
-    )
-    top_k: int = parameter(
-        20, TOP_K, doc="For 'voting', the features that each worker names at a leaf."
-    )
-
-    def to_local(self) -> Any:
-        """The plain estimator with these parameters, and this model if there is one."""
-        kind: Any = next(cls for cls in type(self).__mro__ if not issubclass(cls, _OnDask))
-        local = object.__new__(kind)
-        own = {each.name for each in fields(self)} - {each.name for each in fields(kind)}
-        vars(local).update({name: value for name, value in vars(self).items() if name not in own})
-        return local
-
-    def save(self, file: File) -> None:
-        """Write `to_local()` to one file, which `gbdt_hist.load` reads."""
-        self.to_local().save(file)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **arguments: Any) -> float:
-        """As the plain estimator's. The predictions and targets come to the client, but not X."""
-        offset = {"offset": arguments.pop("offset")} if "offset" in arguments else {}
-        given = {"y": y, "sample_weight": sample_weight, **arguments}
-        lazy = blocks_in_step({"X": X, **given})
-        indices = [dask.delayed(index_of)(block) for block in lazy.pop("X", [])]
-        # One graph as it stands, so that all come from one reading of their frame.
-        predictions, indices, computed = dask.compute(
-            cast(Any, self).predict(X, **offset),
-            indices,
-            lazy,
-            scheduler=self.client,
-            optimize_graph=False,
-        )
-        for name, parts in computed.items():
-            for index, part in zip(indices, parts, strict=False):
-                check_order(index, part, name)
-            given[name] = concatenate(parts)
-        local = self.to_local()
-        local.predict = lambda *_, **__: predictions
-        return local.score(X, **given, **offset)
-
-    def apply(self, X: Any) -> Any:
-        """As the plain estimator's, and lazy for a Dask array or frame."""
-        if not dask.is_dask_collection(X):
-            return super().apply(X)
-        self._check_columns(X)
-        blank = np.empty((0, self._fitted_model().forest.n_trees), np.int32)
-        local = self.to_local()
-        return _by_blocks(lambda block, _: local.apply(block), blank, X, None)
-
-    def set_callbacks(self, *callbacks: Any) -> NoReturn:
-        raise ValueError("Callbacks cannot follow a fit on Dask, whose rounds run on the workers.")
-
-    def __getstate__(self) -> dict[str, Any]:
-        return BaseHistGB.__getstate__(self._without_client())
-
-    def __sklearn_clone__(self) -> Self:
-        return BaseHistGB.__sklearn_clone__(self._without_client()).set_params(client=self.client)
-
-    def _without_client(self) -> Self:
-        return copy.copy(self).set_params(client=None)
-
-    def _fit(
-        self,
-        given: Given,
-        validation: Given,
-        placement: Any = None,
-        watched: Mapping[str, Given] | None = None,
-    ) -> Self:
-        check_parameters(self)
-        check_pairs(given, validation)
-        client = self.client or distributed.get_client()
-        if client.asynchronous:
-            raise ValueError("fit waits for the cluster, so its client cannot be asynchronous.")
-        data = given, validation, watched or {}
-        fitted = fit_on_workers(client, self.to_local(), self.tree_learner, self.top_k, *data)
-        parameters = self.get_params()
-        self.__dict__.update(vars(fitted), **parameters)
-        return self
-
-    def _predict(self, X: Any, offset: Any, finish: Finish) -> Any:
-        if not dask.is_dask_collection(X):
-            return super()._predict(X, offset, finish)
-        self._check_columns(X)
-        blank = finish(np.zeros((1, self._fitted_model().forest.n_outputs)))[:0]
-        return _by_blocks(partial(self.to_local()._predict, finish=finish), blank, X, offset)
-
-    def _check_columns(self, X: Any) -> None:
-        """What is known before anything is computed."""
-        schema = self._fitted_model().schema
-        if X.ndim != 2:
-            raise ValueError(f"Expected 2D array for X, got {X.ndim}D array instead.")
-        labels = None if isinstance(X, dask.array.Array) else X.columns.tolist()
-        width = X.shape[1] if labels is None else len(labels)
-        if not np.isnan(width):
-            check_features(schema, labels, width, type(self).__name__)
-
-
-@estimator
-class DaskHistGBClassifier(_OnDask, HistGBClassifier):
+class DaskHistGBClassifier(OnDask, HistGBClassifier):
     """`HistGBClassifier` for Dask arrays and frames.
 
-    It takes the parameters of `HistGBClassifier`, and these.
+    `fit` takes a Dask array or frame as X, and runs on the workers that hold its partitions.
+    Predictions for such an X are lazy Dask arrays.
 
     Parameters
     ----------
+    loss, learning_rate, max_iter, multi_strategy, max_leaf_nodes, max_depth : various
+        As for `HistGBClassifier`.
+
+    min_samples_leaf, linear_leaves, min_hessian_leaf, l2_regularization : various
+        As for `HistGBClassifier`.
+
+    l1_regularization, min_split_gain, max_features, max_features_per_tree : various
+        As for `HistGBClassifier`.
+
+    random_thresholds, path_smooth, subsample, subsample_method, goss_a, goss_b : various
+        As for `HistGBClassifier`.
+
+    dropout_rate, efb_conflict_rate, max_bins, categorical_features, cat_smooth : various
+        As for `HistGBClassifier`.
+
+    cat_l2, max_cat_threshold, max_cat_to_onehot, target_statistics : various
+        As for `HistGBClassifier`.
+
+    derived_features, monotonic_cst, interaction_cst, warm_start, early_stopping : various
+        As for `HistGBClassifier`.
+
+    scoring, validation_fraction, cv, n_iter_no_change, tol, time_budget, verbose : various
+        As for `HistGBClassifier`.
+
+    random_state, n_jobs, class_weight, multiclass_hessian : various
+        As for `HistGBClassifier`.
+
     client : a distributed.Client or None, default=None
         The cluster to fit on. None is the current client. It is left out of pickles.
 
@@ -160,17 +59,109 @@ class DaskHistGBClassifier(_OnDask, HistGBClassifier):
 
     top_k : an int of at least 1, default=20
         For 'voting', the features that each worker names at a leaf.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted classes, in the order of the columns of `predict_proba`. With several labels,
+        their numbers from 0.
+
+    n_features_in_ : int
+        The number of columns in `fit`.
+
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the columns in `fit`. It exists only if they had names.
+
+    is_categorical_ : ndarray of shape (n_features,) or None
+        Whether each column is categorical, or None if none is.
+
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the gain of all splits.
+
+    expected_value_ : float or ndarray of shape (n_outputs,)
+        The raw score from which `shap_values` start: one number, or one for each output.
+
+    best_iteration_ : int
+        The rounds that the model holds, and that predictions, explanations and exports use.
+
+    n_iter_ : int
+        The rounds that were run, including those that early stopping then dropped.
+
+    n_trees_per_iteration_ : int
+        The trees of a round: one for each output, or 1 if the outputs share their trees.
+
+    learning_rate_ : float
+        The learning rate that was used, also where it is 'auto'.
+
+    do_early_stopping_ : bool
+        Whether the fit used early stopping.
+
+    history_ : dict of dicts of ndarrays
+        The recorded scores, as `history_[rows][score]`. Higher is better, also for "loss". The
+        rows are "train", "validation" and those of `eval_sets`, as far as they were scored.
+        Each array has the score before the first round, and then one for each round.
+
+    train_score_ : ndarray of shape (n_scored_rounds + 1,)
+        The first score of the training rows in `history_`, or empty if they were not scored.
+
+    validation_score_ : ndarray of shape (n_scored_rounds + 1,)
+        The same for the validation rows.
+
+    n_bundles_ : int
+        The columns that were stored, after sparse features were bundled.
+
+    Examples
+    --------
+    `scheduler_address` is your cluster's. Without it, `Client` starts one on this machine.
+
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> from gbdt_hist.dask import DaskHistGBClassifier
+    >>> X = da.arange(60, chunks=30)[:, None]
+    >>> y = X[:, 0] >= 30
+    >>> with Client(scheduler_address):
+    ...     model = DaskHistGBClassifier(max_iter=5).fit(X, y)
+    ...     print(model.predict(X).compute()[[0, -1]])
+    [False  True]
     """
 
 
 @estimator
-class DaskHistGBRegressor(_OnDask, HistGBRegressor):
+class DaskHistGBRegressor(OnDask, HistGBRegressor):
     """`HistGBRegressor` for Dask arrays and frames.
 
-    It takes the parameters of `HistGBRegressor`, and these.
+    `fit` takes a Dask array or frame as X, and runs on the workers that hold its partitions.
+    Predictions for such an X are lazy Dask arrays.
 
     Parameters
     ----------
+    loss, learning_rate, max_iter, multi_strategy, max_leaf_nodes, max_depth : various
+        As for `HistGBRegressor`.
+
+    min_samples_leaf, linear_leaves, min_hessian_leaf, l2_regularization : various
+        As for `HistGBRegressor`.
+
+    l1_regularization, min_split_gain, max_features, max_features_per_tree : various
+        As for `HistGBRegressor`.
+
+    random_thresholds, path_smooth, subsample, subsample_method, goss_a, goss_b : various
+        As for `HistGBRegressor`.
+
+    dropout_rate, efb_conflict_rate, max_bins, categorical_features, cat_smooth : various
+        As for `HistGBRegressor`.
+
+    cat_l2, max_cat_threshold, max_cat_to_onehot, target_statistics : various
+        As for `HistGBRegressor`.
+
+    derived_features, monotonic_cst, interaction_cst, warm_start, early_stopping : various
+        As for `HistGBRegressor`.
+
+    scoring, validation_fraction, cv, n_iter_no_change, tol, time_budget, verbose : various
+        As for `HistGBRegressor`.
+
+    random_state, n_jobs, quantile, huber_delta, tweedie_power, scale_target : various
+        As for `HistGBRegressor`.
+
     client : a distributed.Client or None, default=None
         The cluster to fit on. None is the current client. It is left out of pickles.
 
@@ -181,17 +172,105 @@ class DaskHistGBRegressor(_OnDask, HistGBRegressor):
 
     top_k : an int of at least 1, default=20
         For 'voting', the features that each worker names at a leaf.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns in `fit`.
+
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the columns in `fit`. It exists only if they had names.
+
+    is_categorical_ : ndarray of shape (n_features,) or None
+        Whether each column is categorical, or None if none is.
+
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the gain of all splits.
+
+    expected_value_ : float or ndarray of shape (n_outputs,)
+        The raw score from which `shap_values` start: one number, or one for each output.
+
+    best_iteration_ : int
+        The rounds that the model holds, and that predictions, explanations and exports use.
+
+    n_iter_ : int
+        The rounds that were run, including those that early stopping then dropped.
+
+    n_trees_per_iteration_ : int
+        The trees of a round: one for each output, or 1 if the outputs share their trees.
+
+    learning_rate_ : float
+        The learning rate that was used, also where it is 'auto'.
+
+    do_early_stopping_ : bool
+        Whether the fit used early stopping.
+
+    history_ : dict of dicts of ndarrays
+        The recorded scores, as `history_[rows][score]`. Higher is better, also for "loss". The
+        rows are "train", "validation" and those of `eval_sets`, as far as they were scored.
+        Each array has the score before the first round, and then one for each round.
+
+    train_score_ : ndarray of shape (n_scored_rounds + 1,)
+        The first score of the training rows in `history_`, or empty if they were not scored.
+
+    validation_score_ : ndarray of shape (n_scored_rounds + 1,)
+        The same for the validation rows.
+
+    n_bundles_ : int
+        The columns that were stored, after sparse features were bundled.
+
+    Examples
+    --------
+    `scheduler_address` is your cluster's. Without it, `Client` starts one on this machine.
+
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> from gbdt_hist.dask import DaskHistGBRegressor
+    >>> X = da.arange(60, chunks=30)[:, None]
+    >>> y = 2 * X[:, 0]
+    >>> with Client(scheduler_address):
+    ...     model = DaskHistGBRegressor(max_iter=5).fit(X, y)
+    ...     print(model.predict(X).compute().shape)
+    (60,)
     """
 
 
 @estimator
-class DaskHistGBRanker(_OnDask, HistGBRanker):
+class DaskHistGBRanker(OnDask, HistGBRanker):
     """`HistGBRanker` for Dask arrays and frames. A query may span partitions and workers.
 
-    It takes the parameters of `HistGBRanker`, and these.
+    `fit` takes a Dask array or frame as X, and runs on the workers that hold its partitions.
+    Predictions for such an X are lazy Dask arrays.
 
     Parameters
     ----------
+    learning_rate, max_iter, multi_strategy, max_leaf_nodes, max_depth : various
+        As for `HistGBRanker`.
+
+    min_samples_leaf, linear_leaves, min_hessian_leaf, l2_regularization : various
+        As for `HistGBRanker`.
+
+    l1_regularization, min_split_gain, max_features, max_features_per_tree : various
+        As for `HistGBRanker`.
+
+    random_thresholds, path_smooth, subsample, subsample_method, goss_a, goss_b : various
+        As for `HistGBRanker`.
+
+    dropout_rate, efb_conflict_rate, max_bins, categorical_features, cat_smooth : various
+        As for `HistGBRanker`.
+
+    cat_l2, max_cat_threshold, max_cat_to_onehot, target_statistics : various
+        As for `HistGBRanker`.
+
+    derived_features, monotonic_cst, interaction_cst, warm_start, early_stopping : various
+        As for `HistGBRanker`.
+
+    scoring, validation_fraction, cv, n_iter_no_change, tol, time_budget, verbose : various
+        As for `HistGBRanker`.
+
+    random_state, n_jobs : various
+        As for `HistGBRanker`.
+
     client : a distributed.Client or None, default=None
         The cluster to fit on. None is the current client. It is left out of pickles.
 
@@ -202,34 +281,65 @@ class DaskHistGBRanker(_OnDask, HistGBRanker):
 
     top_k : an int of at least 1, default=20
         For 'voting', the features that each worker names at a leaf.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns in `fit`.
+
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the columns in `fit`. It exists only if they had names.
+
+    is_categorical_ : ndarray of shape (n_features,) or None
+        Whether each column is categorical, or None if none is.
+
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the gain of all splits.
+
+    expected_value_ : float or ndarray of shape (n_outputs,)
+        The raw score from which `shap_values` start: one number, or one for each output.
+
+    best_iteration_ : int
+        The rounds that the model holds, and that predictions, explanations and exports use.
+
+    n_iter_ : int
+        The rounds that were run, including those that early stopping then dropped.
+
+    n_trees_per_iteration_ : int
+        The trees of a round: one for each output, or 1 if the outputs share their trees.
+
+    learning_rate_ : float
+        The learning rate that was used, also where it is 'auto'.
+
+    do_early_stopping_ : bool
+        Whether the fit used early stopping.
+
+    history_ : dict of dicts of ndarrays
+        The recorded scores, as `history_[rows][score]`. Higher is better, also for "loss". The
+        rows are "train", "validation" and those of `eval_sets`, as far as they were scored.
+        Each array has the score before the first round, and then one for each round.
+
+    train_score_ : ndarray of shape (n_scored_rounds + 1,)
+        The first score of the training rows in `history_`, or empty if they were not scored.
+
+    validation_score_ : ndarray of shape (n_scored_rounds + 1,)
+        The same for the validation rows.
+
+    n_bundles_ : int
+        The columns that were stored, after sparse features were bundled.
+
+    Examples
+    --------
+    `scheduler_address` is your cluster's. Without it, `Client` starts one on this machine.
+
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> from gbdt_hist.dask import DaskHistGBRanker
+    >>> X = da.arange(60, chunks=30)[:, None]
+    >>> y = X[:, 0] // 30
+    >>> qid = X[:, 0] % 5
+    >>> with Client(scheduler_address):
+    ...     model = DaskHistGBRanker(max_iter=5).fit(X, y, qid=qid)
+    ...     print(round(model.score(X, y, qid=qid), 3))
+    1.0
     """
-
-
-def _by_blocks(method: Callable, blank: np.ndarray, X: Any, offset: Any) -> Any:
-    """A Dask array of `method(X, offset)` for each block of X. `blank` is that for no rows."""
-    are_arrays = isinstance(X, dask.array.Array) and isinstance(offset, dask.array.Array)
-    if are_arrays and not np.isnan([X.shape[0], offset.shape[0]]).any():
-        offset = offset.rechunk({0: X.chunks[0]})
-    blocks = blocks_in_step({"X": X, "offset": offset})
-    sizes = X.chunks[0] if isinstance(X, dask.array.Array) else [np.nan] * len(blocks["X"])
-    offsets = [None] * len(sizes) if offset is None else blocks.get("offset", [])
-    if len(offsets) != len(sizes):
-        raise ValueError("offset must be a Dask array or series with the partitions of X.")
-    # The model enters the graph once, and not once for each block.
-    shared = dask.delayed(partial(_on_block, method, blank), traverse=False)
-    results = [
-        dask.array.from_delayed(
-            dask.delayed(_call)(shared, *each), (size, *blank.shape[1:]), meta=blank
-        )
-        for size, *each in zip(sizes, blocks["X"], offsets, strict=True)
-    ]
-    return dask.array.concatenate(results)
-
-
-def _call(function: Callable, *arguments: Any) -> Any:
-    return function(*arguments)
-
-
-def _on_block(method: Callable, blank: np.ndarray, X: Any, offset: Any) -> np.ndarray:
-    check_order(index_of(X), offset, "offset")
-    return method(X, offset) if length(X) else blank

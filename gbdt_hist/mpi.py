@@ -48,7 +48,7 @@ def fit(
     top_k : int, default=20
         For "voting", the features that each rank names at a leaf.
 
-    **fit_params
+    **fit_params : dict
         The other arguments of `estimator.fit`, for this rank's rows.
 
     Returns
@@ -56,6 +56,17 @@ def fit(
     estimator : object
         The estimator that was given, with the same model on every rank. If one rank fails, all
         raise.
+
+    Examples
+    --------
+    Start the script with `mpiexec -n 4 python -m mpi4py train.py`.
+
+    >>> from mpi4py import MPI
+    >>> from gbdt_hist import HistGBClassifier, mpi
+    >>> own = slice(MPI.COMM_WORLD.rank, None, MPI.COMM_WORLD.size)
+    >>> X, y = [[0], [1]] * 30, [0, 1] * 30
+    >>> mpi.fit(HistGBClassifier(max_iter=3), X[own], y[own]).predict([[0], [1]])
+    array([0, 1])
     """
     with MpiLink(comm) as link:
         cores = share_of_cores(link.gather_neighbours(allowed_cores()))

@@ -23,7 +23,33 @@ _MOST_SHOWN = 256
 
 
 def plot_importance(model: Any, *, max_features: int = 20, ax: "Axes | None" = None) -> "Axes":
-    """Bars of `feature_importances_` for the `max_features` most important features."""
+    """Draw `feature_importances_` as bars, the largest first.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted gbdt_hist estimator. Of a pipeline, pass the last step.
+
+    max_features : int, default=20
+        The most features to show, up to 256.
+
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None is a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from gbdt_hist import HistGBRegressor
+    >>> from gbdt_hist.plotting import plot_importance
+    >>> X = [{"rooms": 2, "floor": 1}, {"rooms": 3, "floor": 1}] * 30
+    >>> ax = plot_importance(HistGBRegressor().fit(X, [700, 900] * 30))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['rooms', 'floor']
+    """
     labels = feature_labels(fitted_model(model).schema)
     check_scalar(max_features, "max_features", Integral, min_val=1, max_val=_MOST_SHOWN)
     shares = model.feature_importances_
@@ -62,6 +88,14 @@ def plot_learning_curve(
     -------
     ax : matplotlib.axes.Axes
         The axes of the first score that was drawn.
+
+    Examples
+    --------
+    >>> from gbdt_hist import HistGBRegressor
+    >>> from gbdt_hist.plotting import plot_learning_curve
+    >>> model = HistGBRegressor(early_stopping=True).fit([[0], [1]] * 30, [10, 20] * 30)
+    >>> plot_learning_curve(model).get_ylabel()
+    'Loss'
     """
     fitted_model(model)
     if not model.history_:
@@ -81,11 +115,35 @@ def plot_learning_curve(
 def plot_tree(
     model: Any, tree_index: int = 0, *, max_leaves: int = 32, ax: "Axes | None" = None
 ) -> "Axes":
-    """One tree, with the names of its columns and levels, and what each leaf adds to the raw score.
+    """Draw one tree, with its columns and levels, and what each leaf adds to the raw score.
 
-    Tree `tree_index` belongs to output `tree_index % n_trees_per_iteration_`, unless the outputs
-    share their trees. Of a tree with more than `max_leaves` leaves, or more than `ax` can show
-    legibly, the first splits are shown.
+    Parameters
+    ----------
+    model : estimator
+        A fitted gbdt_hist estimator. Of a pipeline, pass the last step.
+
+    tree_index : int, default=0
+        The tree, counted from the last if negative. It belongs to output
+        `tree_index % n_trees_per_iteration_`, unless the outputs share their trees.
+
+    max_leaves : int, default=32
+        The most leaves to show, up to 256. Of a tree that has more, or more than `ax` can show
+        legibly, the first splits are shown.
+
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None is a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from gbdt_hist import HistGBRegressor
+    >>> from gbdt_hist.plotting import plot_tree
+    >>> model = HistGBRegressor(max_iter=3).fit([[0], [1]] * 30, [10, 20] * 30)
+    >>> plot_tree(model, tree_index=2).figure.savefig("tree.svg")
     """
     fitted = fitted_model(model)
     n_trees = fitted.forest.n_trees

@@ -80,6 +80,15 @@ class Explainer(shap.Explainer):
             Its `values` are those of `shap_values` or `shap_interaction_values`. Its `data` has
             numbers and text as they are, dates in years, times of day in hours, and ordered text
             as positions.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> from gbdt_hist.shap import Explainer
+        >>> explainer = Explainer(HistGBRegressor().fit([[0, 7], [1, 7]] * 30, [10, 20] * 30))
+        >>> explanation = explainer([[1, 7]])
+        >>> explanation.base_values.round(), explanation.values.round()
+        (array([15.]), array([[5., 0.]]))
         """
         start, X = time.perf_counter(), collect(X)
         values = self.shap_interaction_values(X) if interactions else self.shap_values(X)
@@ -96,11 +105,49 @@ class Explainer(shap.Explainer):
         )
 
     def shap_values(self, X: Any) -> np.ndarray:
-        """The model's `shap_values`: samples by features, and by outputs if it has several."""
+        """Give the model's `shap_values`, as a plain array.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Anything that the model's `predict` takes.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_outputs)
+            What each feature adds to each row's raw score.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> from gbdt_hist.shap import Explainer
+        >>> explainer = Explainer(HistGBRegressor().fit([[0, 7], [1, 7]] * 30, [10, 20] * 30))
+        >>> explainer.shap_values([[1, 7]]).round()
+        array([[5., 0.]])
+        """
         return self.model.shap_values(X)
 
     def shap_interaction_values(self, X: Any) -> np.ndarray:
-        """The model's `shap_interaction_values`, which have a second axis of features."""
+        """Give the model's `shap_interaction_values`, as a plain array.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Anything that the model's `predict` takes.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples, n_features, n_features)
+            What features add alone and in pairs, with a last axis for several outputs.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> from gbdt_hist.shap import Explainer
+        >>> explainer = Explainer(HistGBRegressor().fit([[0, 7], [1, 7]] * 30, [10, 20] * 30))
+        >>> explainer.shap_interaction_values([[1, 7]]).shape
+        (1, 2, 2)
+        """
         return self.model.shap_interaction_values(X)
 
 

@@ -1,4 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and its list of parameters is current."""
+"""The manual's examples and notebooks run, and its links lead somewhere."""
 
 import re
 import sys
@@ -19,7 +19,6 @@ from sklearn.preprocessing import FunctionTransformer
 import gbdt_hist
 from benchmarks import script_data
 from docs._site.examples import notebook, pages_to_run, run
-from docs.parameters import generated_files
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -98,8 +97,3 @@ def test_links_lead_to_files_and_headings(path):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
-
-
-def test_the_parameters_page_and_the_docstrings_are_current():
-    for path, text in generated_files().items():
-        assert path.read_text("utf-8") == text, "run `python -m docs.parameters`"

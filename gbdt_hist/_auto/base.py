@@ -96,6 +96,14 @@ class BaseAutoHistGB(ForestEstimator):
         -------
         self : object
             The fitted estimator.
+
+        Examples
+        --------
+        >>> from gbdt_hist import AutoHistGBRegressor
+        >>> X, y = [[0], [1]] * 30, [10, 20] * 30
+        >>> model = AutoHistGBRegressor(random_state=0).fit(X, y)
+        >>> round(sum(member["weight"] for member in model.members_), 3)
+        1.0
         """
         check_parameters(self)
         clock = Clock(Deadline.after(self.time_budget, SERIAL.workers).end)

@@ -72,13 +72,35 @@ class AutoHistGBClassifier(ClassPredictions, BaseAutoHistGB):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The labels, in the order of the columns of `predict_proba`.
+        The sorted classes, in the order of the columns of `predict_proba`. With several labels,
+        their numbers from 0.
 
     members_ : list of dict
         The "name", "weight", "learning_rate" and "n_iter" of each model in the blend.
 
+    n_features_in_ : int
+        The number of columns in `fit`.
+
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the columns in `fit`. It exists only if they had names.
+
+    is_categorical_ : ndarray of shape (n_features,) or None
+        Whether each column is categorical, or None if none is.
+
     feature_importances_ : ndarray of shape (n_features,)
-        Each column's share of the gain of all splits.
+        Each feature's share of the gain of all splits.
+
+    expected_value_ : float or ndarray of shape (n_outputs,)
+        The raw score from which `shap_values` start: one number, or one for each output.
+
+    best_iteration_ : int
+        The rounds that the model holds, and that predictions, explanations and exports use.
+
+    n_iter_ : int
+        The rounds that were run, including those that early stopping then dropped.
+
+    n_trees_per_iteration_ : int
+        The trees of a round: one for each output, or 1 if the outputs share their trees.
 
     Examples
     --------
@@ -164,8 +186,29 @@ class AutoHistGBRegressor(ValuePredictions, BaseAutoHistGB):
     members_ : list of dict
         The "name", "weight", "learning_rate" and "n_iter" of each model in the blend.
 
+    n_features_in_ : int
+        The number of columns in `fit`.
+
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the columns in `fit`. It exists only if they had names.
+
+    is_categorical_ : ndarray of shape (n_features,) or None
+        Whether each column is categorical, or None if none is.
+
     feature_importances_ : ndarray of shape (n_features,)
-        Each column's share of the gain of all splits.
+        Each feature's share of the gain of all splits.
+
+    expected_value_ : float or ndarray of shape (n_outputs,)
+        The raw score from which `shap_values` start: one number, or one for each output.
+
+    best_iteration_ : int
+        The rounds that the model holds, and that predictions, explanations and exports use.
+
+    n_iter_ : int
+        The rounds that were run, including those that early stopping then dropped.
+
+    n_trees_per_iteration_ : int
+        The trees of a round: one for each output, or 1 if the outputs share their trees.
 
     Examples
     --------

@@ -52,6 +52,12 @@ class ForestEstimator(ExplainMixin, RoundsMixin, BaseEstimator):
         -------
         self : object
             The estimator.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> HistGBRegressor().set_params(max_iter=300)
+        HistGBRegressor(max_iter=300)
         """
         if not params.keys() <= vars(self).keys():
             refuse_peer_names(type(self), params, ValueError)
@@ -136,6 +142,14 @@ class PointwiseHistGB(BaseHistGB):
         -------
         self : object
             The fitted estimator.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> X, y = [[0], [1]] * 30, [10, 20] * 30
+        >>> model = HistGBRegressor(max_iter=5).fit(X, y, X_val=[[0], [1]], y_val=[11, 19])
+        >>> model.best_iteration_, model.validation_score_.shape
+        (5, (6,))
         """
         validation = Given(X_val, y_val, sample_weight_val, offset_val)
         given = Given(X, y, sample_weight, offset, groups=groups)

@@ -41,15 +41,38 @@ class ExplainMixin(FittedMixin):
         -------
         values : ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_outputs)
             A row's values and `expected_value_` add up to its raw score.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> model = HistGBRegressor().fit([[0, 7], [1, 7]] * 30, [10, 20] * 30)
+        >>> round(model.expected_value_), model.shap_values([[1, 7]]).round()
+        (15, array([[5., 0.]]))
         """
         return self._explain(X, pairs=False)
 
     def shap_interaction_values(self, X: Any) -> np.ndarray:
-        """`shap_values`, divided into what features add alone and in pairs.
+        """Divide `shap_values` into what features add alone and in pairs.
 
-        The shape is (n_samples, n_features, n_features), with a last axis for several outputs. A
-        row's matrix is symmetric, with half of each pair's interaction on either side of the
-        diagonal. Summed over one axis it gives `shap_values`.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to explain.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples, n_features, n_features)
+            With a last axis for several outputs. A row's matrix is symmetric, with half of each
+            pair's interaction on either side of the diagonal. Summed over one axis it gives
+            `shap_values`.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> model = HistGBRegressor().fit([[0, 7], [1, 7]] * 30, [10, 20] * 30)
+        >>> model.shap_interaction_values([[1, 7]]).round()
+        array([[[5., 0.],
+                [0., 0.]]])
         """
         return self._explain(X, pairs=True)
 

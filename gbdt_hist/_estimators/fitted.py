@@ -30,16 +30,19 @@ class FittedMixin(SavingMixin):
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in `fit`."""
         return self._model.schema.n_features
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """The names of the columns in `fit`. It exists only if they had names."""
         if self._model.schema.feature_names is None:
             raise AttributeError("The model was fitted on columns without names.")
         return self._model.schema.feature_names
 
     @property
     def is_categorical_(self) -> np.ndarray | None:
+        """Whether each column is categorical, or None if none is."""
         return self._model.schema.is_categorical if self._model.schema.levels else None
 
     @property
@@ -54,15 +57,31 @@ class FittedMixin(SavingMixin):
 
     @property
     def n_trees_per_iteration_(self) -> int:
+        """The trees of a round: one for each output, or 1 if the outputs share their trees."""
         return self._model.forest.trees_per_round
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
     def apply(self, X: Any) -> np.ndarray:
-        """The leaf that each row reaches in each tree, as int32 of shape (n_samples, n_trees).
+        """Find the leaf that each row reaches in each tree.
 
-        Tree `t` is of round `t // n_trees_per_iteration_`. Each tree numbers its leaves from 0.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        Returns
+        -------
+        leaves : int32 ndarray of shape (n_samples, n_trees)
+            Tree `t` is of round `t // n_trees_per_iteration_`. Each tree numbers its leaves from 0.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> X, y = [[0], [1]] * 30, [10, 20] * 30
+        >>> HistGBRegressor(max_iter=3).fit(X, y).apply([[0], [1]]).tolist()
+        [[0, 0, 0], [1, 1, 1]]
         """
         slices, forest = self._read(X), self._model.forest
         leaves = np.empty((slices.n_rows, forest.n_trees), np.int32)

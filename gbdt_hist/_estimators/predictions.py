@@ -16,31 +16,189 @@ from .missing_targets import mean_over_targets, read_if_incomplete, subset_accur
 
 class ClassPredictions(ClassifierMixin, FittedMixin):
     def decision_function(self, X: Any, *, offset: Any = None) -> np.ndarray:
-        """The raw scores: one for each row with two classes, else one for each row and class."""
+        """Compute raw scores, before they become probabilities.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, as in `fit`.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, the log-odds of the second. Else a score for each class or label.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBClassifier
+        >>> X, y = [[0], [1]] * 30, ["no", "yes"] * 30
+        >>> HistGBClassifier().fit(X, y).decision_function([[0], [1]]) > 0
+        array([False,  True])
+        """
         return self._predict(X, offset, self._decisions)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> np.ndarray:
-        """The probability of each class or label, in the order of `classes_`, for each row."""
+        """Predict the probability of each class or label.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, as in `fit`.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. With several labels, the probability that each is 1.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBClassifier
+        >>> X, y = [[0], [1]] * 30, ["no", "yes"] * 30
+        >>> HistGBClassifier().fit(X, y).predict_proba([[0], [1]]).round(1)
+        array([[1., 0.],
+               [0., 1.]])
+        """
         return self._predict(X, offset, self._probabilities)
 
     def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
-        """The most probable class of each row, or 0 or 1 for each row and label."""
+        """Predict the most probable class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, as in `fit`.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_labels)
+            One of `classes_` for each row, or 0 or 1 for each row and label.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBClassifier
+        >>> X, y = [[0], [1]] * 30, ["no", "yes"] * 30
+        >>> HistGBClassifier().fit(X, y).predict([[0], [1]]).tolist()
+        ['no', 'yes']
+        """
         return self._predict(X, offset, self._labels)
 
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
-        """`decision_function` after each round."""
+        """Compute raw scores after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, as in `fit`.
+
+        Yields
+        ------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            As `decision_function`, for each of the `best_iteration_` rounds.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBClassifier
+        >>> X, y = [[0], [1]] * 30, ["no", "yes"] * 30
+        >>> model = HistGBClassifier(max_iter=2).fit(X, y)
+        >>> [scores.round(2) for scores in model.staged_decision_function([[1]])]
+        [array([0.1]), array([0.2])]
+        """
         yield from self._predict_stages(X, offset, self._decisions)
 
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
-        """`predict_proba` after each round."""
+        """Predict probabilities after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, as in `fit`.
+
+        Yields
+        ------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            As `predict_proba`, for each of the `best_iteration_` rounds.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBClassifier
+        >>> X, y = [[0], [1]] * 30, ["no", "yes"] * 30
+        >>> model = HistGBClassifier(max_iter=2).fit(X, y)
+        >>> [each.round(2) for each in model.staged_predict_proba([[1]])]
+        [array([[0.48, 0.52]]), array([[0.45, 0.55]])]
+        """
         yield from self._predict_stages(X, offset, self._probabilities)
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
-        """`predict` after each round."""
+        """Predict the most probable class after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, as in `fit`.
+
+        Yields
+        ------
+        y : ndarray of shape (n_samples,) or (n_samples, n_labels)
+            As `predict`, for each of the `best_iteration_` rounds.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBClassifier
+        >>> X, y = [[0], [1]] * 30, ["no", "yes"] * 30
+        >>> model = HistGBClassifier(max_iter=2).fit(X, y)
+        >>> [labels.tolist() for labels in model.staged_predict([[1]])]
+        [['yes'], ['yes']]
+        """
         yield from self._predict_stages(X, offset, self._labels)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """The accuracy. With several labels, a row counts only if all that it has are right."""
+        """Compute the accuracy of `predict`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            The true classes or labels.
+
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight in the score.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, as in `fit`.
+
+        Returns
+        -------
+        score : float
+            The share of the rows that are right. With several labels, a row counts only if all
+            that it has are right.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBClassifier
+        >>> X, y = [[0], [1]] * 30, ["no", "yes"] * 30
+        >>> HistGBClassifier().fit(X, y).score([[0], [1]], ["no", "no"])
+        0.5
+        """
         self._check_offset(offset)
         predictions = self.predict(X, offset=offset)
         if (flags := read_if_incomplete(y, predictions)) is not None:
@@ -89,17 +247,85 @@ class ValuePredictions(RegressorMixin, FittedMixin):
     quantile: Any
 
     def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
-        """A value for each row, or for each row and target or quantile."""
+        """Predict the targets.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, as in `fit`.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            In the units of y. Several targets, or a sequence of quantiles, have a column each.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> X, y = [[0], [1]] * 30, [10, 20] * 30
+        >>> HistGBRegressor().fit(X, y).predict([[0], [1]]).round()
+        array([10., 20.])
+        """
         return self._predict(X, offset, self._values)
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
-        """`predict` after each round."""
+        """Predict the targets after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, as in `fit`.
+
+        Yields
+        ------
+        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            As `predict`, for each of the `best_iteration_` rounds.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> X, y = [[0], [1]] * 30, [10, 20] * 30
+        >>> model = HistGBRegressor(max_iter=2).fit(X, y)
+        >>> [values.round(1) for values in model.staged_predict([[1]])]
+        [array([15.4]), array([15.7])]
+        """
         yield from self._predict_stages(X, offset, self._values)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """R², or for a sequence of quantiles the mean share of the pinball loss explained.
+        """Compute the R² of `predict`.
 
-        With several targets it is the mean of their R², each on the rows that have that target.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The true targets.
+
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight in the score.
+
+        offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+            Added to the raw score, as in `fit`.
+
+        Returns
+        -------
+        score : float
+            With several targets, the mean of their R², each on the rows that have that target.
+            For a sequence of quantiles, the mean share of the pinball loss that is explained.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRegressor
+        >>> X, y = [[0], [1]] * 30, [10, 20] * 30
+        >>> round(HistGBRegressor().fit(X, y).score(X, y), 2)
+        1.0
         """
         self._check_offset(offset)
         predictions = self.predict(X, offset=offset)

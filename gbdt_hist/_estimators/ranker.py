@@ -184,6 +184,60 @@ class HistGBRanker(BaseHistGB):
         Threads; the model is the same for any number. None is as many as the process may use
         (affinity, CPU quota, OMP_NUM_THREADS) and the work can gain from. -1 is all cores, -2
         all but one.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns in `fit`.
+
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the columns in `fit`. It exists only if they had names.
+
+    is_categorical_ : ndarray of shape (n_features,) or None
+        Whether each column is categorical, or None if none is.
+
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the gain of all splits.
+
+    expected_value_ : float or ndarray of shape (n_outputs,)
+        The raw score from which `shap_values` start: one number, or one for each output.
+
+    best_iteration_ : int
+        The rounds that the model holds, and that predictions, explanations and exports use.
+
+    n_iter_ : int
+        The rounds that were run, including those that early stopping then dropped.
+
+    n_trees_per_iteration_ : int
+        The trees of a round: one for each output, or 1 if the outputs share their trees.
+
+    learning_rate_ : float
+        The learning rate that was used, also where it is 'auto'.
+
+    do_early_stopping_ : bool
+        Whether the fit used early stopping.
+
+    history_ : dict of dicts of ndarrays
+        The recorded scores, as `history_[rows][score]`. Higher is better, also for "loss". The
+        rows are "train", "validation" and those of `eval_sets`, as far as they were scored.
+        Each array has the score before the first round, and then one for each round.
+
+    train_score_ : ndarray of shape (n_scored_rounds + 1,)
+        The first score of the training rows in `history_`, or empty if they were not scored.
+
+    validation_score_ : ndarray of shape (n_scored_rounds + 1,)
+        The same for the validation rows.
+
+    n_bundles_ : int
+        The columns that were stored, after sparse features were bundled.
+
+    Examples
+    --------
+    >>> from gbdt_hist import HistGBRanker
+    >>> X, y, qid = [[0], [1]] * 30, [0, 2] * 30, [row // 6 for row in range(60)]
+    >>> model = HistGBRanker().fit(X, y, qid=qid)
+    >>> int(model.predict([[0], [1], [0]]).argmax())
+    1
     """
 
     __metadata_request__fit = {**VALIDATION_REQUESTS, "qid": True, "qid_val": True}  # noqa: RUF012
@@ -234,21 +288,93 @@ class HistGBRanker(BaseHistGB):
         -------
         self : object
             The fitted estimator.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRanker
+        >>> X, y, qid = [[0], [1]] * 30, [0, 2] * 30, [row // 6 for row in range(60)]
+        >>> HistGBRanker(max_iter=5).fit(X, y, qid=qid).n_iter_
+        5
         """
         validation = Given(X_val, y_val, sample_weight_val, qid=qid_val)
         given = Given(X, y, sample_weight, qid=qid, groups=groups)
         return self._fit(given, validation, watched=read_eval_sets(eval_sets, given))
 
     def predict(self, X: Any) -> np.ndarray:
-        """A score for each row. Within a query, a higher score ranks first."""
+        """Predict the scores by which to order the rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            Within a query, a higher score ranks first.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRanker
+        >>> X, y, qid = [[0], [1]] * 30, [0, 2] * 30, [row // 6 for row in range(60)]
+        >>> scores = HistGBRanker().fit(X, y, qid=qid).predict([[0], [1]])
+        >>> (-scores).argsort()
+        array([1, 0])
+        """
         return self._predict(X, None, np.ravel)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        """`predict` after each round."""
+        """Predict the scores after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        Yields
+        ------
+        scores : ndarray of shape (n_samples,)
+            As `predict`, for each of the `best_iteration_` rounds.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRanker
+        >>> X, y, qid = [[0], [1]] * 30, [0, 2] * 30, [row // 6 for row in range(60)]
+        >>> model = HistGBRanker(max_iter=2).fit(X, y, qid=qid)
+        >>> [scores.shape for scores in model.staged_predict(X)]
+        [(60,), (60,)]
+        """
         yield from self._predict_stages(X, None, np.ravel)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None) -> float:
-        """The mean NDCG at rank 10. A query with no relevant row scores 1."""
+        """Compute the mean NDCG at rank 10.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of `fit`. A list of mappings is matched by key.
+
+        y : array-like of shape (n_samples,)
+            The true grades of relevance.
+
+        sample_weight : array-like of shape (n_samples,), default=None
+            To weight a query, give each of its rows that weight.
+
+        qid : array-like of shape (n_samples,)
+            Each row's query, as in `fit`.
+
+        Returns
+        -------
+        score : float
+            From 0 to 1. A query with no relevant row scores 1.
+
+        Examples
+        --------
+        >>> from gbdt_hist import HistGBRanker
+        >>> X, y, qid = [[0], [1]] * 30, [0, 2] * 30, [row // 6 for row in range(60)]
+        >>> round(HistGBRanker().fit(X, y, qid=qid).score(X, y, qid=qid), 3)
+        1.0
+        """
         scores = self.predict(X)
         n_rows = len(scores)
         relevance = self._read_task(y, n_rows, None, WHOLE).y

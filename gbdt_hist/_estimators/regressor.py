@@ -212,6 +212,60 @@ class HistGBRegressor(ValuePredictions, PointwiseHistGB):
         Whether loss='poisson' and 'tweedie' measure y in its mean, so that the penalties and
         min_hessian_leaf do not depend on its unit. With False, values that were tuned in
         LightGBM or XGBoost mean the same here.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns in `fit`.
+
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the columns in `fit`. It exists only if they had names.
+
+    is_categorical_ : ndarray of shape (n_features,) or None
+        Whether each column is categorical, or None if none is.
+
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the gain of all splits.
+
+    expected_value_ : float or ndarray of shape (n_outputs,)
+        The raw score from which `shap_values` start: one number, or one for each output.
+
+    best_iteration_ : int
+        The rounds that the model holds, and that predictions, explanations and exports use.
+
+    n_iter_ : int
+        The rounds that were run, including those that early stopping then dropped.
+
+    n_trees_per_iteration_ : int
+        The trees of a round: one for each output, or 1 if the outputs share their trees.
+
+    learning_rate_ : float
+        The learning rate that was used, also where it is 'auto'.
+
+    do_early_stopping_ : bool
+        Whether the fit used early stopping.
+
+    history_ : dict of dicts of ndarrays
+        The recorded scores, as `history_[rows][score]`. Higher is better, also for "loss". The
+        rows are "train", "validation" and those of `eval_sets`, as far as they were scored.
+        Each array has the score before the first round, and then one for each round.
+
+    train_score_ : ndarray of shape (n_scored_rounds + 1,)
+        The first score of the training rows in `history_`, or empty if they were not scored.
+
+    validation_score_ : ndarray of shape (n_scored_rounds + 1,)
+        The same for the validation rows.
+
+    n_bundles_ : int
+        The columns that were stored, after sparse features were bundled.
+
+    Examples
+    --------
+    >>> from gbdt_hist import HistGBRegressor
+    >>> X = [{"rooms": 2, "city": "Oslo"}, {"rooms": None, "city": "Rome"}] * 30
+    >>> model = HistGBRegressor().fit(X, [900, 700] * 30)
+    >>> model.predict([{"rooms": 2, "city": "Oslo"}]).round()
+    array([900.])
     """
 
     loss: str | LossFunction = parameter(

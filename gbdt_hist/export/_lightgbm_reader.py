@@ -57,6 +57,14 @@ def from_lightgbm(
     -------
     estimator : HistGBClassifier, HistGBRegressor or HistGBRanker
         Chosen by the model's objective.
+
+    Examples
+    --------
+    >>> from lightgbm import LGBMRegressor
+    >>> from gbdt_hist.export import from_lightgbm
+    >>> theirs = LGBMRegressor(verbose=-1).fit([[0], [1]] * 30, [10, 20] * 30)
+    >>> from_lightgbm(theirs.booster_.model_to_string()).predict([[0], [1]]).round()
+    array([10., 20.])
     """
     document = parse(text)
     n_outputs = document.header.integer("num_tree_per_iteration", low=1)

@@ -32,9 +32,31 @@ _BRIEF_DIGITS = 9
 
 
 def to_lightgbm(model: Any) -> str:
-    """The fitted estimator as LightGBM's text model, for `lightgbm.Booster(model_str=...)`.
+    """Write a fitted estimator as LightGBM's text model.
 
-    Raises a ValueError that names whatever the format cannot express.
+    Parameters
+    ----------
+    model : estimator
+        A fitted gbdt_hist estimator. Of a pipeline, pass the last step.
+
+    Returns
+    -------
+    text : str
+        For `lightgbm.Booster(model_str=...)`, or for a file that LightGBM reads.
+
+    Raises
+    ------
+    ValueError
+        It names whatever the format cannot express.
+
+    Examples
+    --------
+    >>> import lightgbm
+    >>> from gbdt_hist import HistGBRegressor
+    >>> from gbdt_hist.export import to_lightgbm
+    >>> model = HistGBRegressor().fit([[0], [1]] * 30, [10, 20] * 30)
+    >>> lightgbm.Booster(model_str=to_lightgbm(model)).predict([[0], [1]]).round()
+    array([10., 20.])
     """
     fitted = without_orders(without_derived(fitted_model(model)))
     schema, forest = fitted.schema, fitted.forest.with_tree_per_output()

@@ -33,6 +33,7 @@ def to_onnx(model: Any, dtype: DTypeLike = np.float64) -> "onnx.ModelProto":
     Returns
     -------
     onnx_model : onnx.ModelProto
+        For `onnx.save`, or after `SerializeToString` for a runtime.
 
     Raises
     ------

@@ -1,4 +1,4 @@
-"""The manual's two examples, each on real workers."""
+"""The manual's two examples, and that of `mpi.fit`, each on real workers."""
 
 import dask.dataframe as dd
 import pandas as pd
@@ -11,6 +11,7 @@ from tests.problems import signal
 from tests.test_docs import ROOT, examples
 
 ON_DASK, ON_MPI = examples(ROOT / "docs/clusters.md")
+MPI_DOCTEST = "import doctest; assert doctest.testmod(mpi) == (0, 5)"
 X, Y = signal(200)
 FRAME = pd.DataFrame(X, columns=list("abcde"))
 
@@ -26,11 +27,11 @@ def test_the_dask_example(tmp_path, monkeypatch):
     assert_same_model(load("model.gbdt"), HistGBClassifier(random_state=0).fit(FRAME, Y > 0))
 
 
-def test_the_mpi_example(tmp_path):
+def test_the_mpi_examples(tmp_path):
     (tmp_path / "prices").mkdir()
     for rank, part in FRAME.assign(price=Y).groupby(FRAME.index // 70):
         part.to_parquet(tmp_path / f"prices/part-{rank}.parquet")
-    (tmp_path / "train.py").write_text(ON_MPI)
+    (tmp_path / "train.py").write_text(ON_MPI + MPI_DOCTEST)
     job = run_ranks("train.py", folder=tmp_path)
     assert job.returncode == 0, job.stderr
     assert_same_model(load(tmp_path / "model.gbdt"), HistGBRegressor(random_state=0).fit(FRAME, Y))
