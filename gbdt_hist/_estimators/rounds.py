@@ -3,13 +3,16 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
 from .._input.targets import read_offset
+from .._model.derived import without_unused_derived
 from .._model.dropout import dropout_from_state, dropout_to_state
+from .._model.forest import Forest
 from .._training.stopping import TRAIN, VALIDATION
 from .batching import Finish, predict_in_parts
 from .fitted import FittedMixin
@@ -78,31 +81,38 @@ class RoundsMixin(FittedMixin):
             raise ValueError(
                 f"n must be an int from 1 to best_iteration_={self.best_iteration_}. Got {n!r}."
             )
+        n = int(n)
         history = {
             rows: {name: values[: n + 1].copy() for name, values in scores.items()}
             for rows, scores in self.history_.items()
         }
         shorter = copy.copy(self)
         vars(shorter).update(history_attributes(history))
-        forest = model.forest.rounds(0, int(n))
+        forest = model.forest.rounds(0, n)
         if dropout := getattr(self, "_dropout", None):
             grown, drops = dropout_from_state(model.forest, dropout)
-            grown = grown.rounds(0, int(n))
+            grown = grown.rounds(0, n)
             forest, shorter._dropout = drops.apply(grown), dropout_to_state(grown, drops)
-        shorter._model = replace(model, forest=forest)
+        shorter._model = without_unused_derived(replace(model, forest=forest))
         return shorter
 
     def _predict_stages(self, X: Any, offset: Any, finish: Finish) -> Iterator[np.ndarray]:
         if not (dropout := getattr(self, "_dropout", None)):
             yield from super()._predict_stages(X, offset, finish)
             return
-        # No stage is the one before plus a tree, so each is predicted anew.
         slices, (grown, drops) = self._read(X), dropout_from_state(self._model.forest, dropout)
         offset = read_offset(offset, slices.n_rows, grown.n_outputs)
-        for n_rounds in range(1, grown.n_rounds + 1):
-            forest = drops.apply(grown.rounds(0, n_rounds))
+
+        def predict(forest: Forest, start: np.ndarray | None, finish: Finish) -> np.ndarray:
             n_threads = self._count_threads(slices.n_rows, forest)
-            yield predict_in_parts(forest, slices, offset, finish, n_threads)
+            return predict_in_parts(forest, slices, start, finish, n_threads)
+
+        scores = grown.first_scores(slices.n_rows, offset)
+        for step in islice(drops.steps(grown), grown.n_rounds - 1):
+            scores = predict(step, scores, np.asarray)
+            yield finish(scores.copy())
+        # The steps round differently from the final trees, and the last stage is `predict`'s.
+        yield predict(self._model.forest, offset, finish)
 
 
 def history_attributes(history: Recorded) -> dict[str, Any]:

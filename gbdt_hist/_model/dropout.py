@@ -4,11 +4,12 @@ A round that drops k earlier rounds multiplies their trees by k / (k + 1). The m
 the final values, so only what needs an earlier state of the model reads this module.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from .._core.common.tree import Tree
 from .checks import require
 from .forest import Forest
 
@@ -35,6 +36,26 @@ class Drops:
     def apply(self, grown: Forest) -> Forest:
         """The model that has these first rounds, from their trees as they were grown."""
         return scaled(grown, self.scales(grown.n_rounds))
+
+    def changes(self, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rounds whose factors differ between the models of `first` and `stop`, and by what."""
+        earlier = self.scales(first)
+        changes = self.scales(stop).copy()
+        changes[:first] -= earlier
+        rounds = np.flatnonzero(changes)
+        return rounds, changes[rounds]
+
+    def steps(self, grown: Forest) -> Iterator[Forest]:
+        """What each round adds to the raw scores, with its changes to earlier rounds."""
+        trees, zeros = list(map(grown.tree, range(grown.n_trees))), np.zeros(grown.n_outputs)
+        for index in range(grown.n_rounds):
+            rounds, changes = self.changes(index, index + 1)
+            chosen = of_rounds(trees, grown.trees_per_round, rounds)
+            yield scaled(Forest.from_trees(zeros, chosen, grown.ranks), changes)
+
+
+def of_rounds(trees: list[Tree], n_per_round: int, rounds: Iterable[int]) -> list[Tree]:
+    return [tree for i in rounds for tree in trees[i * n_per_round : (i + 1) * n_per_round]]
 
 
 def share_kept(dropped: np.ndarray) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._core.common.threads import Team
-from .._core.common.tree import LEAF, NO_RANKS, SPLIT, TERM, Tree
+from .._core.common.tree import LEAF, NO_RANKS, RANKED, SPLIT, TERM, Tree
 from .._core.predict.batch_predict import BatchForest
 from .._core.predict.forest_view import ForestView
 from .._core.predict.shap import Explainer
@@ -135,9 +135,11 @@ class Forest:
         splits, levels = self.split_offsets[first : last + 1], self.level_offsets[first : last + 1]
         leaves = slice(splits[0] + first, splits[-1] + last)
         terms = self.term_offsets[first : last + 1]
+        own = self.splits[splits[0] : splits[-1]]
         return replace(
             self,
-            splits=self.splits[splits[0] : splits[-1]],
+            splits=own,
+            ranks=ranks_for(own, self.ranks),
             leaves=self.leaves[leaves],
             levels=self.levels[levels[0] : levels[-1]],
             split_offsets=splits - splits[0],
@@ -237,6 +239,11 @@ class Forest:
             table.n_rows <= costs.max_traversed_sparse_rows or not sparse.issparse(table.matrix)
         )
         return self._flat if is_traversed else self._batch or self._flat
+
+
+def ranks_for(splits: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """A model holds ranks only if a split reads them."""
+    return ranks if len(ranks) and (splits["categorical"] == RANKED).any() else NO_RANKS
 
 
 def place_levels(splits: np.ndarray, split_offsets: np.ndarray) -> np.ndarray:

@@ -15,9 +15,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._model.dropout import Drops, dropout_to_state, scaled, share_kept
+from .._core.common.threads import Team
+from .._model.dropout import Drops, dropout_to_state, of_rounds, scaled, share_kept
 from .._model.forest import Forest
-from .boosting import Booster
+from .boosting import Booster, Settings
 from .losses import Loss
 from .rows import Rows
 
@@ -58,17 +59,19 @@ class DartBooster(Booster):
 
     def forest(self, first_round: int = 0, stop: int | None = None) -> Forest:
         """What a range of rounds adds to the scores, with their changes to earlier rounds."""
-        earlier = self.drops.scales(first_round)
-        changes = self.drops.scales(self.n_rounds if stop is None else stop).copy()
-        changes[:first_round] -= earlier
         if first_round == 0:
-            return scaled(self.grown(stop), changes)
-        rounds = np.flatnonzero(changes)
-        return self._encoded.for_model(scaled(self._of_rounds(rounds), changes[rounds]))
+            return self.drops.apply(self.grown(stop))
+        rounds, changes = self.drops.changes(first_round, self.n_rounds if stop is None else stop)
+        return self._encoded.for_model(scaled(self._of_rounds(rounds), changes))
 
     def sibling(self, rows: Rows, loss: Loss, held: np.ndarray | None) -> Booster:
         start, drops = self.grown() if self.n_rounds else None, Drops(self.drops.by_round)
         return DartBooster(self._rate, drops, rows, loss, self._settings, self.team, start, held)
+
+    def restarted(self, settings: Settings, team: Team) -> Self:
+        other = super().restarted(settings, team)
+        other.drops = Drops([])
+        return other
 
     def snapshot(self) -> Self:
         snapshot = super().snapshot()
@@ -112,6 +115,5 @@ class DartBooster(Booster):
             forest.add_scores(self._encoded.table, self.scores.T, self.team)
 
     def _of_rounds(self, rounds: Iterable[int]) -> Forest:
-        n = self._trees_per_round
-        trees = [tree for index in rounds for tree in self._trees[index * n : (index + 1) * n]]
+        trees = of_rounds(self._trees, self._trees_per_round, rounds)
         return Forest.from_trees(self.base_score, trees, self._encoded.ranks)

@@ -341,3 +341,10 @@ def test_a_cluster_gives_the_model_of_one_machine(kind, y, arguments):
     together = fit_on_threads(estimator, frame, y, **arguments)
     assert_same_model(together, estimator.fit(frame, y, **arguments))
     assert "great" in words_of(together)
+
+
+def test_a_truncated_model_computes_only_what_its_own_rounds_read():
+    long, short = (small(max_iter=n, max_leaf_nodes=2).fit(X, Y) for n in (20, 1))
+    assert long._model.schema.derived != short._model.schema.derived
+    assert long.truncated(1)._model.schema.derived == short._model.schema.derived
+    np.testing.assert_array_equal(long.truncated(1).predict(X), short.predict(X))

@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor, load
+from gbdt_hist._estimators.fitting import Fit
+from gbdt_hist._model.forest import Forest
 from gbdt_hist.export import from_lightgbm, to_lightgbm
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.export.test_onnx import run
@@ -62,9 +64,8 @@ def test_truncated_stages_and_warm_starts_are_those_of_other_fits(case):
         assert_array_equal(truncated._model.forest.values, short._model.forest.values)
         assert_array_equal(truncated.apply(X), short.apply(X))
     stages = list(getattr(long, "staged_predict_proba", long.staged_predict)(X))
-    for fitted in short, long:
-        expected = getattr(fitted, "predict_proba", fitted.predict)(X)
-        assert_array_equal(stages[fitted.best_iteration_ - 1], expected)
+    assert_allclose(stages[8], getattr(short, "predict_proba", short.predict)(X), 0, 1e-13)
+    assert_array_equal(stages[-1], getattr(long, "predict_proba", long.predict)(X))
     resumed = pickle.loads(pickle.dumps(short)).set_params(max_iter=14).fit(X, y, **rest)
     assert_array_equal(getattr(resumed, "predict_proba", resumed.predict)(X), stages[-1])
 
@@ -123,3 +124,35 @@ def test_a_damaged_record_is_refused():
     model._dropout["dropped"][0] = 13
     with pytest.raises(ValueError, match="record of dropout"):
         saved(model).truncated(3)
+
+
+def test_a_stage_predicts_only_the_rounds_that_it_changes(monkeypatch):
+    model, n_trees = HistGBRegressor(**DART).fit(X, Y), []
+    raw_scores = Forest.raw_scores
+
+    def counted(forest, *rest):
+        n_trees.append(forest.n_trees)
+        return raw_scores(forest, *rest)
+
+    monkeypatch.setattr(Forest, "raw_scores", counted)
+    for n, stage in enumerate(model.staged_predict(X, offset=Y), 1):
+        assert n == 14 or n_trees[-1] == 1 + model._dropout["n_dropped"][n - 1]
+        assert_allclose(stage, model.truncated(n).predict(X, offset=Y), 0, 1e-13)
+        stage[:] = np.nan
+
+
+def test_a_restarted_booster_has_dropped_nothing(monkeypatch):
+    again, train = [], Fit._train
+
+    def train_twice(fit):
+        state, booster = train(fit), fit._booster
+        other = booster.restarted(booster._settings, booster.team)
+        for _ in range(14):
+            other.add_round()
+        again.extend([other.forest(), len(booster.drops.by_round)])
+        return state
+
+    monkeypatch.setattr(Fit, "_train", train_twice)
+    model = HistGBRegressor(**DART).fit(X, Y)
+    assert_array_equal(again[0].values, model._model.forest.values)
+    assert again[1] == 14

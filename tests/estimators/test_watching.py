@@ -191,3 +191,12 @@ def test_warnings_point_at_the_caller():
     with pytest.warns(UserWarning, match="No tree could be split") as caught:
         HistGBRegressor().fit(X[:9], Y[:9])
     assert caught[0].filename == __file__
+
+
+def test_a_truncated_model_is_saved_without_the_target_statistics_of_later_rounds():
+    levels = np.arange(900) % 90
+    table, y = np.c_[IS_HIGH, levels], 4 * IS_HIGH + levels * 7 % 3
+    model = HistGBRegressor(max_iter=5, learning_rate=1, max_depth=1, categorical_features=[1])
+    short = model.fit(table, y).truncated(1)
+    assert len(model._model.forest.ranks)
+    assert_array_equal(saved(short).predict(table), next(model.staged_predict(table)))

@@ -7,6 +7,7 @@ from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
 
 N_ROWS = 1200
 QID = np.arange(N_ROWS) // 20
+SHARED = {"multi_strategy": "shared_tree"}
 
 
 def awkward_frame(seed=0, unseen=False):
@@ -55,6 +56,9 @@ TASKS = {
     "binary": (HistGBClassifier, {}, lambda y: np.array(["no", "sí"])[grades(y, 2)]),
     "multiclass": (HistGBClassifier, {}, lambda y: grades(y, 3) * 5),
     "labels": (HistGBClassifier, {}, lambda y: two_targets(grades(y, 2))),
+    "shared classes": (HistGBClassifier, SHARED, lambda y: grades(y, 3) * 5),
+    "shared labels": (HistGBClassifier, SHARED, lambda y: two_targets(grades(y, 2))),
+    "shared targets": (HistGBRegressor, SHARED, two_targets),
     "ranking": (HistGBRanker, {}, lambda y: grades(y, 4)),
 }
 
@@ -78,9 +82,8 @@ def assert_same(actual, expected):
 def as_lightgbm_answers(model, X):
     """LightGBM gives one probability for two classes."""
     values = predictions(model, X)
-    return (
-        values[:, 1] if hasattr(model, "classes_") and model.n_trees_per_iteration_ == 1 else values
-    )
+    is_binary = hasattr(model, "classes_") and model.decision_function(X[:1]).ndim == 1
+    return values[:, 1] if is_binary else values
 
 
 def assert_same_contributions(model, booster, X):

@@ -7,7 +7,7 @@ import numpy as np
 from ..._binning.layout import Layout
 from ..._core.common.tree import NO_RANKS, RANKED
 from ..._input.table import Table
-from ..._model.forest import MAX_RANKS, Forest
+from ..._model.forest import MAX_RANKS, Forest, ranks_for
 from ..._model.levels import rankings_in_use, sides_of_ranks
 from .encoder import Encoding
 from .ordered_statistics import DerivedColumn
@@ -72,8 +72,7 @@ class EncodedTable:
         splits["categorical"][own], splits["first_level"][own] = RANKED, starts
         splits["threshold"][own] = thresholds
         splits["missing_left"][own] = self.ranks[starts] <= thresholds
-        is_used = (splits["categorical"] == RANKED).any()
-        return replace(forest, splits=splits, ranks=self.ranks if is_used else NO_RANKS)
+        return replace(forest, splits=splits, ranks=ranks_for(splits, self.ranks))
 
     def hidden_by_output(self, n_outputs: int) -> np.ndarray | None:
         """Outputs by columns of `table`: 1 for the statistics of other outputs. None if none is."""
