@@ -24,14 +24,11 @@ extensions = [
 exclude_patterns = ["_site"]
 templates_path = ["_site"]
 myst_heading_anchors = 4
+smartquotes = False  # Quotes mostly stand around Python's strings.
 
 nitpicky = True
-nitpick_ignore_regex = [
-    # Inherited docstrings cite scikit-learn's manual, which a build without a network cannot read.
-    ("py:.*", r"sklearn\..*"),
-    # numpydoc links a fitted attribute that is a property, but these have no entries of their own.
-    ("py:obj", r"\w+_"),
-]
+# Inherited docstrings cite scikit-learn's manual, which a build without a network cannot read.
+nitpick_ignore_regex = [("py:.*", r"sklearn\..*")]
 default_role = "literal"
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
