@@ -21,7 +21,7 @@ from benchmarks import script_data
 from docs._site.examples import notebook, pages_to_run, run
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # Those of clusters.md need workers, and tests/cluster/test_docs.py runs them.
 WITH_EXAMPLES = [
     path
@@ -29,6 +29,10 @@ WITH_EXAMPLES = [
     if "```python" in path.read_text("utf-8")
     and path not in [ROOT / "docs/clusters.md", *pages_to_run()]
 ]
+
+
+def name_of(path):
+    return path.relative_to(ROOT).as_posix()
 
 
 def examples(path):
@@ -60,7 +64,7 @@ def readers_data():
     }
 
 
-@pytest.mark.parametrize("path", WITH_EXAMPLES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", WITH_EXAMPLES, ids=name_of)
 def test_examples_run(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
@@ -77,7 +81,7 @@ def test_examples_run(path, tmp_path, monkeypatch):
             exec(compile(example, path.name, "exec"), vars(script))
 
 
-@pytest.mark.parametrize("path", pages_to_run(), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", pages_to_run(), ids=name_of)
 def test_notebooks_run_as_they_stand(path):
     page = path.read_text("utf-8")
     cells = notebook(page)
@@ -89,7 +93,7 @@ def test_notebooks_run_as_they_stand(path):
     assert sum(bool(result.plots) for result in results) >= page.count("](plots/")
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", PAGES, ids=name_of)
 def test_links_lead_to_files_and_headings(path):
     for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
         target = path.parent / name if name else path

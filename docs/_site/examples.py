@@ -26,7 +26,7 @@ from sphinx.application import Sphinx
 
 DOCS = Path(__file__).parents[1]
 MARK = "<!-- The site runs this page. -->"
-_COPY = r"\n\n!\[(?P<title>[^\]]*)\]\((?P<copy>plots/[^)]*)\)"
+_COPY = r"\n\n!\[(?P<title>[^\]]*)\]\((?P<copy>[./]*plots/[^)]*)\)"
 _EXAMPLE = re.compile(rf"(?P<block>```python\n(?P<code>.*?)```)(?:{_COPY})?", re.DOTALL)
 
 
@@ -65,7 +65,7 @@ def notebook(page: str) -> NotebookNode:
 
 
 def pages_to_run() -> list[Path]:
-    return [path for path in sorted(DOCS.glob("*.md")) if MARK in path.read_text("utf-8")]
+    return [path for path in sorted(DOCS.rglob("*.md")) if MARK in path.read_text("utf-8")]
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
@@ -95,7 +95,7 @@ def _add_results(app: Sphinx, name: str, source: list[str]) -> None:
     page = source[0]
     if MARK not in page:
         return
-    folder = Path(app.srcdir, "generated")
+    folder, name = Path(app.srcdir, "generated"), name.replace("/", "-")
     jupytext.write(notebook(page), folder / f"{name}.ipynb")
     shown = {}
     for example, result in _results(page, f"{name}.md"):
@@ -105,10 +105,10 @@ def _add_results(app: Sphinx, name: str, source: list[str]) -> None:
         for number, png in enumerate(result.plots):
             path = folder / f"{name}-{len(shown)}-{number}.png"
             path.write_bytes(png)
-            parts.append(f"![{example['title'] or 'The plot'}](generated/{path.name})")
+            parts.append(f"![{example['title'] or 'The plot'}](/generated/{path.name})")
         shown[example.start()] = "\n\n".join(parts)
     page = _EXAMPLE.sub(lambda example: shown[example.start()], page)
-    download = f"{{download}}`Download this page as a notebook <generated/{name}.ipynb>`"
+    download = f"{{download}}`Download this page as a notebook </generated/{name}.ipynb>`"
     source[0] = page.replace(MARK, download)
 
 
@@ -117,4 +117,4 @@ if __name__ == "__main__":
         for example, result in _results(path.read_text("utf-8"), path.name):
             if example["copy"]:
                 picture = Image.open(io.BytesIO(result.plots[-1])).convert("RGB")
-                picture.quantize(128).save(DOCS / example["copy"], optimize=True)
+                picture.quantize(128).save(path.parent / example["copy"], optimize=True)

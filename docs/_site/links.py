@@ -27,7 +27,7 @@ def _rewrite(app: Sphinx, name: str, source: list[str]) -> None:
         source[0] += "".join(map(_toctree, source[0].split("\n## ")[1:]))
     if name == "changelog":
         source[0] = (DOCS.parent / "CHANGELOG.md").read_text("utf-8").replace("](docs/", "](")
-    source[0] = source[0].replace("](../CHANGELOG.md", "](changelog.md")
+    source[0] = source[0].replace("../CHANGELOG.md", "changelog.md")
 
 
 def _toctree(section: str) -> str:
