@@ -7,8 +7,8 @@ import pandas as pd
 
 by_shop = sales.groupby("shop", observed=True)["units"]
 X = sales[["shop", "price", "promotion"]].assign(
-    weekday=sales["day"].dt.dayofweek,
-    day_of_year=sales["day"].dt.dayofyear,
+    weekday=sales["day"].dt.day_of_week,
+    day_of_year=sales["day"].dt.day_of_year,
     **{f"lag_{days}": by_shop.shift(days) for days in (7, 14, 21, 28)},
     recent=by_shop.transform(lambda units: units.shift(7).rolling(28).mean()),
 )

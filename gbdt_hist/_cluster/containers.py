@@ -59,7 +59,8 @@ def _concatenate_frames(frames: Sequence[Any]) -> Any:
         if not frame.columns.equals(first.columns):
             raise ValueError(
                 "The partitions of X have different columns: "
-                f"{first.columns.tolist()!r:.200} and {frame.columns.tolist()!r:.200}."
+                f"{first.columns.tolist()!r:.200} and {frame.columns.tolist()!r:.200}. "
+                "Give every partition the same columns, in the same order."
             )
     joined = pandas.concat(frames, ignore_index=True)
     # pandas drops the categorical type where the partitions' categories differ.

@@ -191,7 +191,10 @@ class OnDask(BaseHistGB):
         Traceback (most recent call last):
         ValueError: Callbacks cannot follow a fit on Dask, whose rounds run on the workers.
         """
-        raise ValueError("Callbacks cannot follow a fit on Dask, whose rounds run on the workers.")
+        raise ValueError(
+            "Callbacks cannot follow a fit on Dask, whose rounds run on the workers. "
+            "Remove them with set_callbacks()."
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return BaseHistGB.__getstate__(self._without_client())
@@ -213,7 +216,10 @@ class OnDask(BaseHistGB):
         check_pairs(given, validation)
         client = self.client or distributed.get_client()
         if client.asynchronous:
-            raise ValueError("fit waits for the cluster, so its client cannot be asynchronous.")
+            raise ValueError(
+                "fit waits for the cluster, so its client cannot be asynchronous. "
+                "Pass a Client with asynchronous=False."
+            )
         data = given, validation, watched or {}
         fitted = fit_on_workers(client, self.to_local(), self.tree_learner, self.top_k, *data)
         parameters = self.get_params()
@@ -231,7 +237,10 @@ class OnDask(BaseHistGB):
         """What is known before anything is computed."""
         schema = self._fitted_model().schema
         if X.ndim != 2:
-            raise ValueError(f"Expected 2D array for X, got {X.ndim}D array instead.")
+            raise ValueError(
+                f"Expected 2D array for X, got {X.ndim}D array instead. "
+                "Reshape it to (rows, columns)."
+            )
         labels = None if isinstance(X, dask.array.Array) else X.columns.tolist()
         width = X.shape[1] if labels is None else len(labels)
         if not np.isnan(width):

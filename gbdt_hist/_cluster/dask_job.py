@@ -93,7 +93,9 @@ def _check_versions(client: Client) -> None:
     question = "gbdt_hist._version:__version__"
     for address, answer in client.run(pkgutil.resolve_name, question, on_error="return").items():
         if isinstance(answer, OSError):
-            raise ConnectionError(f"The fit lost the worker {address}.") from answer
+            raise ConnectionError(
+                f"The fit lost the worker {address}. Check its log and memory, and fit again."
+            ) from answer
         if answer != __version__:
             theirs = f"has {answer}" if isinstance(answer, str) else f"cannot import it ({answer})"
             raise ValueError(
@@ -172,7 +174,10 @@ def _assign_to_workers(
     for kind, partitions in enumerate(sets):
         for index, (X, n_rows, arguments) in enumerate(partitions):
             if not holders.get(X.key):
-                raise ConnectionError("The fit lost a worker, and with it a partition of X.")
+                raise ConnectionError(
+                    "The fit lost a worker, and with it a partition of X. "
+                    "Check the workers' logs and memory, and fit again."
+                )
             address = min(sorted(holders[X.key]), key=lambda each: loads.get(each, 0))
             loads[address] = loads.get(address, 0) + n_rows
             by_worker.setdefault(address, [{} for _ in sets])[kind][index] = arguments
@@ -188,7 +193,9 @@ def _wait_for_tasks(client: Client, tasks: list[Future], addresses: list[str]) -
             next(iter(waiting)).exception(_SECONDS_BETWEEN_CHECKS)
         done = [task for task in waiting if task.done()]
         if lost := set(addresses) - client.nthreads().keys():
-            raise ConnectionError(f"The fit lost the worker {min(lost)}.")
+            raise ConnectionError(
+                f"The fit lost the worker {min(lost)}. Check its log and memory, and fit again."
+            )
         client.gather(done)  # It raises the error of a task that failed or was cancelled.
         waiting.difference_update(done)
 

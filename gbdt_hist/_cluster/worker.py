@@ -70,7 +70,10 @@ def watched_suffix(name: str) -> str:
 
 
 def no_rows(name: str) -> ValueError:
-    return ValueError(f"{name} has no rows on any worker, while a minimum of 1 is required.")
+    return ValueError(
+        f"{name} has no rows on any worker, while a minimum of 1 is required. "
+        "Check the filters that made it."
+    )
 
 
 def check_length(name: str, suffix: str, n_values: int, n_rows: int) -> None:
@@ -108,7 +111,10 @@ def _check_agreement(estimator: BaseHistGB, parallel_mode: ParallelMode) -> None
     first = parallel_mode.workers.gather(digests)[0]
     for name, digest in digests.items():
         if first[name] != digest:
-            raise ValueError(f"All workers must fit the same model, but they differ in {name}.")
+            raise ValueError(
+                f"All workers must fit the same model, but they differ in {name}. "
+                "Give it the same value on every worker."
+            )
 
 
 def _assemble(parts: Parts, parallel_mode: ParallelMode, suffix: str) -> tuple[Given, Shard]:
@@ -163,7 +169,8 @@ def _check_alike(parts: Parts, workers: Cluster, suffix: str) -> None:
         if min(widths) != max(widths):
             raise ValueError(
                 f"{name}{suffix} has {max(widths)} column(s) on one worker, "
-                f"and {min(widths) or 'is not given'} on another."
+                f"and {min(widths) or 'is not given'} on another. "
+                "Pass it in the same form on every worker."
             )
 
 

@@ -292,7 +292,10 @@ class HistGBClassifier(ClassPredictions, PointwiseHistGB):
     def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None, shard: Shard) -> Task:
         if has_several_columns(y):
             if self.class_weight is not None:
-                raise ValueError("class_weight cannot be used with a y of several labels.")
+                raise ValueError(
+                    "class_weight cannot be used with a y of several labels. "
+                    "Set class_weight=None, and weight the rows with sample_weight."
+                )
             flags = _read_flags(y, n_rows, "y")
             return Task(flags, self._make_loss(2), np.arange(len(flags)))
         if self._resumes():
@@ -327,7 +330,8 @@ class HistGBClassifier(ClassPredictions, PointwiseHistGB):
         if given.keys() - set(names) and set(names) - given.keys():
             raise ValueError(
                 f"class_weight has the keys {list(given)!r:.200}, "
-                f"but the classes are {names!r:.200}."
+                f"but the classes are {names!r:.200}. "
+                "Use the labels of y as its keys."
             )
         factors = [given.get(name, 1.0) for name in names]
         if not all(map(floats("[0, inf)").holds, factors)):

@@ -24,16 +24,18 @@ def read_monotone_signs(monotonic_cst: Any, schema: Schema) -> np.ndarray | None
         if len(given) != schema.n_features:
             raise ValueError(
                 f"monotonic_cst has shape ({len(given)},) but the input data X has "
-                f"{schema.n_features} features."
+                f"{schema.n_features} features. "
+                "Give a value for each column, or a dict by name or index."
             )
     monotone_signs = np.zeros(schema.n_features)
     for column, (key, sign) in zip(columns, given, strict=True):
         if not isinstance(sign, Real) or sign not in (-1, 0, 1):
             raise ValueError(f"monotonic_cst[{key!r}] must be either -1, 0 or 1. Got {sign!r}.")
         if sign and column in schema.levels:
+            label = schema.names[column] if schema.names else column
             raise ValueError(
-                "Categorical features cannot have monotonic constraints, "
-                f"but monotonic_cst[{key!r}] is {sign}. If its levels have an order, pass it as "
+                "Categorical features cannot have monotonic constraints, but monotonic_cst is "
+                f"{sign} for column {label!r}. If its levels have an order, pass it as "
                 "an ordered pandas categorical or Arrow dictionary, or as numbers, and leave it "
                 "out of categorical_features."
             )
@@ -57,7 +59,8 @@ def read_groups(interaction_cst: Any, schema: Schema) -> list[tuple[int, ...]] |
         return 2 if interaction_cst == "pairwise" else 1
     if any(isinstance(group, str) or not np.iterable(group) for group in interaction_cst):
         raise ValueError(
-            f"interaction_cst must be a sequence of tuples or lists, got: {interaction_cst!r}."
+            f"interaction_cst must be a sequence of tuples or lists, got: {interaction_cst!r}. "
+            "Put each set of columns in a list of its own, as in [['a', 'b'], ['c']]."
         )
     chosen = [unmasked(group, schema.n_features, "interaction_cst") for group in interaction_cst]
     groups = [tuple(_positions(columns, schema, "interaction_cst")) for columns in chosen]
@@ -75,7 +78,10 @@ def _positions(columns: list[Any], schema: Schema, parameter: str) -> list[int]:
     position = {name: column for column, name in enumerate(known)}
     if unknown := sorted(set(names) - position.keys()):
         shown = unknown[:_MOST_SHOWN] + ["..."] * (len(unknown) > _MOST_SHOWN)
-        raise ValueError(f"{parameter} contains {len(unknown)} unexpected feature names: {shown}.")
+        raise ValueError(
+            f"{parameter} contains {len(unknown)} unexpected feature names: {shown}. "
+            f"The columns of X are {list(known)!r:.500}"
+        )
     positions = [position[column] if isinstance(column, str) else column for column in columns]
     for column in positions:
         is_index = isinstance(column, Integral) and not isinstance(column, bool)

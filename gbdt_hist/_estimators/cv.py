@@ -31,7 +31,10 @@ def last_split(cv: Any, data: Arguments) -> Split:
     split = Split(sides == _TRAINING, sides == _VALIDATION)
     for name, mask in split._asdict().items():
         if not rows.cluster.max(mask.any()):
-            raise ValueError(f"The last split of cv has no {name} row of positive weight.")
+            raise ValueError(
+                f"The last split of cv has no {name} row of positive weight. "
+                "Choose a cv that leaves such rows on both sides."
+            )
     return split
 
 
@@ -74,7 +77,10 @@ def _find_sides(cv: Any, data: Arguments, X: Any, y: Any, groups: Any) -> np.nda
                 "Under a search or cross-validation, set cv to a splitter, not a list of splits."
             ) from None
     if (in_both := sides == _TRAINING | _VALIDATION).any():
-        raise ValueError(f"The last split of cv has row {in_both.argmax()} on both of its sides.")
+        raise ValueError(
+            f"The last split of cv has row {in_both.argmax()} on both of its sides. "
+            "Put each row on one side at most."
+        )
     return sides
 
 

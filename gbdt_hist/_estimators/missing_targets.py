@@ -16,7 +16,10 @@ def read_if_incomplete(y: Any, predictions: np.ndarray) -> np.ndarray | None:
     if not np.isnan(targets).any():
         return None
     if targets.shape != predictions.shape:
-        raise ValueError(f"y has the shape {targets.shape}, but predictions {predictions.shape}.")
+        raise ValueError(
+            f"y has the shape {targets.shape}, but predictions {predictions.shape}. "
+            "Give y a column for each target of fit, and a row for each row of X."
+        )
     if np.isnan(targets).all():
         raise ValueError("Every value of y is missing, so there is nothing to score.")
     return targets

@@ -341,5 +341,8 @@ class HistGBRegressor(ValuePredictions, PointwiseHistGB):
         if np.ndim(self.quantile) == 0:
             return Pinball(np.full(n_targets, self.quantile, np.float64))
         if n_targets > 1:
-            raise ValueError("A sequence for quantile cannot be used with a y of several targets.")
+            raise ValueError(
+                "A sequence for quantile cannot be used with a y of several targets. "
+                "Fit a model for each target, or give quantile one number."
+            )
         return Pinball(np.array(self.quantile, np.float64), "sorted")

@@ -91,7 +91,10 @@ class SavingMixin:
                     "Set it to a plain value, or use pickle."
                 )
             if not name.startswith("_"):
-                warn(f"A model file cannot hold the attribute {name}.")
+                warn(
+                    f"A model file cannot hold the attribute {name}, so it is lost. To keep it, "
+                    "give it a plain value and a name that ends in _, or use pickle."
+                )
         write_archive(file, state)
 
     def onnx_parser(self) -> Any:

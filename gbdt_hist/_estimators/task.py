@@ -37,7 +37,10 @@ class Task:
             return weights
         weights = self.class_weights[y[0]] * (1.0 if weights is None else weights)
         if not cluster.max(weights.any()):
-            raise ValueError("class_weight leaves every row with a weight of zero.")
+            raise ValueError(
+                "class_weight leaves every row with a weight of zero. "
+                "Give a positive weight to a class that y holds."
+            )
         return weights
 
 

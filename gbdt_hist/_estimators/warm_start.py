@@ -38,12 +38,14 @@ def check_resumable(model: Model, estimator: Any, link: str, n_outputs: int) -> 
     if max_iter < estimator.n_iter_:
         raise ValueError(
             f"max_iter={max_iter} must be larger than or equal to "
-            f"n_iter_={estimator.n_iter_} when warm_start==True"
+            f"n_iter_={estimator.n_iter_} when warm_start==True. max_iter counts all "
+            "rounds, not the added ones. Raise it, or call truncated(n) for fewer rounds."
         )
     if (link, n_outputs) != (model.link, forest.n_outputs):
         raise ValueError(
             f"warm_start cannot carry on a model of {forest.n_outputs} outputs and the "
-            f"{model.link} link with a loss and y that need {n_outputs} and the {link} link."
+            f"{model.link} link with a loss and y that need {n_outputs} and the {link} link. "
+            "Keep the loss and the columns of y as they were, or set warm_start=False."
         )
     if _categorical(estimator.categorical_features, model.schema) != model.schema.levels.keys():
         raise _conflict("categorical_features", "has other categorical columns")

@@ -51,7 +51,8 @@ def unmasked(choice: Any, n_features: int, parameter: str) -> list[Any]:
     if len(items) != n_features:
         raise ValueError(
             f"{parameter} set as a boolean mask must have shape (n_features,), "
-            f"got: ({len(items)},) for {n_features} features."
+            f"got: ({len(items)},) for {n_features} features. "
+            "Give a value for each column of X, or list the columns by name or index."
         )
     return np.flatnonzero(items).tolist()
 
@@ -60,7 +61,8 @@ def _named(chosen: list[str], feature_names: list[str] | None) -> set[int]:
     if feature_names is None:
         raise ValueError(
             "categorical_features should be passed as an array of integers or as a boolean mask "
-            "when the model is fitted on data without feature names."
+            "when the model is fitted on data without feature names. "
+            "Give the columns' indices, or pass X as a frame."
         )
     position = {name: feature for feature, name in enumerate(feature_names)}
     for name in chosen:

@@ -33,7 +33,10 @@ def collect_arguments(arguments: dict[str, Any], suffix: str = "") -> dict[str, 
     apart = {name: each for name, each in others.items() if name not in named}
     for name, column in named.items():
         if column not in lazy.collect_schema():
-            raise ValueError(f"{name}{suffix}={column!r} is not a column of X{suffix}.")
+            raise ValueError(
+                f"{name}{suffix}={column!r} is not a column of X{suffix}. "
+                "Name one of its columns, or pass the values themselves."
+            )
     frame = nw.from_native(_to_native(lazy), eager_only=True)
     if apart and not _keeps_its_order(lazy, frame):
         name = next(iter(apart)) + suffix

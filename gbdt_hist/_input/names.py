@@ -26,7 +26,10 @@ def warn_of_column(feature: int, labels: Sequence[Any] | None, message: str) -> 
 def check_unique(labels: Sequence[Any]) -> None:
     if len(set(labels)) < len(labels):
         repeated = [label for label, count in Counter(labels).items() if count > 1]
-        raise ValueError(f"Expected unique column names, got duplicates:\n{_bullets(repeated)}")
+        raise ValueError(
+            f"Expected unique column names, got duplicates:\n{_bullets(repeated)}"
+            "Rename or drop the repeated columns."
+        )
 
 
 def feature_names(labels: Sequence[Any] | None) -> list[str] | None:
@@ -68,7 +71,7 @@ def mismatch(expected: Collection[Any], given: Collection[Any]) -> ValueError:
         moved = [one for one, other in zip(given, expected, strict=True) if one != other]
         message += "Feature names must be in the same order as they were in fit.\n"
         message += f"Out of place:\n{_bullets(moved)}"
-    return ValueError(message)
+    return ValueError(message + "Pass exactly the columns that the model was fitted on.")
 
 
 def _bullets(labels: Collection[Any]) -> str:

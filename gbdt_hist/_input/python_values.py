@@ -172,7 +172,9 @@ def _read_cell(cell: Any) -> tuple[Kind, Any]:
     if isinstance(cell, date | time | timedelta):
         return read_time(cell)
     if isinstance(cell, Complex):
-        raise UnreadableValueError("Complex data not supported.")
+        raise UnreadableValueError(
+            "Complex data not supported. Pass its real and imaginary parts as two columns."
+        )
     raise UnreadableValueError(
         "each argument must be a string, a number, a date, a time or a duration, not "
         f"{type(cell).__name__!r}. Convert it to one of these."

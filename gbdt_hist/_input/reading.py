@@ -79,7 +79,7 @@ def check_features(schema: Schema, labels: list[Any] | None, width: int, estimat
     if width != schema.n_features:
         raise ValueError(
             f"X has {width} features, but {estimator} is expecting {schema.n_features} features "
-            "as input."
+            "as input. Pass exactly the columns that the model was fitted on."
         )
     # Labels such as 0 and 1, or "0" and "1" after a trip through a file, still show a swap.
     spelt, fitted = [*map(str, labels or ())], schema.names or [*schema.other_labels]
@@ -94,5 +94,7 @@ def _warn_of_names(schema: Schema, source: Source, estimator: str) -> None:
         given, fitted = "does not have valid", "with"
     else:
         return
-    message = f"X {given} feature names, but {estimator} was fitted {fitted} feature names"
-    warn(message)
+    warn(
+        f"X {given} feature names, but {estimator} was fitted {fitted} feature names. Its columns "
+        "are matched by position, so check their order, or pass the same kind of table as in fit."
+    )

@@ -1,6 +1,6 @@
 """Targets, labels and weights from any container."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -28,7 +28,10 @@ def read_weights(
     weights = _finite_numbers(_only(_read_columns(sample_weight, n_rows, name)[0], name), name)
     if weights.min() < 0:
         row = weights.argmin()
-        raise ValueError(f"Negative values in {name}: row {row} has {weights[row]}.")
+        raise ValueError(
+            f"Negative values in {name}: row {row} has {weights[row]}. "
+            "Give a row the weight 0 to leave it out."
+        )
     if cluster.max(weights.max()) == 0:
         raise ValueError(f"Every weight in {name} is zero. At least one must be positive.")
     return weights
@@ -36,10 +39,13 @@ def read_weights(
 
 def read_targets(y: Any, n_rows: int, *, name: str = "y") -> np.ndarray:
     """Read-only float64: `(rows,)`, or `(rows, targets)` for several, which may be missing."""
-    columns = _target_columns(y, n_rows, name)
+    columns, labels = _target_columns(y, n_rows, name)
     if len(columns) == 1:
         return _finite_numbers(columns[0], name)
-    targets = [_finite_numbers(column, name, allow_nan=True) for column in columns]
+    targets = [
+        _finite_numbers(column, f"column {label!r} of {name}", allow_nan=True)
+        for column, label in zip(columns, labels, strict=True)
+    ]
     return _read_only(np.array(targets).T)
 
 
@@ -96,11 +102,17 @@ def read_labels(
     """Each row's position in `classes`. A label that is not among them is an error."""
     column, known = _label_column(y, n_rows, name), from_array(classes)
     if column.kind != known.kind:
-        raise ValueError(f"{name} holds {column.kind}, but the classes of fit are {known.kind}.")
+        raise ValueError(
+            f"{name} holds {column.kind}, but the classes of fit are {known.kind}. "
+            "Give the labels in the same type as in fit."
+        )
     codes = Encoder(known.kind, learn_levels(known)).encode(column)
     if codes.min() < 0:
         unseen = learn_levels(column, np.flatnonzero(codes < 0))[:5].tolist()
-        raise ValueError(f"{name} contains previously unseen labels, not classes of fit: {unseen}")
+        raise ValueError(
+            f"{name} contains previously unseen labels, not classes of fit: {unseen}. "
+            "Drop those rows, or give the training rows every class."
+        )
     return codes
 
 
@@ -138,7 +150,10 @@ def _learn_names(
     column: Column, rows: np.ndarray | None, cluster: Cluster, name: str
 ) -> np.ndarray:
     if len(set(cluster.gather(column.kind))) > 1:
-        raise ValueError(f"{name} holds text on some workers, and numbers on others.")
+        raise ValueError(
+            f"{name} holds text on some workers, and numbers on others. "
+            "Convert it to one type on all of them."
+        )
     return pool_levels(learn_levels(column, rows), column.kind, cluster)
 
 
@@ -147,10 +162,10 @@ def _is_fixed_width(y: Any) -> bool:
 
 
 def _label_column(y: Any, n_rows: int | None, name: str) -> Column:
-    column = _only(_target_columns(y, n_rows, name), name)
+    column = _only(_target_columns(y, n_rows, name)[0], name)
     if column.kind not in (Kind.NUMBERS, Kind.TEXT):
         raise ValueError(
-            f"Unknown label type: {name} holds {column.kind}. Convert them to text or integers."
+            f"Unknown label type: {name} holds {column.kind}. Convert it to text or integers."
         )
     if column.values.dtype.kind == "f":
         _finite_numbers(column, name)
@@ -159,23 +174,23 @@ def _label_column(y: Any, n_rows: int | None, name: str) -> Column:
     return column
 
 
-def _target_columns(y: Any, n_rows: int | None, name: str) -> list[Column]:
+def _target_columns(y: Any, n_rows: int | None, name: str) -> tuple[list[Column], Sequence[Any]]:
     if y is None:
         raise ValueError(
             f"This estimator requires {name} to be passed, but the target {name} is None."
         )
-    columns, is_matrix = _read_columns(y, n_rows, name)
-    if is_matrix and len(columns) == 1:
+    columns, labels = _read_columns(y, n_rows, name)
+    if len(labels) == 1:
         warn(
             f"A column-vector {name} was passed when a 1d array was expected. Please change the "
             f"shape of {name} to (n_samples,), for example using ravel().",
             DataConversionWarning,
         )
-    return columns
+    return columns, labels
 
 
-def _read_columns(values: Any, n_rows: int | None, name: str) -> tuple[list[Column], bool]:
-    """The columns of a vector or matrix, and whether it was a matrix."""
+def _read_columns(values: Any, n_rows: int | None, name: str) -> tuple[list[Column], Sequence[Any]]:
+    """The columns of a vector or matrix, and their labels or positions. A vector has none."""
     if sparse.issparse(values):
         raise TypeError(f"{name} is sparse, but dense data is required. Use its toarray().")
     refuse_path(values, name, "Pass the values themselves, such as frame[column].")
@@ -190,12 +205,16 @@ def _read_columns(values: Any, n_rows: int | None, name: str) -> tuple[list[Colu
         if not is_matrix:
             values = np.asanyarray(values)
             if values.ndim not in (1, 2):
-                raise ValueError(f"{name} should be a 1d array, got the shape {values.shape}.")
+                raise ValueError(
+                    f"{name} should be a 1d array, got the shape {values.shape}. "
+                    "Give it one value for each row of X."
+                )
             is_matrix = values.ndim == 2
     if len(values) == 0 or n_rows not in (None, len(values)):
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: {name} has "
-            f"{len(values)} rows, but {n_rows or 'at least 1'} are expected."
+            f"{len(values)} rows, but {n_rows or 'at least 1'} are expected. "
+            "Give it one value for each row of X."
         )
     if is_matrix:
         source = open_source(values, name)
@@ -204,7 +223,7 @@ def _read_columns(values: Any, n_rows: int | None, name: str) -> tuple[list[Colu
         ordered = [columns[j] for j in sorted(columns)] if is_matrix else [read(values)]
         for column in ordered:
             refuse_mixture(column)
-        return ordered, is_matrix
+        return ordered, (source.labels or range(len(ordered))) if is_matrix else ()
     except UnreadableValueError as error:
         raise UnreadableValueError(f"Cannot read {name}: {error}") from None
 
@@ -212,13 +231,16 @@ def _read_columns(values: Any, n_rows: int | None, name: str) -> tuple[list[Colu
 def _only(columns: list[Column], name: str) -> Column:
     if len(columns) > 1:
         shape = (len(columns[0]), len(columns))
-        raise ValueError(f"{name} should be a 1d array, got an array of shape {shape} instead.")
+        raise ValueError(
+            f"{name} should be a 1d array, got an array of shape {shape} instead. "
+            "Pass one of its columns."
+        )
     return columns[0]
 
 
 def _finite_numbers(column: Column, name: str, *, allow_nan: bool = False) -> np.ndarray:
     if column.kind != Kind.NUMBERS:
-        raise ValueError(f"{name} holds {column.kind}. Convert them to numbers.")
+        raise ValueError(f"{name} holds {column.kind}. Convert its values to numbers.")
     numbers = np.ascontiguousarray(column.numbers(), dtype=np.float64)
     is_valid = ~np.isinf(numbers) if allow_nan else np.isfinite(numbers)
     if not is_valid.all():
@@ -229,7 +251,9 @@ def _finite_numbers(column: Column, name: str, *, allow_nan: bool = False) -> np
 
 def _not_finite(name: str, row: int, value: float) -> ValueError:
     what = "NaN or a missing value" if np.isnan(value) else "infinity"
-    return ValueError(f"Input {name} contains {what}, first in row {row}. Drop or mend such rows.")
+    return ValueError(
+        f"Input {name} contains {what}, first in row {row}. Drop or correct such rows."
+    )
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

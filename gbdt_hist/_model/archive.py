@@ -41,7 +41,10 @@ def read_archive(file: File) -> dict[str, np.ndarray]:
             content = stream.read()
     arrays = memoryview(content)[:-DIGEST_BYTES]
     if _digest(MARK, index, arrays) != content[-DIGEST_BYTES:]:
-        raise ValueError("It does not match its checksum, so it has been cut short or changed.")
+        raise ValueError(
+            "It does not match its checksum, so it has been cut short or changed. "
+            "Copy or save it again."
+        )
     try:
         return _unpack(index, arrays)
     except _FAULTS as error:

@@ -39,7 +39,7 @@ class CallableLoss(Loss):
         raise ValueError(
             "scoring='loss' needs the loss's value, which a callable loss does not give. "
             f"Set scoring to a scorer, such as {self.example_scorer!r}. Without one, leave out "
-            "cv, eval_sets, X_val, early_stopping=True and max_iter='auto'."
+            "X_val, eval_sets, cv, early_stopping=True and max_iter='auto'."
         )
 
 
@@ -118,7 +118,9 @@ class _Function:
         if values.shape != shape:
             whose = "y's" if shape == self._y.shape else "the raw score's"
             raise ValueError(
-                f"A callable loss must return arrays of {whose} shape, {shape}. Got {values.shape}."
+                f"A callable loss must return arrays of {whose} shape, {shape}. "
+                f"Got {values.shape}. "
+                "Return a gradient and a hessian for each raw score."
             )
         values = np.ascontiguousarray(values[None] if values.ndim == 1 else values.T)
         return values if self._is_known is None else np.where(self._is_known, values, 0.0)

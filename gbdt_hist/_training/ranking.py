@@ -26,7 +26,8 @@ class LambdaRank(Loss):
         if y.min(initial=0) < 0 or y.max(initial=0) > MAX_RELEVANCE:
             raise ValueError(
                 f"{name} must hold grades of relevance from 0 to {MAX_RELEVANCE}, "
-                f"but runs from {y.min()} to {y.max()}."
+                f"but runs from {y.min():g} to {y.max():g}. "
+                "Convert it to a few grades, with 0 for an irrelevant row."
             )
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:

@@ -107,14 +107,24 @@ class Tweedie(MeanLoss):
 
     def check_targets(self, y: np.ndarray, name: str) -> None:
         if self.power == 2 and (y <= 0).any():
-            raise ValueError(f"loss={self.name!r} requires strictly positive {name}.")
+            raise ValueError(
+                f"loss={self.name!r} requires strictly positive {name}, "
+                f"but it has {np.nanmin(y):g}. "
+                "Drop such rows, or use loss='tweedie' for amounts that may be zero."
+            )
         if (y < 0).any():
-            raise self._needs_counts(name)
+            raise ValueError(
+                f"loss={self.name!r} requires non-negative {name}, but it has {np.nanmin(y):g}. "
+                "Drop or correct such rows, or use loss='squared_error'."
+            )
 
     def adapt(self, rows: Rows) -> None:
         self._means = np.array([rows.mean(target) for target in rows.y])
         if not self._means.all():
-            raise self._needs_counts("y")
+            raise ValueError(
+                f"loss={self.name!r} requires sum(y) > 0, but a target is 0 in every training row. "
+                "Fit on rows that include some positive values."
+            )
         self._largest = np.array([rows.greatest(target) for target in rows.y])
 
     def base_score(self, rows: Rows, team: Team) -> np.ndarray:
@@ -137,9 +147,6 @@ class Tweedie(MeanLoss):
                 "prediction, so pass the logarithm of an exposure."
             )
         return logarithm(seen / expected)
-
-    def _needs_counts(self, name: str) -> ValueError:
-        return ValueError(f"loss={self.name!r} requires non-negative {name} and sum(y) > 0.")
 
 
 class CrossEntropy(Loss):

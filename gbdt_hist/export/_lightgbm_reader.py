@@ -87,11 +87,14 @@ def from_lightgbm(
     if columns.numbers:
         estimator.set_params(categorical_features=sorted(columns.numbers))
     if link == "logit" and n_outputs > 1 and classes is not None:
-        raise ValueError("classes was given, but 'multiclassova' predicts 0 or 1 for each label.")
+        raise ValueError(
+            "classes was given, but 'multiclassova' predicts 0 or 1 for each label. "
+            "Leave classes out."
+        )
     if isinstance(estimator, HistGBClassifier):
         estimator.classes_ = _classes(classes, max(2, n_outputs))
     elif classes is not None:
-        raise ValueError("classes was given, but the model is not a classifier.")
+        raise ValueError("classes was given, but the model is not a classifier. Leave classes out.")
     check_parameters(estimator)
     estimator.__dict__.update(
         _model=Model(columns.schema, forest, link),
@@ -124,7 +127,10 @@ def _task(document: Document, n_outputs: int) -> _Task:
     if objective in ("cross_entropy_lambda", "xentlambda"):
         return _Task(HistGBRegressor(), "softplus")
     if objective not in (*_LOSSES, "fair", "mape"):
-        raise ValueError(f"LightGBM's objective {objective!r:.50} cannot be read.")
+        raise ValueError(
+            f"LightGBM's objective {objective!r:.50} cannot be read. "
+            "Predict with LightGBM, or train it again with another objective."
+        )
     regressor = HistGBRegressor(loss=_LOSSES.get(objective, "squared_error"))
     if objective == "quantile":
         regressor.quantile = _number(document.parameters.get("alpha", "0.9"), "alpha", 0, 1)

@@ -122,7 +122,10 @@ def _objective(estimator: Any, model: Model) -> str:
         if not is_classifier(estimator):
             return "cross_entropy"
         if len(estimator.classes_) == 1:
-            raise ValueError("LightGBM cannot express a classifier of one class.")
+            raise ValueError(
+                "LightGBM cannot express a classifier of one class. "
+                "Fit on rows of two classes or more, or use to_onnx."
+            )
         return "binary sigmoid:1"
     if not is_regressor(estimator):
         return "lambdarank"

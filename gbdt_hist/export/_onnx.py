@@ -74,7 +74,10 @@ def _read_columns(graph: Graph, schema: Schema) -> tuple[str, np.ndarray]:
     parts = []
     for feature, name in enumerate(feature_labels(schema)):
         if not name:
-            raise ValueError(f"ONNX cannot express the empty name of column {feature}.")
+            raise ValueError(
+                f"ONNX cannot express the empty name of column {feature}. "
+                "Give it a name before fitting."
+            )
         is_text = schema.kinds[feature] == Kind.TEXT
         column = graph.input_text(name) if is_text else graph.input_numbers(name, 1)
         parts.append(

@@ -85,7 +85,9 @@ def _set_shapes(operator: Any) -> None:
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     if container.target_opset_onnx < _MIN_OPSET:
-        raise ValueError(f"gbdt_hist needs a target_opset of at least {_MIN_OPSET}.")
+        raise ValueError(
+            f"gbdt_hist needs a target_opset of at least {_MIN_OPSET}. Raise it, or leave it out."
+        )
     add_model(_StepGraph(scope, operator, container), operator.raw_operator)
 
 
@@ -102,7 +104,10 @@ class _StepGraph(Graph):
     def input_numbers(self, name: str, width: int) -> str:
         columns, self.unread = self.unread[:width], self.unread[width:]
         if any(isinstance(each.type, data_types.StringTensorType) for each, _ in columns):
-            raise ValueError(f"The input for {name!r} is text, but the model takes numbers there.")
+            raise ValueError(
+                f"The input for {name!r} is text, but the model takes numbers there. "
+                "Declare it as a FloatTensorType or DoubleTensorType."
+            )
         if width == 1:
             return self.cast(self._column(*columns[0]), np.float64)
         parts = [self.cast(each.full_name, np.float64) for each, place in columns if place == 0]
@@ -181,7 +186,8 @@ def _columns(variables: list[Any], model: Any) -> list[tuple[Any, int]]:
     if not all(widths) or sum(widths) != model.n_features_in_:
         raise ValueError(
             f"The inputs have {widths} columns, but {type(model).__name__} is expecting "
-            f"{model.n_features_in_} features in all."
+            f"{model.n_features_in_} features in all. "
+            "Declare one input column for each column of fit."
         )
     pairs = zip(variables, widths, strict=True)
     return [(variable, place) for variable, width in pairs for place in range(width)]

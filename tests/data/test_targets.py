@@ -139,3 +139,15 @@ def test_weights():
     for weights, message in [([1, -1], "Negative"), ([0, 0], "zero"), (np.ones((2, 2)), "1d")]:
         with pytest.raises(ValueError, match=message):
             read_weights(weights, 2)
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (pd.DataFrame({"sales": [1, 2], "cost": ["a", "b"]}), "column 'cost' of y holds text"),
+        (np.array([[1, 2], [3, np.inf]]), "column 1 of y contains infinity, first in row 1"),
+    ],
+)
+def test_an_error_in_one_of_several_targets_names_its_column(y, message):
+    with pytest.raises(ValueError, match=message):
+        read_targets(y, 2)

@@ -203,9 +203,9 @@ def test_l1_and_least_gain_on_one_split():
 @pytest.mark.parametrize(
     ("parameters", "y", "message"),
     [
-        ({"loss": "poisson"}, [1, -1, 2], "non-negative y"),
+        ({"loss": "poisson"}, [1, -1, 2], "non-negative y, but it has -1"),
         ({"loss": "tweedie"}, [0, 0, 0], r"sum\(y\) > 0"),
-        ({"loss": "gamma"}, [1, 0, 2], "strictly positive y"),
+        ({"loss": "gamma"}, [1, 0, 2], "strictly positive y, but it has 0"),
         ({"loss": "quantile"}, [1, 2, 3], "needs the parameter quantile"),
         ({"quantile": [0.9, 0.1]}, [1, 2, 3], "rising sequence"),
         ({"loss": "quantile", "quantile": [0.1, 0.9]}, np.eye(3), "quantile.*several targets"),
