@@ -28,25 +28,25 @@ class DaskHistGBClassifier(OnDask, HistGBClassifier):
     min_samples_leaf, linear_leaves, min_hessian_leaf, l2_regularization : various
         As for `HistGBClassifier`.
 
-    l1_regularization, min_split_gain, max_features, max_features_per_tree : various
+    l1_regularization, min_split_gain, max_leaf_value, max_features : various
         As for `HistGBClassifier`.
 
-    random_thresholds, path_smooth, subsample, subsample_method, goss_a, goss_b : various
+    max_features_per_tree, random_thresholds, path_smooth, subsample : various
         As for `HistGBClassifier`.
 
-    dropout_rate, efb_conflict_rate, max_bins, categorical_features, cat_smooth : various
+    subsample_method, goss_a, goss_b, dropout_rate, efb_conflict_rate, max_bins : various
         As for `HistGBClassifier`.
 
-    cat_l2, max_cat_threshold, max_cat_to_onehot, target_statistics : various
+    categorical_features, cat_smooth, cat_l2, max_cat_threshold, max_cat_to_onehot : various
         As for `HistGBClassifier`.
 
-    derived_features, monotonic_cst, interaction_cst, warm_start, early_stopping : various
+    target_statistics, derived_features, monotonic_cst, interaction_cst, warm_start : various
         As for `HistGBClassifier`.
 
-    scoring, validation_fraction, cv, n_iter_no_change, tol, time_budget, verbose : various
+    early_stopping, scoring, validation_fraction, cv, n_iter_no_change, tol : various
         As for `HistGBClassifier`.
 
-    random_state, n_jobs, class_weight, multiclass_hessian : various
+    time_budget, verbose, random_state, n_jobs, class_weight, multiclass_hessian : various
         As for `HistGBClassifier`.
 
     client : a distributed.Client or None, default=None
@@ -141,25 +141,28 @@ class DaskHistGBRegressor(OnDask, HistGBRegressor):
     min_samples_leaf, linear_leaves, min_hessian_leaf, l2_regularization : various
         As for `HistGBRegressor`.
 
-    l1_regularization, min_split_gain, max_features, max_features_per_tree : various
+    l1_regularization, min_split_gain, max_leaf_value, max_features : various
         As for `HistGBRegressor`.
 
-    random_thresholds, path_smooth, subsample, subsample_method, goss_a, goss_b : various
+    max_features_per_tree, random_thresholds, path_smooth, subsample : various
         As for `HistGBRegressor`.
 
-    dropout_rate, efb_conflict_rate, max_bins, categorical_features, cat_smooth : various
+    subsample_method, goss_a, goss_b, dropout_rate, efb_conflict_rate, max_bins : various
         As for `HistGBRegressor`.
 
-    cat_l2, max_cat_threshold, max_cat_to_onehot, target_statistics : various
+    categorical_features, cat_smooth, cat_l2, max_cat_threshold, max_cat_to_onehot : various
         As for `HistGBRegressor`.
 
-    derived_features, monotonic_cst, interaction_cst, warm_start, early_stopping : various
+    target_statistics, derived_features, monotonic_cst, interaction_cst, warm_start : various
         As for `HistGBRegressor`.
 
-    scoring, validation_fraction, cv, n_iter_no_change, tol, time_budget, verbose : various
+    early_stopping, scoring, validation_fraction, cv, n_iter_no_change, tol : various
         As for `HistGBRegressor`.
 
-    random_state, n_jobs, quantile, huber_delta, tweedie_power, scale_target : various
+    time_budget, verbose, random_state, n_jobs, quantile, huber_delta : various
+        As for `HistGBRegressor`.
+
+    tweedie_power, scale_target : various
         As for `HistGBRegressor`.
 
     client : a distributed.Client or None, default=None
@@ -250,25 +253,25 @@ class DaskHistGBRanker(OnDask, HistGBRanker):
     min_samples_leaf, linear_leaves, min_hessian_leaf, l2_regularization : various
         As for `HistGBRanker`.
 
-    l1_regularization, min_split_gain, max_features, max_features_per_tree : various
+    l1_regularization, min_split_gain, max_leaf_value, max_features : various
         As for `HistGBRanker`.
 
-    random_thresholds, path_smooth, subsample, subsample_method, goss_a, goss_b : various
+    max_features_per_tree, random_thresholds, path_smooth, subsample : various
         As for `HistGBRanker`.
 
-    dropout_rate, efb_conflict_rate, max_bins, categorical_features, cat_smooth : various
+    subsample_method, goss_a, goss_b, dropout_rate, efb_conflict_rate, max_bins : various
         As for `HistGBRanker`.
 
-    cat_l2, max_cat_threshold, max_cat_to_onehot, target_statistics : various
+    categorical_features, cat_smooth, cat_l2, max_cat_threshold, max_cat_to_onehot : various
         As for `HistGBRanker`.
 
-    derived_features, monotonic_cst, interaction_cst, warm_start, early_stopping : various
+    target_statistics, derived_features, monotonic_cst, interaction_cst, warm_start : various
         As for `HistGBRanker`.
 
-    scoring, validation_fraction, cv, n_iter_no_change, tol, time_budget, verbose : various
+    early_stopping, scoring, validation_fraction, cv, n_iter_no_change, tol : various
         As for `HistGBRanker`.
 
-    random_state, n_jobs : various
+    time_budget, verbose, random_state, n_jobs : various
         As for `HistGBRanker`.
 
     client : a distributed.Client or None, default=None

@@ -76,6 +76,10 @@ class HistGBClassifier(ClassPredictions, PointwiseHistGB):
     min_split_gain : a float in [0, inf), default=0.0
         The least gain of a split, which is twice the fall in loss.
 
+    max_leaf_value : a float in (0, inf) or None, default=None
+        The largest size of a leaf's value, on the raw score and before the learning rate. It
+        helps with counts that have a very long tail.
+
     max_features : 'auto' or a float in (0, 1], default='auto'
         The share of the features, drawn anew, that each split may use. 'auto' is 1.0, or 0.35
         with max_iter='auto'.

@@ -106,6 +106,7 @@ _COUNTERPARTS = {
     "l1_regularization": "lambda_l1 alpha",
     "l2_regularization": "lambda_l2 l2_leaf_reg",
     "min_split_gain": "min_gain_to_split min_split_loss",
+    "max_leaf_value": "max_delta_step",
     "max_features_per_tree": "feature_fraction",
     "max_features": "feature_fraction_bynode rsm",
     "subsample": "bagging_fraction bagging_freq",

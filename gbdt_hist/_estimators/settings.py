@@ -97,6 +97,13 @@ class SharedParameters:
     min_split_gain: float = parameter(
         0.0, floats("[0, inf)"), doc="The least gain of a split, which is twice the fall in loss."
     )
+    max_leaf_value: float | None = parameter(
+        None,
+        floats("(0, inf)"),
+        NONE,
+        doc="The largest size of a leaf's value, on the raw score and before the learning rate. "
+        "It helps with counts that have a very long tail.",
+    )
     max_features: float | str = parameter(
         "auto",
         words("auto"),
@@ -326,6 +333,7 @@ class SharedParameters:
                 max_features_per_tree=self.max_features_per_tree,
                 random_thresholds=self.random_thresholds,
                 path_smooth=self.path_smooth,
+                max_value=self.max_leaf_value or np.inf,
                 sampling=self._sampling(),
                 parallel_mode=parallel_mode,
                 monotone_signs=monotone_signs,

@@ -5,11 +5,12 @@ from enum import Enum, auto
 
 import numpy as np
 
+from .._core.common.cluster import Cluster
 from .._core.common.threads import Team
 from .._training import auto_rounds
 from .._training.callable_loss import CallableLoss
 from .._training.duplicates import duplicate_keys
-from .._training.rows import class_totals
+from .._training.rows import Rows, class_totals
 from .._training.validation_split import (
     MIN_ROWS_TO_SPLIT,
     SMALL_TABLE_ROWS,
@@ -54,7 +55,7 @@ def plan_validation(estimator: SharedParameters, data: Arguments, seed: int, tea
     if validation not in (Validation.SPLIT, Validation.HELD, Validation.SEARCH):
         return Plan(validation)
     if estimator.cv is not None:
-        return Plan(validation, split=_with_known_classes(last_split(estimator.cv, data), data))
+        return Plan(validation, split=_usable(last_split(estimator.cv, data), data))
     # A fit at the defaults repeats to the bit, however many rows it has.
     seed = 0 if estimator.random_state is None and validation is not Validation.SEARCH else seed
     splitter = Splitter(rows, seed, data.task.classes is not None)
@@ -64,7 +65,7 @@ def plan_validation(estimator: SharedParameters, data: Arguments, seed: int, tea
     if data.groups is not None:
         try:
             plan = _plan_by_groups(splitter, data.groups, validation, size)
-            return replace(plan, split=plan.split and _with_known_classes(plan.split, data))
+            return replace(plan, split=plan.split and _usable(plan.split, data))
         except TooFewRowsError:
             if validation is Validation.SPLIT:
                 raise
@@ -117,19 +118,47 @@ def _choose_validation(estimator: SharedParameters, data: Arguments) -> Validati
     return Validation.HELD if choice == "auto" else Validation.SPLIT
 
 
-def _with_known_classes(split: Split, data: Arguments) -> Split:
-    """Rows of a class that only the validation side has join the gap: their loss can only rise."""
+def _usable(split: Split, data: Arguments) -> Split:
+    """Raise unless the training side can be fitted, and the validation side scored."""
     rows, classes = data.training, data.task.classes
-    if classes is None or len(rows.y) > 1:
-        return split
+    if classes is not None and len(rows.y) == 1:
+        return _with_known_classes(split, rows, classes)
+    if rows.has_missing_targets:
+        is_known = rows.known_targets()
+        _check_each_target(is_known, split, rows.cluster, "value")
+        if not rows.cluster.max(is_known[:, split.validation].any()):
+            raise _cannot_stop("validates only on rows whose targets are all missing")
+    if data.task.loss.link == "log":
+        _check_each_target(rows.y > 0, split, rows.cluster, "positive value")
+    return split
+
+
+def _check_each_target(is_needed: np.ndarray, split: Split, cluster: Cluster, kind: str) -> None:
+    """`is_needed` is targets by rows. A target that has no such row at all has its own error."""
+    n_all, n_trained = (
+        cluster.sum(each.sum(axis=1)) for each in (is_needed, is_needed[:, split.training])
+    )
+    if (is_lost := (n_trained == 0) & (n_all > 0)).any():
+        column = f"column {is_lost.argmax()} of " if len(is_lost) > 1 else ""
+        raise _cannot_stop(f"trains on no {kind} of {column}y")
+
+
+def _cannot_stop(fault: str, example: str = "") -> TooFewRowsError:
+    return TooFewRowsError(
+        f"The split by cv or groups {fault}, so it cannot tell when to stop. "
+        f"Split the rows otherwise{example}."
+    )
+
+
+def _with_known_classes(split: Split, rows: Rows, classes: np.ndarray) -> Split:
+    """Rows of a class that only the validation side has join the gap: their loss can only rise."""
     labels = rows.y[0]
     is_known = class_totals(labels[split.training], len(classes), None, rows.cluster) > 0
     validation = split.validation & is_known[labels]
     if is_known.sum() < min(len(classes), 2) or not rows.cluster.max(validation.any()):
         known = classes[is_known].tolist()
-        raise TooFewRowsError(
-            f"The split by cv or groups trains only on the classes {known!r:.200}, so it cannot "
-            "tell when to stop. Split the rows otherwise, as StratifiedKFold does."
+        raise _cannot_stop(
+            f"trains only on the classes {known!r:.200}", ", as StratifiedKFold does"
         )
     return split._replace(validation=validation)
 

@@ -1,5 +1,6 @@
 """Fits one tree to the current gradients, at low precision if that suffices and else at high."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -43,6 +44,8 @@ class TreeSettings:
     max_features_per_tree: float = 1.0
     random_thresholds: bool = False
     path_smooth: float = 0.0
+    #: The largest size of a leaf's value, before the learning rate.
+    max_value: float = math.inf
     #: Per column, 1.0 or -1.0 where the model must rise or fall with it, else 0.0.
     monotone_signs: np.ndarray | None
     #: Sets of columns. A branch splits on columns of one set. A number n means any n columns.

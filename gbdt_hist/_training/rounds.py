@@ -136,6 +136,9 @@ class TreeFitter:
         is_changed = settings.path_smooth or self._search
         if is_changed and settings.monotone_signs is not None:
             make_monotone(tree.splits, tree.leaves, settings.monotone_signs)
+        # The grower's bounds do not reach line searches, intercepts or a shared tree's vectors.
+        if (limit := settings.max_value) < math.inf:
+            tree.leaves["value"] = tree.leaves["value"].clip(-limit, limit)
         shrink(tree, learning_rate, loss.hessian_growth)
 
 

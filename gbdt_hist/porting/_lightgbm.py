@@ -108,7 +108,6 @@ def _trees(params: Translation) -> None:
     if listed != set(range(len(listed))):
         params.lose("interaction_constraints", "columns in no set are used too, unless dropped")
     params.accept_defaults(
-        max_delta_step=0.0,
         linear_lambda=0.0,
         monotone_constraints_method="basic",
         monotone_penalty=0.0,
@@ -174,6 +173,7 @@ def _objective(params: Translation) -> None:
         name = by_task.get(params.task or "")
     name = name.lower() if isinstance(name, str) else name
     loss = params.carry_objective(name, OBJECTIVES)
+    params.carry_max_step(loss)
     if loss == "huber":
         delta = ("fair_c", 1.0) if name == "fair" else ("alpha", 0.9)
         params.ours["huber_delta"] = params.read(*delta)

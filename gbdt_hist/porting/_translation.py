@@ -152,12 +152,19 @@ class Translation:
         if groups := self.read("interaction_constraints", None, _groups):
             self.ours["interaction_cst"] = groups
 
+    def carry_max_step(self, loss: str | None, default: float = 0.0) -> None:
+        """`max_delta_step`, which does not act on leaves that take a quantile of their rows."""
+        if loss in ("absolute_error", "quantile"):
+            self.accept_defaults(max_delta_step=0.0)
+        elif (step := self.read("max_delta_step", default)) > 0:
+            self.ours["max_leaf_value"] = step
+
     def scale_hessians(self, factor: float) -> None:
         """Give the same trees as a library whose hessians are `factor` times ours."""
         for name in "learning_rate", "l2_regularization", "min_hessian_leaf":
             self.ours[name] /= factor
-        if "min_split_gain" in self.ours:
-            self.ours["min_split_gain"] *= factor
+        for name in self.ours.keys() & {"min_split_gain", "max_leaf_value"}:
+            self.ours[name] *= factor
 
     def _carry_function(self, function: Any) -> None:
         # In a dict a function may be one for `train`, which is called with (raw, dataset).

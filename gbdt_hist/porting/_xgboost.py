@@ -49,6 +49,8 @@ METRICS = by_name(
         "ndcg ndcg@10": "ranking",
     }
 )
+# The default of max_delta_step under the Poisson loss, where it also inflates the hessians.
+_POISSON_STEP = 0.7
 # They say how or where to compute and what to log, or belong to a feature that is off.
 _WITHOUT_EFFECT = """
     verbosity silent device gpu_id predictor validate_parameters use_label_encoder importance_type
@@ -151,8 +153,9 @@ def _objective(params: Translation) -> str | None:
     elif loss in ("binary", "multiclass"):
         params.ours["multiclass_hessian"] = "doubled"
     if loss == "poisson":
-        params.scale_hessians(math.exp(params.read("max_delta_step", 0.7)))
+        params.carry_max_step(loss, _POISSON_STEP)
+        params.scale_hessians(math.exp(params.read("max_delta_step", _POISSON_STEP)))
     else:
-        params.accept_defaults(max_delta_step=0.0)
+        params.carry_max_step(loss)
     params.carry_positive_weight(loss)
     return loss

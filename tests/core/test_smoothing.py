@@ -1,4 +1,4 @@
-"""Random thresholds and path smoothing."""
+"""Random thresholds, path smoothing and the limit on leaf values."""
 
 import lightgbm
 import numpy as np
@@ -73,3 +73,12 @@ def test_every_task_learns(task):
     assert late.score(given.X, given.y, **given.extra) > early.score(
         given.X, given.y, **given.extra
     )
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error"])
+@pytest.mark.parametrize("strategy", ["tree_per_output", "shared_tree"])
+def test_leaf_values_are_limited_before_the_learning_rate(loss, strategy):
+    X, y = signal(300)
+    model = HistGBRegressor(loss, max_iter=3, multi_strategy=strategy, max_leaf_value=0.5)
+    values = model.fit(X, np.c_[y, X[:, 0]])._model.forest.values
+    assert (values.min(), values.max()) == (-0.05, 0.05)

@@ -80,6 +80,7 @@ SETTINGS = {
     "max_features": (0.2, [0.5]),
     "random_thresholds": (0.25, [True]),
     "path_smooth": (0.25, [2.0, 100.0]),
+    "max_leaf_value": (0.15, [0.3]),
     "subsample": (0.2, [0.5]),
     "subsample_method": (0.5, ["mvs"]),
     "l1_regularization": (0.1, [0.5]),

@@ -110,6 +110,29 @@ def test_a_class_of_the_latest_dates_does_not_end_the_fit():
         model.fit(X, is_late)
 
 
+@pytest.mark.parametrize(
+    ("loss", "y", "fault"),
+    [
+        ("squared_error", np.c_[Y, np.where(GROUPS > 50, Y, np.nan)], "no value of column 1 of y"),
+        ("huber", np.where(GROUPS[:, None] > 40, np.nan, X), "targets are all missing"),
+        ("poisson", 1.0 * (GROUPS > 50), "no positive value of y"),
+    ],
+)
+def test_a_split_that_cannot_tell_is_named(loss, y, fault):
+    with pytest.raises(ValueError, match=f"split by cv or groups .* {fault}"):
+        HistGBRegressor(loss, cv=TimeSeriesSplit(3), **SMALL).fit(X, y)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_a_target_of_one_group_is_learnt_whichever_groups_are_drawn(loss):
+    groups, have_stopped = GROUPS // 12, set()
+    for group in range(5):
+        rare = np.where(groups == group, 5.0, np.nan if loss == "squared_error" else 0.0)
+        model = HistGBRegressor(loss, **SMALL).fit(X, np.c_[np.abs(Y), rare], groups=groups)
+        have_stopped.add(model.do_early_stopping_)
+    assert have_stopped == {False, True}
+
+
 def test_indices_count_rows_of_weight_zero():
     weights, cv = (np.arange(900) % 3 > 0) * 1.0, [(np.arange(600), np.arange(600, 900))]
     model = HistGBRegressor(cv=cv, early_stopping=True, **SMALL).fit(X, Y, weights)

@@ -84,7 +84,7 @@ def test_meanings(source, given, expected):
 
 
 def test_one_warning_names_all_that_is_lost():
-    given = {"max_leaf_output": 1, "objective": "fair", "tipo": 1, "metric": "map", "verbose": -1}
+    given = {"mc_penalty": 1, "objective": "fair", "tipo": 1, "metric": "map", "verbose": -1}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         assert convert_params(given, "lightgbm")["loss"] == "huber"

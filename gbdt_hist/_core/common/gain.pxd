@@ -25,7 +25,7 @@ cdef enum:
 cdef struct LeafRules:
     double l1, l2
     double min_count, min_hessian
-    double lower, upper  # bounds on the leaf's value, from monotone constraints
+    double lower, upper  # bounds on the leaf's value, from monotone constraints and max_value
 
 
 cdef struct Criterion:

@@ -256,13 +256,14 @@ cdef class Grower:
         memset(root, 0, sizeof(Node))
         root.sums = self.exchange.sum_root(self.pool)
         root.priority, root.best.feature = INFINITY, -1
+        max_value = settings.max_value / gradient_scale * hessian_scale
         root.rules = LeafRules(
             l1=settings.l1 / gradient_scale,
             l2=self.l2 / hessian_scale,
             min_count=settings.min_samples_leaf,
             min_hessian=max(settings.min_hessian / hessian_scale, 1),
-            lower=-INFINITY,
-            upper=INFINITY,
+            lower=-max_value,
+            upper=max_value,
         )
         root.value = leaf_value(&root.rules, root.sums.gradient, root.sums.hessian)
         root.seed = random_bits(seed, LEFT_SEED)
