@@ -19,7 +19,7 @@ from libc.string cimport memcpy
 from ..data.dataset cimport code_t
 from .partition cimport LeafSplit, Listed, Partition, Run, Span
 from ..common.platform cimport bytes_out, count_ones, equal_bytes, hot_void, ints_out, lowest_one
-from .split_predicate cimport SplitPredicate
+from .split_predicate cimport MAX_RANGES, SplitPredicate
 from ..common.threads cimport THREAD_WORDS
 
 cdef enum:
@@ -29,6 +29,8 @@ cdef enum:
     # Up to this many expected matches in 64 rows, they are listed bit by bit, this many at a time.
     # Above it a table lists 8 rows at a time, at a cost that does not depend on the matches.
     FEW_MATCHES = 2
+    # Rows whose codes are tested at a time. Their results stay in vector registers.
+    ROWS_AT_ONCE = 128
 
 #: Each split costs a pass over all rows, so trees with more leaves are faster with `RowLists`.
 #: Leaves that are split before their turn may take almost as many tags again.
@@ -145,21 +147,41 @@ cdef hot_void retag_rows(
     uint8_t new_leaf, bytes_out tags,
 ) noexcept nogil:
     """Move the rows of `leaf` that go right to `new_leaf`. An XOR keeps their UNSAMPLED bit."""
-    cdef code_t low = predicate.low, width = predicate.high - predicate.low
+    cdef code_t low = predicate.lows[0], width = predicate.widths[0]
     cdef uint8_t change = leaf ^ new_leaf
-    cdef uint8_t inside = change if predicate.range_goes_right else 0, outside = change ^ inside
-    cdef uint8_t[256] right
-    cdef Py_ssize_t i, start = 0
-    if predicate.is_range:
+    cdef uint8_t inside = change if predicate.ranges_go_right else 0, outside = change ^ inside
+    cdef uint8_t[ROWS_AT_ONCE] right
+    cdef Py_ssize_t i, size, start = 0
+    if predicate.n_ranges == 1:
         for i in range(n_rows):
             tags[i] = retag(tags[i], leaf, inside if <code_t>(codes[i] - low) <= width else outside)
         return
     while start < n_rows:
-        # Table look-ups do not vectorise, so they get a loop of their own.
-        look_up(predicate.goes_right, codes + start, min(256, n_rows - start), right)
-        for i in range(min(256, n_rows - start)):
+        size = min(ROWS_AT_ONCE, n_rows - start)
+        if predicate.n_ranges <= MAX_RANGES and size == ROWS_AT_ONCE:
+            compare_with_ranges(&predicate, codes + start, right)
+        else:
+            look_up(predicate.goes_right, codes + start, size, right)
+        for i in range(size):
             tags[start + i] = retag(tags[start + i], leaf, change if right[i] else 0)
-        start += 256
+        start += size
+
+
+cdef inline void compare_with_ranges(
+    const SplitPredicate* predicate, const code_t* codes, bytes_out right
+) noexcept nogil:
+    """As `look_up` for ROWS_AT_ONCE rows. Comparisons vectorise, and look-ups do not."""
+    cdef code_t[ROWS_AT_ONCE] is_inside
+    cdef code_t low, width
+    cdef Py_ssize_t i, index
+    for i in range(ROWS_AT_ONCE):
+        is_inside[i] = False
+    for index in range(predicate.n_ranges):
+        low, width = predicate.lows[index], predicate.widths[index]
+        for i in range(ROWS_AT_ONCE):
+            is_inside[i] |= <code_t>(codes[i] - low) <= width
+    for i in range(ROWS_AT_ONCE):
+        right[i] = is_inside[i] == <code_t>predicate.ranges_go_right
 
 
 cdef inline void look_up(

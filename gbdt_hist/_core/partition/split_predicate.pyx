@@ -28,7 +28,6 @@ cdef class PredicateBuilder:
         cdef uint8_t* goes_right = &self.goes_right[place, 0]
         # The codes of a bundle's other features stand for this one's zero bin.
         cdef uint8_t zero_goes_left = left_bins[feature.zero_bin]
-        cdef uint32_t low = 0xFFFFFFFFU, high = 0, n_others = 0
         cdef Py_ssize_t bin, first, n_codes = BYTE_BINS
         cdef SplitPredicate predicate
         memset(&predicate, 0, sizeof(SplitPredicate))
@@ -55,13 +54,20 @@ cdef class PredicateBuilder:
         for bin in range(feature.n_bins):
             if left_bins[bin] != zero_goes_left and codes[bin] >= 0:
                 goes_right[codes[bin]] = zero_goes_left
-                low, high = min(low, <uint32_t>codes[bin]), max(high, <uint32_t>codes[bin])
-                n_others += 1
-        predicate.goes_right = goes_right
-        predicate.is_range = n_others == high - low + 1
-        predicate.range_goes_right = zero_goes_left
-        predicate.low, predicate.high = low, high
+                add_to_ranges(&predicate, codes[bin])
+        predicate.goes_right, predicate.ranges_go_right = goes_right, zero_goes_left
         return predicate
+
+
+cdef inline void add_to_ranges(SplitPredicate* predicate, uint32_t code) noexcept nogil:
+    """Codes must come in rising order."""
+    cdef Py_ssize_t last = predicate.n_ranges - 1
+    if 0 <= last < MAX_RANGES and code - 1U == predicate.lows[last] + predicate.widths[last]:
+        predicate.widths[last] += 1
+        return
+    if predicate.n_ranges < MAX_RANGES:
+        predicate.lows[predicate.n_ranges] = code
+    predicate.n_ranges += 1
 
 
 cdef void scatter(
