@@ -9,12 +9,8 @@ from types import ModuleType
 import matplotlib
 import nbformat
 import numpy as np
-import pandas as pd
 import pytest
 import sklearn
-from sklearn import model_selection
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 import gbdt_hist
 from benchmarks import script_data
@@ -40,27 +36,15 @@ def examples(path):
 
 
 def readers_data():
-    """What the examples take for granted."""
+    """What the ported scripts and the shortest snippets take for granted."""
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({"age": rng.integers(18, 80, 300), "city": rng.choice(["Oslo", "Rome"], 300)})
-    y, years, query = rng.integers(2, size=300), rng.uniform(1, 3, 300), np.arange(300) // 10
     return {
-        **{name: getattr(gbdt_hist, name) for name in gbdt_hist.__all__},
-        **dict.fromkeys(["X", "X_new", "X_test", "X_val", "batch"], X),
-        **dict.fromkeys(["y", "y_val", "claims", "relevance", "relevance_test"], y),
-        **dict.fromkeys(["years", "years_new"], years),
-        **dict.fromkeys(["query", "query_test"], query),
         **script_data.visits(200),
         **script_data.payments(600),
         **script_data.sales(1000),
-        "GridSearchCV": model_selection.GridSearchCV,
-        "GroupKFold": model_selection.GroupKFold,
-        "cross_val_score": model_selection.cross_val_score,
-        "make_pipeline": make_pipeline,
-        "encoder": FunctionTransformer(),
-        "grid": {"histgbclassifier__max_depth": [2, 3]},
-        "np": np,
-        "sklearn": sklearn,
+        **{name: getattr(gbdt_hist, name) for name in gbdt_hist.__all__},
+        "X": rng.random((300, 2)),
+        "y": rng.integers(2, size=300),
     }
 
 
