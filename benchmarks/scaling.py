@@ -1,77 +1,96 @@
-"""How a fit's time and memory grow with its size, and how far it could use 32 cores."""
+"""The serial share of default fits, and an estimate of their speed on 32 cores."""
 
+import argparse
+import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import Any
 from unittest import mock
 
+import numpy as np
+import polars as pl
+import pyarrow as pa
 import pyximport
 
-from benchmarks.dataset import Dataset
-from benchmarks.libraries import EQUAL_SETTINGS, OURS, build_ours
-from benchmarks.measure import Workload
-from benchmarks.real import TASKS
-from benchmarks.report import markdown, run
-from benchmarks.results import Results
-from benchmarks.synthetic import dense, mixed, one_hot, word_counts
+from benchmarks.frames import table
+from benchmarks.report import markdown
+from gbdt_hist import HistGBClassifier, HistGBRegressor
 
 CORES = 32
 # The assumed time to start 32 threads on a job and to learn that all have finished.
 BARRIER_SECONDS = 3e-6
+# The time to start and to join one thread, as measured on two cores.
+THREAD_SECONDS = 100e-6
+
+LIBRARIES = {"pandas": pa.Table.to_pandas, "polars": pl.from_arrow}
+# Each table, and the library that gives it to the fit unless the command line names others.
+USUAL = {
+    "numbers": (partial(table, 1_000_000, 28), "pandas"),
+    "wide": (partial(table, 30_000, 1_000), "polars"),
+    "strings": (
+        partial(table, 1_000_000, 20, (3, 5, 10, 20, 30, 50, 100, 200), kind="regression"),
+        "polars",
+    ),
+    "many-levels": (partial(table, 1_000_000, 20, (1_000, 10_000, 100_000)), "pandas"),
+    "dates": (partial(table, 1_000_000, 20, dates=3, kind="regression"), "pandas"),
+    "free-text": (partial(table, 500_000, 20, texts=1), "polars"),
+}
+ON_REQUEST = {"tenfold": (partial(table, 10_000_000, 20, (10, 100, 10_000), dates=1), "pandas")}
 
 
-def growth_workload(name: str, data: partial, **settings: int) -> Workload:
-    return Workload(name, data, {"max_iter": 20, **settings}, libraries=(OURS,))
-
-
-TENFOLD = [
-    (growth_workload(f"{name}-1x", small), growth_workload(f"{name}-10x", large))
-    for name, small, large in [
-        ("rows", partial(dense, 1_000_000, 28), partial(dense, 10_000_000, 28)),
-        ("sparse-rows", partial(one_hot, 300_000, 20, 100), partial(one_hot, 3_000_000, 20, 100)),
-        ("features", *(partial(dense, 20_000, n, test_rows=1_000) for n in (500, 5_000))),
-        ("classes", *(partial(dense, 50_000, 20, "multiclass", n, 1_000) for n in (10, 100))),
-    ]
-]
-THREADED = [
-    Workload("1Mx28", partial(dense, 1_000_000, 28)),
-    Workload("1Mx28-255leaves", partial(dense, 1_000_000, 28), {"max_leaf_nodes": 255}),
-    Workload("10Mx28", partial(dense, 10_000_000, 28)),
-    Workload("500kx40-mixed", partial(mixed, 500_000, 40)),
-    Workload("30kx1000", partial(dense, 30_000, 1_000, test_rows=0)),
-    Workload("100kx50k-words", partial(word_counts, 100_000, 50_000)),
-    Workload("flights", TASKS["flights_delayed"].split),
-]
-
-
-def growth_table(results: Results) -> str:
-    rows = []
-    for pair in TENFOLD:
-        small, large = map(results.get, pair)
-        ratios = large.seconds / small.seconds, large.added_bytes / small.added_bytes
-        rows.append([pair[1].name, f"{large.seconds:.3g}", *(f"{each:.1f}" for each in ratios)])
-    return markdown(["Workload", "Seconds", "Time over 1x", "Added memory over 1x"], rows)
-
-
-def seconds_of_fit(data: Dataset, settings: dict) -> float:
+def seconds_of_fit(X: Any, y: np.ndarray, n_jobs: int | None) -> float:
+    estimator = HistGBRegressor if y.dtype.kind == "f" else HistGBClassifier
     start = time.perf_counter()
-    build_ours(data, **settings).fit(data.X, data.y)
+    estimator(n_jobs=n_jobs, random_state=0).fit(X, y)
     return time.perf_counter() - start
 
 
-def speed_up_row(workload: Workload) -> list[str]:
+@contextmanager
+def many_cores(make_team: Callable[..., Any]) -> Iterator[None]:
+    """Fits see `CORES` cores, and get their teams from `make_team`."""
+    with ExitStack() as stack:
+        stack.enter_context(
+            mock.patch("gbdt_hist._estimators.threads._cpu_count", return_value=CORES)
+        )
+        for name, module in list(sys.modules.items()):
+            if name.startswith("gbdt_hist._estimators.") and hasattr(module, "Team"):
+                stack.enter_context(mock.patch.object(module, "Team", make_team))
+        yield
+
+
+def estimate(X: Any, y: np.ndarray) -> list[str]:
     from benchmarks.stopwatch import Stopwatch
 
-    data, settings, team = workload.data(), EQUAL_SETTINGS | workload.settings, Stopwatch(CORES)
-    alone = seconds_of_fit(data, settings | {"n_jobs": 1})
-    with mock.patch("gbdt_hist._estimators.fitting.Team", return_value=team):
-        serial = seconds_of_fit(data, settings | {"n_jobs": CORES}) - team.parallel_seconds
-    parts = serial, team.busiest_seconds, team.n_barriers * BARRIER_SECONDS
+    seconds_of_fit(X[:5_000], y[:5_000], 1)  # The first fit pays for imports.
+    alone, stopwatch = seconds_of_fit(X, y, 1), Stopwatch()
+    with many_cores(stopwatch.team):
+        serial = seconds_of_fit(X, y, None) - stopwatch.shared_seconds
+    n_barriers = stopwatch.n_barriers
+    waits = n_barriers * BARRIER_SECONDS + stopwatch.n_started_threads * THREAD_SECONDS
+    parts = serial, stopwatch.busiest.total(), waits
     shares = (f"{part / alone:.1%}" for part in parts)
-    return [workload.name, f"{alone:.3g}", *shares, f"{alone / sum(parts):.1f}"]
+    return [f"{alone:.3g}", f"{n_barriers:,}", *shares, f"{alone / sum(parts):.1f}"]
+
+
+def main() -> None:
+    tables = USUAL | ON_REQUEST
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", default=[*USUAL], choices=tables)
+    parser.add_argument("--libraries", nargs="+", choices=LIBRARIES)
+    options = parser.parse_args()
+    pyximport.install()
+    rows = []
+    for name in options.only:
+        make_table, usual_library = tables[name]
+        X, y = make_table()
+        for library in options.libraries or [usual_library]:
+            rows.append([name, library, *estimate(LIBRARIES[library](X), y)])
+            print(*rows[-1], file=sys.stderr)
+    header = ["Workload", "Frame", "One thread, s", "Barriers", "Serial", "Busiest thread", "Waits"]
+    print(markdown([*header, "Estimated speed-up"], rows))
 
 
 if __name__ == "__main__":
-    _, results = run(__doc__, [workload for pair in TENFOLD for workload in pair])
-    pyximport.install()
-    header = ["Workload", "One thread, s", "Serial", "Busiest thread", "Barriers", "Speed-up"]
-    print(growth_table(results), markdown(header, [*map(speed_up_row, THREADED)]), sep="\n\n")
+    main()
