@@ -50,6 +50,8 @@ cdef enum:
     N_YIELDS = 1500
     # Runs in a stripe. With more and shorter ones, each core would prefetch the rows of the others.
     MAX_RUNS_EACH = 8
+    # NumPy then works for tens of microseconds between taking the GIL, and its arrays stay in L2.
+    ROWS_PER_CALL = 65536
 
 # Too short for a user to notice after Ctrl-C, and long beside the cost of taking the GIL.
 cdef double SECONDS_BETWEEN_SIGNAL_CHECKS = 0.05
@@ -130,6 +132,13 @@ cdef class Team:
         if job.errors:
             raise job.errors[0]
         return job.items
+
+    def map_rows(self, function, Py_ssize_t n_rows):
+        """`map` over slices that cover the rows. There is at least one, and few rows are one."""
+        if n_rows <= ROWS_PER_CALL:
+            return [function(slice(0, n_rows))]
+        starts = range(0, n_rows, ROWS_PER_CALL)
+        return self.map(function, [slice(start, start + ROWS_PER_CALL) for start in starts])
 
     def solo(self):
         """A team of one for a function that `map` calls. It gives up once the `map` has failed."""

@@ -27,3 +27,14 @@ def count_codes(const code_t[:] codes, Py_ssize_t n_levels):
         for row in range(codes.shape[0]):
             counts[row & 1, codes[row] + 1] += 1
     return copies[0] + copies[1]
+
+
+def sum_by_code(const int64_t[::1] codes, const double[::1] values, Py_ssize_t n_codes):
+    """`np.bincount`, all without the GIL. No code is missing. None counts each row as 1."""
+    cdef double[::1] sums = np.zeros(n_codes)
+    cdef const double* given = &values[0] if values is not None and codes.shape[0] else NULL
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(codes.shape[0]):
+            sums[codes[row]] += given[row] if given else 1
+    return sums.base

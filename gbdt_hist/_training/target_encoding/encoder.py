@@ -16,6 +16,7 @@ from ..rows import Rows
 from .copies import row_keys
 from .earlier_levels import EarlierLevels
 from .ordered_statistics import N_POSITIONS, DerivedColumn, LevelBlocks
+from .slices import LEVELS_PER_CALL
 
 # With this many rows a level, Fisher splits hardly overfit, and statistics would only cost time.
 _AMPLE_ROWS_PER_LEVEL = 1000
@@ -25,6 +26,8 @@ _MIN_SMALL_ROWS = 20
 _MAX_SMALL_LEVELS = 255
 # A statistic takes 3 bytes a row, so beyond this many outputs they are those of groups of outputs.
 _MAX_UNGROUPED_OUTPUTS = 32
+# From this many levels on, a column has work for several threads.
+_MIN_SHARED_LEVELS = 2 * LEVELS_PER_CALL
 # Gradients are rounded to whole numbers whose sizes add up to this. Below 2**53, such sums are
 # exact in any order.
 _QUANTIZED_TOTAL = 2.0**51
@@ -75,14 +78,21 @@ def encode_levels(
         return [rows.cluster.sum(each) for each in own]
 
     def each_column(function: Callable[..., Any], *totals: list[np.ndarray]) -> list[Any]:
-        return team.map(lambda given: function(*given), zip(all_blocks, *totals, strict=True))
+        """A column that would keep the others waiting takes all threads, and they one each."""
+        calls = list(zip(all_blocks, *totals, strict=True))
+        limit = max(_MIN_SHARED_LEVELS, 2 * n_levels[columns].sum() // team.size)
+        narrow = [call for call in calls if n_levels[call[0].column] < limit]
+        results = dict(team.map(lambda call: (call[0], function(*call, team.solo())), narrow))
+        return [results[call[0]] if call[0] in results else function(*call, team) for call in calls]
 
     def test_column(
-        blocks: LevelBlocks, gradients: np.ndarray, hessians: np.ndarray
+        blocks: LevelBlocks, gradients: np.ndarray, hessians: np.ndarray, own_team: Team
     ) -> DerivedColumn | None:
         if has_many[blocks.column]:
-            return blocks.derive(gradients, hessians, row_hessian)
-        if blocks.column not in encoding.rules and blocks.small_levels_matter(gradients, hessians):
+            return blocks.derive(gradients, hessians, row_hessian, own_team)
+        if blocks.column not in encoding.rules and blocks.small_levels_matter(
+            gradients, hessians, own_team
+        ):
             encoding.rules[blocks.column] = LevelRule.SMALL
         return None
 
@@ -97,14 +107,14 @@ def encode_levels(
         groups = _group_outputs(n_outputs)
         pairs = _sum_by_group(pairs, groups, rows)
     for outputs, pair in zip(groups, pairs, strict=True):
-        gradient, hessian = (_quantize(each, rows.cluster) for each in pair)
+        gradient, hessian = (_quantize(each, rows.cluster, team) for each in pair)
         # The quantized hessian of a row of median weight, which is 1. A huge one does not sway it.
         weight = rows.total(np.sign(pair[1])) if rows.has_missing_targets else rows.total_weight
         row_hessian = _QUANTIZED_TOTAL / (weight or 1.0)
         found = each_column(test_column, sums(gradient), sums(hessian))
         encoding.derived += [each._replace(outputs=outputs) for each in found if each]
     for blocks in all_blocks[: has_many.sum()]:
-        _plan_fisher_splits(blocks, rows, encoding)
+        _plan_fisher_splits(blocks, rows, encoding, team)
     # Only the noise within levels gains by chance. All columns share the highest charge.
     shares = [blocks.noise_shares for blocks in all_blocks if encoding.rules.get(blocks.column)]
     if shares and all(len(own) == n_outputs for own in shares):
@@ -112,7 +122,7 @@ def encode_levels(
     return encoding
 
 
-def _plan_fisher_splits(blocks: LevelBlocks, rows: Rows, encoding: Encoding) -> None:
+def _plan_fisher_splits(blocks: LevelBlocks, rows: Rows, encoding: Encoding, team: Team) -> None:
     """Record whether a column of many levels gets Fisher splits, and which codes they read."""
     column, unseen = blocks.column, rows.table.n_levels.item(blocks.column)
     if blocks.suits_fisher_splits:
@@ -126,7 +136,7 @@ def _plan_fisher_splits(blocks: LevelBlocks, rows: Rows, encoding: Encoding) -> 
         rule = None
     encoding.rules[column] = rule
     if rule is not None and blocks.has_effect:
-        encoding.codes[column] = blocks.codes_with_first_rows_as(unseen)
+        encoding.codes[column] = blocks.codes_with_first_rows_as(unseen, team)
 
 
 def _assign_blocks(
@@ -172,8 +182,14 @@ def _sum_by_group(
     return map(tuple, sums)
 
 
-def _quantize(values: np.ndarray, cluster: Cluster) -> np.ndarray:
-    return np.rint(values / (exact_sum(np.abs(values), cluster) or 1.0) * _QUANTIZED_TOTAL)
+def _quantize(values: np.ndarray, cluster: Cluster, team: Team) -> np.ndarray:
+    out = np.empty(len(values))
+    team.map_rows(lambda rows: np.abs(values[rows], out[rows]), len(out))
+    total = exact_sum(out, cluster) or 1.0
+    team.map_rows(
+        lambda rows: np.rint(values[rows] / total * _QUANTIZED_TOTAL, out[rows]), len(out)
+    )
+    return out
 
 
 def _level_noise(gradient: np.ndarray, hessian: np.ndarray, cluster: Cluster) -> float:

@@ -9,13 +9,16 @@ A level's first rows have no earlier ones. They teach the trees what to predict 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ..._core.common.threads import Team
+from ..._core.data.level_counts import sum_by_code
 from ..._input.table import LARGE_LEVEL_ROWS, Table
 from .effects import find_priors, noise_share
+from .slices import map_levels
 
 #: Positions in the random order of the rows. They are the top 16 bits of a hash.
 N_POSITIONS = 2**16
@@ -63,66 +66,80 @@ class LevelBlocks:
         self._n_tested_blocks = max(int(math.sqrt(first_held / N_POSITIONS) * n_blocks), 1)
         blocks = (
             np.sqrt(positions, dtype=np.float32) * (n_blocks / math.sqrt(N_POSITIONS))
-        ).astype(int)
+        ).astype(np.int64)
         self._cells = blocks * n_levels + 1 + table.column(column)
 
     def sums(self, values: np.ndarray | None) -> np.ndarray:
         """Blocks by levels, over this worker's rows."""
-        sums = np.bincount(self._cells, values, math.prod(self._shape))
-        return sums.astype(np.float64, copy=False).reshape(self._shape)
+        return sum_by_code(self._cells, values, math.prod(self._shape)).reshape(self._shape)
 
-    def set_counts(self, counts: np.ndarray) -> None:
+    def set_counts(self, counts: np.ndarray, team: Team) -> None:
         """Take the `sums` of all workers' rows. The methods below need them."""
-        is_filled, by_level = counts > 0, counts.sum(axis=0)
+        is_filled = np.empty(self._shape, bool)
+
+        def count(levels: slice) -> tuple[np.ndarray, ...]:
+            own = np.greater(counts[:, levels], 0, out=is_filled[:, levels])
+            return counts[:, levels].sum(axis=0), own.sum(axis=0), own.argmax(axis=0)
+
+        by_level, n_filled, self._first_blocks = map_levels(count, self._shape[1], team)
         self._largest_level = 1 + by_level[1:].argmax()
         filled = np.flatnonzero(is_filled)
         self._sample = filled[:: len(filled) // _SAMPLED_CELLS + 1]
         self._sample_counts = counts.take(self._sample)
-        self._first_blocks = is_filled.argmax(axis=0)
         self._is_large = by_level >= LARGE_LEVEL_ROWS
-        self._is_large &= is_filled.sum(axis=0) >= _LARGE_LEVEL_BLOCKS
+        self._is_large &= n_filled >= _LARGE_LEVEL_BLOCKS
         n_in_large, n_present = by_level[1:][self._is_large[1:]].sum(), by_level[1:].sum()
         self.suits_fisher_splits = bool(n_in_large >= _FISHER_SHARE * n_present)
 
-    def small_levels_matter(self, gradients: np.ndarray, hessians: np.ndarray) -> bool:
+    def small_levels_matter(self, gradients: np.ndarray, hessians: np.ndarray, team: Team) -> bool:
         """Whether the small levels have an effect on the output that has these sums."""
-        priors = self._priors(_centred(gradients, hessians), hessians, 1.0)
+        priors = self._priors(_centred(gradients, hessians), hessians, 1.0, team)
         return bool(np.isfinite(priors[1:][~self._is_large[1:]]).any())
 
     def derive(
-        self, gradients: np.ndarray, hessians: np.ndarray, row_hessian: float
+        self, gradients: np.ndarray, hessians: np.ndarray, row_hessian: float, team: Team
     ) -> DerivedColumn | None:
         """The statistic for these sums of one output, or None if no level has an effect."""
         gradients = _centred(gradients, hessians)
-        priors = self._priors(gradients, hessians, row_hessian)
+        priors = self._priors(gradients, hessians, row_hessian, team)
         self.noise_shares.append(noise_share(priors[self._largest_level], row_hessian))
         if np.isinf(priors).all():
             return None
         self.has_effect |= bool(np.isfinite(priors[1:]).any())
         statistics = np.zeros((self._shape[0] + 1, self._shape[1]), np.float32)
-        statistics[1:] = -gradients.cumsum(axis=0) / (hessians.cumsum(axis=0) + priors)
+
+        def fill(own: slice) -> tuple[()]:
+            weights = hessians[:, own].cumsum(axis=0) + priors[own]
+            statistics[1:, own] = -gradients[:, own].cumsum(axis=0) / weights
+            return ()
+
+        map_levels(fill, self._shape[1], team)
         edges = _rank_edges(statistics.take(self._sample), self._sample_counts)
         level_ranks = _ranks(np.append(statistics[-1], np.float32(0)), edges)
         if statistics.size < len(self._cells):
-            row_ranks = _ranks(statistics.ravel(), edges).take(self._cells)
+            row_ranks = self._by_row(_ranks(statistics.ravel(), edges).take, team)
         else:
-            row_ranks = _ranks(statistics.take(self._cells), edges)
+            row_ranks = self._by_row(lambda cells: _ranks(statistics.take(cells), edges), team)
         return DerivedColumn(self.column, self._by_stored_row(row_ranks), level_ranks)
 
-    def codes_with_first_rows_as(self, unseen: int) -> np.ndarray:
+    def codes_with_first_rows_as(self, unseen: int, team: Team) -> np.ndarray:
         """The codes by stored row, with each level's first block hidden as the code `unseen`."""
         n_levels = self._shape[1]
         is_first = np.zeros(self._shape, bool)
         is_first[self._first_blocks[1:], np.arange(1, n_levels)] = True
         codes = self._table.column(self.column).astype(np.min_scalar_type(-n_levels))
-        codes[is_first.take(self._cells)] = unseen
+        np.putmask(codes, self._by_row(is_first.take, team), unseen)
         return self._by_stored_row(codes)
 
     def _priors(
-        self, gradients: np.ndarray, hessians: np.ndarray, row_hessian: float
+        self, gradients: np.ndarray, hessians: np.ndarray, row_hessian: float, team: Team
     ) -> np.ndarray:
         tested = slice(self._n_tested_blocks)
-        return find_priors(gradients[tested], hessians[tested], self._is_large, row_hessian)
+        return find_priors(gradients[tested], hessians[tested], self._is_large, row_hessian, team)
+
+    def _by_row(self, of_cells: Callable[[np.ndarray], np.ndarray], team: Team) -> np.ndarray:
+        cells = self._cells
+        return np.concatenate(team.map_rows(lambda rows: of_cells(cells[rows]), len(cells)))
 
     def _by_stored_row(self, values: np.ndarray) -> np.ndarray:
         if self._table.rows is None:
