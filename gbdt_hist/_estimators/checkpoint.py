@@ -36,6 +36,13 @@ def fingerprint(estimator: Any, booster: Booster) -> str:
         for name, value in sorted(values.items())
         if isinstance(value, str | Real) and name not in _FREE_PARAMETERS
     ]
-    rows = booster.rows
-    totals = [rows.total(scores * (scores - rows.y[0])) for scores in booster.scores]
+    totals = [_checksum(scores, booster) for scores in booster.scores]
     return f"{zlib.crc32(repr((parameters, totals)).encode()):08x}"
+
+
+def _checksum(scores: np.ndarray, booster: Booster) -> float:
+    y, terms = booster.rows.y[0], np.empty(len(scores))
+    booster.team.map_rows(
+        lambda rows: np.multiply(scores[rows], scores[rows] - y[rows], terms[rows]), len(terms)
+    )
+    return booster.rows.total(terms)

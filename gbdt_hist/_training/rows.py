@@ -7,6 +7,8 @@ import numpy as np
 
 from .._core.common.cluster import Cluster
 from .._core.common.exact_sums import exact_sum, exact_sums
+from .._core.common.threads import Team
+from .._core.data.level_counts import count_codes
 from .._core.grow.quantiles import weighted_quantile
 from .._input.shard import WHOLE, Shard
 from .._input.table import Table
@@ -161,10 +163,19 @@ class Rows:
 
     def initial_scores(self, base_score: np.ndarray) -> np.ndarray:
         """The raw scores before any tree, as outputs by rows."""
-        scores = np.repeat(base_score[:, None], len(self), axis=1)
-        if self.offset is not None:
-            scores += self.offset.T
+        scores = np.empty((len(base_score), len(self)))
+        self.reset_scores(scores, base_score, Team(1))
         return scores
+
+    def reset_scores(self, scores: np.ndarray, base_score: np.ndarray, team: Team) -> None:
+        """Overwrite `scores` with the `initial_scores`."""
+
+        def reset(rows: slice) -> None:
+            scores[:, rows] = base_score[:, None]
+            if self.offset is not None:
+                scores[:, rows] += self.offset[rows].T
+
+        team.map_rows(reset, len(self))
 
 
 def with_nan_for_missing(labels: np.ndarray) -> np.ndarray:
@@ -199,6 +210,8 @@ def training_order(weights: np.ndarray | None, queries: np.ndarray | None) -> np
 def class_totals(
     labels: np.ndarray, n_classes: int, weights: np.ndarray | None, cluster: Cluster
 ) -> np.ndarray:
+    """The labels must be below `n_classes`."""
     if weights is None:
-        return cluster.sum(np.bincount(labels, minlength=n_classes)).astype(np.float64)
+        counts = count_codes(labels.astype(np.int32, copy=False), n_classes)[1:]
+        return cluster.sum(counts).astype(np.float64)
     return exact_sums([weights[labels == label] for label in range(n_classes)], cluster)

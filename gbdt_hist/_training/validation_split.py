@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.common.cluster import Cluster
 from .._core.data.bin_edges import sample_rows
+from .._core.data.level_counts import count_codes
 from .._input import ragged
 from .._input.shard import WHOLE, Shard
 from .outliers import has_extreme_weight
@@ -136,14 +137,12 @@ def _draw_by_class(labels: np.ndarray, shard: Shard, share: float, seed: int) ->
     # NumPy sorts 16-bit keys in linear time.
     labels = labels.astype(np.int16)
     order = labels.argsort(kind="stable")
-    labels = labels[order]
-    by_class = shard.take(order, labels)
-    drawn = _draw(len(labels), by_class, share, seed)
     n_classes = shard.cluster.max(int(labels.max(initial=0))) + 1
-    sizes, n_drawn = (
-        shard.cluster.sum(np.bincount(each, minlength=n_classes))
-        for each in (labels, labels[drawn])
-    )
+    own_sizes = count_codes(labels, n_classes)[1:]
+    by_class = shard if shard.numbers is None else shard.take(order, labels[order])
+    drawn = _draw(len(order), by_class, share, seed)
+    own_drawn = np.diff(np.flatnonzero(drawn).searchsorted(own_sizes.cumsum()), prepend=0)
+    sizes, n_drawn = shard.cluster.sum(own_sizes), shard.cluster.sum(own_drawn)
     is_emptied = (n_drawn == sizes) & (sizes > 0)
     drawn[by_class.find(ragged.starts(sizes)[is_emptied])] = False
     # Scorers such as ROC AUC need every class.
@@ -151,8 +150,8 @@ def _draw_by_class(labels: np.ndarray, shard: Shard, share: float, seed: int) ->
     drawn[by_class.find(ragged.starts(sizes)[is_missed])] = True
     if n_drawn.sum() + is_missed.sum() == is_emptied.sum():
         raise _too_few(sizes.sum())
-    held = np.empty_like(drawn)
-    held[order] = drawn
+    held = np.zeros_like(drawn)
+    held[order[np.flatnonzero(drawn)]] = True
     return held
 
 

@@ -48,8 +48,10 @@ cdef class Gradients(Job):
         self.n_kept = n_rows if sampled else min(n_rows, MAX_KEPT_ROWS)
         size = n_rows if self.n_kept == n_rows else self.n_kept + (1 + team.size) * ROWS_PER_TASK
         self.gradient = np.empty(size)
-        self.hessian = np.ones(ROWS_PER_TASK if unit_hessian and not self.weighted else size)
-        self.factors = np.ones(n_rows * sampled + ROWS_PER_TASK, np.float32)
+        is_all_ones = unit_hessian and not self.weighted
+        self.hessian = np.ones(ROWS_PER_TASK) if is_all_ones else np.empty(size)
+        self.factors = np.empty(n_rows * sampled + ROWS_PER_TASK, np.float32)
+        self.factors[n_rows * sampled:] = 1
 
     def compute(self, Py_ssize_t output):
         cdef int64_t gradient = as_bits(TINY), hessian = as_bits(TINY)
