@@ -43,16 +43,9 @@ class BinWriter:
         self.entries = np.zeros(1, np.int64), np.zeros(0, np.int32), no_codes
 
     def write_dense(self, table: Table, chosen: np.ndarray) -> None:
-        if len(chosen) == 0:
-            return
-        features = self.features[chosen]
-        # The bin of missing values and the last bin have no edge.
-        n_edges = np.where(features["categorical"], 0, features["n_bins"] - 2).astype(np.int64)
-        edges = self.edges[ragged.ranges(features["first_bin"] + 1, n_edges)]
-        reader = Reader(table, features["source"].copy())
-        mapper = BinMapper(edges, n_edges, self.n_rows)
-        self.smallest = bin_dense(
-            reader, features, mapper, self.layout.codes, self.bytes, self.wide, self.team
+        columns = {Storage.BYTES: self.bytes, Storage.WIDE: self.wide}
+        self.smallest = bin_features(
+            table, self.features[chosen], self.edges, self.layout.codes, columns, self.team
         )
 
     def write_sparse(
@@ -136,6 +129,35 @@ class BinWriter:
         reader = Reader(table, np.arange(n_columns, dtype=np.int32))
         starts, rows, codes = by_feature(reader, True, self.team)
         self.entries = starts, rows, codes.astype(code_type)
+
+
+def bin_features(
+    table: Table,
+    features: np.ndarray,
+    edges: np.ndarray,
+    codes: np.ndarray,
+    columns: dict[Storage, np.ndarray],
+    team: Team,
+) -> np.ndarray:
+    """Fill the columns of features that have one each. Returns the smallest value in each bin."""
+    smallest = np.full(len(edges), np.inf)
+    for is_own, places, piece in table.pieces(features["source"]):
+        own, filled = features[is_own], columns
+        if piece is not table:
+            # The kernel writes whole columns. Those that it leaves untouched take no memory.
+            filled = {k: np.empty((len(v), piece.n_rows), v.dtype) for k, v in columns.items()}
+        # The bin of missing values and the last bin have no edge.
+        n_edges = np.where(own["categorical"], 0, own["n_bins"] - 2).astype(np.int64)
+        mapper = BinMapper(
+            edges[ragged.ranges(own["first_bin"] + 1, n_edges)], n_edges, piece.n_rows
+        )
+        reader = Reader(piece, own["source"].copy())
+        targets = filled[Storage.BYTES], filled[Storage.WIDE]
+        np.minimum(smallest, bin_dense(reader, own, mapper, codes, *targets, team), out=smallest)
+        if piece is not table:
+            for storage, column in own[["storage", "column"]].tolist():
+                columns[storage][column, places] = filled[storage][column]
+    return smallest
 
 
 def _code_type(n_slots: int) -> type:

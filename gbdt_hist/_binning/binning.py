@@ -20,7 +20,7 @@ from .._input.table import Table
 from .bin_writer import BinWriter
 from .bundling import Bundles, bundle, split_off_sparse
 from .byte_blocks import cut_byte_block
-from .edges import EdgeFinder, Edges
+from .edges import EdgeFinder, Edges, sample_size
 from .histogram_layout import Workload, lay_out
 
 
@@ -42,17 +42,21 @@ def bin_table(
     team: Team,
     shard: Shard = WHOLE,
 ) -> Dataset:
+    finder = EdgeFinder(weights, settings.max_bins, settings.min_samples_leaf, team, shard)
+    if table.streamed:
+        table.take(shard.sample(table.n_rows, sample_size(settings.max_bins))).keep_as_sample()
     sparse_table, in_sparse = split_off_sparse(
         table, settings.conflict_rate is not None, team, shard
     )
     is_dense = table.n_levels < 0
     is_dense[in_sparse] = False
     in_dense = np.flatnonzero(is_dense).astype(np.int32)
-    finder = EdgeFinder(weights, settings.max_bins, settings.min_samples_leaf, team, shard)
     sparse_edges = finder.learn(sparse_table, in_sparse)
     features, edges = _describe_features(
         table, (in_dense, finder.learn(table, in_dense)), (in_sparse, sparse_edges)
     )
+    if table.streamed:
+        table.streamed.forget()
 
     in_sparse = in_sparse[sparse_edges.lengths > 0]
     bundles = bundle(sparse_table, in_sparse, settings.conflict_rate, team)

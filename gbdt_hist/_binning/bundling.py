@@ -55,13 +55,24 @@ def split_off_sparse(
     features = features[_mostly_zero(table, features, team, shard)]
     if len(features) < 2:
         return table, features[:0]
-    reader = Reader(table, features)
-    parts = ragged.cut(table.n_rows, -(-table.n_rows * len(features) // _VALUES_PER_TASK))
-    found = team.map(lambda part: extract_nonzeros(reader, features, *part), parts or [(0, 0)])
+    return Table(table.n_rows, table.n_levels, _nonzeros(table, features, team)), features
+
+
+def _nonzeros(table: Table, features: np.ndarray, team: Team) -> sparse.csr_array:
+    found, shuffled = [], []
+    for places, batch in table.batches(features):
+        found += _extract(Reader(batch, features), features, team)
+        if not isinstance(places, slice):
+            shuffled.append(places)
     counts, indices, values = map(np.concatenate, zip(*found, strict=True))
     offsets = ragged.narrow(np.append(ragged.starts(counts), len(values)))
     matrix = sparse.csr_array((values, indices, offsets), shape=(table.n_rows, table.n_features))
-    return Table(table.n_rows, table.n_levels, matrix), features
+    return matrix[np.hstack(shuffled).argsort()] if shuffled else matrix
+
+
+def _extract(reader: Reader, features: np.ndarray, team: Team) -> list[tuple[np.ndarray, ...]]:
+    parts = ragged.cut(reader.n_rows, -(-reader.n_rows * len(features) // _VALUES_PER_TASK))
+    return team.map(lambda part: extract_nonzeros(reader, features, *part), parts or [(0, 0)])
 
 
 def bundle(table: Table, features: np.ndarray, conflict_rate: float | None, team: Team) -> Bundles:
@@ -114,7 +125,7 @@ def _bundle_greedily(reader: Reader, counts: np.ndarray, budget: int, team: Team
 
 
 def _mostly_zero(table: Table, features: np.ndarray, team: Team, shard: Shard) -> np.ndarray:
-    probe = table.take(shard.sample(table.n_rows, _PROBE_ROWS))
+    probe = table.take(shard.sample(table.n_rows, _PROBE_ROWS)).loaded(features)
     nonzero = np.empty((len(features), probe.n_rows), bool)
 
     def read_group(first: int) -> None:

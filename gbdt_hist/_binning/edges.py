@@ -44,6 +44,10 @@ _UNIT_WEIGHT = 2 * 720_720
 _MAX_WEIGHT = 256
 
 
+def sample_size(max_bins: int) -> int:
+    return max(SAMPLE_ROWS, _MIN_SAMPLE_ROWS_PER_BIN * max_bins)
+
+
 class Edges(NamedTuple):
     """Per feature the number of bins, 0 if it cannot split; and each bin's largest value."""
 
@@ -91,7 +95,7 @@ class EdgeFinder:
 
     def learn(self, table: Table, features: np.ndarray) -> Edges:
         """Either all of the features must be in the table's sparse matrix, or none."""
-        n_sampled = max(SAMPLE_ROWS, _MIN_SAMPLE_ROWS_PER_BIN * self.max_bins)
+        n_sampled = sample_size(self.max_bins)
         if table.n_rows + self.shard.n_others <= n_sampled:
             return self._on_rows(table, features, None).edges
         rows = self.shard.sample(table.n_rows, n_sampled)
@@ -108,15 +112,27 @@ class EdgeFinder:
         by_entries = few & _are_sparse(table, features) & sampled.has_zero()
         for chosen, entries_only in (by_entries, True), (few & ~by_entries, False):
             if chosen.any():
-                reader = Reader(table, features[chosen])
-                whole = self._with_unsampled_values(sampled.take(chosen), reader, entries_only)
+                own = sampled.take(chosen)
+                unsampled = self._find_unsampled(own, table, features[chosen], entries_only)
+                whole = self._with_unsampled_values(own, unsampled)
                 edges = edges.replace(chosen, whole)
         return edges
 
-    def _with_unsampled_values(self, sampled: Edges, reader: Reader, by_entries: bool) -> Edges:
+    def _find_unsampled(
+        self, sampled: Edges, table: Table, features: np.ndarray, by_entries: bool
+    ) -> set[tuple[int, float]]:
+        """The values of this worker that the sample missed, each with its feature's position."""
+        found = set()
+        for is_own, _, piece in table.pieces(features):
+            own, positions = sampled.take(is_own), np.flatnonzero(is_own).tolist()
+            reader, owners = Reader(piece, features[is_own]), own.features_of_values()
+            pairs = find_unsampled(reader, owners, own.values, by_entries, self.team)
+            found |= {(positions[j], value) for j, value in pairs}
+        return found
+
+    def _with_unsampled_values(self, sampled: Edges, own: set[tuple[int, float]]) -> Edges:
         """Add a bin for each value that the sample missed, unless that exceeds `max_bins`."""
         owners = sampled.features_of_values()
-        own = find_unsampled(reader, owners, sampled.values, by_entries, self.team)
         unsampled = np.reshape(list(set().union(*self.shard.cluster.gather(own))), (-1, 2))
         owners = np.append(owners, unsampled[:, 0].astype(np.int32))
         values = np.append(sampled.values, unsampled[:, 1])
@@ -144,7 +160,8 @@ class EdgeFinder:
             find = self._sparse if is_sparse else self._dense
         else:
             find = self._distributed_sparse if is_sparse else self._distributed_dense
-        found = find(table, features, weights, rules)
+        groups = _loaded_together(table, features)
+        found = [each for own in groups for each in find(table.loaded(own), own, weights, rules)]
 
         values = np.concatenate([values for values, _ in found])
         lengths, n_nonzero, n_missing, has_few = np.hstack([counts for _, counts in found])
@@ -216,6 +233,14 @@ class EdgeFinder:
     def _groups(self, n_features: int, n_values: int) -> list[tuple[int, int]]:
         size = self.team.size
         return ragged.cut(n_features, -(-n_values // (_VALUES_PER_TASK * size)) * size)
+
+
+def _loaded_together(table: Table, features: np.ndarray) -> list[np.ndarray]:
+    """Groups of features whose floats take about the memory of the bins, which are not made yet."""
+    if not table.are_streamed(features).any():
+        return [features]
+    size = max(table.n_features // np.dtype(np.float64).itemsize, 1)
+    return np.split(features, range(size, len(features), size))
 
 
 def _as_integers(weights: np.ndarray) -> np.ndarray:

@@ -1,18 +1,21 @@
 """The arguments of `fit`, and the rows that are read from them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._binning.edges import sample_size
+from .._input.declared import declared_features
 from .._input.frames import collect_arguments
 from .._input.new_levels import with_new_levels, with_unseen_apart
 from .._input.reading import open_matched, read_validation
+from .._input.schema import Schema
 from .._input.schema_inference import learn_source
 from .._input.shard import WHOLE, Shard
-from .._input.source import count_rows, open_source
+from .._input.source import Source, count_rows, open_source
 from .._input.targets import read_group_codes, read_offset, read_queries, read_weights
 from .._model.model import Model
 from .._training.outliers import check_weights
@@ -21,11 +24,14 @@ from .._training.rows import Rows, weighted_rows
 from .._training.stopping import TRAIN, VALIDATION
 from .._training.validation_split import Split
 from .deriving import Deriver
+from .streaming import is_stream, open_stream, read_arguments
 from .task import TaskEstimator
 from .warm_start import check_resumable
 
 #: The most classes, targets or quantiles. Each costs a tree a round and a score for every row.
 MAX_OUTPUTS = 4096
+# Rows at the start of a stream that its sample includes. They hold all but very rare classes.
+_FIRST_ROWS = 1000
 
 
 class Given(NamedTuple):
@@ -55,7 +61,8 @@ ONE_MACHINE = Placement()
 class Arguments:
     """Reads and checks the arguments into `training`, `validation` and `watched` rows.
 
-    `start` is the model that a warm start resumes.
+    `start` is the model that a warm start resumes. If `streams`, the numeric columns of a dataset
+    or a lazy frame stay in their files.
     """
 
     def __init__(
@@ -66,21 +73,24 @@ class Arguments:
         placement: Placement,
         start: Model | None,
         watched: Mapping[str, Given],
+        streams: bool = False,
     ) -> None:
-        self._estimator, self._start = estimator, start
+        self._estimator, self._start, self._streams = estimator, start, streams
         self.workers = placement.parallel_mode.workers
-        self.given = Given(**collect_arguments(given._asdict()))
-        self.given_validation = Given(**collect_arguments(validation._asdict(), "_val"))
+        self.given, X = self._open(given, "", start.schema if start else None, is_learnt=True)
         self.given_shard = placement.training
-        self.training = self._read_training(placement.training, placement.parallel_mode)
+        self.training = self._read_training(X, placement.training, placement.parallel_mode)
         check_pairs(given, validation)
+        self.given_validation, X = self._open(validation, "_val", self.schema)
         self.validation = None
-        if validation.X is not None:
-            self.validation = self._read_scored(self.given_validation, placement.validation, "_val")
+        if X is not None:
+            own = self.given_validation._replace(X=X)
+            self.validation = self._read_scored(own, placement.validation, "_val")
         self.given_watched, self.watched = {}, {}
         for name, each in watched.items():
             try:
-                self.given_watched[name] = own = Given(**collect_arguments(each._asdict()))
+                self.given_watched[name], X = self._open(each, "", self.schema)
+                own = self.given_watched[name]._replace(X=X)
                 self.watched[name] = self._read_scored(own, placement.watched.get(name, WHOLE), "")
             except ValueError as error:
                 raise ValueError(f"In eval_sets[{name!r}]: {error}") from error
@@ -89,8 +99,37 @@ class Arguments:
         """Turn one side of the training rows into the validation rows, and keep the other."""
         self.training, self.validation = split.parts(self.training)
 
-    def _read_training(self, shard: Shard, parallel_mode: ParallelMode) -> Rows:
-        estimator, (X, y, sample_weight, offset, qid, groups) = self._estimator, self.given
+    def _open(
+        self, given: Given, suffix: str, schema: Schema | None, is_learnt: bool = False
+    ) -> tuple[Given, Any]:
+        """The arguments with values in place of the names of columns, and what to read X from."""
+        estimator = self._estimator
+        if not is_stream(given.X):
+            given = Given(**collect_arguments(given._asdict(), suffix))
+            return given, given.X
+        if estimator.linear_leaves and self._streams:
+            raise ValueError(
+                f"linear_leaves=True needs all values in memory for each tree, but X{suffix} is "
+                "read in batches. Set linear_leaves=False, or pass its to_table() or collect()."
+            )
+
+        def choose_kept(names: list[str]) -> Collection[int]:
+            if not self._streams:
+                return range(len(names))
+            if schema:
+                return schema.special
+            return declared_features(estimator.categorical_features, Source((0, len(names))), names)
+
+        stream, sample = open_stream(given.X, estimator, schema, f"X{suffix}"), None
+        if is_learnt:
+            # Binning's sample has the smaller ones, except for the first row of each class.
+            sample = WHOLE.sample(stream.n_rows, sample_size(int(estimator.max_bins)))
+            sample = np.r_[: min(_FIRST_ROWS, stream.n_rows), sample[sample >= _FIRST_ROWS]]
+        arguments, source = read_arguments(stream, given._asdict(), suffix, choose_kept, sample)
+        return Given(**arguments), source
+
+    def _read_training(self, X: Any, shard: Shard, parallel_mode: ParallelMode) -> Rows:
+        estimator, (_, y, sample_weight, offset, qid, groups) = self._estimator, self.given
         n_rows, cluster = count_rows(X), shard.cluster
         weights = read_weights(sample_weight, n_rows, cluster)
         task = estimator._read_task(y, n_rows, weights, shard)

@@ -114,7 +114,8 @@ class PointwiseHistGB(BaseHistGB):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The features. Missing values need no treatment.
+            The features. Missing values need no treatment. A pyarrow dataset or a polars LazyFrame
+            is read in batches, and the other arguments may then name its columns.
 
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets. For a classifier, several columns are several labels of 0 or 1.

@@ -17,6 +17,7 @@ from .._model.model import Model
 from .._warnings import warn
 from .batching import SCORES_AT_ONCE, Finish, predict_in_parts, predict_stages
 from .saving import SavingMixin
+from .streaming import is_stream, open_stream, with_named_columns
 from .threads import prediction_threads
 
 # A scorer is 5 calls above `_predict`, and one more for each pipeline or search between them.
@@ -97,6 +98,8 @@ class FittedMixin(SavingMixin):
             self._check_offset(offset)
         if direct and offset is None and (scores := direct.raw_scores(X)) is not None:
             return finish(scores)
+        if offset is not None:
+            X, offset = with_named_columns(self, X, offset=offset)
         slices, forest = self._read(X), self._model.forest
         n_rows, table = slices.n_rows, slices.whole
         if offset is not None:
@@ -111,6 +114,7 @@ class FittedMixin(SavingMixin):
 
     def _predict_stages(self, X: Any, offset: Any, finish: Finish) -> Iterator[np.ndarray]:
         """What `_predict` would give after each round."""
+        X, offset = with_named_columns(self, X, offset=offset)
         slices, forest = self._read(X), self._model.forest
         offset = read_offset(offset, slices.n_rows, forest.n_outputs)
         count_threads = partial(self._count_threads, slices.n_rows)
@@ -127,7 +131,9 @@ class FittedMixin(SavingMixin):
             )
 
     def _read(self, X: Any) -> Slices:
-        return Slices(X, self._fitted_model().schema, type(self).__name__)
+        schema = self._fitted_model().schema
+        X = open_stream(X, self, schema) if is_stream(X) else X
+        return Slices(X, schema, type(self).__name__)
 
     def _fitted_model(self) -> Model:
         # scikit-learn's check takes as long as the prediction of a row.

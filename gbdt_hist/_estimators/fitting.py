@@ -50,7 +50,9 @@ class Fit:
         self._start = estimator._model if estimator._resumes() else None
         self._earlier = Checkpoint(**getattr(estimator, "_checkpoint", {}) if self._start else {})
         self._seed = self._parallel_mode.workers.gather(self._choose_seed())[0]
-        self._data = Arguments(estimator, given, validation, placement, self._start, watched)
+        self._data = Arguments(
+            estimator, given, validation, placement, self._start, watched, streams=True
+        )
         self._earlier_history: Recorded = getattr(estimator, "history_", {}) if self._start else {}
         self._monitor = Monitor()
 

@@ -12,6 +12,7 @@ from .._core.objective.links import logistic_pairs
 from .._model.checks import require
 from .fitted import FittedMixin
 from .missing_targets import mean_over_targets, read_if_incomplete, subset_accuracy
+from .streaming import with_named_columns
 
 
 class ClassPredictions(ClassifierMixin, FittedMixin):
@@ -200,6 +201,9 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         0.5
         """
         self._check_offset(offset)
+        X, y, sample_weight, offset = with_named_columns(
+            self, X, y=y, sample_weight=sample_weight, offset=offset
+        )
         predictions = self.predict(X, offset=offset)
         if (flags := read_if_incomplete(y, predictions)) is not None:
             return subset_accuracy(flags, predictions, sample_weight)
@@ -328,6 +332,9 @@ class ValuePredictions(RegressorMixin, FittedMixin):
         1.0
         """
         self._check_offset(offset)
+        X, y, sample_weight, offset = with_named_columns(
+            self, X, y=y, sample_weight=sample_weight, offset=offset
+        )
         predictions = self.predict(X, offset=offset)
         if (targets := read_if_incomplete(y, predictions)) is not None:
             return mean_over_targets(r2_score, targets, predictions, sample_weight)

@@ -109,12 +109,7 @@ def progress_bar(shown: bool, done: int, total: int) -> Iterator[Callable[[_Scor
     if not shown:
         yield lambda scores: None
         return
-    from tqdm.auto import tqdm  # It loads a notebook's widgets.
-
-    class Bar(tqdm):
-        monitor_interval = 0  # The monitor is a thread that would outlive the fit.
-
-    with Bar(initial=done, total=total, unit="round", miniters=1) as bar:
+    with _bar(initial=done, total=total, unit="round", miniters=1) as bar:
 
         def advance(scores: _Scores) -> None:
             texts = {name: f"{score:.6g}" for name, score in scores().items()}
@@ -122,3 +117,22 @@ def progress_bar(shown: bool, done: int, total: int) -> Iterator[Callable[[_Scor
             bar.update()
 
         yield advance
+
+
+@contextmanager
+def reading_bar(shown: bool, label: str, n_values: int) -> Iterator[Callable[[int], Any]]:
+    """Yields what to call with the number of values in each batch."""
+    if not shown:
+        yield lambda n_read: None
+        return
+    with _bar(desc=label, total=n_values, unit=" values", unit_scale=True) as bar:
+        yield bar.update
+
+
+def _bar(**options: Any) -> Any:
+    from tqdm.auto import tqdm  # It loads a notebook's widgets.
+
+    class Bar(tqdm):
+        monitor_interval = 0  # The monitor is a thread that would outlive the fit.
+
+    return Bar(**options)

@@ -13,6 +13,7 @@ from .._training.rows import training_order
 from .arguments import ONE_MACHINE, Given, Placement, read_eval_sets
 from .base import VALIDATION_REQUESTS, BaseHistGB
 from .parameters import estimator
+from .streaming import with_named_columns
 from .task import Task, targets_by_rows
 from .threads import count_threads
 
@@ -379,6 +380,9 @@ class HistGBRanker(BaseHistGB):
         >>> round(HistGBRanker().fit(X, y, qid=qid).score(X, y, qid=qid), 3)
         1.0
         """
+        X, y, sample_weight, qid = with_named_columns(
+            self, X, y=y, sample_weight=sample_weight, qid=qid
+        )
         scores = self.predict(X)
         n_rows = len(scores)
         relevance = self._read_task(y, n_rows, None, WHOLE).y

@@ -17,6 +17,7 @@ from .._training.stopping import TRAIN, VALIDATION
 from .batching import Finish, predict_in_parts
 from .fitted import FittedMixin
 from .score_names import scorings_by_name
+from .streaming import with_named_columns
 
 #: By the name of a set of rows and then of a score, its value after each round.
 Recorded = dict[str, dict[str, np.ndarray]]
@@ -100,6 +101,7 @@ class RoundsMixin(FittedMixin):
         if not (dropout := getattr(self, "_dropout", None)):
             yield from super()._predict_stages(X, offset, finish)
             return
+        X, offset = with_named_columns(self, X, offset=offset)
         slices, (grown, drops) = self._read(X), dropout_from_state(self._model.forest, dropout)
         offset = read_offset(offset, slices.n_rows, grown.n_outputs)
 

@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing, indexable  # The first is public, for 
 
 from .._core.common.cluster import ALONE, Cluster
 from .._core.data.bin_edges import sample_rows
+from .._input.stream import Stream
 from .._training.rows import Rows
 from .score_names import Scoring
 
@@ -204,6 +205,8 @@ def _works(evaluate: Callable[[], float]) -> bool:
 def _take(X: Any, rows: np.ndarray | None) -> Any:
     if rows is None:
         return X
+    if isinstance(X, Stream):
+        return X.collect(X.columns, rows)
     # scikit-learn 1.6 cannot index Arrow's tables.
     arrow = get_pyarrow()
     if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):

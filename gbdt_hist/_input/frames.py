@@ -7,6 +7,8 @@ import numpy as np
 from narwhals import dependencies
 from scipy import sparse
 
+from .batch_readers import is_arrow_dataset
+
 _PLAIN_CONTAINERS = (np.ndarray, list, tuple, sparse.sparray, sparse.spmatrix)
 
 
@@ -61,7 +63,7 @@ def _foreign_frame(X: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any] | None:
         raise TypeError(
             "Got a Dask frame. Call its compute() and pass the result, or use gbdt_hist.dask."
         )
-    frame = nw.from_native(X, pass_through=True)
+    frame = nw.from_native(X.to_table() if is_arrow_dataset(X) else X, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
 
 

@@ -17,6 +17,7 @@ from .parsing import Notation
 from .python_values import UnreadableValueError, from_cells, refuse_mixture
 from .source import Source
 from .spelling import numbers_as_levels, text_as_intervals
+from .streamed import UNREAD
 from .table import Table
 
 
@@ -234,9 +235,12 @@ class Schema:
         table = Table(
             source.shape[0], self.n_levels, source.matrix, columns, None, self.earlier_levels
         )
-        if not self.derived:
-            return table
-        return self.derived.extend(table, source.pull(self.derived.words))
+        if self.derived:
+            table = self.derived.extend(table, source.pull(self.derived.words))
+        if source.streamed:
+            table.streamed = source.streamed
+            table.columns.update(dict.fromkeys(source.streamed.features, UNREAD))
+        return table
 
     def convert(self, feature: int, column: Column) -> np.ndarray:
         """The column as the table holds it: codes or numbers."""

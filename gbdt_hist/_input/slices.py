@@ -14,6 +14,7 @@ from .frames import collect
 from .reading import read_table
 from .schema import Schema
 from .source import checked_sparse, count_rows
+from .stream import Stream
 from .table import Table
 
 #: Rows that one thread converts at a time. A column of float64 then takes 2 MB.
@@ -30,8 +31,7 @@ class Slices:
     def __init__(self, X: Any, schema: Schema, estimator: str) -> None:
         #: All of X as one table. It is None for long input, which is read later, by a team.
         self.whole: Table | None = None
-        X = collect(X)
-        if _is_long(X):
+        if isinstance(X, Stream) or _is_long(X := collect(X)):
             self._input, self._schema, self._estimator = X, schema, estimator
             self.n_rows = count_rows(X)
         else:
@@ -45,6 +45,10 @@ class Slices:
         """The tables in order, in groups that the team's threads convert at the same time."""
         if self.whole is None:
             X, schema = self._input, self._schema
+            if isinstance(X, Stream):
+                for rows, _, source in X.read(X.columns, together=True):
+                    yield [(rows, read_table(schema, source, self._estimator, rows.start == 0))]
+                return
             self.whole = read_fast(schema, X, team)
             if self.whole is None and (rows := _sliceable_rows(X, schema)) is not None:
                 yield from self._read_slices(rows, team)

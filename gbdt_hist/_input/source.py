@@ -17,6 +17,7 @@ from .frames import collect
 from .names import check_unique, unreadable
 from .python_values import UnreadableValueError, from_array, from_cells, plain_floats
 from .series import from_arrow, from_pandas, from_polars
+from .streamed import StreamedColumns
 
 MAX_ROWS = 2**31 - 1
 
@@ -34,6 +35,8 @@ class Source:
     columns: dict[int, Column] = field(default_factory=dict)
     #: A frame's column labels, which need not be strings.
     labels: list[Any] | None = None
+    #: The features that stay in their files. `columns` has only one row of each, as an example.
+    streamed: StreamedColumns | None = None
 
     def dtypes(self) -> np.ndarray:
         """Per feature, its `Dtype` as uint8."""
@@ -70,6 +73,8 @@ def count_rows(X: Any) -> int:
 
 def open_source(X: Any, name: str = "X") -> Source:
     """Open X, without a copy of the numbers that it holds in plain arrays."""
+    if isinstance(X, Source):
+        return X
     if isinstance(X, list | tuple):
         return _open_rows(X, name)
     X = _shaped(X, name)

@@ -186,6 +186,11 @@ class Forest:
         """Fill `leaves`, which is int32 rows by trees, with the leaf that each row reaches."""
         self._faster_layout(table).predict(table, leaves, team)
 
+    @property
+    def features(self) -> np.ndarray:
+        """The features that a prediction reads."""
+        return self._view.features
+
     def direct_predictor(self, n_features: int) -> DirectPredictor:
         return DirectPredictor(
             lambda: self._flat, self.base_score, n_features, self._costs.max_direct_rows

@@ -19,6 +19,7 @@ import numpy as np
 from .._binning.binning import BinSettings, bin_table
 from .._core.common.threads import Team
 from .._core.common.tree import Tree
+from .._input.table import Table
 from .._model.forest import Forest
 from .directions import measure_directions
 from .divergence import check_not_diverged
@@ -26,6 +27,7 @@ from .learner import TreeSettings
 from .losses import LineSearchLoss, Loss
 from .objective import Objective
 from .penalties import PenaltyDecay
+from .predicted_rows import PredictedRows
 from .rounds import Rounds, TreeInputs, is_quicker_side_by_side
 from .rows import Rows, check_every_target_is_known
 from .sampling import Uniform, Without, WithTarget
@@ -86,8 +88,10 @@ class Booster:
         self._trees: list[Tree] = []
         if start is not None:
             self._trees += map(encoded.resume(start).tree, range(start.n_trees))
+            self._predicted = PredictedRows(encoded.table, None)
             self.rewind(start.n_rounds)
         self._dataset = bin_table(encoded.table, rows.weights, settings.bins, team, rows.shard)
+        self._predicted = PredictedRows(encoded.table, self._dataset, are_its_own=True)
         self.n_bundles: int = self._encoded.count_bundles(self._dataset.layout)
         self._prepare(held)
 
@@ -97,7 +101,7 @@ class Booster:
         self.scores[:] = self.rows.initial_scores(self.base_score)
         if self._trees:
             forest = Forest.from_trees(self.base_score, self._trees, self._encoded.ranks)
-            forest.add_scores(self._encoded.table, self.scores.T, self.team)
+            self._predicted.add_scores(forest, self.scores.T, self.team)
 
     def train_on_all_rows(self) -> None:
         """Hold no row out of the next rounds."""
@@ -116,7 +120,7 @@ class Booster:
         trees = self._trees[-self._trees_per_round :]
         forest = Forest.from_trees(self.base_score, trees, self._encoded.ranks)
         leaves = np.empty((len(self.rows), len(trees)), np.int32)
-        forest.find_leaves(self._encoded.table, leaves, self.team)
+        self._predicted.find_leaves(forest, leaves, self.team)
         by_output = zip(
             self._objective.gradients_by_output(self.team), cycle(leaves.T), cycle(trees)
         )
@@ -134,6 +138,10 @@ class Booster:
         forest = self._encoded.for_model(Forest.from_trees(self.base_score, trees))
         check_not_diverged(forest)
         return forest
+
+    def other_rows(self, table: Table) -> PredictedRows:
+        """Rows that this booster's `forest` is to predict, round after round."""
+        return PredictedRows(table, self._dataset)
 
     def sibling(self, rows: Rows, loss: Loss, held: np.ndarray | None) -> "Booster":
         """A booster with these settings and the rounds so far, which goes on with other rows."""
@@ -161,7 +169,7 @@ class Booster:
         """A copy whose `forest` stays as it is now. It holds no bins, and cannot add rounds."""
         snapshot = copy.copy(self)
         snapshot._trees = self._trees.copy()
-        del snapshot._dataset, snapshot._rounds
+        del snapshot._dataset, snapshot._predicted, snapshot._rounds
         return snapshot
 
     def _prepare(self, held: np.ndarray | None) -> None:

@@ -104,7 +104,7 @@ class DartBooster(Booster):
             return
         forest = scaled(self._of_rounds(dropped), self.drops.scales(index)[dropped])
         values = np.zeros_like(self.scores)
-        forest.add_scores(self._encoded.table, values.T, self.team)
+        self._predicted.add_scores(forest, values.T, self.team)
         self.scores -= values
         add_round()
         values *= share_kept(dropped)
@@ -112,7 +112,7 @@ class DartBooster(Booster):
 
     def _add_scores(self, rounds: Iterable[int]) -> None:
         if (forest := self._of_rounds(rounds)).n_trees:
-            forest.add_scores(self._encoded.table, self.scores.T, self.team)
+            self._predicted.add_scores(forest, self.scores.T, self.team)
 
     def _of_rounds(self, rounds: Iterable[int]) -> Forest:
         trees = of_rounds(self._trees, self._trees_per_round, rounds)

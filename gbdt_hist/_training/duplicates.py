@@ -4,12 +4,15 @@ A validation row whose duplicate is trained on would reward overfitting. But in 
 new rows repeat the training rows too, and validation rows should do the same.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._core.common.threads import Team
 from .._core.data.bin_edges import sample_rows
 from .._core.data.reader import Reader
 from .._core.data.row_hashes import hash_rows
+from .._input.streamed import UNREAD
 from .._input.table import Table
 from .rows import Rows
 
@@ -48,14 +51,25 @@ def duplicate_keys(rows: Rows, team: Team) -> np.ndarray | None:
     with_targets = hashes[sample] ^ hash_columns(y, np.arange(len(rows.y)), team) >> 1
     if count_all(with_targets) - n_distinct > _MAX_DIFFERING_SHARE * n_repeats:
         return None
-    table = rows.table.take(sample)
+    table = rows.table.take(sample).loaded(features)
     halves = np.array_split(features, 2)[: len(features) // 2 * 2]
     n_identified = max((count_all(hash_columns(table, half, team)) for half in halves), default=0)
     return keys if n_identified >= _MIN_IDENTIFIED_SHARE * n_distinct else None
 
 
 def hash_columns(table: Table, features: np.ndarray, team: Team) -> np.ndarray:
-    return hash_rows(Reader(table, features.astype(np.int32)), team)
+    features, streamed = features.astype(np.int32), table.streamed
+    # A value's hash depends on its position in `features`. The first pass took that to be its own.
+    in_place = features[features == np.arange(len(features))]
+    if streamed and streamed.row_hashes is not None and np.isin(streamed.features, in_place).all():
+        others = {j: column for j, column in table.columns.items() if column is not UNREAD}
+        hashes = hash_rows(Reader(replace(table, columns=others), features), team)
+        hashes += streamed.row_hashes if table.rows is None else streamed.row_hashes[table.rows]
+        return hashes
+    hashes = np.empty(table.n_rows, np.uint64)
+    for places, batch in table.batches(features):
+        hashes[places] = hash_rows(Reader(batch, features), team)
+    return hashes
 
 
 def count_distinct(values: np.ndarray) -> int:

@@ -75,6 +75,7 @@ def _probe(gradient: np.ndarray, rows: Rows) -> np.ndarray:
 
 def _pilot_probes(rows: Rows, loss: Loss, settings: Settings, team: Team) -> Iterator[np.ndarray]:
     """By output, rows by probes: the pilot's gradient, then times the sign of each partner."""
+    rows = replace(rows, table=rows.table.loaded(np.arange(rows.table.n_features)))
     # Anything random would slow so short a fit.
     tree = replace(settings.tree, max_features=1.0, max_features_per_tree=1.0, sampling=None)
     tree = replace(tree, max_leaves=_PILOT_LEAVES, random_thresholds=False)

@@ -30,6 +30,7 @@ class SeparateSet(EvalSet):
     def __init__(self, booster: Booster, rows: Rows, n_rounds: int) -> None:
         super().__init__(rows.with_normalized_weights(), rows.initial_scores(booster.base_score))
         self.booster, self._n_rounds = booster, n_rounds
+        self._predicted = booster.other_rows(rows.table)
         if n_rounds:
             self._add(booster.forest(0, n_rounds))
 
@@ -38,7 +39,7 @@ class SeparateSet(EvalSet):
         self._add(self.booster.forest(self._n_rounds - 1, self._n_rounds))
 
     def _add(self, forest: Forest) -> None:
-        forest.add_scores(self.rows.table, self.scores.T, self.booster.team)
+        self._predicted.add_scores(forest, self.scores.T, self.booster.team)
 
 
 class SplitSet(SeparateSet):

@@ -93,13 +93,13 @@ cdef class Dataset:
     cdef Py_ssize_t largest_block  # in slots
     cdef const Feature[::1] features
     cdef const Panel[::1] panels
-    cdef const double[::1] thresholds  # by bin: the threshold of a split just above it
+    cdef readonly const double[::1] thresholds  # by bin: the threshold of a split just above it
     cdef const int32_t[::1] codes  # by bin: its code, or -1 if it is not stored
     cdef const int64_t[::1] origins  # by slot of a bundled feature: the slot it is summed in
     cdef Block* blocks
     cdef list arrays  # keeps the memory alive
     # Column by column, for partitioning a leaf's rows.
-    cdef dict columns  # the arrays that follow, by storage
+    cdef readonly dict columns  # the arrays that follow, by storage
     cdef const uint8_t[:, ::1] byte_columns, wide_columns
     # The SPARSE features, as in CSC. Their codes have one or two bytes each.
     cdef int entry_code_size

@@ -28,6 +28,8 @@ class Dataset:
     n_all_rows: int
     codes_per_row: float
     layout: Any
+    thresholds: Any
+    columns: dict[Storage, Any]
     def __init__(
         self,
         n_rows: int,

@@ -69,6 +69,30 @@ def hash_rows(Reader reader, Team team):
     return hashes
 
 
+def hash_column(Reader reader, Py_ssize_t first_row):
+    """The sum of a hash of each value of one dense feature and of its row's number."""
+    cdef double[ROWS_AT_ONCE] values
+    cdef uint64_t total = 0
+    cdef Py_ssize_t n_rows, start = 0
+    with nogil:
+        while start < reader.n_rows:
+            n_rows = min(ROWS_AT_ONCE, reader.n_rows - start)
+            reader.load_dense(0, start, n_rows, values)
+            add_up_hashes(first_row + start, values, n_rows, &total)
+            start += n_rows
+    return total
+
+
+cdef hot_void add_up_hashes(
+    Py_ssize_t first_row, const double* values, Py_ssize_t n_rows, words_out total
+) noexcept nogil:
+    cdef uint64_t own = 0
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        own += hash_of(first_row + i, values[i])
+    total[0] += own
+
+
 cdef inline uint64_t hash_of(uint64_t feature, double value) noexcept nogil:
     """Zero hashes to 0, like an absent entry of a sparse matrix. All NaNs hash alike."""
     cdef uint64_t bits = as_bits(value + 0.0) if value == value else ~0ULL

@@ -118,7 +118,7 @@ class _Sample:
 
 def _has_copies(rows: Rows, columns: list[int], team: Team) -> bool:
     """Whether some rows are equal, and such rows nearly always have equal targets too."""
-    features = np.append(_other_columns(rows.table, columns), columns)
+    features = np.union1d(_other_columns(rows.table, columns), columns)
     n_wanted = _FIRST_LOOK_VALUES // min(len(features), _MAX_HASHED_COLUMNS)
     sample = _Sample(rows, max(columns, key=rows.table.n_levels.item), n_wanted, team)
     hashes = hash_columns(rows.table.take(sample.own_rows), features, team)
