@@ -47,7 +47,10 @@ def split_off_sparse(
     numeric = table.n_levels < 0
     beside_sparse_matrix = sparse.issparse(table.matrix) and frozenset(table.columns)
     if len(set(shard.cluster.gather(beside_sparse_matrix))) > 1:
-        raise ValueError("X must be sparse in the same columns on all workers, or on none.")
+        raise ValueError(
+            "X must be sparse in the same columns on all workers, or on none. "
+            "Convert every worker's part to the same kind of container."
+        )
     if sparse.issparse(table.matrix):
         numeric[list(table.columns)] = False
         return table, np.flatnonzero(numeric).astype(np.int32)

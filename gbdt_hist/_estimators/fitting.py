@@ -24,6 +24,7 @@ from .._training.validation import HeldOutSet, SeparateSet, SplitSet
 from .._warnings import warn
 from .arguments import Arguments, Given, Placement
 from .checkpoint import Checkpoint, fingerprint
+from .constraints import check_link
 from .monitoring import MonitorBuilder
 from .multi_strategy import shares_trees
 from .progress import Callbacks, ModelSoFar, progress_bar
@@ -65,11 +66,7 @@ class Fit:
             self._plan_validation(team)
             data.training = rows = data.training.with_normalized_weights()
             settings = estimator._settings(data.schema, self._seed, self._parallel_mode, rows.n_all)
-            if settings.tree.monotone_signs is not None and loss.link == "softmax":
-                raise ValueError(
-                    "monotonic constraints are not supported for multiclass classification. "
-                    "Set monotonic_cst=None."
-                )
+            check_link(settings.tree.monotone_signs, loss.link)
             held = self._folds[0] if self._folds else None
             start = self._start_forest()
             is_shared = shares_trees(estimator, settings, loss, rows.n_all, start)

@@ -411,7 +411,10 @@ class HistGBRanker(BaseHistGB):
     def _read_task(self, y: Any, n_rows: int, weights: np.ndarray | None, shard: Shard) -> Task:
         relevance = targets_by_rows(y, n_rows)
         if len(relevance) > 1:
-            raise ValueError(f"y should be a 1d array of relevance, got {len(relevance)} columns.")
+            raise ValueError(
+                f"y should be a 1d array of relevance, got {len(relevance)} columns. "
+                "Pass one of them, or combine them into one grade."
+            )
         return Task(relevance, LambdaRank())
 
 
