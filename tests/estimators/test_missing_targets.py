@@ -60,6 +60,30 @@ def test_each_output_equals_a_fit_on_its_own_rows(model, has_extras):
         assert_allclose(together[:, target], getattr(model, method)(X), atol=1e-6)
 
 
+def with_a_local_target():
+    """The second target is far smaller than the first, and known only where x0 is small."""
+    X, y = problem()
+    return X, np.c_[1e6 * (X[:, 0] + y[:, 2]), np.where(X[:, 0] < 3, y[:, 2] + X[:, 0], np.nan)]
+
+
+@pytest.mark.parametrize("loss", ["absolute_error", "huber"])
+def test_a_shared_leaf_without_a_target_adds_nothing_to_it(loss):
+    X, y = with_a_local_target()
+    model = HistGBRegressor(loss, max_iter=1, multi_strategy="shared_tree").fit(X, y)
+    leaves = model.apply(X)[:, 0]
+    lacks_it = ~np.isin(leaves, leaves[X[:, 0] < 3])
+    assert lacks_it.any()
+    assert_array_equal(model.predict(X)[lacks_it, 1], np.nanmedian(y[:, 1]))
+
+
+def test_linear_leaves_equal_those_of_a_fit_on_the_targets_own_rows():
+    X, y = problem()
+    X[np.isnan(y[:, 1]) & (X[:, 1] == 5), 1] = np.nan
+    model = HistGBRegressor(max_iter=5, max_leaf_nodes=4, linear_leaves=True, l2_regularization=1.0)
+    together, rows = model.fit(X, y).predict(X)[:, 1], ~np.isnan(y[:, 1])
+    assert_allclose(together[rows], model.fit(X[rows], y[rows, 1]).predict(X[rows]), atol=1e-6)
+
+
 @pytest.mark.parametrize("labels", [False, True])
 def test_frames_may_hold_nulls_and_threads_change_nothing(labels):
     X, y = problem(labels=labels)

@@ -16,8 +16,8 @@ cdef enum:
 
 
 cdef struct Range:
-    # Of a column's finite values, on all workers.
-    double low, high, n_missing
+    # Of a column's finite values in the rows that the leaf learns from, on all workers.
+    double low, high, n_finite
     double share  # of a feature's bins, those that the range touches
 
 

@@ -59,13 +59,13 @@ cdef class LeafColumns(Job):
         with nogil:
             self.team.run(self, self.reader.n_rows, CHUNK_ROWS)
         cdef const int64_t[:, ::1] keys = self.team.cluster.max(extremes[:, :, :2].max(axis=0))
-        cdef const int64_t[::1] n_missing = self.team.cluster.sum(extremes[:, :, 2].sum(axis=0))
+        cdef const int64_t[::1] n_finite = self.team.cluster.sum(extremes[:, :, 2].sum(axis=0))
         self.range_memory = np.empty((n_columns, 4))
         self.ranges = <Range*>&self.range_memory[0, 0]
         for column in range(n_columns):
             self.ranges[column] = Range(
                 as_double(ordered(~keys[column, 0])), as_double(ordered(keys[column, 1])),
-                n_missing[column], 1,
+                n_finite[column], 1,
             )
         for leaf in range(self.n_leaves):
             for column in range(self.first_columns[leaf] + FEATURES, self.first_columns[leaf + 1]):
@@ -126,10 +126,7 @@ cdef class LeafColumns(Job):
                 own.values[GRADIENT * own.n_rows + i] = block.gradient[row] * factors[row]
             self.copy_features(own, leaf, start, thread)
             for column in range(own.n_columns):
-                widen(
-                    own.values + column * own.n_rows, own.n_rows,
-                    &self.extremes[thread, self.first_columns[leaf] + column, 0],
-                )
+                widen(own, column, &self.extremes[thread, self.first_columns[leaf] + column, 0])
 
     cdef void sort_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """A counting sort by leaf. Each leaf's start moves to its end, which is the next start."""
@@ -209,14 +206,22 @@ cdef inline int64_t ordered(int64_t bits) noexcept nogil:
     return bits ^ ((bits >> 63) & INT64_MAX)
 
 
-cdef hot_void widen(const double* values, Py_ssize_t n_rows, int64_t* extremes) noexcept nogil:
-    """`extremes` are the complement of the lowest key, the highest key, and the missing values."""
-    cdef int64_t bits, finite, low = extremes[0], high = extremes[1], n_missing = extremes[2]
+cdef hot_void widen(Segment own, Py_ssize_t column, int64_t* extremes) noexcept nogil:
+    """`extremes` are the complement of the lowest key, the highest key, and the finite values.
+
+    A row without gradient and hessian, as outside the sample or without the target, is left out.
+    It would make the others seem to span a range of which they say nothing.
+    """
+    cdef const double* values = own.values + column * own.n_rows
+    cdef const double* hessians = own.values + HESSIAN * own.n_rows
+    cdef const double* gradients = own.values + GRADIENT * own.n_rows
+    cdef int64_t bits, mask, low = extremes[0], high = extremes[1], n_finite = extremes[2]
     cdef Py_ssize_t i
-    for i in range(n_rows):
+    for i in range(own.n_rows):
         bits = as_bits(values[i])
-        finite = -<int64_t>((bits & INT64_MAX) < INFINITY_BITS)
-        low = max(low, (~ordered(bits) & finite) | (INT64_MIN & ~finite))
-        high = max(high, (ordered(bits) & finite) | (INT64_MIN & ~finite))
-        n_missing += 1 + finite
-    extremes[0], extremes[1], extremes[2] = low, high, n_missing
+        mask = -<int64_t>((bits & INT64_MAX) < INFINITY_BITS)
+        mask &= -<int64_t>((as_bits(hessians[i]) | as_bits(gradients[i])) & INT64_MAX != 0)
+        low = max(low, (~ordered(bits) & mask) | (INT64_MIN & ~mask))
+        high = max(high, (ordered(bits) & mask) | (INT64_MIN & ~mask))
+        n_finite -= mask
+    extremes[0], extremes[1], extremes[2] = low, high, n_finite

@@ -26,8 +26,7 @@ from .shrinkage cimport shrunk
 from ..common.address cimport address_of
 from ..common.platform cimport as_bits, doubles_out, hot_void
 from ..common.threads cimport Job
-from ..common.tree cimport Leaf, Term, is_usable
-from ..common.tree_view cimport view_of
+from ..common.tree cimport Term, is_usable
 
 from ..common.tree import TERM
 
@@ -79,7 +78,7 @@ cdef class LinearFitter(Job):
         cdef LeafColumns columns = self.columns
         columns.gather(tree)
         cdef Py_ssize_t leaf, n_terms = 0, side = columns.max_columns
-        cdef Py_ssize_t n_sums = self.plan(view_of(tree).leaves)
+        cdef Py_ssize_t n_sums = self.plan()
         self.sums = sums = np.zeros((columns.team.size, n_sums), np.int64)
         self.scratch = np.empty((columns.team.size, side * max(ROWS_AT_ONCE, side)))
         self.is_adding = False
@@ -101,7 +100,7 @@ cdef class LinearFitter(Job):
         with nogil:
             self.columns.team.run(self, self.columns.reader.n_rows, CHUNK_ROWS)
 
-    cdef Py_ssize_t plan(self, const Leaf* leaves) except -1:
+    cdef Py_ssize_t plan(self) except -1:
         """Choose each leaf's features and scales. Returns the number of sums."""
         cdef Py_ssize_t leaf, first, column, n_sums = 0, n_leaves = self.columns.n_leaves
         cdef const Range* ranges
@@ -116,13 +115,13 @@ cdef class LinearFitter(Job):
             plan.features, plan.first_sum = &self.scaled[first], n_sums
             plan.gradient_factor = inverse_size(ranges[GRADIENT])
             plan.hessian_factor = inverse_size(ranges[HESSIAN])
-            plan.n_rows = max(leaves[leaf].count, 1)
+            plan.n_rows = max(<int64_t>ranges[HESSIAN].n_finite, 1)
             plan.unit = min(MAX_PRODUCT, MAX_SUM / plan.n_rows)
             for column in range(FEATURES, self.columns.first_columns[leaf + 1] - first):
                 radius = ranges[column].high / 2 - ranges[column].low / 2
                 if (
                     radius > MIN_RANGE
-                    and ranges[column].n_missing <= MAX_MISSING_SHARE * plan.n_rows
+                    and plan.n_rows - ranges[column].n_finite <= MAX_MISSING_SHARE * plan.n_rows
                 ):
                     plan.features[plan.n_features] = scaling(ranges[column], column)
                     plan.n_features += 1

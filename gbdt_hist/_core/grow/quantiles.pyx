@@ -88,13 +88,14 @@ cdef double select(Sample sample, double quantile) noexcept nogil:
 
 
 cdef select_on_cluster(samples, double quantile, cluster):
-    """The quantile of each sample, of which every worker has a part."""
+    """The quantile of each sample, of which every worker has a part. An empty one has 0."""
     cdef double[:, ::1] values
     cdef int64_t[:, ::1] masses
     cdef Py_ssize_t i
     values, masses = reduce_to_two_values(samples, quantile - TIE, cluster)
     return np.array([
-        select(Sample(&values[i, 0], &masses[i, 0], 2), quantile) for i in range(len(samples))
+        select(Sample(&values[i, 0], &masses[i, 0], 2), quantile) if masses[i, 0] else 0
+        for i in range(len(samples))
     ])
 
 
@@ -203,7 +204,7 @@ cdef class LineSearch(Job):
     def fit(self, leaves, y, scores, double quantile, double delta=0):
         """Set each leaf to a quantile of its rows' residuals, or with `delta` to Huber's value.
 
-        Rows whose y is NaN are left out.
+        Rows whose y is NaN are left out, and a leaf without any other gets 0.
         """
         cdef Py_ssize_t leaf, chunk, count, start = 0, n_rows = self.residuals.shape[0]
         self.leaves, self.y, self.scores = leaves, y, scores
@@ -290,8 +291,8 @@ cdef class LineSearch(Job):
         cdef double* value = &self.leaves[leaf].value
         if self.phase == SUM_DEVIATIONS:
             add_clipped_deviations(sample, value[0], self.delta, &self.deviations[leaf])
-        elif sample.size:
-            value[0] = select(sample, self.quantile)
+        else:
+            value[0] = select(sample, self.quantile) if sample.size else 0
 
     cdef Sample sample_of(self, Py_ssize_t leaf) noexcept nogil:
         """This worker's residuals in one leaf, once they are gathered."""
