@@ -178,7 +178,8 @@ class HistGBRanker(BaseHistGB):
         reads the data and runs one round.
 
     verbose : an int of at least 0 or a bool, default=0
-        From 1, show a progress bar with the latest scores.
+        From 1, show a progress bar with the latest scores, and one for each pass over data that
+        is read in batches.
 
     random_state : an int from 0 to 4294967295 or a RandomState or a Generator or None, \
             default=None
@@ -267,7 +268,8 @@ class HistGBRanker(BaseHistGB):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The features. Missing values need no treatment.
+            The features. Missing values need no treatment. A pyarrow dataset or a polars LazyFrame
+            is read in batches, and the other arguments may then name its columns.
 
         y : array-like of shape (n_samples,)
             Grades of relevance from 0 to 31. A row's gain is 2**y - 1.

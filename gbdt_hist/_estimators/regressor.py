@@ -190,7 +190,8 @@ class HistGBRegressor(ValuePredictions, PointwiseHistGB):
         reads the data and runs one round.
 
     verbose : an int of at least 0 or a bool, default=0
-        From 1, show a progress bar with the latest scores.
+        From 1, show a progress bar with the latest scores, and one for each pass over data that
+        is read in batches.
 
     random_state : an int from 0 to 4294967295 or a RandomState or a Generator or None, \
             default=None

@@ -273,7 +273,11 @@ class SharedParameters:
         "reads the data and runs one round.",
     )
     verbose: int = parameter(
-        0, integers(0), BOOL, doc="From 1, show a progress bar with the latest scores."
+        0,
+        integers(0),
+        BOOL,
+        doc="From 1, show a progress bar with the latest scores, and one for each pass "
+        "over data that is read in batches.",
     )
     random_state: int | np.random.RandomState | np.random.Generator | None = parameter(
         None,

@@ -15,6 +15,9 @@ _BUFFER_BYTES = 2**18
 _SMALL_FILE_ROWS = 2**17
 # Rows of a file that repay Arrow's threads. With 1,500 they took four times as long as one thread.
 _MIN_THREADED_ROWS = 2**14
+# Shares of Parquet's columns that keep a reader's buffers smaller than the bins. Arrow holds some
+# pages of each column and gives each a thread. polars holds whole row groups, and decodes several.
+_ARROW_COLUMN_SHARE, _POLARS_COLUMN_SHARE = 0.25, 0.05
 
 
 class BatchReader(ABC):
@@ -23,8 +26,9 @@ class BatchReader(ABC):
     #: The names of the columns.
     columns: list[str]
     n_rows: int
-    #: Whether reading a few columns at a time saves memory, at little cost and in one row order.
-    is_columnar: bool
+    #: The share of the columns to read at a time. It is under 1 where the others can be skipped,
+    #: and the rows come in one order whichever are read.
+    column_share: float
 
     @abstractmethod
     def frames(self, columns: list[str], n_rows: int) -> Iterator[Any]:
@@ -78,9 +82,10 @@ class _PolarsReader(BatchReader):
         with self._naming_errors():
             self._schema = frame.collect_schema()
             # A plan is printed from its last step, so here the scan is the only one.
-            self.is_columnar = frame.explain().startswith("Parquet SCAN")
+            is_scan = frame.explain().startswith("Parquet SCAN")
             self.n_rows = frame.select(get_polars().len()).collect(engine="streaming").item()
         self.columns = self._schema.names()
+        self.column_share = _POLARS_COLUMN_SHARE if is_scan else 1
 
     def frames(self, columns: list[str], n_rows: int) -> Iterator[Any]:
         chosen = self._frame.select(get_polars().nth(list(map(self.columns.index, columns))))
@@ -130,7 +135,8 @@ class _ArrowReader(BatchReader):
         self._check_schemas()
         self.n_rows = sum(map(self._count_rows, self._fragments))
         is_parquet = all(isinstance(each, self._parquet_type) for each in self._fragments)
-        self.is_columnar = is_parquet and self.n_rows > _SMALL_FILE_ROWS * len(self._fragments)
+        are_large = self.n_rows > _SMALL_FILE_ROWS * len(self._fragments)
+        self.column_share = _ARROW_COLUMN_SHARE if is_parquet and are_large else 1
 
     def frames(self, columns: list[str], n_rows: int) -> Iterator[Any]:
         # The batches of small files are joined, since each frame costs some Python a column.

@@ -1,7 +1,6 @@
 """Data that is read a batch at a time, as often as is needed, and must not change meanwhile."""
 
 import copy
-import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
@@ -20,9 +19,6 @@ from .table import Table
 BATCH_VALUES = 2**20
 #: Rows in a batch at least, because each column of a batch costs some Python too.
 MIN_BATCH_ROWS = 2**12
-#: Where the format can skip the others, a pass reads about this share of the columns at a time. A
-#: reader holds some pages of each, and polars several row groups. Each group parses the footers.
-_COLUMN_SHARE = 0.1
 #: A reader may hold this many batches. So a small table is read in all its columns at once.
 _FEW_BATCHES = 8
 
@@ -84,9 +80,8 @@ class Stream:
 
     def read(self, columns: list[str], together: bool) -> Iterator[Batch]:
         """One pass. Unless the columns are wanted `together`, it may read a few at a time."""
-        share = _COLUMN_SHARE if self.reader.is_columnar and not together else 1
-        size = math.ceil(share * len(self.reader.columns))
-        size = max(size, _FEW_BATCHES * BATCH_VALUES // self.n_rows)
+        size = round((1 if together else self.reader.column_share) * len(self.reader.columns))
+        size = max(size, _FEW_BATCHES * BATCH_VALUES // self.n_rows, 1)
         with self._progress(f"Reading {self.name}", self.n_rows * len(columns)) as advance:
             for first in range(0, len(columns), size):
                 for batch in self._read_together(columns[first : first + size]):

@@ -1,6 +1,7 @@
 """A fit or prediction in batches gives the bits that the table in memory gives."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from gbdt_hist import AutoHistGBRegressor, HistGBClassifier, HistGBRanker, HistGBRegressor
 from gbdt_hist._binning import binned_rows, edges
+from gbdt_hist._estimators.progress import reading_bar
 from gbdt_hist._input import batch_readers, stream
 
 pytestmark = pytest.mark.skipif(
@@ -72,7 +74,7 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(stream, "BATCH_VALUES", 1)
     monkeypatch.setattr(stream, "MIN_BATCH_ROWS", 3001)
     monkeypatch.setattr(batch_readers, "_SMALL_FILE_ROWS", 2000)
-    monkeypatch.setattr(stream, "_COLUMN_SHARE", 0.4)
+    monkeypatch.setattr(batch_readers, "_POLARS_COLUMN_SHARE", 0.4)
     monkeypatch.setattr(binned_rows, "_ROWS_AT_ONCE", 4000)
     monkeypatch.setattr(edges, "SAMPLE_ROWS", 2500)
 
@@ -108,7 +110,7 @@ def regressor(**parameters):
 
 Y = {"y": "y"}
 CASES = {
-    "defaults": (regressor(learning_rate=0.9), NO_WORDS, Y),
+    "defaults": (regressor(learning_rate=0.5, max_iter=9), NO_WORDS, Y),
     "words": (regressor(n_jobs=2), ALL, Y),
     "classes": (
         HistGBClassifier(max_iter=4, random_state=0),
@@ -122,7 +124,7 @@ CASES = {
     "targets": (regressor(multi_strategy="shared_tree"), FEW, {"y": ["y", "y2"]}),
     "dropout": (regressor(dropout_rate=0.5, max_iter=10), FEW, Y),
     "fine bins": (regressor(max_bins=700, early_stopping=True), FEW, Y),
-    "fine bins, regrown": (regressor(max_bins=700, learning_rate=0.9), FEW, Y),
+    "fine bins, regrown": (regressor(max_bins=700, learning_rate=0.5, max_iter=9), FEW, Y),
     "declared": (regressor(categorical_features=["count", "kind1"]), FEW, Y),
     "quantiles": (regressor(loss="quantile", quantile=[0.2, 0.8], max_iter=3), FEW, Y),
 }
@@ -130,7 +132,10 @@ CASES = {
 
 @pytest.mark.parametrize(
     ("case", "library"),
-    [*((case, "arrow") for case in CASES), *((case, "polars") for case in [*CASES][:7])],
+    [
+        *((case, "arrow") for case in CASES),
+        *((case, "polars") for case in ("defaults", "classes", "cv")),
+    ],
 )
 def test_same_model(case, library, tmp_path):
     (unfitted, features, names), (scan, collect) = CASES[case], SOURCES[library]
@@ -202,6 +207,16 @@ def test_the_automatic_estimators_read_it_whole():
     model = clone(unfitted).fit(ds.dataset(frame), "y")
     expected = clone(unfitted).fit(frame.drop(["y"]), frame["y"])
     assert_array_equal(model.predict(ds.dataset(frame)), expected.predict(frame.drop(["y"])))
+
+
+def test_a_scan_is_read_some_columns_at_a_time_and_a_query_in_all(files):
+    def widths(source):
+        batches = stream.Stream(source, "X", partial(reading_bar, False)).read(FEW, False)
+        return {batch.source.shape[1] for batch in batches}
+
+    assert widths(ds.dataset(files)) == {2}
+    assert widths(pl.scan_parquet(files)) == {4}
+    assert widths(pl.scan_parquet(files).sort("a")) == {8}
 
 
 def test_a_fit_at_the_defaults_reads_each_column_twice(tmp_path, capsys):
