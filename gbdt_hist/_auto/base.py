@@ -78,7 +78,8 @@ class BaseAutoHistGB(ForestEstimator):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The features. Missing values need no treatment.
+            The features. Missing values need no treatment. With a pyarrow dataset or a polars
+            LazyFrame, the other arguments may name its columns. It is read into memory whole.
 
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets. For a classifier, several columns are several labels of 0 or 1.

@@ -189,12 +189,9 @@ class OnDask(BaseHistGB):
         >>> from gbdt_hist.dask import DaskHistGBRegressor
         >>> DaskHistGBRegressor().set_callbacks()
         Traceback (most recent call last):
-        ValueError: Callbacks cannot follow a fit on Dask, whose rounds run on the workers.
+        ValueError: Callbacks cannot follow a fit on Dask. Read history_ after the fit.
         """
-        raise ValueError(
-            "Callbacks cannot follow a fit on Dask, whose rounds run on the workers. "
-            "Remove them with set_callbacks()."
-        )
+        raise ValueError("Callbacks cannot follow a fit on Dask. Read history_ after the fit.")
 
     def __getstate__(self) -> dict[str, Any]:
         return BaseHistGB.__getstate__(self._without_client())

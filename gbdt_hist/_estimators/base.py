@@ -151,6 +151,13 @@ class PointwiseHistGB(BaseHistGB):
         >>> model = HistGBRegressor(max_iter=5).fit(X, y, X_val=[[0], [1]], y_val=[11, 19])
         >>> model.best_iteration_, model.validation_score_.shape
         (5, (6,))
+
+        A table that is read in batches holds its own target.
+
+        >>> import polars as pl
+        >>> sales = pl.LazyFrame({"shop": ["a", "b"] * 30, "units": [3, 7] * 30})
+        >>> HistGBRegressor().fit(sales, "units").feature_names_in_.tolist()
+        ['shop']
         """
         validation = Given(X_val, y_val, sample_weight_val, offset_val)
         given = Given(X, y, sample_weight, offset, groups=groups)

@@ -35,7 +35,7 @@ class ExplainMixin(FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows to explain.
+            The rows to explain, in any form that `predict` takes.
 
         Returns
         -------
@@ -57,7 +57,7 @@ class ExplainMixin(FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows to explain.
+            The rows to explain, in any form that `predict` takes.
 
         Returns
         -------

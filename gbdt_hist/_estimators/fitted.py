@@ -70,7 +70,8 @@ class FittedMixin(SavingMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         Returns
         -------

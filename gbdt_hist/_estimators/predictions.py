@@ -22,10 +22,11 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, as in `fit`.
+            Added to the raw score, as in `fit`. It may name a column of a dataset or LazyFrame.
 
         Returns
         -------
@@ -47,10 +48,11 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, as in `fit`.
+            Added to the raw score, as in `fit`. It may name a column of a dataset or LazyFrame.
 
         Returns
         -------
@@ -73,10 +75,11 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, as in `fit`.
+            Added to the raw score, as in `fit`. It may name a column of a dataset or LazyFrame.
 
         Returns
         -------
@@ -98,10 +101,11 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, as in `fit`.
+            Added to the raw score, as in `fit`. It may name a column of a dataset or LazyFrame.
 
         Yields
         ------
@@ -124,10 +128,11 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, as in `fit`.
+            Added to the raw score, as in `fit`. It may name a column of a dataset or LazyFrame.
 
         Yields
         ------
@@ -150,10 +155,11 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, as in `fit`.
+            Added to the raw score, as in `fit`. It may name a column of a dataset or LazyFrame.
 
         Yields
         ------
@@ -176,16 +182,17 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         y : array-like of shape (n_samples,) or (n_samples, n_labels)
-            The true classes or labels.
+            The true classes or labels, or their column's name in a dataset or LazyFrame.
 
         sample_weight : array-like of shape (n_samples,), default=None
             Each row's weight in the score.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, as in `fit`.
+            Added to the raw score, as in `fit`. It may name a column of a dataset or LazyFrame.
 
         Returns
         -------
@@ -256,10 +263,11 @@ class ValuePredictions(RegressorMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, as in `fit`.
+            Added to the raw score, as in `fit`. It may name a column of a dataset or LazyFrame.
 
         Returns
         -------
@@ -281,10 +289,11 @@ class ValuePredictions(RegressorMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, as in `fit`.
+            Added to the raw score, as in `fit`. It may name a column of a dataset or LazyFrame.
 
         Yields
         ------
@@ -307,16 +316,17 @@ class ValuePredictions(RegressorMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The true targets.
+            The true targets, or their column's name in a dataset or LazyFrame.
 
         sample_weight : array-like of shape (n_samples,), default=None
             Each row's weight in the score.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, as in `fit`.
+            Added to the raw score, as in `fit`. It may name a column of a dataset or LazyFrame.
 
         Returns
         -------

@@ -313,7 +313,8 @@ class HistGBRanker(BaseHistGB):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         Returns
         -------
@@ -336,7 +337,8 @@ class HistGBRanker(BaseHistGB):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         Yields
         ------
@@ -359,10 +361,11 @@ class HistGBRanker(BaseHistGB):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key.
+            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            dataset or a polars LazyFrame is read in batches.
 
         y : array-like of shape (n_samples,)
-            The true grades of relevance.
+            The true grades of relevance, or their column's name in a dataset or LazyFrame.
 
         sample_weight : array-like of shape (n_samples,), default=None
             To weight a query, give each of its rows that weight.

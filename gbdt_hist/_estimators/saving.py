@@ -98,7 +98,7 @@ class SavingMixin:
         write_archive(file, state)
 
     def onnx_parser(self) -> Any:
-        """skl2onnx calls this when it meets the estimator, which then registers its converter.
+        """Register the converter with skl2onnx, which calls this when it meets the estimator.
 
         Returns
         -------
