@@ -187,10 +187,21 @@ def rows_to_score(rows: Rows, n_wanted: int) -> np.ndarray:
     chosen[sample_rows(len(rows), n_wanted / rows.n_all, units)] = True
     for labels in rows.y if rows.y.dtype.kind == "i" else ():
         firsts = np.full(int(rows.greatest(labels)) + 1, rows.n_all)
-        classes, places = np.unique(labels, return_index=True)
+        classes, places = _first_of_each(labels, len(firsts))
         firsts[classes] = numbers[places]
-        chosen |= numbers == rows.cluster.min(firsts)[labels]
+        firsts = rows.cluster.min(firsts)
+        chosen[rows.shard.find(firsts[firsts < rows.n_all])] = True
     return np.flatnonzero(chosen)
+
+
+def _first_of_each(labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The classes and their first rows. It reads only as far as it takes to meet all."""
+    n_read = n_classes
+    while True:
+        n_read *= 8
+        classes, places = np.unique(labels[:n_read], return_index=True)
+        if len(classes) == n_classes or n_read >= len(labels):
+            return classes, places
 
 
 def _works(evaluate: Callable[[], float]) -> bool:

@@ -30,7 +30,7 @@ from .penalties import PenaltyDecay
 from .predicted_rows import PredictedRows
 from .rounds import Rounds, TreeInputs, is_quicker_side_by_side
 from .rows import Rows, check_every_target_is_known
-from .sampling import Uniform, Without, WithTarget
+from .sampling import Among, Uniform
 from .shared_tree import SharedRounds
 from .target_encoding.encoded_table import EncodedTable
 from .target_encoding.encoder import Encoding, encode_levels
@@ -79,7 +79,8 @@ class Booster:
         self._has_outliers = clipped.y is not rows.y
         self.base_score = loss.base_score(clipped, team) if start is None else start.base_score
         #: The raw scores of the rows, as outputs by rows.
-        self.scores = rows.initial_scores(self.base_score)
+        self.scores = np.empty((len(self.base_score), len(rows)))
+        rows.reset_scores(self.scores, self.base_score, team)
         self._objective = Objective(rows, loss, loss.derivatives(rows, self.scores), self.scores)
         self._encoded = encoded = self._encode_targets(clipped, held)
         self._decay = self._plan_decay()
@@ -98,7 +99,7 @@ class Booster:
     def rewind(self, n_rounds: int) -> None:
         """Drop the later rounds. Subtracting their values would not give the same bits."""
         del self._trees[n_rounds * self._trees_per_round :]
-        self.scores[:] = self.rows.initial_scores(self.base_score)
+        self.rows.reset_scores(self.scores, self.base_score, self.team)
         if self._trees:
             forest = Forest.from_trees(self.base_score, self._trees, self._encoded.ranks)
             self._predicted.add_scores(forest, self.scores.T, self.team)
@@ -177,11 +178,13 @@ class Booster:
         rows, tree = self.rows, self._settings.tree
         derived_from = [*rows.table.derived_from, *self._encoded.derived_from]
         sampling, weights = tree.sampling, rows.weights
-        if held is not None:
-            sampling = Without(np.flatnonzero(held), sampling or Uniform(1.0))
+        if held is not None and isinstance(self.loss, LineSearchLoss):
             weights = np.where(held, 0.0, 1.0 if weights is None else weights)
+        is_eligible = None if held is None else ~held[None]
         if rows.has_missing_targets and not self._directions:
-            sampling = WithTarget(rows.known_targets(), sampling or Uniform(1.0))
+            is_eligible = rows.known_targets() & (True if is_eligible is None else is_eligible)
+        if is_eligible is not None:
+            sampling = Among(np.ascontiguousarray(is_eligible), sampling or Uniform(1.0))
         tree = replace(
             tree,
             min_hessian=tree.min_hessian * rows.repeat_weight() * self.loss.min_hessian_factor,

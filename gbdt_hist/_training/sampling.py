@@ -63,33 +63,20 @@ class MinimalVariance:
 
 
 @dataclass(frozen=True)
-class Without:
-    """Another way of sampling, from which the held-out `rows` are then removed."""
+class Among:
+    """Another way of sampling, from which all but the eligible rows are then removed.
 
-    rows: np.ndarray
-    other: "Sampling"
-
-    def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
-        factors = self.other.draw(sample, gradients, seed, team)
-        factors[self.rows] = 0
-        return factors
-
-
-@dataclass(frozen=True)
-class WithTarget:
-    """Another way of sampling, from which the rows that lack the tree's target are then removed.
-
-    Their gradients are 0 in any case, but they must not count towards `min_samples_leaf`.
+    The others are held out, or lack the tree's target. They must not count towards
+    `min_samples_leaf`, even where their gradients are 0.
     """
 
-    #: Targets by rows.
-    is_known: np.ndarray
+    #: A mask of targets by rows, or of one by rows for all outputs.
+    is_eligible: np.ndarray
     other: "Sampling"
 
     def draw(self, sample: Sample, gradients: Gradients, seed: int, team: Team) -> np.ndarray:
-        factors = self.other.draw(sample, gradients, seed, team)
-        factors *= self.is_known[gradients.output]
-        return factors
+        sample.restrict_to(self.is_eligible[gradients.output % len(self.is_eligible)])
+        return self.other.draw(sample, gradients, seed, team)
 
 
-Sampling = Uniform | OneSide | MinimalVariance | Without | WithTarget
+Sampling = Uniform | OneSide | MinimalVariance | Among

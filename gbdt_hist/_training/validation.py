@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._core.data.gather import Gather
 from .._model.forest import Forest
 from .boosting import Booster
 from .deadline import Deadline, Pace
@@ -72,10 +73,11 @@ class TrainingSubset(EvalSet):
 
     def __init__(self, booster: Booster, chosen: np.ndarray) -> None:
         super().__init__(booster.rows.take(chosen), booster.scores.take(chosen, axis=1))
-        self._booster, self._chosen = booster, chosen
+        self._gather = Gather(booster.scores, chosen, self.scores, np.arange(len(chosen)))
+        self._team = booster.team
 
     def update(self) -> None:
-        self._booster.scores.take(self._chosen, axis=1, out=self.scores, mode="clip")
+        self._gather.copy(self._team)
 
 
 class HeldOutSet(EvalSet):
@@ -92,16 +94,19 @@ class HeldOutSet(EvalSet):
         self.first_fold = folds[0]
         self._boosters = boosters
         self._is_small = boosters[0].rows.effective_size() <= SMALL_TABLE_ROWS
-        self._sources = [np.flatnonzero(fold) for fold in folds]
-        self._places = [np.flatnonzero(fold[held]) for fold in folds]
+        places = [np.flatnonzero(fold[held]) for fold in folds]
+        self._gathers = [
+            Gather(booster.scores, held[own], self.scores, own)
+            for booster, own in zip(boosters, places, strict=True)
+        ]
         self.update()
 
     def update(self) -> None:
         n_rounds = self._boosters[0].n_rounds
-        for booster, source, place in zip(self._boosters, self._sources, self._places, strict=True):
+        for booster, gather in zip(self._boosters, self._gathers, strict=True):
             if booster.n_rounds < n_rounds:
                 booster.add_round()
-            self.scores[:, place] = booster.scores.take(source, axis=1)
+            gather.copy(booster.team)
 
     def cost_of_regrowing(self, first_round: int, n_rounds: int) -> float:
         """The time that `regrow_on_all_rows` takes, in rounds like those so far."""

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from .gradients cimport Gradients
 from ..common.threads cimport Job, Team
@@ -24,5 +24,7 @@ cdef class Sample(Job):
     cdef bint counting
     cdef int64_t[:, ::1] by_thread
     cdef Team team
+    cdef const uint8_t[::1] is_eligible
+    cdef bint is_restricted
 
-    cdef run_all(self)
+    cdef run_all(self, Py_ssize_t n_used)

@@ -15,7 +15,7 @@ from libc.stdint cimport int32_t
 
 from .gradients cimport GradientBlock
 from ..common.maths cimport magnitude_bits, random_share
-from ..common.platform cimport as_bits, hot_void
+from ..common.platform cimport as_bits, as_double, hot_void
 from ..common.threads cimport ROWS_PER_TASK
 
 cdef enum:
@@ -38,11 +38,16 @@ cdef class Sample(Job):
         self.team = team
         self.by_thread = np.empty((team.size, N_BUCKETS), np.int64)
 
+    def restrict_to(self, is_eligible):
+        """Later draws give the factor 0 to all rows outside this mask."""
+        self.is_eligible, self.is_restricted = is_eligible.view(np.uint8), True
+
     def count_buckets(self, double gradient_factor, double hessian_factor):
         """Set how importance is measured, and count the rows of each bucket."""
         self.importance = Importance(gradient_factor, hessian_factor)
         self.counting = True
-        return self.team.cluster.sum(self.run_all().sum(axis=0))
+        self.run_all(N_BUCKETS)
+        return self.team.cluster.sum(self.by_thread.base.sum(axis=0))
 
     def draw(self, uint32_t seed, double flat=0, double slope=0, double low=np.inf,
              double high=np.inf, double between=0):
@@ -50,18 +55,24 @@ cdef class Sample(Job):
         self.chances = Probabilities(low, high, between, flat, slope)
         self.seed = seed
         self.counting = False
-        largest = self.team.cluster.max(self.run_all()[:, :2].max(axis=0)).view(np.float64)
+        self.run_all(2)
+        cdef int64_t gradient = 0, hessian = 0
+        cdef int thread
+        for thread in range(self.team.size):
+            gradient = max(gradient, self.by_thread[thread, 0])
+            hessian = max(hessian, self.by_thread[thread, 1])
+        if self.gradients.n_workers > 1:
+            gradient, hessian = self.team.cluster.max((gradient, hessian))
         # An empty sample still needs a quantization scale.
-        self.gradients.largest_gradient = largest[0] or self.gradients.largest_gradient
-        self.gradients.largest_hessian = largest[1] or self.gradients.largest_hessian
+        self.gradients.largest_gradient = as_double(gradient) or self.gradients.largest_gradient
+        self.gradients.largest_hessian = as_double(hessian) or self.gradients.largest_hessian
         self.gradients.is_drawn, self.gradients.sum_bounds = True, None
         return self.gradients.factors.base[:self.gradients.n_rows]
 
-    cdef run_all(self):
-        self.by_thread[:, :] = 0
+    cdef run_all(self, Py_ssize_t n_used):
+        self.by_thread[:, :n_used] = 0
         with nogil:
             self.team.run_rows(self, self.gradients.n_rows)
-        return self.by_thread.base
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
         cdef GradientBlock rows = self.gradients.read(start, stop, thread)
@@ -72,6 +83,8 @@ cdef class Sample(Job):
                 rows, self.importance, self.chances, self.seed,
                 &self.gradients.factors[start], &self.by_thread[thread, 0],
             )
+            if self.is_restricted:
+                restrict(&self.gradients.factors[start], &self.is_eligible[start], rows.n_rows)
 
 
 cdef inline double importance_of(double gradient, double hessian, Importance scales) noexcept nogil:
@@ -80,6 +93,12 @@ cdef inline double importance_of(double gradient, double hessian, Importance sca
     if scales.hessian_factor == 0:
         return fabs(gradient)
     return sqrt(gradient * gradient + hessian * hessian)
+
+
+cdef hot_void restrict(float* factors, const uint8_t* is_eligible, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        factors[i] = factors[i] if is_eligible[i] else 0
 
 
 cdef hot_void count(GradientBlock rows, Importance scales, int64_t* counts) noexcept nogil:
