@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._binning.edges import sample_size
+from .._core.common.threads import Team
 from .._input.declared import declared_features
 from .._input.frames import collect_arguments
+from .._input.large_columns import map_columns
 from .._input.new_levels import with_new_levels, with_unseen_apart
 from .._input.reading import open_matched, read_validation
 from .._input.schema import Schema
@@ -26,6 +28,7 @@ from .._training.validation_split import Split
 from .deriving import Deriver
 from .streaming import is_stream, open_stream, read_arguments
 from .task import TaskEstimator
+from .threads import reading_team
 from .warm_start import check_resumable
 
 #: The most classes, targets or quantiles. Each costs a tree a round and a score for every row.
@@ -79,7 +82,10 @@ class Arguments:
         self.workers = placement.parallel_mode.workers
         self.given, X = self._open(given, "", start.schema if start else None, is_learnt=True)
         self.given_shard = placement.training
-        self.training = self._read_training(X, placement.training, placement.parallel_mode)
+        with reading_team(estimator.n_jobs, count_rows(X)) as team:
+            self.training = self._read_training(
+                X, placement.training, placement.parallel_mode, team
+            )
         check_pairs(given, validation)
         self.given_validation, X = self._open(validation, "_val", self.schema)
         self.validation = None
@@ -128,7 +134,9 @@ class Arguments:
         arguments, source = read_arguments(stream, given._asdict(), suffix, choose_kept, sample)
         return Given(**arguments), source
 
-    def _read_training(self, X: Any, shard: Shard, parallel_mode: ParallelMode) -> Rows:
+    def _read_training(
+        self, X: Any, shard: Shard, parallel_mode: ParallelMode, team: Team | None
+    ) -> Rows:
         estimator, (_, y, sample_weight, offset, qid, groups) = self._estimator, self.given
         n_rows, cluster = count_rows(X), shard.cluster
         weights = read_weights(sample_weight, n_rows, cluster)
@@ -138,13 +146,15 @@ class Arguments:
         weights = task.weigh(task.y, weights, cluster)
         kept = weighted_rows(weights)
         if self._start is None:
-            source = open_source(X)
-            schema, table = learn_source(source, estimator.categorical_features, kept, cluster)
+            source = open_source(X, team=team)
+            schema, table = learn_source(
+                source, estimator.categorical_features, kept, cluster, team
+            )
         else:
             check_resumable(self._start, estimator, task.loss.link, n_outputs)
             source = open_matched(self._start.schema, X, type(estimator).__name__)
             schema = with_new_levels(self._start.schema, source, kept, cluster)
-            table = schema.table(source)
+            table = schema.table(source, team)
         offset, queries = read_offset(offset, n_rows, n_outputs), read_queries(qid, n_rows, cluster)
         groups = read_group_codes(groups, n_rows, cluster)
         if estimator.cv is not None:
@@ -159,11 +169,11 @@ class Arguments:
         self.groups = None if groups is None else of_rows(groups, rows)
         task.loss.check_targets(rows.y, "y")
         check_weights(rows)
-        counts = {j: cluster.sum(rows.table.count_levels(j)) for j in schema.levels}
-        rows = replace(rows, level_counts=counts)
+        counts = map_columns(lambda j, _: rows.table.count_levels(j), schema.levels.items(), team)
+        rows = replace(rows, level_counts={j: cluster.sum(own) for j, own in counts.items()})
         if estimator.derived_features:
             start = self._start.schema if self._start else None
-            schema, rows = Deriver(estimator, source, schema, rows, start).run(
+            schema, rows = Deriver(estimator, source, schema, rows, start, team or Team(1)).run(
                 task.loss, parallel_mode
             )
         self.schema = with_unseen_apart(schema, rows.level_counts)

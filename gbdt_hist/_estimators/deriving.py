@@ -43,8 +43,9 @@ class Deriver:
         schema: Schema,
         rows: Rows,
         start: Schema | None,
+        team: Team,
     ) -> None:
-        self._estimator, self._source = estimator, source
+        self._estimator, self._source, self._team = estimator, source, team
         self._schema, self._rows = schema, rows
         self._known = start.derived if start else Derived()
         self._zones = dict(self._known.zones)
@@ -69,7 +70,9 @@ class Deriver:
         for column, given in self._source.pull(sorted(dates)):
             known, instants = self._known.parts.get(column, ()), rows.table.columns[column]
             zone = self._zones.setdefault(column, find_zone(given, instants, rows.cluster))
-            found[column] = find_parts(column, instants, zone, self._stored, known, rows.cluster)
+            found[column] = find_parts(
+                column, instants, zone, self._stored, known, rows.cluster, self._team
+            )
         return {column: values for column, values in sorted(found.items()) if values.dense}
 
     def _find_words(self) -> dict[int, Values]:
@@ -87,7 +90,9 @@ class Deriver:
         min_rows, cluster = int(self._estimator.min_samples_leaf), self._rows.cluster
         for column, text in self._source.pull(sorted(texts.union(self._known.words))):
             known = list(filter(None, self._known.words.get(column, ())))
-            found[column] = find_words(column, text, self._stored, known, min_rows, cluster)
+            found[column] = find_words(
+                column, text, self._stored, known, min_rows, cluster, self._team
+            )
         for column in sorted(found):
             self._drop_rare_texts(column, found[column].words)
         return found

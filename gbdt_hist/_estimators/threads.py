@@ -3,15 +3,20 @@
 import math
 import os
 import time
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 
 import joblib
+
+from .._core.common.threads import Team
 
 # Each further thread takes a smaller share of the work, and adds the same wait to every job. So
 # the useful number of threads is sqrt(rows * features * outputs / this).
 _CELLS_FOR_ONE_THREAD = 4_000
 # The work that repays starting and joining one more thread for a single call.
 _NANOSECONDS_PER_THREAD = 150_000
+# The rows of a table that repay one more thread for reading it: about a millisecond of work.
+_READ_ROWS_PER_THREAD = 2**14
 
 
 def count_threads(n_jobs: int | None, n_cells: int) -> int:
@@ -19,6 +24,12 @@ def count_threads(n_jobs: int | None, n_cells: int) -> int:
     if n_jobs is None:
         return limit_threads(None, math.isqrt(n_cells // _CELLS_FOR_ONE_THREAD))
     return n_jobs if n_jobs > 0 else max(1, _cpu_count() + 1 + n_jobs)
+
+
+def reading_team(n_jobs: int | None, n_rows: int) -> AbstractContextManager[Team | None]:
+    """The threads that read a fit's table, or None for one that is quicker read without."""
+    useful = n_rows // _READ_ROWS_PER_THREAD
+    return Team(limit_threads(n_jobs, useful)) if useful else nullcontext()
 
 
 def prediction_threads(n_jobs: int | None, n_rows: int, row_nanoseconds: float) -> int:

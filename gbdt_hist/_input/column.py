@@ -62,6 +62,8 @@ class Column:
     was_boolean: bool = False
     #: Whether Python numbers stand among the strings of a text column.
     is_mixed: bool = False
+    #: Whether the values are sorted and distinct, and each is held by some row.
+    are_levels: bool = False
     #: For an ordered category type, a function that reads its levels in order. Only `fit` calls it.
     read_order: Callable[[], "Column"] | None = None
     #: For dates, a function that names their time zone, as in zones.py. Only `fit` calls it.
@@ -87,7 +89,8 @@ class Column:
 
     def is_blank(self) -> bool:
         """Whether no row has a value. The first row nearly always settles it."""
-        if self.codes is None and self.values[0] == self.values[0]:
+        first = 0 if self.codes is None else self.codes[0]
+        if first >= 0 and self.values[first] == self.values[first]:
             return False
         return bool(self.missing().all())
 

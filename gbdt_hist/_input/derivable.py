@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 import numpy as np
+from scipy import sparse
 
 from .._core.common.cluster import Cluster
+from .._core.common.threads import Team
+from .._core.data.level_counts import count_codes
 from .._core.data.words import split_words
 from .column import Column
 from .derived import Feature, Part, Values, calendar_values, count_in_rows
@@ -95,21 +98,27 @@ def find_parts(
     rows: np.ndarray | slice,
     known: Collection[Part],
     cluster: Cluster,
+    team: Team,
 ) -> Values:
     """The `known` parts, and those that vary and repeat within the training rows."""
-    span = _span(instants[rows], cluster)
+    span = _span(instants[rows], cluster, team)
     parts = [part for part, period in _PERIODS.items() if span >= period or part in known]
-    dense = calendar_values(column, instants, zone, parts).dense
-    varying = {each.part for each, values in dense.items() if _span(values[rows], cluster) > 0}
+    dense = calendar_values(column, instants, zone, parts, team).dense
+    varying = {
+        each.part for each, values in dense.items() if _span(values[rows], cluster, team) > 0
+    }
     if Part.MINUTE not in varying:
         varying.discard(Part.TIME)  # It would repeat the hour.
     return Values({each: dense[each] for each in dense if each.part in {*varying, *known}}, [])
 
 
-def _span(values: np.ndarray, cluster: Cluster) -> float:
-    values = values[np.isfinite(values)]
-    high, low = float(values.max(initial=-np.inf)), float(values.min(initial=np.inf))
-    return cluster.max(high) - cluster.min(low)
+def _span(values: np.ndarray, cluster: Cluster, team: Team) -> float:
+    def extremes(rows: slice) -> tuple[float, float]:
+        finite = values[rows][np.isfinite(values[rows])]
+        return float(finite.max(initial=-np.inf)), float(finite.min(initial=np.inf))
+
+    highs, lows = zip(*team.map_rows(extremes, len(values)), strict=True)
+    return cluster.max(max(highs)) - cluster.min(min(lows))
 
 
 def find_words(
@@ -119,21 +128,23 @@ def find_words(
     known: Collection[str],
     min_rows: int,
     cluster: Cluster,
+    team: Team,
 ) -> Values:
     """The `known` words, and those of `min_rows` training rows. A rare word may be private."""
     vocabulary = {word: number for number, word in enumerate(known)}
-    counts, lengths = count_in_rows(text, vocabulary, True)
+    counts, lengths = count_in_rows(text, vocabulary, True, team)
     held = counts if isinstance(rows, slice) else counts[rows]
-    n_rows = np.bincount(held.indices, minlength=len(vocabulary))
+    n_rows = count_codes(held.indices, len(vocabulary))[1:]
     common = _common_words(vocabulary, n_rows, max(min_rows, LARGE_LEVEL_ROWS), cluster)
     words = sorted({*common, *known})
     # Other workers' words get empty columns.
     numbers = [vocabulary.setdefault(word, len(vocabulary)) for word in words]
     counts.resize(counts.shape[0], len(vocabulary))
-    counts = counts[:, numbers]
-    counts.sort_indices()
+    parts = team.map_rows(lambda own: counts[own][:, numbers].sorted_indices(), counts.shape[0])
     features = [Feature(Part.WORD, column, word) for word in words]
-    return Values({Feature(Part.NUMBER_OF_WORDS, column): lengths}, features, counts)
+    return Values(
+        {Feature(Part.NUMBER_OF_WORDS, column): lengths}, features, sparse.vstack(parts, "csr")
+    )
 
 
 def _common_words(

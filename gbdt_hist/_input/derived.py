@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._core.common.threads import Team
 from .._core.data.calendar_parts import calendar_parts, parts_of_instant
 from .._core.data.words import MAX_COUNT, count_words, split_words
 from . import ragged, state
@@ -120,11 +121,11 @@ class Derived:
         if table.n_rows <= _FEW_ROWS and not sparse.issparse(table.matrix):
             return self._extend_by_row(table, texts)
         all_values = [
-            calendar_values(column, table.columns[column], self.zones[column], list(parts))
+            calendar_values(column, table.columns[column], self.zones[column], list(parts), Team(1))
             for column, parts in self.parts.items()
         ]
         for column, text in texts:
-            counts, lengths = count_in_rows(text, self._vocabularies[column], False)
+            counts, lengths = count_in_rows(text, self._vocabularies[column], False, Team(1))
             features = [self.features[position] for position in self.words[column].values()]
             dense = {each: lengths for each in features[:1] if each.part != Part.WORD}
             all_values.append(Values(dense, features[len(dense) :], counts))
@@ -191,18 +192,20 @@ class Derived:
         return cls(features, dict(zip(sorted(cls(features).parts), zones, strict=True)))
 
 
-def calendar_values(column: int, instants: np.ndarray, zone: str, parts: list[Part]) -> Values:
-    values = calendar_parts(local_seconds(instants, zone), bytes(parts))
+def calendar_values(
+    column: int, instants: np.ndarray, zone: str, parts: list[Part], team: Team
+) -> Values:
+    values = calendar_parts(local_seconds(instants, zone), bytes(parts), team)
     return Values({Feature(part, column): own for part, own in zip(parts, values, strict=True)}, [])
 
 
 def count_in_rows(
-    column: Column, vocabulary: dict[str, int], adds_words: bool
+    column: Column, vocabulary: dict[str, int], adds_words: bool, team: Team
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """Rows by the vocabulary's words, and each row's number of words. Equal texts are read once."""
     texts, codes = _texts(column)
     texts.append("")  # The code of a missing value, -1, finds this.
-    (counts, numbers, offsets), lengths = count_words(texts, vocabulary, adds_words)
+    (counts, numbers, offsets), lengths = count_words(texts, vocabulary, adds_words, team)
     lengths[-1] = np.nan
     shape = len(texts), len(vocabulary)
     matrix = sparse.csr_array((counts, numbers, ragged.narrow(offsets)), shape)

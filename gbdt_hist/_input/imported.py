@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.common.threads import Team
 from . import state
 from .column import Column, Dtype, Kind
 from .lazy import lazy
@@ -35,7 +36,7 @@ class CodedSchema(Schema):
     def __reduce__(self) -> tuple[Any, ...]:
         return with_saved_categories, (Schema(**_fields(self)), self.to_state())
 
-    def table(self, source: Source) -> Table:
+    def table(self, source: Source, team: Team | None = None) -> Table:
         if source.labels is not None:
             return super().table(source)
         columns = dict(source.pull(self.categories))
@@ -46,7 +47,7 @@ class CodedSchema(Schema):
                     columns[feature] = self._decode(feature, column.numbers(), has_text)
                 except UnreadableValueError as error:
                     raise unreadable(error, feature, self.names) from None
-        return super().table(replace(source, columns=source.columns | columns))
+        return super().table(replace(source, columns=source.columns | columns), team)
 
     def _decode(self, feature: int, numbers: np.ndarray, has_text: bool) -> Column:
         """The levels that pandas' codes stand for."""

@@ -41,9 +41,12 @@ def learn_levels(column: Column, rows: np.ndarray | None = None) -> np.ndarray:
 
     That is `object` for strings, int64 (or else uint64) for whole numbers, and otherwise float64.
     """
+    if column.are_levels:
+        return column.values if rows is None else column.present(rows)
     values = column.present(rows)
     if column.kind.is_text:
-        return np.array(sorted(set(values.tolist())), dtype=object)
+        # Unlike a set, a dict keeps the order of a sorted dictionary, which then sorts at once.
+        return np.array(sorted(dict.fromkeys(values.tolist())), dtype=object)
     if values.dtype.kind == "O":
         if any(float(value) != value for value in values):
             raise UnreadableValueError(
@@ -133,6 +136,8 @@ class Encoder:
     def encode(self, column: Column) -> np.ndarray:
         """The code of each row of a column that is of this encoder's kind."""
         values = column.values
+        if values is self.levels and column.codes is not None:
+            return column.codes.astype(self.dtype)
         if self.cuts_fractions and values.dtype.kind in "fO":
             values = np.trunc(values.astype(np.float64))
         codes = self._encode_values(values)

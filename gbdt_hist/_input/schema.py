@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from .._core.common.threads import Team
 from . import state
 from .column import Column, Dtype, Kind
 from .derived import Derived
+from .large_columns import map_columns
 from .lazy import lazy
 from .levels import Encoder, LevelFlag, learn_levels
 from .names import unreadable
@@ -58,11 +61,16 @@ class Schema:
                 raise ValueError("The schema needs one distinct name for each feature.")
         if not self.levels.keys().isdisjoint([*self.orders, *self.notations]):
             raise ValueError("The schema has a feature that is both categorical and numeric.")
-        all_levels = self.levels | {j: order.encoder.levels for j, order in self.orders.items()}
-        if not all_levels.keys() >= set(np.flatnonzero(self.kinds >= Kind.TEXT).tolist()):
+        if not {*self.levels, *self.orders} >= set(
+            np.flatnonzero(self.kinds >= Kind.TEXT).tolist()
+        ):
             raise ValueError("The schema has a text feature without levels.")
         if not self.dates.issuperset(self.derived.parts):
             raise ValueError("The schema has calendar parts of a categorical feature.")
+
+    def _check_order_of_levels(self) -> None:
+        """Only for a saved schema. Learnt levels are sorted, and comparing many takes time."""
+        all_levels = self.levels | {j: order.encoder.levels for j, order in self.orders.items()}
         for feature, levels in all_levels.items():
             if not (levels[1:] > levels[:-1]).all() or (levels[:1] != levels[:1]).any():
                 raise ValueError(f"The levels of feature {feature} are not sorted and distinct.")
@@ -159,7 +167,7 @@ class Schema:
             for dtype in (Dtype.ORDERED, Dtype.PARSED)
         )
         levels = state.unpack_levels(saved, kinds)
-        return cls(
+        schema = cls(
             kinds,
             dtypes,
             feature_names if len(feature_names) else None,
@@ -171,6 +179,8 @@ class Schema:
             state.unpack_level_flags(saved, list(levels)),
             derived=Derived.from_state(saved, kinds),
         )
+        schema._check_order_of_levels()
+        return schema
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema.from_state, (self.to_state(),)
@@ -224,14 +234,18 @@ class Schema:
         encoders = self.encoders | {j: order.encoder for j, order in self.orders.items()}
         return all(j in encoders and encoders[j].matches_by_equality for j in self.special)
 
-    def table(self, source: Source) -> Table:
+    def table(self, source: Source, team: Team | None = None) -> Table:
         """The source, which has these features in their order, as plain numbers."""
-        columns = {}
-        for feature, column in source.pull(sorted(self.special.union(source.columns))):
+
+        def convert(feature: int, column: Column) -> np.ndarray:
             try:
-                columns[feature] = self.convert(feature, column)
+                return self.convert(feature, column)
             except UnreadableValueError as error:
                 raise unreadable(error, feature, source.labels or self.names) from None
+
+        given = source.pull(sorted(self.special.union(source.columns)))
+        # A team takes all columns at once, which for a sparse matrix would be dense copies.
+        columns = map_columns(convert, given, None if sparse.issparse(source.matrix) else team)
         table = Table(
             source.shape[0], self.n_levels, source.matrix, columns, None, self.earlier_levels
         )

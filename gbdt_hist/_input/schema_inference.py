@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.common.cluster import ALONE, Cluster
+from .._core.common.threads import Team
 from . import names
 from .column import Column, Dtype, Kind
 from .declared import declared_features
@@ -29,7 +30,11 @@ def learn_schema(
 
 
 def learn_source(
-    source: Source, categorical_features: Any, rows: np.ndarray | None, cluster: Cluster
+    source: Source,
+    categorical_features: Any,
+    rows: np.ndarray | None,
+    cluster: Cluster,
+    team: Team | None = None,
 ) -> tuple[Schema, Table]:
     """As `learn_schema`, for X that is already open."""
     feature_names = names.feature_names(source.labels)
@@ -82,7 +87,7 @@ def learn_source(
         orders=orders,
         notations=notations,
     )
-    return schema, schema.table(source)
+    return schema, schema.table(source, team)
 
 
 def _count_texts(column: Column, rows: np.ndarray | None, cluster: Cluster) -> int:

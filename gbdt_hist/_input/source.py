@@ -11,9 +11,11 @@ import numpy as np
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 from scipy import sparse
 
+from .._core.common.threads import Team
 from .._core.data.fast_input import floats_from_lists
 from .column import Column, Dtype, plain_numbers
 from .frames import collect
+from .large_columns import map_columns, read_texts
 from .names import check_unique, unreadable
 from .python_values import UnreadableValueError, from_array, from_cells, plain_floats
 from .series import from_arrow, from_pandas, from_polars
@@ -71,8 +73,11 @@ def count_rows(X: Any) -> int:
     return _check_shape(_shaped(X).shape)[0]
 
 
-def open_source(X: Any, name: str = "X") -> Source:
-    """Open X, without a copy of the numbers that it holds in plain arrays."""
+def open_source(X: Any, name: str = "X", team: Team | None = None) -> Source:
+    """Open X, without a copy of the numbers that it holds in plain arrays.
+
+    A fit gives a team for a large frame. Its texts are then sorted too, as levels must be.
+    """
     if isinstance(X, Source):
         return X
     if isinstance(X, list | tuple):
@@ -83,13 +88,13 @@ def open_source(X: Any, name: str = "X") -> Source:
     if sparse.issparse(X):
         return Source(shape, _canonical_csr(X, name))
     if pandas and isinstance(X, pandas.DataFrame):
-        return _open_pandas(X, name)
+        return _open_pandas(X, name, team)
     if polars and isinstance(X, polars.DataFrame):
         if shape[0] <= _FEW_ROWS and set(X.dtypes) in ({polars.Float64()}, {polars.Float32()}):
             return Source(shape, X.to_numpy(), labels=X.columns)
-        return _open_columns(shape, enumerate(X.get_columns()), from_polars, X.columns, name)
+        return _open_columns(shape, enumerate(X.get_columns()), from_polars, X.columns, name, team)
     if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
-        return _open_columns(shape, enumerate(X.columns), from_arrow, X.column_names, name)
+        return _open_columns(shape, enumerate(X.columns), from_arrow, X.column_names, name, team)
     return _open_array(X if np.ma.is_masked(X) else np.asarray(X), name)
 
 
@@ -142,14 +147,17 @@ def _open_columns(
     read: Callable[[Any], Column],
     labels: list[Any] | None,
     name: str,
+    team: Team | None = None,
 ) -> Source:
-    source = Source(shape, labels=labels)
-    for feature, container in containers:
+    def read_column(feature: int, container: Any) -> Column:
         try:
-            source.columns[feature] = read(container)
+            return texts[feature] if feature in texts else read(container)
         except UnreadableValueError as error:
             raise unreadable(error, feature, labels, name) from None
-    return source
+
+    by_feature = dict(containers)
+    texts = read_texts(by_feature, team) if team else {}
+    return Source(shape, None, map_columns(read_column, by_feature.items(), team), labels)
 
 
 def _open_array(array: np.ndarray, name: str) -> Source:
@@ -217,7 +225,7 @@ def _values_by_key(rows: Sequence[Any], name: str) -> tuple[list[Any], list[list
     return list(keys), [[row[key] for key in keys] for row in rows]
 
 
-def _open_pandas(frame: Any, name: str) -> Source:
+def _open_pandas(frame: Any, name: str, team: Team | None) -> Source:
     labels, dtypes = frame.columns.tolist(), frame.dtypes.tolist()
     if _is_one_matrix(frame, dtypes):
         return Source(frame.shape, plain_numbers(frame.to_numpy()), labels=labels)
@@ -226,7 +234,7 @@ def _open_pandas(frame: Any, name: str) -> Source:
     # The public `items` makes a Series of each column, which takes a fifth of a wide table's fit.
     for feature, array in enumerate(frame._iter_column_arrays()):
         (mostly_zero if _is_sparse_around_zero(dtypes[feature]) else others)[feature] = array
-    source = _open_columns(frame.shape, others.items(), from_pandas, labels, name)
+    source = _open_columns(frame.shape, others.items(), from_pandas, labels, name, team)
     if mostly_zero:
         source.matrix = _gather_sparse(mostly_zero, frame.shape)
     return source

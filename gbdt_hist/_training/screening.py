@@ -20,6 +20,7 @@ from .._core.common.threads import Team
 from .._core.data.reader import Reader
 from .._core.objective.losses import logarithm
 from .._input.derived import Values
+from .._input.large_columns import map_columns
 from .boosting import Booster, Settings
 from .losses import Loss
 from .objective import Objective
@@ -48,7 +49,7 @@ def columns_with_effect(
     loss = copy.copy(loss)
     rows = loss.clip_outliers(rows)
     loss.adapt(rows)
-    marks = {column: _mark_rows(values, rows) for column, values in candidates.items()}
+    marks = map_columns(lambda _, values: _mark_rows(values, rows), candidates.items(), team)
     gradients = loss.initial_gradients(rows, loss.base_score(rows, team), team)
     marks = _without_effect(marks, (_probe(gradient, rows) for gradient, _ in gradients), rows)
     if marks:

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from gbdt_hist._core.common.cluster import ALONE
+from gbdt_hist._core.common.threads import Team
 from gbdt_hist._core.data.calendar_parts import calendar_parts, parts_of_instant
 from gbdt_hist._core.data.words import count_words, split_words
 from gbdt_hist._input.column import Column, Kind
@@ -44,12 +45,15 @@ def test_parts_are_those_of_the_local_calendar(zone):
     ]
     clock = {"": UTC, "+05:45": timezone(timedelta(minutes=345))}.get(zone) or ZoneInfo(zone)
     expected = [plain_parts((EPOCH + timedelta(0, s)).astimezone(clock)) for s in seconds.tolist()]
-    assert calendar_parts(local_seconds(seconds, zone), bytes(range(8))).T.tolist() == expected
+    assert (
+        calendar_parts(local_seconds(seconds, zone), bytes(range(8)), Team(1)).T.tolist()
+        == expected
+    )
 
 
 def test_an_instant_that_is_no_date_has_no_parts():
     local = local_seconds(np.array([np.nan, np.inf, -np.inf, 1e300]), "Europe/Oslo")
-    assert np.isnan(calendar_parts(local, bytes(range(8)))).all()
+    assert np.isnan(calendar_parts(local, bytes(range(8)), Team(1))).all()
     assert parts_of_instant(0.0) == plain_parts(EPOCH)
 
 
@@ -116,13 +120,29 @@ def test_unicode_forms_have_the_same_words(text):
 @given(st.lists(st.text("abAB1 ,_", max_size=30), max_size=8))
 def test_counts(texts):
     texts, vocabulary = [*texts, "a " * 300], {}
-    arrays, lengths = count_words(texts, vocabulary, True)
+    arrays, lengths = count_words(texts, vocabulary, True, Team(1))
     all_words = [re.findall(r"\w+", text.lower()) for text in texts]
     expected = [[min(Counter(own)[word], 255) for word in vocabulary] for own in all_words]
     assert sparse.csr_array(arrays).toarray().tolist() == expected
     assert lengths.tolist() == list(map(len, all_words))
-    known = sparse.csr_array(count_words(texts, {"a": 0}, False)[0])
+    known = sparse.csr_array(count_words(texts, {"a": 0}, False, Team(1))[0])
     assert known.toarray().ravel().tolist() == [row[vocabulary["a"]] for row in expected]
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_counts_over_several_batches_and_threads(n_threads):
+    pieces = ["Late", "late,", "ÉTÉ", "包裹晚了", "😀", "\ud800", "$5", "." * 2000, ""]
+    draws = np.random.default_rng(0).integers(len(pieces), size=(3000, 6))
+    texts = [" ".join(pieces[k] for k in own) + f" n{row % 700}" for row, own in enumerate(draws)]
+    vocabulary = {"unused": 0, "late": 1}
+    with Team(n_threads) as team:
+        arrays, lengths = count_words(texts, vocabulary, True, team)
+    words, all_words = list(vocabulary), list(map(split_words, texts))
+    found = [Counter() for _ in texts]
+    for (row, number), count in sparse.csr_array(arrays).todok().items():
+        found[row][words[number]] = count
+    assert found == list(map(Counter, all_words))
+    assert lengths.tolist() == list(map(len, all_words))
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ import numpy as np
 from libc.math cimport NAN, fabs, floor
 from libc.stdint cimport int64_t
 
+from ..common.threads cimport Job, Team
+
 cdef enum:
     # In the order of `Part` in _input/derived.py.
     WEEKDAY, DAY, DAYS_LEFT, MONTH, DAY_OF_YEAR, HOUR, MINUTE, TIME, N_PARTS
@@ -27,17 +29,27 @@ cdef enum:
 cdef double MAX_SECONDS = 2.0**53
 
 
-def calendar_parts(const double[:] seconds, const unsigned char[::1] parts):
+cdef class CalendarParts(Job):
+    cdef const double[:] seconds
+    cdef const unsigned char[::1] parts
+    cdef float[:, ::1] out
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef float[N_PARTS] values
+        cdef Py_ssize_t row, k
+        for row in range(start, stop):
+            split_instant(self.seconds[row], values)
+            for k in range(self.parts.shape[0]):
+                self.out[k, row] = values[self.parts[k]]
+
+
+def calendar_parts(seconds, parts, Team team):
     """The chosen parts by rows."""
-    result = np.empty((parts.shape[0], seconds.shape[0]), np.float32)
-    cdef float[:, ::1] out = result
-    cdef float[N_PARTS] values
-    cdef Py_ssize_t row, k
+    cdef CalendarParts job = CalendarParts()
+    result = np.empty((len(parts), len(seconds)), np.float32)
+    job.seconds, job.parts, job.out = seconds, parts, result
     with nogil:
-        for row in range(seconds.shape[0]):
-            split_instant(seconds[row], values)
-            for k in range(parts.shape[0]):
-                out[k, row] = values[parts[k]]
+        team.run_rows(job, job.seconds.shape[0])
     return result
 
 
