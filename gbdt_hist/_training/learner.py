@@ -86,7 +86,7 @@ class TreeLearner:
             dataset.n_all_rows > MAX_ALWAYS_PRECISE_ROWS and not settings.has_outliers
         )
         if settings.sampling is not None:
-            self._has_missing = team.cluster.max(dataset.find_missing()).view(np.uint8)
+            self._has_missing = team.cluster.max(dataset.find_missing(team)).view(np.uint8)
         max_planes = max(each.struct["sums"]["n_planes"] for each in (self._high, self._low))
         exchange = settings.parallel_mode.exchange(len(dataset.layout.features))
         self._grower = Grower(dataset, settings, max_planes, exchange, team)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..common.threads import Team
+
 LANES: int
 BYTE_BINS: int
 BLOCK_PANELS: int
@@ -41,4 +43,4 @@ class Dataset:
         entries: tuple[np.ndarray, np.ndarray, np.ndarray],
         n_all_rows: int,
     ) -> None: ...
-    def find_missing(self) -> np.ndarray: ...
+    def find_missing(self, team: Team) -> np.ndarray: ...

@@ -5,6 +5,9 @@ import math
 import numpy as np
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.stdint cimport uint16_t, uint32_t
+
+from ..common.threads cimport Job, Team
 
 cdef Feature feature
 cdef Panel panel
@@ -75,16 +78,48 @@ cdef class Dataset:
             self.columns[WIDE], self.columns[SPARSE], self.n_all_rows,
         )
 
-    def find_missing(self):
+    def find_missing(self, Team team):
         """For each of the user's columns, whether any row of this worker has a missing value."""
         features = self.layout.features
         codes = self.layout.codes[features["first_bin"]]
         # A feature that leaves out its zero bin has a code for missing values only if it needs one.
-        found = codes >= 0
-        for index in np.flatnonzero(features["zero_bin"] == 0):
-            column = self.columns[features["storage"][index]][features["column"][index]]
-            found[index] = int(codes[index]) in column
+        found = (codes >= 0) & (features["zero_bin"] != 0)
+        cdef FindMissing job = FindMissing()
+        job.dataset, job.found = self, found.view(np.uint8)
+        with nogil:
+            team.run(job, job.found.shape[0] if self.n_rows else 0, 1)
         return np.isin(np.arange(self.layout.n_columns), features["source"][found])
+
+
+cdef class FindMissing(Job):
+    """A task looks through one feature's column, if it stores all rows."""
+
+    cdef Dataset dataset
+    cdef uint8_t[::1] found
+
+    cdef void run(self, Py_ssize_t index, Py_ssize_t stop, int thread) noexcept nogil:
+        cdef const Feature* feature = &self.dataset.features[index]
+        cdef Py_ssize_t n_rows = self.dataset.n_rows
+        cdef int32_t code = self.dataset.codes[feature.first_bin]
+        cdef const uint8_t* column
+        if feature.zero_bin:
+            return
+        if feature.storage == BYTES:
+            self.found[index] = holds(&self.dataset.byte_columns[feature.column, 0], n_rows, code)
+            return
+        column = &self.dataset.wide_columns[feature.column, 0]
+        if self.dataset.wide_columns.shape[1] == 2 * n_rows:
+            self.found[index] = holds(<const uint16_t*>column, n_rows, code)
+        else:
+            self.found[index] = holds(<const uint32_t*>column, n_rows, code)
+
+
+cdef inline bint holds(const code_t* column, Py_ssize_t n_rows, int32_t code) noexcept nogil:
+    cdef Py_ssize_t row
+    cdef uint8_t is_found = False
+    for row in range(n_rows):
+        is_found |= column[row] == <code_t>code
+    return is_found and code >= 0
 
 
 cdef describe_block(Block* block, place, codes, const int64_t[::1] offsets):

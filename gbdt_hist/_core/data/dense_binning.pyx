@@ -88,8 +88,8 @@ def bin_dense(Reader reader, features, BinMapper mapper, codes, byte_columns, wi
     """
     cdef DenseBinning job = DenseBinning()
     job.n_groups = (reader.n_features + FEATURES_AT_ONCE - 1) // FEATURES_AT_ONCE
-    # Threads divide the rows too, unless there are enough groups of features to even out the load.
-    cdef Py_ssize_t n_parts = team.size if job.n_groups < 4 * team.size else 1
+    # Threads divide the rows too, as far as it takes to even out the load with 4 tasks each.
+    cdef Py_ssize_t n_parts = min(team.size, (4 * team.size - 1) // max(job.n_groups, 1) + 1)
     job.reader, job.features, job.mapper, job.codes = reader, features, mapper, codes
     job.byte_columns, job.wide_columns = byte_columns, wide_columns.view(np.uint8)
     job.smallest = smallest = np.full((n_parts, len(codes)), INFINITY)
