@@ -145,7 +145,10 @@ class MonitorBuilder:
             # These scores decide nothing, so they need be no more exact than the held rows' are.
             n_wanted = min(max(held.rows.n_all, MIN_VALIDATION_ROWS), MAX_SCORED_ROWS)
             kept = np.flatnonzero(~held.first_fold)
-            return TrainingSubset(self.booster, kept[rows_to_score(rows.take(kept), n_wanted)])
+            # The draw reads only classes and queries. Copies of the rest would be a fit's peak.
+            labels = rows.y if rows.y.dtype.kind == "i" else rows.y[:0]
+            bare = replace(rows, y=labels, weights=None, offset=None).take(kept)
+            return TrainingSubset(self.booster, kept[rows_to_score(bare, n_wanted)])
         n_wanted = MAX_SCORED_ROWS
         if rows.n_all > n_wanted and self.validation is not Validation.TRAINING:
             # A score takes time for each output, and a shared tree hardly does.

@@ -17,8 +17,9 @@ from .table import Table
 
 #: Values in a batch: 8 MB of float64, which hides the Python that each batch costs.
 BATCH_VALUES = 2**20
-#: Rows in a batch at least, because each column of a batch costs some Python too.
-MIN_BATCH_ROWS = 2**12
+#: Each column of a batch costs some Python too. polars queues several batches, and copies row
+#: groups together to fill long ones.
+MIN_BATCH_ROWS, MAX_BATCH_ROWS = 2**12, 2**16
 #: A reader may hold this many batches. So a small table is read in all its columns at once.
 _FEW_BATCHES = 8
 
@@ -107,7 +108,7 @@ class Stream:
                 raise self._changed(f"column {name!r} now has other values, or another order")
 
     def _frames(self, names: list[str]) -> Iterator[Any]:
-        n_rows = max(BATCH_VALUES // len(names), MIN_BATCH_ROWS)
+        n_rows = min(max(BATCH_VALUES // len(names), MIN_BATCH_ROWS), MAX_BATCH_ROWS)
         try:
             yield from filter(len, self.reader.frames(names, n_rows))
         except ValueError as error:
