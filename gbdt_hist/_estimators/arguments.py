@@ -22,7 +22,7 @@ from .._input.targets import read_group_codes, read_offset, read_queries, read_w
 from .._model.model import Model
 from .._training.outliers import check_weights
 from .._training.parallel_mode import SERIAL, ParallelMode
-from .._training.rows import Rows, weighted_rows
+from .._training.rows import Rows, check_every_target_is_known, weighted_rows
 from .._training.stopping import TRAIN, VALIDATION
 from .._training.validation_split import Split
 from .deriving import Deriver
@@ -169,6 +169,7 @@ class Arguments:
         self.groups = None if groups is None else of_rows(groups, rows)
         task.loss.check_targets(rows.y, "y")
         check_weights(rows)
+        check_every_target_is_known(rows)
         counts = map_columns(lambda j, _: rows.table.count_levels(j), schema.levels.items(), team)
         rows = replace(rows, level_counts={j: cluster.sum(own) for j, own in counts.items()})
         if estimator.derived_features:
@@ -187,7 +188,10 @@ class Arguments:
         n_rows = table.n_rows
         y = self._estimator._encode_targets(y, n_rows, task, f"y{suffix}")
         if len(y) != len(task.y):
-            raise ValueError(f"y{suffix} has {len(y)} columns, but y has {len(task.y)}.")
+            raise ValueError(
+                f"y{suffix} has {len(y)} columns, but y has {len(task.y)}. "
+                "Give both the same targets."
+            )
         weights = read_weights(sample_weight, n_rows, shard.cluster, name=f"sample_weight{suffix}")
         rows = Rows(
             table=table,
@@ -212,7 +216,8 @@ def check_outputs(n_outputs: int) -> None:
     if n_outputs > MAX_OUTPUTS:
         raise ValueError(
             f"The model would have {n_outputs} classes, targets or quantiles, "
-            f"but the limit is {MAX_OUTPUTS}."
+            f"but the limit is {MAX_OUTPUTS}. "
+            "Merge rare classes, or divide the targets among several models."
         )
 
 
@@ -245,7 +250,7 @@ def check_pairs(given: Given, validation: Given) -> None:
         return
     for needed in ("X_val", "y_val"):
         if needed not in names:
-            raise ValueError(f"{names[0]} is provided, but {needed} was not provided.")
+            raise ValueError(f"{names[0]} is provided, but {needed} was not provided. Pass it too.")
     for name in ("offset", "qid"):
         if (getattr(given, name) is None) != (getattr(validation, name) is None):
             raise ValueError(f"With X_val, pass both {name} and {name}_val, or neither.")

@@ -63,8 +63,17 @@ class UserScorer:
 
         def score() -> float:
             given.raw[:, : rows.n_all] = join_all(own_raw)
+            try:
+                own_value = evaluate()
+            except Exception as error:
+                # scikit-learn's messages speak of the metric's arguments, which the user never saw.
+                error.add_note(
+                    f"This comes from scoring={self.scoring!r}. Choose a score that suits y, or "
+                    "set the metric's options with sklearn.metrics.make_scorer."
+                )
+                raise
             # Machines may round differently, and all must stop in the same round.
-            value = self.workers.gather(evaluate())[0]
+            value = self.workers.gather(own_value)[0]
             if self.decides and np.isnan(value):
                 raise self._undefined(absent)
             return value
@@ -143,8 +152,8 @@ class UserScorer:
         message = f"scoring={self.scoring!r} gave NaN, so early stopping cannot use it."
         if len(absent):
             classes = self.state()["classes_"][absent].tolist()
-            message += f" No validation row has the classes {classes!r:.200}. Use scoring='loss'."
-        return ValueError(message)
+            message += f" No validation row has the classes {classes!r:.200}."
+        return ValueError(f"{message} Use scoring='loss'.")
 
     def _with_cached_scores(self, X: Any, raw: np.ndarray) -> Any:
         """The estimator as fitted so far, whose predictions for `X` come from the scores `raw`."""

@@ -181,7 +181,10 @@ def _open_rows(rows: Sequence[Any], name: str) -> Source:
     for position, row in enumerate(rows):
         is_row = type(row) is list or (np.iterable(row) and not isinstance(row, _NOT_ROWS))
         if not is_row or len(row) != shape[1]:
-            raise ValueError(f"Row {position} of {name} is not a sequence of {shape[1]} values.")
+            raise ValueError(
+                f"Row {position} of {name} is not a sequence of {shape[1]} values. "
+                "Give every row the same length, with None for a missing value."
+            )
     if all(type(row) is np.ndarray and row.dtype == rows[0].dtype for row in rows):
         return _open_array(np.array(rows), name)
     floats = floats_from_lists(rows, shape[1])
@@ -212,7 +215,8 @@ def _values_by_key(rows: Sequence[Any], name: str) -> tuple[list[Any], list[list
     for position, row in enumerate(rows):
         if type(row) is not dict and not _has_keys(type(row)):
             raise ValueError(
-                f"Row {position} of {name} is not a mapping, named tuple or Series, as others are."
+                f"Row {position} of {name} is not a mapping, named tuple or Series, as others are. "
+                "Give every row in the same form."
             )
     rows = list(map(_as_mapping, rows))
     keys = rows[0].keys()
@@ -272,7 +276,10 @@ def _gather_sparse(arrays: dict[int, Any], shape: tuple[int, int]) -> sparse.csr
 def checked_sparse(X: Any, name: str = "X") -> sparse.csr_array | sparse.csc_array:
     """X as CSR or CSC whose indices are in range, which SciPy's own loops take on trust."""
     if X.dtype.kind == "c":
-        raise ValueError(f"Cannot read {name}: Complex data not supported.")
+        raise ValueError(
+            f"Cannot read {name}: Complex data not supported. "
+            "Pass the real and imaginary parts as columns of their own."
+        )
     if X.format not in ("csr", "csc"):
         X = X.tocsr()
     # A new wrapper has none of the caller's cached flags, which editing the arrays leaves stale.

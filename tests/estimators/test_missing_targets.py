@@ -188,3 +188,10 @@ def test_what_cannot_be_learnt_or_scored_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             model.fit(X, **given)
+
+
+def test_a_wholly_missing_target_is_refused_before_dates_are_screened():
+    days = pd.DataFrame({"day": pd.date_range("2020", periods=200)})
+    targets = np.column_stack([np.arange(200.0), np.full(200, np.nan)])
+    with pytest.raises(ValueError, match="Column 1 of y"):
+        HistGBRegressor().fit(days, targets)

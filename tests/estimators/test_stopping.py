@@ -367,3 +367,9 @@ def test_a_fit_with_no_seed_repeats():
     first, second = (HistGBRegressor(max_iter=3).fit(X, X.sum(axis=1)) for _ in range(2))
     assert first.do_early_stopping_
     np.testing.assert_array_equal(first.predict(X), second.predict(X))
+
+
+def test_the_error_of_a_scorer_names_scoring():
+    model = HistGBClassifier(scoring="roc_auc", early_stopping=True)
+    with pytest.raises(ValueError, match=r"(?s)multi_class.*scoring='roc_auc'"):
+        model.fit(np.arange(90.0)[:, None], np.arange(90) % 3)
