@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from gbdt_hist import HistGBClassifier, HistGBRegressor
+from gbdt_hist import AutoHistGBClassifier, HistGBClassifier, HistGBRegressor
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
@@ -79,6 +79,15 @@ def test_autolog_records_parameters_history_and_the_model():
     assert_array_equal(served.predict(PLAIN), model.predict(X))
     HistGBClassifier(max_iter=1).fit(X, Y)
     assert mlflow.last_active_run().info.run_id == run.info.run_id
+
+
+def test_autolog_records_a_blend():
+    autolog(pip_requirements=REQUIREMENTS)
+    model = AutoHistGBClassifier(n_jobs=1).fit(X, Y)
+    autolog(disable=True)
+    run = mlflow.last_active_run()
+    assert run.data.params["effort"] == "fast"
+    assert_array_equal(mlflow.pyfunc.load_model(logged_model(run)).predict(PLAIN), model.predict(X))
 
 
 def test_autolog_keeps_a_loss_that_is_a_function():
