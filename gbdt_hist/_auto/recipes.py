@@ -1,4 +1,4 @@
-"""The models that each effort tries. docs/auto.md has the measurements behind them."""
+"""The models that each effort tries. docs/algorithms/blends.md has their measurements."""
 
 import math
 from dataclasses import dataclass, replace
