@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from .._core.common.threads import Team
 from .._model.derived import without_unused_derived
@@ -29,6 +27,7 @@ from .monitoring import MonitorBuilder
 from .multi_strategy import shares_trees
 from .progress import Callbacks, ModelSoFar, progress_bar
 from .rounds import Recorded, history_attributes
+from .seeds import choose_seed
 from .task import TaskEstimator
 from .threads import count_threads
 from .validation_plan import Validation, is_calibrated, plan_validation
@@ -266,18 +265,7 @@ class Fit:
         # A model that was read from another library has no seed.
         if self._start and hasattr(self._estimator, "_seed"):
             return self._estimator._seed
-        source = self._estimator.random_state
-        if isinstance(source, np.random.Generator):
-            return int(source.integers(2**32))
-        return _seed_from_number(source) if isinstance(source, int) else _draw_seed(source)
-
-
-def _draw_seed(random_state: Any) -> int:
-    return int(check_random_state(random_state).randint(2**32, dtype=np.uint32))
-
-
-# Seeding a RandomState takes a tenth of a tiny fit, and a search's fits share one number.
-_seed_from_number = lru_cache(_draw_seed)
+        return choose_seed(self._estimator.random_state)
 
 
 def _warn_if_too_small(n_rows: int, min_samples_leaf: int) -> None:

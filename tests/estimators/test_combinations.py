@@ -3,6 +3,7 @@
 For a longer search, set GBDT_HIST_COMBINATIONS to the number of mixes.
 """
 
+import copy
 import io
 import json
 import os
@@ -198,9 +199,9 @@ def check_predictions(case, model):
 def check_copies(case, model):
     for each in model, model.truncated(1):
         each.save(file := io.BytesIO())
-        for copy in load(io.BytesIO(file.getvalue())), pickle.loads(pickle.dumps(each)):
-            assert_array_equal(answers(copy, case.X_new), answers(each, case.X_new))
-            assert_array_equal(copy.shap_values(case.X_new[:3]), each.shap_values(case.X_new[:3]))
+        for read in load(io.BytesIO(file.getvalue())), pickle.loads(pickle.dumps(each)):
+            assert_array_equal(answers(read, case.X_new), answers(each, case.X_new))
+            assert_array_equal(read.shap_values(case.X_new[:3]), each.shap_values(case.X_new[:3]))
 
 
 def check_explanations(case, model):
@@ -268,18 +269,27 @@ def check_other_fits(case, model):
     extra = {"offset": np.zeros(N_NEW), "qid": np.arange(N_NEW) // 10}
     extra = {name: extra[name] for name in extra.keys() & case.arguments.keys()}
     sets = {"new": (X, case.y_new, None, *extra.values())}
-    watched = clone(model).set_params(n_jobs=2)
+    watched = clone(model).set_params(n_jobs=2, scoring=[model.scoring, None])
     watched.fit(dense(case.X), case.y, eval_sets=sets, **case.arguments)
     assert_array_equal(raw_scores(watched, X), expected)
-    if "own" not in case.task and not watched.do_early_stopping_:
-        watched.set_params(scoring=[None]).fit(case.X, case.y, eval_sets=sets, **case.arguments)
-        for n in 1, watched.best_iteration_:
-            score = watched.truncated(n).score(X, case.y_new, **extra)
-            assert_allclose(watched.history_["new"]["score"][n], score, atol=1e-9)
+    for n in 1, watched.best_iteration_:
+        score = watched.truncated(n).score(X, case.y_new, **extra)
+        assert_allclose(watched.history_["new"]["score"][n], score, atol=1e-9)
     if not model.do_early_stopping_:
         for start in case.fit(max_iter=3), model.truncated(3):
             resumed = case.fit(start, max_iter=8, warm_start=True)
             assert_array_equal(raw_scores(resumed, X), expected)
+
+
+def check_a_warm_start_on_other_rows(case, model):
+    """It adds to the model, and leaves its rounds as they were."""
+    n_rounds, rows = model.best_iteration_, slice(N_ROWS // 2, None)
+    arguments = {name: values[rows] for name, values in case.arguments.items()}
+    longer = copy.copy(model).set_params(max_iter=11, warm_start=True, early_stopping=False)
+    longer.fit(case.X[rows], case.y[rows], **arguments)
+    assert longer.best_iteration_ == 11
+    assert_array_equal(answers(longer.truncated(n_rounds), case.X_new), answers(model, case.X_new))
+    check_copies(case, longer)
 
 
 CHECKS = [value for name, value in list(globals().items()) if name.startswith("check_")]
