@@ -19,7 +19,7 @@ IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 RUNTIME = "gbdt_hist._core._runtime"
 
 COMPILE_FLAGS = [
-    "-O3",
+    "-O1" if CHECKED else "-O3",
     "-g1",
     # A fused multiply-add rounds differently, so results would depend on the processor.
     "-ffp-contract=off",

@@ -26,6 +26,8 @@ from benchmarks.libraries import EQUAL_SETTINGS, LIBRARIES, LIGHTGBM, TRAINERS, 
 ENOUGH_SECONDS = 1.0
 # Every library makes that many runs, so this limit bounds the time that the slowest peer takes.
 MAX_REPEATS = 30
+# scikit-learn was never the fastest at fitting, so it runs only where a workload names it.
+USUAL_LIBRARIES = tuple(name for name in TRAINERS if name != "scikit-learn")
 
 
 def fitting(model: Any, data: Dataset) -> Callable[[], object]:
@@ -39,7 +41,7 @@ class Workload:
     name: str
     data: Callable[[], Dataset]  # Workloads that share this object share one copy of the data.
     settings: Settings = field(default_factory=dict)  # Changes to EQUAL_SETTINGS.
-    libraries: Sequence[str] = tuple(TRAINERS)
+    libraries: Sequence[str] = USUAL_LIBRARIES
     metric: Metric = held_out_loss  # Lower is better.
     # Does any untimed set-up, and returns the call to time. The model must end up fitted.
     prepare: Callable[[Any, Dataset], Callable[[], object]] = fitting

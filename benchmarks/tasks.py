@@ -33,9 +33,9 @@ from benchmarks.results import (
 )
 from benchmarks.synthetic import dense
 
-ROWS, FEATURES = 500_000, 28
+ROWS, FEATURES = 150_000, 28
 QUERY_ROWS = 100
-VALIDATION_ROWS = 50_000
+VALIDATION_ROWS = 15_000
 SKLEARN = "scikit-learn"
 GRID = {
     "learning_rate": [0.03, 0.1, 0.3],
