@@ -34,7 +34,7 @@ docs: $(VENV)/.extra-docs $(BUILT)
 	@echo "Open build/docs/index.html"
 
 # One alone: `make bench BENCHMARKS=fit ARGS="--only flights"`.
-BENCHMARKS ?= fit shapes growth scaling sparse techniques tasks settings classes learners watching derived predict losses explain inspection saving streaming scripts cluster accuracy
+BENCHMARKS ?= fit shapes growth scaling sparse techniques tasks settings classes learners watching derived predict losses explain inspection saving streaming scripts cluster cluster_counts accuracy
 bench: $(VENV)/.extra-bench $(BUILT)
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS); done
 

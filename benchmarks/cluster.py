@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -58,10 +59,22 @@ def dask_estimator(library: str, data: Dataset, settings: dict) -> Any:
     return DaskLGBMClassifier(**parameters)
 
 
+def scatter_evenly(client: Any, values: np.ndarray) -> Any:
+    """A Dask array with one block on each worker."""
+    import dask.array as da
+
+    workers = sorted(client.nthreads())
+    return da.concatenate(
+        [
+            da.from_delayed(client.scatter(part, [worker], hash=False), part.shape, part.dtype)
+            for part, worker in zip(np.array_split(values, len(workers)), workers, strict=True)
+        ]
+    )
+
+
 def time_on_dask(library: str, data: Dataset, settings: dict, repeats: int) -> tuple[float, float]:
     """The seconds and the test loss. Each worker has half of the rows before the clock starts."""
     import dask
-    import dask.array as da
     from distributed import Client, LocalCluster
 
     addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -71,18 +84,7 @@ def time_on_dask(library: str, data: Dataset, settings: dict, repeats: int) -> t
         LocalCluster(n_workers=2, threads_per_worker=1, **addresses, **options) as cluster,
         Client(cluster) as client,
     ):
-
-        def halves(values: np.ndarray) -> Any:
-            pairs = zip(np.array_split(values, 2), sorted(client.nthreads()), strict=True)
-            return da.concatenate(
-                [
-                    da.from_delayed(
-                        client.scatter(half, [worker], hash=False), half.shape, half.dtype
-                    )
-                    for half, worker in pairs
-                ]
-            )
-
+        halves = partial(scatter_evenly, client)
         # Imports are paid once in a worker, so they are not timed.
         warm_up = dask_estimator(library, data, settings | {"max_iter": 2})
         warm_up.fit(halves(data.X[:2000]), halves(data.y[:2000]))

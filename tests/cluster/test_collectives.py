@@ -1,7 +1,6 @@
 """The collective operations, and failures within them, on any number of workers."""
 
 import math
-import operator
 
 import numpy as np
 import pytest
@@ -25,7 +24,7 @@ def test_each_takes_the_logarithm_of_the_size_in_messages(size):
         assert link.gather(str(link.rank)) == list(map(str, ranks))
         assert link.deal([(link.rank, each) for each in ranks]) == [(i, link.rank) for i in ranks]
         parts = [bytes([link.rank, each]) for each in ranks]
-        own = link.reduce_scatter(parts, Reduction(operator.add, bytes, bytes))
+        own = link.reduce_scatter(parts, Reduction(bytes, lambda own, more: (own or b"") + more))
         assert (sorted(own[::2]), set(own[1::2])) == (list(ranks), {link.rank})
         return link.n_rounds
 
@@ -47,13 +46,13 @@ def test_a_long_array_is_sent_about_twice(size):
 def fail_in_round(link, n_rounds, error):
     """Sum without end. Unless `n_rounds` is None, raise on reading the message of that round."""
 
-    def decode(message):
+    def merge(value, message):
         if link.n_rounds == n_rounds:
             raise error
-        return message[0]
+        return b""
 
     while True:
-        link.all_reduce(0, Reduction(operator.add, lambda value: bytes([value]), decode))
+        link.all_reduce(b"", Reduction(bytes, merge))
 
 
 @pytest.mark.parametrize("size", [2, 3, 8, 11])

@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import signal as signals
+import socket
 import sys
 import threading
 import time
@@ -29,7 +30,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor, __version__, load
-from gbdt_hist._cluster import dask_job, dask_link
+from gbdt_hist._cluster import dask_job, dask_link, dask_wires
 from gbdt_hist._cluster.containers import cut
 from gbdt_hist.dask import DaskHistGBClassifier, DaskHistGBRanker, DaskHistGBRegressor
 from tests.cluster.threads import assert_same_model
@@ -43,12 +44,11 @@ X, Y = signal(3000)
 @contextmanager
 def local_client(n_workers, is_default=True, **settings):
     addresses = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    addresses["host"] = "127.0.0.1"
     with (
         # Else an idle worker may take over a partition that a test has placed.
         dask.config.set({"distributed.scheduler.work-stealing": False}),
-        LocalCluster(
-            n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", **addresses, **settings
-        ) as cluster,
+        LocalCluster(n_workers=n_workers, threads_per_worker=1, **addresses | settings) as cluster,
         Client(cluster, set_as_default=is_default) as client,
     ):
         yield client
@@ -222,15 +222,18 @@ def test_rows_that_cannot_be_paired_are_refused(client):
 
 
 def send_to_a_busy_worker(addresses, rank):
+    """Dask's connections break if what they send is left unread for long."""
     message = bytes(2**25)
     with dask_link.DaskLink("secret", addresses, rank, f"busy-{rank}") as link:
-        if rank == 1:
-            # Dask's connections break if what they send is left unread for long.
-            wait_until(lambda: link.inboxes[0].qsize())
+        if isinstance(link.wires, dask_wires.CommWires):
+            wait_until(lambda: rank == 0 or link.wires.sources[0].qsize())
+        elif sys.platform == "linux":
+            writer = link.wires.targets[1 - rank]
+            assert writer.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) == 0
         return link.shift(message, 1) == message
 
 
-def test_a_busy_worker_takes_its_messages_off_the_link(client):
+def test_a_busy_worker_keeps_its_connection(client):
     addresses = sorted(client.nthreads())[:2]
     client.run(dask_link.install_handler)
     tasks = [
@@ -425,6 +428,12 @@ def test_tls_stays_encrypted(tmp_path):
         with endless_fit(client):
             assert list(client.run(protocols).values()) == [["tls"], ["tls"]]
         fit_and_compare(client)
+        test_a_busy_worker_keeps_its_connection(client)
+
+
+def test_workers_within_one_process():
+    with local_client(3, processes=False, host=None) as client:
+        fit_and_compare(client, tree_learner="feature")
 
 
 def test_groups_and_watched_sets(client):

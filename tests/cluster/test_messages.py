@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gbdt_hist import HistGBClassifier
-from gbdt_hist._core.grow.cell_packing import pack_cells, unpack_cells
+from gbdt_hist._core.grow.cell_packing import CellPacker
 from gbdt_hist._training.packing import high_precision_packing, low_precision_packing
 from tests.cluster.threads import fit_on_threads
 
@@ -27,21 +27,25 @@ def random_cells(format, n_cells, filled_share, max_bits, rng):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_packing_loses_nothing(format):
-    rng = np.random.default_rng(0)
+    rng, packer = np.random.default_rng(0), CellPacker()
+    packer.format = format
     for n_cells in 1, 7, 8, 128, 129, 1000:
         for filled_share, max_bits in (0, 1), (0.02, 64), (0.7, 1), (0.7, 13), (1, 64):
             words = random_cells(format, n_cells, filled_share, max_bits, rng)
-            message = pack_cells(format, words)
-            np.testing.assert_array_equal(unpack_cells(format, message), words, strict=True)
+            message = bytes(packer.pack(words))
+            np.testing.assert_array_equal(packer.add(None, message), words, strict=True)
+            np.testing.assert_array_equal(packer.add(words + 1, message), 2 * words + 1)
             for wrong in message[:-8], message[:-1], message + bytes(8), b"":
-                assert unpack_cells(format, wrong) is None
+                assert packer.add(None, wrong) is None
+            assert packer.add(words.repeat(2, axis=1), message) is None
 
 
 def test_small_sums_take_few_bits_and_empty_cells_none():
-    format, rng = FORMATS[4], np.random.default_rng(0)
+    rng, packer = np.random.default_rng(0), CellPacker()
+    packer.format = format = FORMATS[4]
 
     def n_bytes(*arguments):
-        return len(pack_cells(format, random_cells(format, *arguments, rng)))
+        return len(packer.pack(random_cells(format, *arguments, rng)))
 
     assert n_bytes(100_000, 0, 8) == 16
     assert n_bytes(100_000, 1, 8) < 3.05 * 100_000

@@ -10,10 +10,9 @@ The ranks form a ring. The distances halve its size again and again, and are use
 1, 1, 3, 5 for 11 workers. Any rank reaches any other by a sum of some of them.
 """
 
-import operator
 import pickle
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,16 +26,21 @@ _MAX_WHOLE_BYTES = 2**18
 
 
 class Reduction(NamedTuple):
-    """How values are combined, in any order and without changing them, and how they travel."""
+    """How values travel and are combined. The order of combining must not matter."""
 
-    combine: Callable[[Any, Any], Any]
+    #: Its message need last only until the next call.
     encode: Callable[[Any], Message]
-    #: Returns None for a message of the wrong length.
-    decode: Callable[[Message], Any]
+    #: Combines a value, or None for none yet, with that of a message. It may change the value,
+    #: must keep no view of the message, and returns None if the message has a wrong length.
+    merge: Callable[[Any, Message], Any]
+
+
+def _pickle(value: Any) -> bytes:
+    return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 
 # Of dicts by rank.
-_UNION = Reduction(operator.or_, partial(pickle.dumps, protocol=5), pickle.loads)
+_UNION = Reduction(_pickle, lambda known, message: (known or {}) | pickle.loads(message))
 
 
 class Cluster:
@@ -46,7 +50,10 @@ class Cluster:
     size = 1
 
     def shift(self, message: Message, distance: int) -> Message:
-        """One round: send to the rank that is `distance` ahead, and receive from as far behind."""
+        """One round: send to the rank that is `distance` ahead, and receive from as far behind.
+
+        The message that it returns lasts only until the next round.
+        """
         return message
 
     @cached_property
@@ -59,27 +66,30 @@ class Cluster:
         return distances[::-1]
 
     def all_reduce(self, own: Any, reduction: Reduction) -> Any:
-        """All workers' values, combined."""
+        """All workers' values, combined. It may change `own`."""
         total, others, n_included = own, None, 1
-        for distance in self.distances:
+        for place, distance in enumerate(self.distances):
             # If the receiver's total already includes this worker, it is sent only the others.
             sent = total if distance == n_included else others
             message = self.shift(reduction.encode(sent), distance)
-            received = self._decode(message, reduction, distance)
-            others = received if others is None else reduction.combine(others, received)
-            total = reduction.combine(own, others)
+            total = self._merge(total, message, reduction, distance)
             n_included += distance
+            # No later round sends them if the total doubles in each.
+            if n_included << (len(self.distances) - 1 - place) != self.size:
+                others = self._merge(others, message, reduction, distance)
         return total
 
     def reduce_scatter(self, parts: Sequence[Any], reduction: Reduction) -> Any:
-        """Every worker's `parts[self.rank]`, combined. Parts for one rank merge on their way."""
+        """Every worker's `parts[self.rank]`, combined on their way. It may change the parts."""
         held = {route: parts[(self.rank + ahead) % self.size] for ahead, route in self._routes}
         for place, distance in enumerate(self.distances):
-            leaving = [route for route in held if route >> place & 1]
-            sent = {route - (1 << place): reduction.encode(held.pop(route)) for route in leaving}
-            for route, message in pickle.loads(self.shift(_UNION.encode(sent), distance)).items():
-                part = self._decode(message, reduction, distance)
-                held[route] = reduction.combine(held[route], part) if route in held else part
+            sent = {
+                route - (1 << place): bytes(reduction.encode(held.pop(route)))
+                for route in list(held)
+                if route >> place & 1
+            }
+            for route, message in pickle.loads(self.shift(_pickle(sent), distance)).items():
+                held[route] = self._merge(held.get(route), message, reduction, distance)
         return held[0]
 
     def deal(self, values: Sequence[Any]) -> list[Any]:
@@ -113,9 +123,12 @@ class Cluster:
         if self.size == 1:
             return values
         array = np.asarray(values)
-        reduction = Reduction(
-            operation, np.ndarray.tobytes, partial(np.frombuffer, dtype=array.dtype)
-        )
+
+        def merge(own: np.ndarray | None, message: Message) -> np.ndarray:
+            theirs = np.frombuffer(message, array.dtype)
+            return theirs.copy() if own is None else operation(own, theirs)
+
+        reduction = Reduction(np.ndarray.tobytes, merge)
         if self.size == 2 or array.nbytes <= _MAX_WHOLE_BYTES:
             result = self.all_reduce(array.ravel(), reduction)
         else:
@@ -131,8 +144,8 @@ class Cluster:
             routes += [route | 1 << place for route in routes[-distance:]]
         return list(enumerate(routes))
 
-    def _decode(self, message: Message, reduction: Reduction, distance: int) -> Any:
-        if (value := reduction.decode(message)) is None:
+    def _merge(self, value: Any, message: Message, reduction: Reduction, distance: int) -> Any:
+        if (value := reduction.merge(value, message)) is None:
             raise self.wrong_length(distance)
         return value
 

@@ -8,8 +8,6 @@ Places are at fixed powers of two and digits are integers, so the additions are 
 three highest places that any term reaches are read, so a term counts to 2**-60 of the largest one.
 """
 
-from functools import partial
-
 import numpy as np
 
 from .cluster import ALONE, Reduction
@@ -82,21 +80,19 @@ cdef pool(Sum* totals, Py_ssize_t n_totals, cluster):
     if cluster.size == 1:
         return
     own = (<char*>totals)[:n_totals * sizeof(Sum)]
-    reduction = Reduction(merged, bytes, partial(if_as_long, own))
-    cdef bytes pooled = cluster.all_reduce(own, reduction)
+    cdef bytes pooled = cluster.all_reduce(own, Reduction(bytes, merged))
     memcpy(totals, <char*>pooled, len(pooled))
 
 
-def merged(bytes first, bytes second):
-    cdef bytearray totals = bytearray(first)
+def merged(bytes own, message):
+    cdef bytearray totals = bytearray(message)
     cdef size_t i
-    for i in range(len(first) // sizeof(Sum)):
-        merge(<Sum*><char*>totals + i, <const Sum*><char*>second + i)
+    if own is not None:
+        if len(own) != len(totals):
+            return None
+        for i in range(len(own) // sizeof(Sum)):
+            merge(<Sum*><char*>totals + i, <const Sum*><char*>own + i)
     return bytes(totals)
-
-
-def if_as_long(bytes own, message):
-    return bytes(message) if len(message) == len(own) else None
 
 
 def exact_sums(groups, cluster):

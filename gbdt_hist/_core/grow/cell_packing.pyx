@@ -17,8 +17,9 @@ turn, so that one vector instruction writes to all.
 import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memset
 
-from ..common.packed_sums cimport Field, Format, integer_of
+from ..common.packed_sums cimport MAX_PLANES, Field, Format, integer_of
 from ..common.platform cimport hot_void, leading_zeros, words_out
 from ..data.dataset cimport LANES
 
@@ -37,42 +38,54 @@ cdef struct Stream:
     uint64_t n_bits  # so far, in each lane
 
 
-def pack_cells(Format format, const uint64_t[:, ::1] words):
-    cdef Py_ssize_t n_filled, n_cells = words.shape[1]
-    cdef int64_t[::1] filled = np.empty(n_cells + 1, np.int64)
-    find_filled(&words[0, 0], n_cells, format.n_planes, &filled[0], &n_filled)
-    cdef Py_ssize_t n_head = head_words(n_filled)
-    cdef uint64_t[::1] message = np.empty(
-        n_head + (format.n_planes + 1) * (n_filled + LANES) + 2 * LANES, np.uint64
-    )
-    message[:n_head] = 0
-    message[0], message[1] = n_cells, n_filled
-    cdef Stream stream = Stream(<uint8_t*>(&message[0] + HEAD_WORDS), &message[n_head], 0)
-    with nogil:
-        write_cells(format, &words[0, 0], n_cells, &filled[0], n_filled, &stream)
-    return (<char*>&message[0])[:8 * (n_head + stream_words(stream.n_bits))]
+cdef class CellPacker:
+    """Packs cells of the current `format`. It keeps its memory, as new pages are slow."""
 
+    cdef public Format format
+    cdef uint64_t[::1] message
 
-def unpack_cells(Format format, message):
-    """The words that were packed, or None if the message has a wrong length."""
-    cdef const uint8_t[::1] received = message
-    cdef Py_ssize_t i, n_words = received.shape[0] // 8
-    if received.shape[0] % 8 or n_words < HEAD_WORDS:
-        return None
-    cdef uint64_t* head = <uint64_t*>&received[0]
-    cdef Py_ssize_t n_cells = head[0], n_filled = head[1], n_head = head_words(n_filled)
-    if not (0 <= n_filled <= n_cells and 0 < n_head <= n_words):
-        return None
-    cdef Stream stream = Stream(<uint8_t*>(head + HEAD_WORDS), head + n_head, 0)
-    cdef uint64_t n_bits = 0
-    for i in range(count_groups(n_filled) * N_COLUMNS):
-        n_bits += stream.widths[i] * count_vectors(n_filled - i // N_COLUMNS * GROUP_CELLS)
-    if n_words != n_head + stream_words(n_bits):
-        return None
-    cdef uint64_t[:, ::1] words = np.zeros((format.n_planes, n_cells), np.uint64)
-    with nogil:
-        read_cells(format, &stream, n_filled, &words[0, 0], n_cells)
-    return words.base
+    def __init__(self):
+        self.message = np.empty(0, np.uint64)
+
+    def pack(self, const uint64_t[:, ::1] words):
+        """A message, which lasts until the next call."""
+        cdef Py_ssize_t n_cells = words.shape[1], n_head = head_words(n_cells)
+        cdef Py_ssize_t n_words = n_head + (self.format.n_planes + 1) * (n_cells + 4 * LANES)
+        if self.message.shape[0] < n_words:
+            self.message = np.empty(2 * n_words, np.uint64)
+        cdef uint64_t* head = &self.message[0]
+        cdef Stream stream = Stream(<uint8_t*>(head + HEAD_WORDS), NULL, 0)
+        with nogil:
+            count_filled(&words[0, 0], n_cells, self.format.n_planes, head + 1)
+            head[0], n_head = n_cells, head_words(head[1])
+            memset(stream.widths, 0, 8 * (n_head - HEAD_WORDS))
+            stream.words = head + n_head
+            write_cells(self.format, &words[0, 0], n_cells, &stream)
+        return self.message.base[:n_head + stream_words(stream.n_bits)].view(np.uint8).data
+
+    def add(self, uint64_t[:, ::1] words, const uint8_t[::1] message):
+        """Add a message's cells to `words`, or to zeros if that is None, and return the sums.
+
+        Returns None if the message has a wrong length.
+        """
+        cdef Py_ssize_t i, n_words = message.shape[0] // 8
+        if message.shape[0] % 8 or n_words < HEAD_WORDS:
+            return None
+        cdef uint64_t* head = <uint64_t*>&message[0]
+        cdef Py_ssize_t n_cells = head[0], n_filled = head[1], n_head = head_words(n_filled)
+        if not (0 <= n_filled <= n_cells and 0 < n_head <= n_words):
+            return None
+        if words is None:
+            words = np.zeros((self.format.n_planes, n_cells), np.uint64)
+        cdef Stream stream = Stream(<uint8_t*>(head + HEAD_WORDS), head + n_head, 0)
+        cdef uint64_t n_bits = 0
+        for i in range(count_groups(n_filled) * N_COLUMNS):
+            n_bits += stream.widths[i] * count_vectors(n_filled - i // N_COLUMNS * GROUP_CELLS)
+        if n_words != n_head + stream_words(n_bits) or n_cells != words.shape[1]:
+            return None
+        with nogil:
+            add_cells(self.format, &stream, n_filled, &words[0, 0], n_cells)
+        return words.base
 
 
 cdef inline Field field_of(const Format* format, Py_ssize_t index) noexcept nogil:
@@ -96,44 +109,52 @@ cdef inline Py_ssize_t stream_words(uint64_t n_bits) noexcept nogil:
     return (n_bits + 63) // 64 * LANES
 
 
-cdef hot_void find_filled(
-    const uint64_t* words, Py_ssize_t n_cells, Py_ssize_t n_planes, int64_t* filled,
-    Py_ssize_t* n_filled,
+cdef inline bint is_filled(
+    const uint64_t* cell, Py_ssize_t plane_size, Py_ssize_t n_planes
 ) noexcept nogil:
-    cdef const uint64_t* middle = words + n_planes // 2 * n_cells
-    cdef const uint64_t* last = words + (n_planes - 1) * n_cells
+    return (cell[0] | cell[n_planes // 2 * plane_size] | cell[(n_planes - 1) * plane_size]) != 0
+
+
+cdef hot_void count_filled(
+    const uint64_t* words, Py_ssize_t n_cells, Py_ssize_t n_planes, uint64_t* n_filled
+) noexcept nogil:
     cdef Py_ssize_t cell, n = 0
     for cell in range(n_cells):
-        filled[n] = cell
-        n += (words[cell] | middle[cell] | last[cell]) != 0
+        n += is_filled(words + cell, n_cells, n_planes)
     n_filled[0] = n
 
 
 cdef hot_void write_cells(
-    Format format, const uint64_t* words, Py_ssize_t n_cells, const int64_t* filled,
-    Py_ssize_t n_filled, Stream* stream,
+    Format format, const uint64_t* words, Py_ssize_t n_cells, Stream* stream
 ) noexcept nogil:
+    cdef uint64_t[MAX_PLANES][GROUP_CELLS] group
     cdef uint64_t[GROUP_CELLS] values
-    cdef const uint64_t* plane
-    cdef Py_ssize_t i, n, column, last = -1
+    cdef int64_t[GROUP_CELLS + 1] cells  # the last of the group before, and this group's
+    cdef Py_ssize_t i, n, plane, column, cell = 0
     cdef int64_t value
     cdef Field field
-    while n_filled:
-        n = min(n_filled, <Py_ssize_t>GROUP_CELLS)
-        values[0] = filled[0] - last - 1
-        for i in range(1, n):
-            values[i] = filled[i] - filled[i - 1] - 1
+    while True:
+        n, cells[0] = 0, cell - 1
+        while n < GROUP_CELLS and cell < n_cells:
+            # So many cells cannot overfill the group, so no branch depends on their words.
+            for cell in range(cell, min(cell + GROUP_CELLS - n, n_cells)):
+                cells[n + 1] = cell
+                n += is_filled(words + cell, n_cells, format.n_planes)
+            cell += 1
+        if n == 0:
+            return
+        for i in range(n):
+            values[i] = cells[i + 1] - cells[i] - 1
         write_column(values, n, stream)
+        for plane in range(format.n_planes):
+            for i in range(n):
+                group[plane][i] = words[plane * n_cells + cells[i + 1]]
         for column in range(3):
             field = field_of(&format, column)
-            plane = words + field.plane * n_cells
             for i in range(n):
-                values[i] = plane[filled[i]]
-            for i in range(n):
-                value = integer_of(field, values[i]) & field.stored
+                value = integer_of(field, group[field.plane][i]) & field.stored
                 values[i] = (<uint64_t>value << 1 ^ <uint64_t>(value >> 63)) >> (field.sign == 0)
             write_column(values, n, stream)
-        last, filled, n_filled = filled[n - 1], filled + n, n_filled - n
 
 
 cdef inline void write_column(words_out values, Py_ssize_t n, Stream* stream) noexcept nogil:
@@ -155,29 +176,36 @@ cdef inline void write_column(words_out values, Py_ssize_t n, Stream* stream) no
     stream.widths, stream.n_bits = stream.widths + 1, n_bits
 
 
-cdef hot_void read_cells(
+cdef hot_void add_cells(
     Format format, Stream* stream, Py_ssize_t n_filled, uint64_t* words, Py_ssize_t n_cells
 ) noexcept nogil:
-    cdef uint64_t[GROUP_CELLS] cells, values
-    cdef uint64_t* plane
-    cdef Py_ssize_t i, n, column
-    cdef uint64_t is_signed, cell = 0
+    cdef uint64_t[GROUP_CELLS] gaps, values
+    cdef uint64_t[MAX_PLANES][GROUP_CELLS] group
+    cdef Py_ssize_t i, n, plane, column
+    cdef uint64_t is_signed, cell, n_empty, first = 0
     cdef Field field
     while n_filled:
-        n = min(n_filled, <Py_ssize_t>GROUP_CELLS)
-        read_column(stream, n, values)
+        n, n_empty = min(n_filled, <Py_ssize_t>GROUP_CELLS), 0
+        read_column(stream, n, gaps)
         for i in range(n):
-            cells[i] = min(cell + values[i], <uint64_t>n_cells - 1)  # Never write past the end.
-            cell += values[i] + 1
+            n_empty += gaps[i]
+        if first + n + n_empty > <uint64_t>n_cells:  # Never write past the end.
+            return
+        memset(group, 0, format.n_planes * sizeof(group[0]))
         for column in range(3):
             field = field_of(&format, column)
-            plane, is_signed = words + field.plane * n_cells, field.sign != 0
+            is_signed = field.sign != 0
             read_column(stream, n, values)
             for i in range(n):
-                values[i] = (values[i] >> is_signed ^ -(values[i] & is_signed)) << field.shift
+                group[field.plane][i] |= (
+                    (values[i] >> is_signed ^ -(values[i] & is_signed)) << field.shift
+                )
+        for plane in range(format.n_planes):
+            cell = plane * n_cells + first
             for i in range(n):
-                plane[cells[i]] |= values[i]
-        n_filled -= n
+                cell += gaps[i] + 1
+                words[cell - 1] += group[plane][i]
+        first, n_filled = first + n + n_empty, n_filled - n
 
 
 cdef inline void read_column(Stream* stream, Py_ssize_t n, words_out values) noexcept nogil:

@@ -20,12 +20,13 @@ cdef class Exchange:
 
 cdef class SharedSearch(Exchange):
     cdef object cluster
-    cdef uint8_t[::1] message
+    cdef uint8_t[::1] message  # of best splits
+    cdef object packer, taken  # `taken` has room for the words of all shares
 
     cdef deal_panels(self)
     cdef slots_of_panels(self, const uint8_t[::1] is_chosen)
     cdef merge_histograms(self, list shares, Sums* totals)
-    cdef take_cells(self, list share, const Sums* totals)
+    cdef take_cells(self, list share, const Sums* totals, uint64_t[:, ::1] words)
     cdef put_cells(self, list share, const uint64_t[:, ::1] words)
     cdef agree_on_best_splits(self)
     cdef bytes describe_best_splits(self)

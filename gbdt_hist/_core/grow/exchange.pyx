@@ -10,12 +10,10 @@ The grower calls `Exchange.find`, and does not know which parallel mode is in us
 A *share* has, for each search, the slots whose sums a worker needs.
 """
 
-from functools import partial
-
 import numpy as np
 
 from ..common.cluster import Reduction
-from .cell_packing import pack_cells, unpack_cells
+from .cell_packing import CellPacker
 
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
@@ -108,6 +106,7 @@ cdef class SharedSearch(Exchange):
         self.message = np.empty(
             finder.max_searches * (sizeof(Candidate) + 4 * finder.max_left_bins), np.uint8
         )
+        self.packer, self.taken = CellPacker(), np.empty(0, np.uint64)
 
     cdef deal_panels(self):
         """The worker that scans each panel, in even shares, or -1 if it has no feature."""
@@ -137,10 +136,18 @@ cdef class SharedSearch(Exchange):
         There is a share for each rank, or a single one that all need.
         """
         cdef Format format = self.finder.format
-        cdef dict fields = format
         cdef const uint64_t[:, ::1] words
-        reduction = Reduction(np.add, partial(pack_cells, fields), partial(unpack_cells, fields))
-        parts = [self.take_cells(share, totals) for share in shares]
+        cdef Py_ssize_t first = 0
+        sizes = [format.n_planes * (1 + sum(map(len, share))) for share in shares]
+        if len(self.taken) < sum(sizes):
+            self.taken = np.empty(2 * sum(sizes), np.uint64)
+        parts = []
+        for share, size in zip(shares, sizes):
+            parts.append(self.taken[first:first + size].reshape(format.n_planes, -1))
+            self.take_cells(share, totals, parts[len(parts) - 1])
+            first += size
+        self.packer.format = format
+        reduction = Reduction(self.packer.pack, self.packer.add)
         if len(shares) == 1:
             words, share = self.cluster.all_reduce(parts[0], reduction), shares[0]
         else:
@@ -149,16 +156,15 @@ cdef class SharedSearch(Exchange):
         if totals:
             totals[0] = sums_at(&format, &words[0, 0], words.shape[1])
 
-    cdef take_cells(self, list share, const Sums* totals):
-        """Planes by cells: one cell for the totals, and then those of the share."""
-        cdef Py_ssize_t place, plane, i, n_planes = self.finder.format.n_planes
-        cdef uint64_t[:, ::1] words = np.empty((n_planes, 1 + sum(map(len, share))), np.uint64)
+    cdef take_cells(self, list share, const Sums* totals, uint64_t[:, ::1] words):
+        """Fill `words`, planes by cells, with one cell for the totals and those of the share."""
+        cdef Py_ssize_t place, plane, i
         cdef Sums first = totals[0] if totals else Sums(0, 0, 0)
         cdef const int64_t[::1] slots
         cdef const uint64_t* cells
         cdef uint64_t* taken
         cdef Format format
-        for plane in range(n_planes):
+        for plane in range(words.shape[0]):
             format, taken = only_plane(self.finder.format, plane), &words[plane, 0] + 1
             words[plane, 0] = word_of(
                 &format, <int64_t>first.gradient, <int64_t>first.hessian, <int64_t>first.count
@@ -168,7 +174,6 @@ cdef class SharedSearch(Exchange):
                 for i in range(slots.shape[0]):
                     taken[i] = cells[slots[i]]
                 taken += slots.shape[0]
-        return words.base
 
     cdef put_cells(self, list share, const uint64_t[:, ::1] words):
         """The reverse of `take_cells`."""

@@ -22,8 +22,8 @@ cdef enum:
     MAX_AHEAD = 1024
 
 # A tree's last split is expected to have at least this share of the previous tree's last priority.
-# On three tables a lower share saved no steps. At this one, 1% to 11% more rows were summed.
-cdef double CUTOFF_SHARE = 0.8
+# On two tables 0.8 saved a step in 15 over 1.0, but made a sixth more splits than were kept.
+cdef double CUTOFF_SHARE = 0.9
 # Without such an estimate, this share of the splits that are left go to leaves that exist now.
 cdef double BUDGET_SHARE = 0.75
 

@@ -154,16 +154,16 @@ cdef class ByVote(SharedSearch):
         """Divide the elected features among the workers, and sum this worker's in `merged`."""
         cdef Py_ssize_t side, size = self.cluster.size, own = self.cluster.rank
         cdef Search* search
-        shares = [
-            [self.layout.slots_of(features[rank::size]) for features in elected]
-            for rank in range(size)
-        ]
-        for side in range(len(elected)):
-            search = &self.finder.searches[side]
-            for share in shares:
-                self.copy_to_merged(search.histogram, share[side], &self.merged[side, 0])
+        shares = [[] for _ in range(size)]
+        for side, features in enumerate(elected):
+            search, slots = &self.finder.searches[side], self.layout.slots_of(features)
+            self.copy_to_merged(search.histogram, slots, &self.merged[side, 0])
+            cuts = np.arange(size + 1) * len(features) // size
+            ends = np.append(0, self.layout.features["n_bins"][features].cumsum())[cuts].tolist()
+            for rank, share in enumerate(shares):
+                share.append(slots[ends[rank]:ends[rank + 1]])
             self.allowed[side, :] = False
-            self.allowed.base[side, self.sources[elected[side][own::size]]] = True
+            self.allowed.base[side, self.sources[features[cuts[own]:cuts[own + 1]]]] = True
             search.histogram, search.allowed = &self.merged[side, 0], &self.allowed[side, 0]
             search.subtracts = False
         self.merge_histograms(shares, NULL)
