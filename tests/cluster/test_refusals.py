@@ -107,6 +107,23 @@ def test_failure_in_mid_fit():
     assert_all_raise([Given(X, Y)] * 2, "must return arrays of y's shape", parameters)
 
 
+def test_a_full_memory_ends_the_fit_on_every_worker():
+    models = [HistGBRegressor(max_iter=2).fit(X, Y) for _ in range(8)]
+    before = [vars(model).copy() for model in models]
+
+    def fit(link):
+        def loss(y, raw):
+            if link.rank == 5 and np.ptp(raw) > 0:
+                raise MemoryError
+            return raw - y, 1.0
+
+        before[link.rank]["loss"] = models[link.rank].loss = loss
+        take_part(models[link.rank], ParallelMode(link), {link.rank: Given(X, Y)}, {})
+
+    assert {type(future.exception()) for future in on_threads(fit, 8)} == {MemoryError}
+    assert list(map(vars, models)) == before
+
+
 def test_a_scorer_cannot_read_x():
     model = HistGBRegressor(early_stopping=True, scoring=lambda model, X, y: X[:, 0].mean())
     with pytest.raises(ValueError, match="no worker has all of X"):
