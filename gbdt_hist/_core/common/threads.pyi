@@ -6,6 +6,8 @@ from .cluster import Cluster
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
+def row_slices(n_rows: int) -> list[slice]: ...
+
 class Team:
     size: int
     n_barriers: int

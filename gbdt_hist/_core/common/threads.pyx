@@ -67,6 +67,12 @@ cdef Stripes stripes_of(Py_ssize_t n_rows, int n_threads) noexcept nogil:
     return Stripes(n_stripes, n_runs_each, 64 * n_lines)
 
 
+def row_slices(Py_ssize_t n_rows):
+    """At least one slice. Together they cover the rows."""
+    starts = range(0, max(n_rows, 1), ROWS_PER_CALL)
+    return [slice(start, start + ROWS_PER_CALL) for start in starts]
+
+
 cdef class Job:
     """Work on a range of items. Tasks run in any order, so no result may depend on it."""
 
@@ -134,11 +140,9 @@ cdef class Team:
         return job.items
 
     def map_rows(self, function, Py_ssize_t n_rows):
-        """`map` over slices that cover the rows. There is at least one, and few rows are one."""
-        if n_rows <= ROWS_PER_CALL:
-            return [function(slice(0, n_rows))]
-        starts = range(0, n_rows, ROWS_PER_CALL)
-        return self.map(function, [slice(start, start + ROWS_PER_CALL) for start in starts])
+        """`map` over the `row_slices`."""
+        slices = row_slices(n_rows)
+        return self.map(function, slices) if len(slices) > 1 else [function(slices[0])]
 
     def solo(self):
         """A team of one for a function that `map` calls. It gives up once the `map` has failed."""

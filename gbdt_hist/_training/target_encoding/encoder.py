@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from ..._core.categorical_split import LevelRule
 from ..._core.common.cluster import Cluster
 from ..._core.common.exact_sums import exact_sum
-from ..._core.common.threads import Team
+from ..._core.common.threads import Team, row_slices
 from ..._input.table import FEW_LEVELS, LARGE_LEVEL_ROWS
 from ..rows import Rows
 from .copies import row_keys
@@ -147,18 +148,26 @@ def _assign_blocks(
     if held is not None:
         first_held -= N_POSITIONS * rows.cluster.sum(int(held.sum())) // rows.n_all + 1
 
-    def blocks_of(given: tuple[int, np.ndarray]) -> LevelBlocks:
-        column, positions = given
+    def positions_of(keys: np.ndarray, own: slice) -> np.ndarray:
+        positions = keys[own]
         # The constants are those of MurmurHash3's finalizer.
         for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35):
             positions = (positions ^ positions >> shift) * np.uint32(factor)
         positions >>= 16
-        if held is not None:
-            late = first_held + positions * (N_POSITIONS - first_held) // N_POSITIONS
-            positions = np.where(held, late, positions * first_held // N_POSITIONS)
-        return LevelBlocks(rows.table, column, positions, first_held)
+        if held is None:
+            return positions
+        late = first_held + positions * (N_POSITIONS - first_held) // N_POSITIONS
+        return np.where(held[own], late, positions * first_held // N_POSITIONS)
 
-    return team.map(blocks_of, zip(columns, row_keys(rows, columns, team), strict=True))
+    all_keys = row_keys(rows, columns, team)
+    all_blocks = [LevelBlocks(rows.table, column, first_held) for column in columns]
+
+    def place(task: tuple[tuple[LevelBlocks, np.ndarray], slice]) -> None:
+        (blocks, keys), own = task
+        blocks.place_rows(own, positions_of(keys, own))
+
+    team.map(place, product(zip(all_blocks, all_keys, strict=True), row_slices(len(rows))))
+    return all_blocks
 
 
 def _group_outputs(n_outputs: int) -> list[list[int]]:

@@ -50,10 +50,11 @@ class DerivedColumn(NamedTuple):
 class LevelBlocks:
     """The rows of one column, by block and level. Missing values are level 0.
 
-    `positions` orders the rows. Those from `first_held` on are validation rows, which tests skip.
+    `place_rows` puts the rows in order. Those from position `first_held` on are validation
+    rows, which tests skip.
     """
 
-    def __init__(self, table: Table, column: int, positions: np.ndarray, first_held: int) -> None:
+    def __init__(self, table: Table, column: int, first_held: int) -> None:
         self.column, self._table = column, table
         #: Whether `derive` has found an effect of any level other than the missing one.
         self.has_effect = False
@@ -64,10 +65,14 @@ class LevelBlocks:
         self._shape = n_blocks, n_levels
         # The first blocks are the smallest, so that few rows of a large level lack earlier ones.
         self._n_tested_blocks = max(int(math.sqrt(first_held / N_POSITIONS) * n_blocks), 1)
-        blocks = (
-            np.sqrt(positions, dtype=np.float32) * (n_blocks / math.sqrt(N_POSITIONS))
-        ).astype(np.int64)
-        self._cells = blocks * n_levels + 1 + table.column(column)
+        self._cells = np.empty(table.n_rows, np.int64)
+
+    def place_rows(self, rows: slice, positions: np.ndarray) -> None:
+        """Give these rows their blocks. All rows need one before the methods below."""
+        (n_blocks, n_levels), stored = self._shape, self._table.rows
+        blocks = np.sqrt(positions, dtype=np.float32) * (n_blocks / math.sqrt(N_POSITIONS))
+        codes = self._table.columns[self.column][rows if stored is None else stored[rows]]
+        self._cells[rows] = blocks.astype(np.int64) * n_levels + 1 + codes
 
     def sums(self, values: np.ndarray | None) -> np.ndarray:
         """Blocks by levels, over this worker's rows."""
