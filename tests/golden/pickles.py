@@ -7,7 +7,14 @@ import numpy as np
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
-from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor, load
+from gbdt_hist import (
+    AutoHistGBClassifier,
+    AutoHistGBRegressor,
+    HistGBClassifier,
+    HistGBRanker,
+    HistGBRegressor,
+    load,
+)
 from gbdt_hist.export import from_lightgbm
 from tests.golden import N_ROWS, SMALL, numbers
 
@@ -74,6 +81,8 @@ MAKERS = {
     "from-lightgbm": imported,
     "pipeline": lambda: Pipeline([("trees", HistGBClassifier(**SMALL))]).fit(X, GRADES),
     "search": search,
+    "auto-classifier": lambda: AutoHistGBClassifier(random_state=0).fit(X[:60], GRADES[:60] > 0),
+    "auto-regressor": lambda: AutoHistGBRegressor(random_state=0).fit(X[:60], GRADES[:60]),
     "dask-classifier": lambda: on_dask("DaskHistGBClassifier", GRADES),
     "dask-regressor": lambda: on_dask("DaskHistGBRegressor", Y),
     "dask-ranker": lambda: on_dask("DaskHistGBRanker", GRADES, qid=QUERIES),
