@@ -77,7 +77,10 @@ class DaskLink(Link):
         try:
             return self.wires.transfer(message, target, source)
         except OSError as error:
-            raise ConnectionError(f"The fit lost the worker {self._addresses[source]}.") from error
+            raise ConnectionError(
+                f"The fit lost the worker {self._addresses[source]}. "
+                "Check its log and memory, and fit again."
+            ) from error
 
     def _check(self) -> None:
         """Dask cannot stop a thread. It only marks the task, as when its client has gone."""
