@@ -4,8 +4,11 @@ VENV ?= .venv
 # Arguments for pytest or the benchmarks, as in `make test ARGS="-k binning"`.
 ARGS ?=
 
+# Test files run side by side. Most tests use several threads, so a few processes are enough.
+PROCESSES ?= --numprocesses auto --maxprocesses 4 --dist loadfile
+
 BIN := $(abspath $(VENV))/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 KERNELS := $(wildcard $(foreach folder,* */*,$(addprefix gbdt_hist/_core/$(folder).,pyx pxd h)))
 BUILT := $(VENV)/.built
 
@@ -18,7 +21,7 @@ demo: $(VENV)/.extra-demo $(BUILT)
 	$(BIN)/python -m benchmarks.demo
 
 test: $(VENV)/.extra-test $(BUILT)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(PROCESSES) $(ARGS)
 
 lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff check .
@@ -52,6 +55,7 @@ test-sanitized: TEST_ENV = PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 
 test-races: BUILD_ENV = CFLAGS=-fsanitize=thread LDFLAGS=-fsanitize=thread
 test-races: TEST_ENV = TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1" \
 	OPENBLAS_NUM_THREADS=1 LD_PRELOAD="$(shell $(CC) -print-file-name=libtsan.so)"
+test-sanitized test-races: PROCESSES =
 test-races: ARGS = tests/core/test_threads.py tests/estimators/test_tasks.py -k thread
 
 # PYTHONSAFEPATH and --import-mode keep the in-place build from shadowing this one.
@@ -61,7 +65,7 @@ test-checked test-sanitized test-races: RUN = PYTHONSAFEPATH=1 PYTHONPATH="$(LIB
 test-checked test-sanitized test-races: $(VENV)/.extra-test
 	$(BUILD_ENV) $(BIN)/python setup.py --quiet build --build-base build/$@ --build-lib "$(LIB)"
 	$(RUN) -c "import gbdt_hist; assert gbdt_hist.__file__.startswith('$(LIB)')"
-	$(RUN) -m pytest --import-mode=append --capture=sys $(ARGS)
+	$(RUN) -m pytest --import-mode=append --capture=sys $(PROCESSES) $(ARGS)
 
 # Installs the sdist, a wheel built from it, and the last commit, each in a new environment.
 # Those lie outside the checkout, whose files could hide one that a distribution lacks.
