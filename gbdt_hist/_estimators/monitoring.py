@@ -18,7 +18,7 @@ from .._training.validation import HeldOutSet, SeparateSet, TrainingSubset, loss
 from .._training.validation_split import MIN_VALIDATION_ROWS
 from .arguments import Arguments
 from .score_names import Scoring, first_scoring, scorings_by_name
-from .scoring import MAX_SCORED_ROWS, UserScorer, rows_to_score
+from .scoring import MAX_SCORED_ROWS, UserScorer, others_to_score, rows_to_score
 from .settings import SharedParameters
 from .validation_plan import Validation
 
@@ -144,11 +144,7 @@ class MonitorBuilder:
         if held:
             # These scores decide nothing, so they need be no more exact than the held rows' are.
             n_wanted = min(max(held.rows.n_all, MIN_VALIDATION_ROWS), MAX_SCORED_ROWS)
-            kept = np.flatnonzero(~held.first_fold)
-            # The draw reads only classes and queries. Copies of the rest would be a fit's peak.
-            labels = rows.y if rows.y.dtype.kind == "i" else rows.y[:0]
-            bare = replace(rows, y=labels, weights=None, offset=None).take(kept)
-            return TrainingSubset(self.booster, kept[rows_to_score(bare, n_wanted)])
+            return TrainingSubset(self.booster, others_to_score(rows, held.first_fold, n_wanted))
         n_wanted = MAX_SCORED_ROWS
         if rows.n_all > n_wanted and self.validation is not Validation.TRAINING:
             # A score takes time for each output, and a shared tree hardly does.

@@ -14,6 +14,7 @@ from sklearn.utils import _safe_indexing, indexable  # The first is public, for 
 from .._core.common.cluster import ALONE, Cluster
 from .._core.data.bin_edges import sample_rows
 from .._input.stream import Stream
+from .._input.table import Table
 from .._training.rows import Rows
 from .score_names import Scoring
 
@@ -201,6 +202,20 @@ def rows_to_score(rows: Rows, n_wanted: int) -> np.ndarray:
         firsts = rows.cluster.min(firsts)
         chosen[rows.shard.find(firsts[firsts < rows.n_all])] = True
     return np.flatnonzero(chosen)
+
+
+def others_to_score(rows: Rows, is_held: np.ndarray, n_wanted: int) -> np.ndarray:
+    """`rows_to_score` of the rows that are not held, whose copy would set a fit's peak memory."""
+    held, is_kept, shard = np.flatnonzero(is_held), ~is_held, rows.shard
+    others = Rows(
+        table=Table(len(rows) - len(held), rows.table.n_levels),
+        y=np.array([labels[is_kept] for labels in rows.y if labels.dtype.kind == "i"]),
+        queries=None if rows.queries is None else rows.queries[is_kept],
+        shard=shard if shard.numbers is None else shard.take(np.flatnonzero(is_kept)),
+    )
+    chosen = rows_to_score(others, n_wanted)
+    # Each row moves up by the number of held rows before it.
+    return chosen + (held - np.arange(len(held))).searchsorted(chosen, "right")
 
 
 def _first_of_each(labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:

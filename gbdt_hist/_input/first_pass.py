@@ -4,6 +4,8 @@ That is every argument that names a column, and every feature that is not plain 
 other features it keeps a sample of the rows, and a hash of each row.
 """
 
+import math
+import mmap
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
@@ -77,9 +79,10 @@ class _Numbers:
         self.examples: dict[int, Column] = {}
         self._all_features = np.arange(len(stream.columns), dtype=np.int32)
         if sample_rows is not None and features:
+            block = _mapped_zeros((len(features), len(sample_rows)), np.float64)
             self.streamed.sample_rows = sample_rows
-            self.streamed.sample = {feature: np.empty(len(sample_rows)) for feature in features}
-            self.streamed.row_hashes = np.zeros(stream.n_rows, np.uint64)
+            self.streamed.sample = dict(zip(features, block, strict=True))
+            self.streamed.row_hashes = _mapped_zeros((stream.n_rows,), np.uint64)
 
     def add(self, rows: slice, columns: dict[int, Column]) -> None:
         streamed, values = self.streamed, {j: column.numbers() for j, column in columns.items()}
@@ -96,6 +99,11 @@ class _Numbers:
         # The features that the table lacks add nothing to a hash.
         table = Table(rows.stop - rows.start, self._all_features, columns=values)
         streamed.row_hashes[rows] += hash_rows(Reader(table, self._all_features), Team(1))
+
+
+def _mapped_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Zeros whose memory goes back to the system before the bins are made. malloc would keep it."""
+    return np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize))
 
 
 class _Levels:

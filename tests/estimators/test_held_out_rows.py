@@ -6,6 +6,9 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import mean_pinball_loss, r2_score
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
+from gbdt_hist._estimators.scoring import others_to_score, rows_to_score
+from gbdt_hist._input.table import Table
+from gbdt_hist._training.rows import Rows
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.problems import signal
 
@@ -114,3 +117,18 @@ def test_given_rows_calibrate_an_interval():
     resumed = interval(warm_start=True, max_iter=10).fit(X, y, X_val=X_val, y_val=y_val)
     resumed.set_params(max_iter=100).fit(X, y, X_val=X_val, y_val=y_val)
     assert_array_equal(resumed.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float64])
+@pytest.mark.parametrize("has_queries", [False, True])
+def test_the_scored_training_rows_are_a_draw_from_those_not_held(dtype, has_queries):
+    rng = np.random.default_rng(0)
+    rows = Rows(
+        table=Table(5000, np.full(1, -1)),
+        y=rng.choice(3, (1, 5000), p=[0.9, 0.098, 0.002]).astype(dtype),
+        queries=np.arange(5000) // 7 if has_queries else None,
+    )
+    is_held = (rng.random(5000) < 0.3) | (np.arange(5000) < 2)
+    kept = np.flatnonzero(~is_held)
+    expected = kept[rows_to_score(rows.take(kept), 200)]
+    np.testing.assert_array_equal(others_to_score(rows, is_held, 200), expected)
