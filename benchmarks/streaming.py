@@ -7,6 +7,7 @@ growth of the resident size, from after the imports to its peak.
 import argparse
 import hashlib
 import multiprocessing
+import re
 import resource
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -54,7 +55,9 @@ def measure(
             model.fit(table.drop(["target"]), table["target"])
 
     if cap:
-        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+        # The limit counts address space, of which importing pyarrow reserves a gigabyte.
+        reserved = re.findall(r"VmData:\s*(\d+) kB", Path("/proc/self/status").read_text())
+        resource.setrlimit(resource.RLIMIT_DATA, (cap + 1024 * int(reserved[0]),) * 2)
     reset_peak_memory()
     before = peak_memory()
     seconds = seconds_of(fit)
@@ -77,7 +80,7 @@ def main() -> None:
     parser.add_argument(
         "--capped",
         action="store_true",
-        help="fit only in batches, in a process that may allocate half the table's size",
+        help="fit only in batches, in a process that may allocate half the table's size more",
     )
     options = parser.parse_args()
     size, rows = 8 * FEATURES * options.rows, []

@@ -106,8 +106,12 @@ class Booster:
 
     def train_on_all_rows(self) -> None:
         """Hold no row out of the next rounds."""
-        del self._rounds  # Free the old histograms before the new ones are allocated.
+        self.stop_growing()  # Free the old histograms before the new ones are allocated.
         self._prepare(None)
+
+    def stop_growing(self) -> None:
+        """Free the gradients and histograms. Only `train_on_all_rows` allows more rounds."""
+        vars(self).pop("_rounds", None)
 
     @property
     def n_rounds(self) -> int:
@@ -170,7 +174,8 @@ class Booster:
         """A copy whose `forest` stays as it is now. It holds no bins, and cannot add rounds."""
         snapshot = copy.copy(self)
         snapshot._trees = self._trees.copy()
-        del snapshot._dataset, snapshot._predicted, snapshot._rounds
+        del snapshot._dataset, snapshot._predicted
+        snapshot.stop_growing()
         return snapshot
 
     def _prepare(self, held: np.ndarray | None) -> None:
