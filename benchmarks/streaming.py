@@ -24,6 +24,8 @@ from gbdt_hist import HistGBRegressor
 
 FEATURES, FILE_ROWS = 40, 500_000
 MAX_TIME_RATIO, MAX_MEMORY_SHARE = 1.3, 0.5
+#: A cap counts address space, and so also buffers that are never touched or were given back.
+CAP_SHARE = 0.625
 #: By library, how it opens a folder and how it reads the whole table.
 READERS = {
     "pyarrow": (dataset.dataset, lambda source: source.to_table()),
@@ -80,11 +82,11 @@ def main() -> None:
     parser.add_argument(
         "--capped",
         action="store_true",
-        help="fit only in batches, in a process that may allocate half the table's size more",
+        help="fit only in batches, in a process that may allocate 5/8 of the table's size",
     )
     options = parser.parse_args()
     size, rows = 8 * FEATURES * options.rows, []
-    cap = int(MAX_MEMORY_SHARE * size) if options.capped else None
+    cap = int(CAP_SHARE * size) if options.capped else None
     with TemporaryDirectory() as folder:
         write_files(folder, options.rows)
         for library in options.only:
