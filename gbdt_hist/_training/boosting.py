@@ -28,6 +28,7 @@ from .losses import LineSearchLoss, Loss
 from .objective import Objective
 from .penalties import PenaltyDecay
 from .predicted_rows import PredictedRows
+from .pruning import large_leaf_share
 from .rounds import Rounds, TreeInputs, is_quicker_side_by_side
 from .rows import Rows, check_every_target_is_known
 from .sampling import Among, Uniform
@@ -121,8 +122,16 @@ class Booster:
         self._trees += self._rounds.grow_next(self._trees, self.learning_rate)
 
     def is_underfitted(self) -> bool:
-        """Whether a leaf of the last round still has an error that is far beyond chance."""
-        trees = self._trees[-self._trees_per_round :]
+        """Whether a leaf of a late round still has an error that is far beyond chance."""
+        last = usual = self.n_rounds - 1
+        # Pruned fits have rounds of only large leaves, in which a few rows would not show.
+        if self._decay and any(state.dispersion for state in self._decay.initial_states):
+            while usual > 0 and large_leaf_share(usual):
+                usual -= 1
+        return any(map(self._has_underfitted_leaf, sorted({last, usual})))
+
+    def _has_underfitted_leaf(self, round_index: int) -> bool:
+        trees = self._trees[round_index * self._trees_per_round :][: self._trees_per_round]
         forest = Forest.from_trees(self.base_score, trees, self._encoded.ranks)
         leaves = np.empty((len(self.rows), len(trees)), np.int32)
         self._predicted.find_leaves(forest, leaves, self.team)

@@ -14,6 +14,12 @@ _FEW_SPLITS = 15
 _LARGE_LEAF_SHARES = 1 / 24, 1 / 6
 
 
+def large_leaf_share(round_index: int) -> float:
+    """The least share of the rows in a leaf, if the last tree was mostly pruned away. Often 0."""
+    generator = random.Random(round_index)
+    return generator.uniform(*_LARGE_LEAF_SHARES) if generator.random() < 0.5 else 0.0
+
+
 class Pruner:
     def __init__(self, min_samples_leaf: int, n_rows: int) -> None:
         self._min_samples_leaf, self._n_rows = min_samples_leaf, n_rows
@@ -33,8 +39,7 @@ class Pruner:
         """
         if not self._split_cost or previous is None or len(previous.splits) >= _FEW_SPLITS:
             return self._min_samples_leaf
-        generator = random.Random(self._round_index)
-        share = generator.uniform(*_LARGE_LEAF_SHARES) if generator.random() < 0.5 else 0.0
+        share = large_leaf_share(self._round_index)
         return max(self._min_samples_leaf, int(share * self._n_rows * self._known_share))
 
     def prune(self, tree: Tree, leaf_of_row: np.ndarray, bounds: np.ndarray) -> Tree:

@@ -49,10 +49,12 @@ def test_a_few_marked_rows_are_learnt_among_noise(n_flagged, seed):
     assert model.best_iteration_ < 100
 
 
-def test_a_few_marked_rows_of_a_class_are_learnt_among_noise():
-    X, y = flagged_noise(20, 0)
-    model = HistGBClassifier().fit(X, np.digitize(y, [0, 2]))
-    assert (model.predict(X[X[:, 3] == 1]) == 2).all()
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("edges", [[2], [0, 2]], ids=["two-classes", "three-classes"])
+def test_a_few_marked_rows_of_a_class_are_learnt_among_noise(edges, seed):
+    X, y = flagged_noise(20, seed)
+    model = HistGBClassifier().fit(X, np.digitize(y, edges))
+    assert (model.predict(X[X[:, 3] == 1]) == len(edges)).all()
 
 
 @pytest.mark.parametrize("seed", range(3))
