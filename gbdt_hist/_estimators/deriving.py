@@ -13,7 +13,6 @@ from .._input.derivable import (
     find_zone,
     is_free_text,
     may_be_stored,
-    rare_texts_repeat,
 )
 from .._input.derived import Derived, Feature, Values, with_values
 from .._input.levels import LevelFlag
@@ -102,9 +101,7 @@ class Deriver:
         schema, rows, table = self._schema, self._rows, self._rows.table
         counts, levels = rows.level_counts[column][1:], schema.levels[column]
         is_kept, earlier = may_be_stored(levels, counts, words), schema.earlier_levels
-        if not schema.has_flag(column, LevelFlag.COMMON_ONLY) and (
-            earlier or is_kept.all() or rare_texts_repeat(counts)
-        ):
+        if not schema.has_flag(column, LevelFlag.COMMON_ONLY) and (earlier or is_kept.all()):
             return
         if earlier:
             is_kept |= earlier[column][1:]
@@ -134,4 +131,5 @@ class Deriver:
         settings = self._estimator._settings(self._schema, 0, mode, rows.n_all)
         n_cells = len(rows) * rows.table.n_features * loss.n_outputs(rows.y)
         with Team(count_threads(self._estimator.n_jobs, n_cells), rows.cluster) as team:
-            return columns_with_effect(found, rows.with_normalized_weights(), loss, settings, team)
+            rows = rows.with_normalized_weights()
+            return columns_with_effect(found, self._schema.dates, rows, loss, settings, team)

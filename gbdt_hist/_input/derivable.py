@@ -1,7 +1,7 @@
 """Finds in `fit` the calendar parts and words that a column could give."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 from scipy import sparse
@@ -45,16 +45,32 @@ def is_free_text(levels: np.ndarray) -> bool:
     """Whether a column's sorted, distinct texts are phrases, rather than names or codes."""
     if len(levels) <= FEW_LEVELS:
         return False
+    return _share(_is_phrase, levels) >= _PHRASE_SHARE
+
+
+def _share(holds: Callable[[str], bool], levels: np.ndarray) -> float:
     sample = levels[:: len(levels) // _SAMPLE_TEXTS + 1].tolist()
-    return sum(map(_is_phrase, sample)) >= _PHRASE_SHARE * len(sample)
+    return sum(map(holds, sample)) / len(sample)
 
 
 def _is_phrase(text: str) -> bool:
-    n_words = 0
-    for run in text.split():
-        if any(map(str.isalpha, run)):
-            n_words += max(1, _count_unspaced(run) // _PIECES_PER_WORD)
-    return n_words >= (_CAPITALISED_PHRASE_WORDS if text.istitle() else _PHRASE_WORDS)
+    runs = _runs(text)
+    n_words = sum(max(1, _count_unspaced(run) // _PIECES_PER_WORD) for run in runs)
+    # In a text that is all capitals they tell nothing, but digits show a code.
+    is_code = 2 * sum(any(map(str.isdigit, run)) for run in runs) > len(runs)
+    is_name = is_code if text.isupper() else _is_capitalised(text)
+    return n_words >= (_CAPITALISED_PHRASE_WORDS if is_name else _PHRASE_WORDS)
+
+
+def _runs(text: str) -> list[str]:
+    """What stands between spaces, unless it has no letter."""
+    return [run for run in text.split() if any(map(str.isalpha, run))]
+
+
+def _is_capitalised(text: str) -> bool:
+    """Whether most words are, as in "Ludwig van Beethoven"."""
+    runs = _runs(text)
+    return 2 * sum(run[0].isupper() for run in runs) > len(runs)
 
 
 def _count_unspaced(run: str) -> int:
@@ -63,18 +79,21 @@ def _count_unspaced(run: str) -> int:
     return len(pieces) if sum(map(len, pieces)) > len(run) else 0
 
 
-def rare_texts_repeat(counts: np.ndarray) -> bool:
-    """Whether texts of a few rows each are learnt as levels. `counts` has each text's rows.
+def _are_titles(levels: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether the rare texts name things: they are capitalised, many, and mostly come again.
 
-    They are where such texts, like titles, make up a fair share and most of them come again.
+    Notes also come again, as after a join, but their rare words may be private.
     """
     rare = counts[counts < LARGE_LEVEL_ROWS]
     n_repeated = rare[rare > 1].sum()
-    return bool(2 * n_repeated > rare.sum() and n_repeated >= _REPEATED_SHARE * counts.sum())
+    do_repeat = 2 * n_repeated > rare.sum() and n_repeated >= _REPEATED_SHARE * counts.sum()
+    return bool(do_repeat and _share(_is_capitalised, levels) > 0.5)
 
 
 def may_be_stored(levels: np.ndarray, counts: np.ndarray, words: Iterable[Feature]) -> np.ndarray:
-    """Per text, whether it is common, or comes again and has only these common words."""
+    """Per text, whether it is common, or comes again as a title or with only these common words."""
+    if _are_titles(levels, counts):
+        return counts > 1
     is_kept, common = counts >= LARGE_LEVEL_ROWS, {each.word for each in words}
     repeated = np.flatnonzero((counts > 1) & ~is_kept)
     is_kept[repeated] = [common.issuperset(split_words(text)) for text in levels[repeated]]

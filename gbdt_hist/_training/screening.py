@@ -6,11 +6,12 @@ column's features, so that the trees can find their interactions.
 
 The gradients are first those of the base score. There a strong column can hide a weak one, so the
 next are those of a short pilot fit, alone and in interaction with each of the user's columns.
+The effect of a date's part must also show in what the date's trend leaves of them.
 """
 
 import copy
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +26,7 @@ from .boosting import Booster, Settings
 from .losses import Loss
 from .objective import Objective
 from .rows import Rows
+from .trend import Trend
 
 #: Rows that are tested. They show an effect that explains a thousandth of the variance.
 SCREENED_ROWS = 50_000
@@ -43,7 +45,12 @@ _MAX_VALUE = 366
 
 
 def columns_with_effect(
-    candidates: Mapping[int, Values], rows: Rows, loss: Loss, settings: Settings, team: Team
+    candidates: Mapping[int, Values],
+    dates: Collection[int],
+    rows: Rows,
+    loss: Loss,
+    settings: Settings,
+    team: Team,
 ) -> set[int]:
     """The columns whose derived values pass the test. `rows` has only the user's columns."""
     loss = copy.copy(loss)
@@ -51,9 +58,15 @@ def columns_with_effect(
     loss.adapt(rows)
     marks = map_columns(lambda _, values: _mark_rows(values, rows), candidates.items(), team)
     gradients = loss.initial_gradients(rows, loss.base_score(rows, team), team)
-    marks = _without_effect(marks, (_probe(gradient, rows) for gradient, _ in gradients), rows)
+    dated = np.array([column for column in candidates if column in dates], np.int32)
+    trends = {
+        column: Trend(seconds, rows.cluster)
+        for column, seconds in zip(dated.tolist(), Reader(rows.table, dated).read(), strict=True)
+    }
+    probes = (_probe(gradient, rows) for gradient, _ in gradients)
+    marks = _without_effect(marks, trends, probes, rows)
     if marks:
-        marks = _without_effect(marks, _pilot_probes(rows, loss, settings, team), rows)
+        marks = _without_effect(marks, trends, _pilot_probes(rows, loss, settings, team), rows)
     return candidates.keys() - marks.keys()
 
 
@@ -95,7 +108,10 @@ def _pilot_probes(rows: Rows, loss: Loss, settings: Settings, team: Team) -> Ite
 
 
 def _without_effect(
-    marks: dict[int, sparse.csr_array], all_probes: Iterable[np.ndarray], rows: Rows
+    marks: dict[int, sparse.csr_array],
+    trends: Mapping[int, Trend],
+    all_probes: Iterable[np.ndarray],
+    rows: Rows,
 ) -> dict[int, sparse.csr_array]:
     """The marks that no probe shows an effect of."""
     n_tests = dict.fromkeys(marks, 0)
@@ -103,6 +119,9 @@ def _without_effect(
         probes = probes - rows.cluster.sum(probes.sum(axis=0)) // rows.n_all
         for column in list(marks):
             scores = _squared_scores(marks[column], probes, rows)
+            if column in trends:
+                left_over = trends[column].remove(probes)
+                scores = np.minimum(scores, _squared_scores(marks[column], left_over, rows))
             n_tests[column] += scores.size
             if scores.size and _shows_effect(scores, n_tests[column]):
                 del marks[column]

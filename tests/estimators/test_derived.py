@@ -170,9 +170,29 @@ def test_only_common_texts_are_levels():
 
 def test_titles_of_a_few_rows_stay_levels():
     titles = np.arange(N) % 200
-    frame = pd.DataFrame({"title": [f"the tale of t{k}" for k in titles], "x": X.x})
+    frame = pd.DataFrame({"title": [f"The Long Tale of T{k}" for k in titles], "x": X.x})
     y = NOISE[titles] + 0.1 * NOISE
     assert error(small().fit(frame[:N_FIT], y[:N_FIT]), frame, y) < 0.5
+
+
+@pytest.mark.parametrize(("spell", "n_rows"), [(str.capitalize, 3), (str.title, 1)])
+def test_texts_that_all_come_again_keep_no_rare_word(spell, n_rows):
+    texts = [*["zebediah was here"] * n_rows, *X.review.dropna()[:300].repeat(3)]
+    y = np.append([9] * n_rows, NOISE[:300].repeat(3))
+    fitted = small().fit(pd.DataFrame({"note": list(map(spell, texts))}), y)
+    assert b"zebediah" not in pickle.dumps(fitted).lower()
+
+
+def test_a_trend_is_not_taken_for_a_season():
+    days = pd.DataFrame({"day": pd.date_range("2020", periods=N)})
+    y = np.arange(N) / 100 + NOISE
+    days.loc[::100, "day"] = None
+    assert_same_model(small().fit(days, y), small(derived_features=False).fit(days, y))
+    in_spring = days.day.dt.month.between(3, 5)
+    parts = {
+        each.part for each in small().fit(days, y + 3 * in_spring)._model.schema.derived.features
+    }
+    assert parts & {Part.MONTH, Part.DAY_OF_YEAR}
 
 
 def test_rows_of_no_weight_give_no_word():
