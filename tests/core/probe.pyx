@@ -14,7 +14,7 @@ from gbdt_hist._core.common.gain cimport Candidate, Cells, Criterion, LeafRules,
 from gbdt_hist._core.common.packed_sums cimport Format, Sums
 from gbdt_hist._core.common.threads cimport Team
 from gbdt_hist._core.data.dataset cimport LANES, Dataset, Feature, Panel
-from gbdt_hist._core.histogram cimport HistogramBuilder
+from gbdt_hist._core.grow.histogram_builder cimport HistogramBuilder
 from gbdt_hist._core.objective.quantize cimport Quantizer
 from gbdt_hist._core.partition.partition cimport LeafSplit, Listed, Partition
 from gbdt_hist._core.partition.split_predicate cimport PredicateBuilder

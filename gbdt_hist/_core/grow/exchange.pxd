@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint64_t
 
 from ..common.packed_sums cimport Sums
-from ..histogram cimport HistogramBuilder
+from .histogram_builder cimport HistogramBuilder
 from .histogram_pool cimport HistogramPool
 from .split_finder cimport SplitFinder
 

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from ..histogram cimport HistogramBuilder
+from .histogram_builder cimport HistogramBuilder
 from .split_finder cimport SplitFinder
 from ..common.threads cimport Job
 

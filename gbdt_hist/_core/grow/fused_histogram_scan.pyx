@@ -16,7 +16,7 @@ from ..data.dataset import aligned_zeros
 from ..common.packed_sums cimport MAX_PLANES
 from ..data.dataset cimport Block, Dataset
 from ..common.gain cimport Cells
-from ..histogram cimport BlockRows
+from .histogram_builder cimport BlockRows
 from .split_finder cimport Search
 
 cdef enum:

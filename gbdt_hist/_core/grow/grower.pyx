@@ -10,9 +10,8 @@
             find all children's best splits
         write the split into the tree, and queue its children
 
-A *node* is a leaf or split, whether or not it gets into the tree. The partition and the histogram
-pool know a node by its *tag*: a left child keeps its parent's, and a right child takes the next.
-Sums, gains and penalties are in quantized units until they are written into the tree.
+node.pxd says what a node holds. Sums, gains and penalties are in quantized units until they are
+written into the tree.
 """
 
 import numpy as np
@@ -27,19 +26,18 @@ from libc.string cimport memset
 
 from ..categorical_split cimport CategoricalParams, LevelRule, keeps_unseen_right
 from ..common.gain cimport (
-    Candidate, Criterion, LeafRules, child_value, leaf_value, make_criterion, smooth_towards,
+    Candidate, Criterion, LeafRules, leaf_value, make_criterion, smooth_towards,
 )
 from ..common.heap cimport Entry, Heap, pop, push
 from ..common.maths cimport random_bits
 from ..common.missing cimport unseen_missing_goes_left
-from ..common.monotone cimport bound_children
-from ..common.packed_sums cimport QuantizationScale, Sums, minus
+from ..common.packed_sums cimport QuantizationScale, Sums
 from ..common.threads cimport Team
 from ..common.tree cimport Split
 from ..common.tree_view cimport TreeView, view_of
 from ..data.column_subset cimport ColumnSubset
 from ..data.dataset cimport Dataset, Feature
-from ..histogram cimport HistogramBuilder
+from .histogram_builder cimport HistogramBuilder
 from ..objective.gradients cimport Gradients
 from ..objective.quantize cimport Quantizer
 from ..partition.partition cimport LeafSplit, Listed, Partition
@@ -47,6 +45,9 @@ from ..partition.split_predicate cimport PredicateBuilder
 from .column_sampler cimport ColumnSampler
 from .exchange cimport Exchange
 from .histogram_pool cimport HistogramPool
+from .node cimport (
+    COLUMN_SEED, LEFT_SEED, THRESHOLD_SEED, Node, make_children, sibling_of, smaller_child,
+)
 from .speculation cimport Speculation
 from .split_finder cimport Search, SplitFinder
 from .tree_writer cimport TreeWriter
@@ -56,23 +57,6 @@ cdef enum:
     ROUNDING_MARGIN = 8
     # The most splits in a step. Each takes two histograms.
     MAX_BATCH = 64
-
-cdef enum:
-    # What a leaf's seed is hashed with to give four independent seeds.
-    LEFT_SEED = -4, RIGHT_SEED, COLUMN_SEED, THRESHOLD_SEED
-
-
-cdef struct Node:
-    Sums sums
-    LeafRules rules
-    double value  # with path smoothing
-    double priority  # the least gain from the root down to its own split, in real units
-    uint32_t seed  # a hash of the tree's seed and the path to the node
-    int32_t depth, tag
-    int32_t leaf  # its number in the tree, or -1 until its parent's split is written there
-    Node* parent
-    Node* children  # the left and the right, or NULL
-    Candidate best
 
 
 cdef class Grower:
@@ -333,7 +317,12 @@ cdef class Grower:
         """Make the node's children, and tell the partition whose rows it must list."""
         cdef const Feature* feature = &self.dataset.features[node.best.feature]
         cdef LeafSplit* split = &self.splits[place]
-        self.open_children(node)
+        cdef Criterion criterion = self.criterion(node, 0, False)
+        make_children(
+            node, &self.nodes[self.n_nodes], self.n_nodes // 2 + 1, &criterion,
+            self.finder.monotone_signs[node.best.feature],
+        )
+        self.n_nodes += 2
         cdef const Node* smaller = smaller_child(node)
         cdef const Node* larger = sibling_of(smaller)
         cdef bint will_search = not is_last and (self.can_split(smaller) or self.can_split(larger))
@@ -359,27 +348,6 @@ cdef class Grower:
         for i in range(best.n_left_bins):
             self.goes_left[best.left_bins[i]] = True
         self.goes_left[0] = best.missing_left
-
-    cdef void open_children(self, Node* node) noexcept nogil:
-        cdef Node* left = &self.nodes[self.n_nodes]
-        cdef Node* right = left + 1
-        cdef double monotone_sign = self.finder.monotone_signs[node.best.feature]
-        cdef Criterion criterion = self.criterion(node, 0, False)
-        left[0] = node[0]
-        left.depth, left.parent, left.leaf, left.best.feature = node.depth + 1, node, -1, -1
-        right[0] = left[0]
-        node.children = left
-        self.n_nodes += 2
-        right.tag = self.n_nodes // 2
-        left.sums, right.sums = node.best.left, minus(node.sums, node.best.left)
-        left.value = child_value(&criterion, left.sums)
-        right.value = child_value(&criterion, right.sums)
-        left.seed = random_bits(node.seed, LEFT_SEED)
-        right.seed = random_bits(node.seed, RIGHT_SEED)
-        if monotone_sign:
-            bound_children(
-                0.5 * (left.value + right.value), monotone_sign, &left.rules, &right.rules
-            )
 
     cdef Criterion criterion(self, const Node* node, double extra_l2, bint monotone) noexcept nogil:
         cdef Criterion criterion = make_criterion(node.rules, node.sums, monotone, extra_l2)
@@ -469,11 +437,3 @@ cdef class Grower:
             search.allowed = self.sampler.choose(
                 place, &self.path[0], node.depth, random_bits(node.seed, COLUMN_SEED)
             )
-
-
-cdef inline Node* smaller_child(const Node* node) noexcept nogil:
-    return &node.children[node.children[1].sums.count < node.children[0].sums.count]
-
-
-cdef inline Node* sibling_of(const Node* node) noexcept nogil:
-    return &node.parent.children[node == node.parent.children]

@@ -16,7 +16,7 @@ from ..common.packed_sums cimport Sums, minus
 from ..data.dataset cimport LANES
 from .exchange cimport SharedSearch
 from ..common.gain cimport Candidate, Criterion, LeafRules, make_criterion
-from ..histogram cimport HistogramBuilder
+from .histogram_builder cimport HistogramBuilder
 from .histogram_pool cimport HistogramPool
 from .split_finder cimport Search, SplitFinder
 
