@@ -20,15 +20,19 @@ class Member:
     max_leaves: int
     min_samples_leaf: int
     max_features: float
+    #: Whether its trees are only as deep as their leaves need.
+    is_shallow: bool = False
     random_thresholds: bool = False
     #: Whether several outputs have one tree a round.
     shares_trees: bool = False
 
     def settings(self, shared: Settings, n_rows: int) -> Settings:
         factor = min(max(math.sqrt(n_rows / _USUAL_ROWS), 1), _MAX_LEAF_FACTOR)
+        max_leaves = round(self.max_leaves * factor)
         tree = replace(
             shared.tree,
-            max_leaves=round(self.max_leaves * factor),
+            max_leaves=max_leaves,
+            max_depth=(max_leaves - 1).bit_length() if self.is_shallow else None,
             min_samples_leaf=self.min_samples_leaf,
             max_features=self.max_features,
             random_thresholds=self.random_thresholds,
@@ -53,10 +57,15 @@ class Recipe:
 
 
 _LARGE = Member(
-    name="large trees", ridge_share=0.5, max_leaves=24, min_samples_leaf=10, max_features=0.35
+    name="large trees", ridge_share=0.5, max_leaves=24, min_samples_leaf=4, max_features=0.35
 )
 _SMALL = Member(
-    name="small trees", ridge_share=1.0, max_leaves=8, min_samples_leaf=20, max_features=0.35
+    name="small trees",
+    ridge_share=1.0,
+    max_leaves=8,
+    min_samples_leaf=10,
+    max_features=0.35,
+    is_shallow=True,
 )
 _RANDOM = Member(
     name="random trees",
@@ -73,6 +82,7 @@ _TINY = Member(
     max_leaves=4,
     min_samples_leaf=10,
     max_features=0.6,
+    is_shallow=True,
     random_thresholds=True,
 )
 
