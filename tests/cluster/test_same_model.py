@@ -146,7 +146,7 @@ def test_target_statistics(task, mode):
     check(together.set_params(max_iter=6), X, case.y, mode, **arguments)
 
 
-@pytest.mark.parametrize("container", [pl.DataFrame, pa.table, pd.DataFrame.to_numpy], ids=str)
+@pytest.mark.parametrize("container", [pl.DataFrame, pa.table, pd.DataFrame.to_numpy])
 def test_containers(container):
     X, y = signal(1000)
     frame = pd.DataFrame({"x": X[:, 0], "sign": np.where(X[:, 1] > 0, "plus", "minus")})

@@ -41,7 +41,7 @@ MODELS = [
 
 
 @pytest.mark.parametrize("has_extras", [False, True])
-@pytest.mark.parametrize("model", MODELS, ids=repr)
+@pytest.mark.parametrize("model", MODELS)
 def test_each_output_equals_a_fit_on_its_own_rows(model, has_extras):
     is_classifier = isinstance(model, HistGBClassifier)
     X, y = problem(labels=is_classifier)

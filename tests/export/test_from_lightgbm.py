@@ -58,7 +58,6 @@ OBJECTIVES = "regression l1 huber fair quantile mape poisson gamma tweedie binar
         {"objective": "cross_entropy_lambda"},
         {"min_gain_to_split": 1e9},
     ],
-    ids=lambda parameters: str(parameters)[:40],
 )
 def test_the_estimator_is_lightgbms_model(parameters, tmp_path):
     booster, (X, _) = train_awkward(**parameters), cases.awkward_frame(1, unseen=True)

@@ -85,7 +85,7 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("peer", "kind", "params"), CASES, ids=lambda each: str(each)[-50:])
+@pytest.mark.parametrize(("peer", "kind", "params"), CASES)
 def test_the_test_loss_is_the_originals(peer, kind, params):
     X, y = problem(kind)
     original = peer(**QUIET[peer.__module__.partition(".")[0]] | params)
