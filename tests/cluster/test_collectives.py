@@ -43,6 +43,12 @@ def test_a_long_array_is_sent_about_twice(size):
     assert max(results_on_threads(work, size)) < 2.2 * values.nbytes
 
 
+@pytest.mark.parametrize("size", [2, 5])
+def test_arrays_of_different_lengths_are_refused(size):
+    with pytest.raises(RuntimeError, match="wrong length"):
+        results_on_threads(lambda link: link.sum(np.ones(3 if link.rank else 1, int)), size)
+
+
 def fail_in_round(link, n_rounds, error):
     """Sum without end. Unless `n_rounds` is None, raise on reading the message of that round."""
 

@@ -124,7 +124,9 @@ class Cluster:
             return values
         array = np.asarray(values)
 
-        def merge(own: np.ndarray | None, message: Message) -> np.ndarray:
+        def merge(own: np.ndarray | None, message: Message) -> np.ndarray | None:
+            if own is not None and len(message) != own.nbytes:  # NumPy would broadcast one value.
+                return None
             theirs = np.frombuffer(message, array.dtype)
             return theirs.copy() if own is None else operation(own, theirs)
 
