@@ -131,7 +131,8 @@ class _ArrowReader(BatchReader):
         # The public `get_fragments` refuses a dataset that has a filter.
         self._filter = dataset._scan_options.get("filter")
         self._fragments = list(dataset._get_fragments(self._filter))
-        self._parquet_type = datasets.ParquetFileFragment
+        self._parquet_type, self._csv_type = datasets.ParquetFileFragment, datasets.CsvFileFormat
+        self._type_by_name = {field.name: field.type for field in self._schema}
         self._check_schemas()
         self.n_rows = sum(map(self._count_rows, self._fragments))
         is_parquet = all(isinstance(each, self._parquet_type) for each in self._fragments)
@@ -236,13 +237,28 @@ class _ArrowReader(BatchReader):
                         f"The schemas of the files of {self._name} differ: column {name!r} is "
                         f"{expected.get(name, 'absent')} in {_path(first)}, but "
                         f"{types.get(name, 'absent')} in {_path(fragment)}. Write them with one "
-                        "schema."
+                        "schema. Where the types are a guess, as in CSV, pass `schema=` to the "
+                        "dataset."
                     )
 
     def _types(self, fragment: Any) -> dict[str, str]:
         """By column, its type without the widths of offsets and codes, which change no value."""
         with self._naming_errors(fragment):
-            return {field.name: _spell_type(field.type) for field in fragment.physical_schema}
+            fields = fragment.physical_schema
+        return {field.name: _spell_type(self._type_of(field, fragment)) for field in fields}
+
+    def _type_of(self, field: Any, fragment: Any) -> Any:
+        """The file's type for a column, or the dataset's where the file leaves it open.
+
+        A column with no values has no type, and CSV writes whole floats as it writes integers.
+        """
+        if field.name not in self._type_by_name:
+            return field.type
+        types, wanted = get_pyarrow().types, self._type_by_name[field.name]
+        is_csv = isinstance(getattr(fragment, "format", None), self._csv_type)
+        is_number = types.is_integer(field.type) or types.is_floating(field.type)
+        is_open = types.is_null(field.type) or (is_csv and is_number and types.is_floating(wanted))
+        return wanted if is_open else field.type
 
     @contextmanager
     def _naming_errors(self, fragment: Any) -> Iterator[None]:

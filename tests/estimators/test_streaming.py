@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
@@ -190,6 +191,24 @@ def test_partitions_and_filters(kind, tmp_path):
     source = source.filter((ds.field("b") > -1) & (ds.field("grade") != 1))
     whole = source.to_table()
     assert_same(regressor().fit(source, "y"), regressor().fit(whole.drop(["y"]), whole["y"]))
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_files_that_leave_a_type_open(kind, tmp_path):
+    table = TABLE.select(["a", "b", "y"])[:200]
+    whole_numbers = table.set_column(1, "b", pa.array(np.arange(200, dtype=np.float32)))
+    parts = [table, table[:0], table.set_column(0, "a", pa.nulls(200)), whole_numbers]
+    for k, part in enumerate(parts):
+        (pq.write_table if kind == "parquet" else pyarrow.csv.write_csv)(part, tmp_path / f"{k}")
+    source = ds.dataset(tmp_path, format=kind)
+    whole = source.to_table()
+    expected = regressor().fit(whole.drop(["y"]), whole["y"])
+    assert_same(regressor().fit(source, "y"), expected)
+    # A dataset takes its types from its first file.
+    paths = [str(tmp_path / name) for name in "20"]
+    with pytest.raises(ValueError, match=r"'a' is null in .* but double in .* `schema=`"):
+        regressor().fit(ds.dataset(paths, format=kind), "y")
+    regressor().fit(ds.dataset(paths, source.schema, kind), "y")
 
 
 def test_every_method_reads_batches(files):
