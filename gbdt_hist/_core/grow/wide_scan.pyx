@@ -16,7 +16,8 @@ from libc.stdint cimport int32_t, uint64_t
 
 from ..common.gain cimport with_tie_break
 from ..common.packed_sums cimport MAX_PLANES
-from ..common.platform cimport count_ones, hot_void, ints_out, lowest_one, words_out
+from ..common.platform cimport count_ones, hot_void, words_out
+from ..common.set_bits cimport list_ones
 from ..data.dataset cimport LANES
 from ..split_scan cimport describe_split, scan_panel
 
@@ -92,7 +93,7 @@ cdef hot_void next_chunk(const uint64_t* counts, Py_ssize_t n_bins, Chunk* chunk
             is_filled = nonzero_bits(counts + first, WORD_BITS)
         else:
             is_filled = nonzero_bits(counts + first, n_bins - first)
-        list_ones(is_filled, first, chunk.bins + n_listed)
+        list_ones(is_filled, first, LANES, chunk.bins + n_listed)
         n_listed += count_ones(is_filled)
         first += WORD_BITS
     chunk.n_bins, chunk.segment, chunk.stop = n_listed, (n_listed + LANES - 1) // LANES, first
@@ -103,18 +104,6 @@ cdef inline uint64_t nonzero_bits(const uint64_t* words, uint64_t n_words) noexc
     for i in range(n_words):
         bits |= <uint64_t>(words[i] != 0) << i
     return bits
-
-
-cdef inline void list_ones(uint64_t bits, int32_t first, ints_out out) noexcept nogil:
-    """Write `first` plus each set bit's position. A few too many cost less than a misprediction."""
-    cdef Py_ssize_t i
-    while True:
-        for i in range(LANES):
-            out[i] = first + lowest_one(bits)
-            bits &= bits - 1
-        if bits == 0:
-            return
-        out += LANES
 
 
 cdef hot_void add_up(const uint64_t* words, Py_ssize_t n_words, words_out total) noexcept nogil:

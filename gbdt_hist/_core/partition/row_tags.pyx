@@ -18,7 +18,8 @@ from libc.string cimport memcpy
 
 from ..data.dataset cimport code_t
 from .partition cimport LeafSplit, Listed, Partition, Run, Span
-from ..common.platform cimport bytes_out, count_ones, equal_bytes, hot_void, ints_out, lowest_one
+from ..common.platform cimport bytes_out, count_ones, equal_bytes, hot_void, ints_out
+from ..common.set_bits cimport list_ones
 from .split_predicate cimport MAX_RANGES, SplitPredicate
 from ..common.threads cimport THREAD_WORDS
 
@@ -220,24 +221,12 @@ cdef inline void gather_words(
     for word in range(n_words):
         matches = equal_bytes(tags + 64 * word, leaf)
         if few:
-            list_few_ones(matches, first_row, rows + count)
+            list_ones(matches, first_row, FEW_MATCHES, rows + count)
         else:
             list_many_ones(matches, first_row, rows + count)
         count += count_ones(matches)
         first_row += 64
     n_gathered[0] = count
-
-
-cdef inline void list_few_ones(uint64_t bits, int32_t first, int32_t* out) noexcept nogil:
-    # Writing a row or two too many costs less than a mispredicted branch.
-    cdef Py_ssize_t i
-    while True:
-        for i in range(FEW_MATCHES):
-            out[i] = first + lowest_one(bits)
-            bits &= bits - 1
-        if bits == 0:
-            return
-        out += FEW_MATCHES
 
 
 cdef inline void list_many_ones(uint64_t bits, int32_t first, ints_out out) noexcept nogil:
