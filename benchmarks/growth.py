@@ -29,7 +29,9 @@ def growth_table(results: Results) -> str:
     for pair in TENFOLD:
         small, large = map(results.get, pair)
         ratios = large.seconds / small.seconds, large.added_bytes / small.added_bytes
-        rows.append([pair[1].name, f"{large.seconds:.3g}", *(f"{each:.1f}" for each in ratios)])
+        rows.append(
+            [f"`{pair[1].name}`", f"{large.seconds:.3g}", *(f"{each:.1f}" for each in ratios)]
+        )
     return markdown(["Workload", "Seconds", "Time over 1x", "Added memory over 1x"], rows)
 
 

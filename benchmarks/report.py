@@ -8,13 +8,12 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from benchmarks.libraries import LIBRARIES, LIGHTGBM
+from benchmarks.libraries import LIBRARIES, LIGHTGBM, OURS
 from benchmarks.measure import Measurement, Workload, measure_all
 from benchmarks.results import LOSS, OVER_FASTEST, OVER_LIGHTGBM, Figure, Results, Target
 
 # Follows a figure that does not count, because its library fails the loss rule.
 INACCURATE = "†"
-SPEEDS = {"Speed over it": OVER_FASTEST, "Speed over LightGBM": OVER_LIGHTGBM}
 
 
 def compare(
@@ -26,12 +25,9 @@ def compare(
     """Run a benchmark beside the peers from the command line, and print the manual's tables."""
     chosen, results = run(description, workloads)
     table = fit_table if is_fit else call_table
-    # The first table already marks the speeds of single workloads.
-    others = [
-        target
-        for target in targets
-        if len(target.workloads) > 1 or target.figure not in SPEEDS.values()
-    ]
+    # The first table already marks the speeds and losses of single workloads.
+    shown = OVER_FASTEST, OVER_LIGHTGBM, LOSS
+    others = [each for each in targets if len(each.workloads) > 1 or each.figure not in shown]
     tables = table(chosen, targets, results), target_table(others, results)
     print(*filter(None, tables), tally(targets, results), sep="\n\n")
 
@@ -88,38 +84,49 @@ def fit_table(workloads: Sequence[Workload], targets: Sequence[Target], results:
         ours, lightgbm = results.get(workload), results.get(workload, LIGHTGBM)
         memory = f"{ours.added_bytes / 1e6:.0f} ({lightgbm.added_bytes / 1e6:.0f})"
         rows.append(
-            [
-                f"`{workload.name}`",
-                three_digits(ours.seconds),
-                *speed_cells(workload, targets, results),
-                cell(LOSS, workload, targets, results),
-                memory.removesuffix(" (nan)"),
-            ]
+            {
+                "Workload": f"`{workload.name}`",
+                "Seconds": three_digits(ours.seconds),
+                **speed_cells(workload, targets, results),
+                "Test loss over LightGBM's": cell(LOSS, workload, targets, results),
+                "Added MB (LightGBM)": memory.removesuffix(" (nan)"),
+            }
         )
-    costs = ["Test loss over LightGBM's", "Added MB (LightGBM)"]
-    return markdown(["Workload", "Seconds", "Fastest peer", *SPEEDS, *costs], rows)
+    return table_of(rows)
 
 
 def call_table(workloads: Sequence[Workload], targets: Sequence[Target], results: Results) -> str:
     """The time of one call on a fitted model."""
     rows = [
-        [
-            f"`{workload.name}`",
-            three_digits(1e3 * results.get(workload).seconds / workload.calls),
-            *speed_cells(workload, targets, results),
-        ]
+        {
+            "Workload": f"`{workload.name}`",
+            "Milliseconds": three_digits(1e3 * results.get(workload).seconds / workload.calls),
+            **speed_cells(workload, targets, results),
+        }
         for workload in measured_among(workloads, results)
     ]
-    return markdown(["Workload", "Milliseconds", "Fastest peer", *SPEEDS], rows)
+    return table_of(rows)
+
+
+def table_of(rows: Sequence[dict[str, str]]) -> str:
+    """A table without the columns that are empty in every row."""
+    header = [name for name in next(iter(rows), {}) if any(row[name] for row in rows)]
+    return markdown(header, [[row[name] for name in header] for row in rows]) if rows else ""
 
 
 def measured_among(workloads: Sequence[Workload], results: Results) -> list[Workload]:
     return [workload for workload in workloads if not math.isnan(results.get(workload).seconds)]
 
 
-def speed_cells(workload: Workload, targets: Sequence[Target], results: Results) -> list[str]:
-    speeds = (cell(figure, workload, targets, results) for figure in SPEEDS.values())
-    return [results.fastest_peer(workload) or "", *speeds]
+def speed_cells(workload: Workload, targets: Sequence[Target], results: Results) -> dict[str, str]:
+    """No peer is called the fastest where LightGBM is the only one that runs."""
+    cells = {
+        "Fastest peer": results.fastest_peer(workload) or "",
+        "Speed over it": cell(OVER_FASTEST, workload, targets, results),
+    }
+    if set(workload.libraries) <= {OURS, LIGHTGBM}:
+        cells = dict.fromkeys(cells, "")
+    return cells | {"Speed over LightGBM": cell(OVER_LIGHTGBM, workload, targets, results)}
 
 
 def cell(figure: Figure, workload: Workload, targets: Sequence[Target], results: Results) -> str:
@@ -150,7 +157,7 @@ def target_table(targets: Sequence[Target], results: Results) -> str:
                 [
                     figure.name,
                     f"`{workloads[0].name}`" if len(workloads) == 1 else mean,
-                    f"{'at least' if figure.higher_is_better else 'at most'} {target.bound:g}",
+                    f"{'at least' if figure.higher_is_better else 'at most'} {target.bound:.3g}",
                     marked(value, False, target.counts(results)),
                     verdict(target.is_met(results)),
                 ]

@@ -52,7 +52,7 @@ def table(workloads: list[Workload], results: Results) -> str:
     speed = speed_over(workloads[0])
     rows = [
         [
-            workload.name,
+            f"`{workload.name}`",
             f"{measured.seconds:.3g}",
             never_flattering(speed.compute(results, workload)),
             f"{measured.loss:.5g}",

@@ -118,3 +118,10 @@ def test_stored_peers_are_not_compared_with_a_later_run(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.argv", ["fit", "--results", str(path)])
     _, results = report.run("", [WORKLOAD], lambda *_: [(WORKLOAD.name, OURS, Measurement(1, 1))])
     assert math.isnan(results.over_lightgbm(WORKLOAD))
+
+
+def test_no_peer_is_called_the_fastest_beside_lightgbm_alone():
+    alone = replace(WORKLOAD, libraries=(OURS, LIGHTGBM))
+    header, _, row = report.call_table([alone], [], made_up([alone], 5, 10)).splitlines()
+    assert header == "| Workload | Milliseconds | Speed over LightGBM |"
+    assert row.endswith("| 1,000 | 10.00 |")
