@@ -28,12 +28,15 @@ def is_stream(X: Any) -> bool:
 
 def open_stream(X: Any, estimator: Any, schema: Schema | None, name: str = "X") -> Stream:
     """X with only the columns that the schema names, if it names any."""
-    if not isinstance(X, Stream):
+    if isinstance(X, Stream):
+        columns = X.columns
+    else:
         X = Stream(X, name, partial(reading_bar, getattr(estimator, "verbose", 0) > 0))
+        columns = X.reader.columns  # A model may have a feature that is these files' index.
     if not (schema and schema.names):
         return X
-    spelt = with_underscores(X.columns, schema.name_set) if schema.is_imported else X.columns
-    known = [name for name, own in zip(X.columns, spelt, strict=True) if own in schema.name_set]
+    spelt = with_underscores(columns, schema.name_set) if schema.is_imported else columns
+    known = [name for name, own in zip(columns, spelt, strict=True) if own in schema.name_set]
     # Where some are missing, the error should show the other columns, which may be misspelt.
     return X.select(known) if len(known) == schema.n_features else X
 

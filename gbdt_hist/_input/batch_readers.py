@@ -9,6 +9,8 @@ from typing import Any
 import narwhals as nw
 from narwhals.dependencies import get_polars, get_pyarrow
 
+from .stored_index import index_columns
+
 # Bytes of a Parquet column that are fetched at a time. Without a limit it is a whole row group's.
 _BUFFER_BYTES = 2**18
 # A column of a file with fewer rows is smaller than the pages that a reader would hold of it.
@@ -25,6 +27,8 @@ class BatchReader(ABC):
 
     #: The names of the columns.
     columns: list[str]
+    #: Those of them that hold a pandas index.
+    index: list[str]
     n_rows: int
     #: The share of the columns to read at a time. It is under 1 where the others can be skipped,
     #: and the rows come in one order whichever are read.
@@ -85,6 +89,7 @@ class _PolarsReader(BatchReader):
             is_scan = frame.explain().startswith("Parquet SCAN")
             self.n_rows = frame.select(get_polars().len()).collect(engine="streaming").item()
         self.columns = self._schema.names()
+        self.index = index_columns(self.columns)
         self.column_share = _POLARS_COLUMN_SHARE if is_scan else 1
 
     def frames(self, columns: list[str], n_rows: int) -> Iterator[Any]:
@@ -128,21 +133,28 @@ class _ArrowReader(BatchReader):
     def __init__(self, dataset: Any, name: str) -> None:
         datasets = sys.modules["pyarrow.dataset"]
         self._name, self._schema, self.columns = name, dataset.schema, dataset.schema.names
+        self.index = index_columns(self.columns, self._schema)
         # The public `get_fragments` refuses a dataset that has a filter.
         self._filter = dataset._scan_options.get("filter")
         self._fragments = list(dataset._get_fragments(self._filter))
+        spelt = "" if self._filter is None else str(self._filter)
+        # A filter such as `field(2) > 0` needs all columns, in the dataset's order.
+        self._filters_by_position = "FieldPath(" in spelt
+        self._filtered = [n for n in self.columns if self._filters_by_position or n in spelt]
         self._parquet_type, self._csv_type = datasets.ParquetFileFragment, datasets.CsvFileFormat
         self._type_by_name = {field.name: field.type for field in self._schema}
-        self._check_schemas()
+        self._check_schemas([name for name in self.columns if name not in self.index])
         self.n_rows = sum(map(self._count_rows, self._fragments))
         is_parquet = all(isinstance(each, self._parquet_type) for each in self._fragments)
         are_large = self.n_rows > _SMALL_FILE_ROWS * len(self._fragments)
         self.column_share = _ARROW_COLUMN_SHARE if is_parquet and are_large else 1
 
     def frames(self, columns: list[str], n_rows: int) -> Iterator[Any]:
+        if index := [name for name in columns if name in self.index]:
+            self._check_schemas(index)
         # The batches of small files are joined, since each frame costs some Python a column.
         waiting, n_waiting = [], 0
-        for batch in self._batches(columns, n_rows):
+        for batch in (b for each in self._fragments for b in self._batches(each, columns, n_rows)):
             waiting.append(batch)
             n_waiting += len(batch)
             if 2 * n_waiting > n_rows:
@@ -175,26 +187,30 @@ class _ArrowReader(BatchReader):
         return get_pyarrow().table(columns)
 
     def _count_rows(self, fragment: Any) -> int:
+        if self._filters_by_position:  # Arrow's scanner fails at this for CSV.
+            return sum(map(len, self._batches(fragment, self.columns, _MIN_THREADED_ROWS)))
         with self._naming_errors(fragment):
             return fragment.scanner(schema=self._schema, filter=self._filter).count_rows()
 
-    def _batches(self, columns: list[str], n_rows: int) -> Iterator[Any]:
-        for fragment in self._fragments:
-            with self._naming_errors(fragment):
-                if isinstance(fragment, self._parquet_type):
-                    yield from self._parquet_batches(fragment, columns, n_rows)
-                else:
-                    yield from fragment.to_batches(
-                        self._schema, columns, self._filter, batch_size=n_rows, batch_readahead=1
-                    )
+    def _batches(self, fragment: Any, columns: list[str], n_rows: int) -> Iterator[Any]:
+        needed = list(dict.fromkeys([*self._filtered, *columns]))
+        with self._naming_errors(fragment):
+            if isinstance(fragment, self._parquet_type):
+                batches = self._parquet_batches(fragment, needed, n_rows)
+            else:
+                batches = fragment.to_batches(
+                    self._schema, needed, batch_size=n_rows, batch_readahead=1
+                )
+            for batch in batches:
+                table = get_pyarrow().Table.from_batches([batch])
+                table = table if self._filter is None else table.filter(self._filter)
+                yield from table.select(columns).to_batches()
 
     def _parquet_batches(self, fragment: Any, columns: list[str], n_rows: int) -> Iterator[Any]:
         from pyarrow import dataset, parquet
 
         arrow, options = get_pyarrow(), fragment.format.read_options
-        filtered = "" if self._filter is None else str(self._filter)
-        needed = [*columns, *(n for n in self.columns if n in filtered and n not in columns)]
-        schema = arrow.schema(map(self._schema.field, needed))
+        schema = arrow.schema(map(self._schema.field, columns))
         from_path = dataset.get_partition_keys(fragment.partition_expression)
         stored = set(fragment.physical_schema.names)
         if not (row_groups := [each.id for each in fragment.row_groups]):
@@ -208,7 +224,7 @@ class _ArrowReader(BatchReader):
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
-            in_file = [name for name in needed if name in stored]
+            in_file = [name for name in columns if name in stored]
             use_threads = file.metadata.num_rows >= _MIN_THREADED_ROWS
             for batch in file.iter_batches(n_rows, row_groups, in_file, use_threads):
                 arrays = [
@@ -217,21 +233,19 @@ class _ArrowReader(BatchReader):
                     else _repeat(from_path.get(field.name), field.type, len(batch))
                     for field in schema
                 ]
-                table = arrow.Table.from_arrays(arrays, schema=schema)  # This casts them.
-                table = table if self._filter is None else table.filter(self._filter)
-                yield from table.select(columns).to_batches()
+                yield from arrow.Table.from_arrays(arrays, schema=schema).to_batches()  # It casts.
 
-    def _check_schemas(self) -> None:
+    def _check_schemas(self, columns: list[str]) -> None:
         """Arrow would fill a column that a file lacks with nulls, and cast one of another type."""
         if not self._fragments:
             return
         first, *others = self._fragments
         expected = self._types(first)
         # A dataset with a schema of its own may leave out columns, which are then free to differ.
-        are_all_read = expected.keys() <= set(self.columns)
+        are_all_read = not self._left_out(first)
         for fragment in others:
             types = self._types(fragment)
-            for name in [*expected, *types] if are_all_read else self.columns:
+            for name in [*columns, *self._left_out(fragment)] if are_all_read else columns:
                 if types.get(name) != expected.get(name):
                     raise ValueError(
                         f"The schemas of the files of {self._name} differ: column {name!r} is "
@@ -240,6 +254,13 @@ class _ArrowReader(BatchReader):
                         "schema. Where the types are a guess, as in CSV, pass `schema=` to the "
                         "dataset."
                     )
+
+    def _left_out(self, fragment: Any) -> list[str]:
+        """The file's columns that the dataset lacks. Files may differ in their index."""
+        schema = fragment.physical_schema
+        names = [name for name in schema.names if name not in self._type_by_name]
+        index = names and index_columns(names, schema)
+        return [name for name in names if name not in index]
 
     def _types(self, fragment: Any) -> dict[str, str]:
         """By column, its type without the widths of offsets and codes, which change no value."""

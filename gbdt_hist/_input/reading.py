@@ -28,7 +28,7 @@ def read_for_fit(schema: Schema, X: Any, estimator: str, warns: bool = True) -> 
 
 def open_matched(schema: Schema, X: Any, estimator: str, warns: bool = True) -> Source:
     """X with the schema's features, in their order."""
-    source = open_source(X)
+    source = open_source(X, features=schema.name_set)
     if schema.is_imported and source.labels:
         source.labels = names.with_underscores(source.labels, schema.name_set)
     if isinstance(X, list | tuple) and source.labels is not None:

@@ -1,6 +1,6 @@
 """Any two-dimensional container, opened into a matrix of plain numbers and other columns."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from io import IOBase
 from itertools import chain
@@ -19,6 +19,7 @@ from .large_columns import map_columns, read_texts
 from .names import check_unique, unreadable
 from .python_values import UnreadableValueError, from_array, from_cells, plain_floats
 from .series import from_arrow, from_pandas, from_polars
+from .stored_index import without_index
 from .streamed import StreamedColumns
 
 MAX_ROWS = 2**31 - 1
@@ -73,16 +74,19 @@ def count_rows(X: Any) -> int:
     return _check_shape(_shaped(X).shape)[0]
 
 
-def open_source(X: Any, name: str = "X", team: Team | None = None) -> Source:
+def open_source(
+    X: Any, name: str = "X", team: Team | None = None, features: Set[str] = frozenset()
+) -> Source:
     """Open X, without a copy of the numbers that it holds in plain arrays.
 
     A fit gives a team for a large frame. Its texts are then sorted too, as levels must be.
+    A stored pandas index is left out, unless `features` names it.
     """
     if isinstance(X, Source):
         return X
     if isinstance(X, list | tuple):
         return _open_rows(X, name)
-    X = _shaped(X, name)
+    X = without_index(_shaped(X, name), features)
     shape = _check_shape(X.shape, name)
     pandas, polars, arrow = get_pandas(), get_polars(), get_pyarrow()
     if sparse.issparse(X):

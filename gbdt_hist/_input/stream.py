@@ -39,8 +39,8 @@ class Stream:
 
     def __init__(self, X: Any, name: str, progress: Progress) -> None:
         self.reader, self.name, self._progress = open_reader(X, name), name, progress
-        self.columns = self.reader.columns
-        check_unique(self.columns)
+        check_unique(self.reader.columns)
+        self.columns = [each for each in self.reader.columns if each not in self.reader.index]
         self.n_rows = self.reader.n_rows
         count_rows(self)  # It refuses too few and too many.
         #: Columns that are read along with the others, to show that the rows keep their order.
@@ -95,7 +95,8 @@ class Stream:
         for frame in self._frames(names):
             if (stop := start + len(frame)) > self.n_rows:
                 raise self._changed(f"it had {self.n_rows:,} rows, and now has more")
-            opened = dict(open_source(frame, self.name).pull(range(len(names))))
+            whole = open_source(frame, self.name, features=set(names))
+            opened = dict(whole.pull(range(len(names))))
             checksums += [_checksum(opened[j], start) for j in range(len(names))]
             own = {j: opened[j] for j in range(len(columns))}
             source = Source((len(frame), len(columns)), None, own, columns)

@@ -4,6 +4,7 @@ import pickle
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
@@ -191,6 +192,80 @@ def test_partitions_and_filters(kind, tmp_path):
     source = source.filter((ds.field("b") > -1) & (ds.field("grade") != 1))
     whole = source.to_table()
     assert_same(regressor().fit(source, "y"), regressor().fit(whole.drop(["y"]), whole["y"]))
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv", "ipc"])
+def test_a_filter_by_position(kind, tmp_path):
+    table = TABLE.select(["grade", "a", "b", "y"])[:600]
+    ds.write_dataset(
+        table, tmp_path, format=kind, partitioning=["grade"], partitioning_flavor="hive"
+    )
+    source = ds.dataset(tmp_path, format=kind, partitioning="hive")
+    whole = source.to_table(filter=(ds.field("b") > 0) & (ds.field("grade") != 1))
+    source = source.filter((ds.field(1) > 0) & (ds.field(3) != 1))
+    model, expected = regressor().fit(source, "y"), regressor().fit(whole.drop(["y"]), whole["y"])
+    assert_same(model, expected)
+    assert_array_equal(model.predict(source), expected.predict(whole.drop(["y"])))
+
+
+def indexed_frame(names):
+    """Shuffled rows, whose index gives their target away."""
+    frame = TABLE.select(["a", "count", "y"])[:300].to_pandas().sort_values("y")
+    levels = [np.arange(300), np.arange(300) // 10][: len(names)]
+    return frame.set_index(levels).rename_axis(names).sample(frac=1, random_state=0)
+
+
+@pytest.mark.parametrize(
+    "names", [[None], [None, None], ["a"], ["__null_dask_index__"], ["id"], ["id", None]], ids=str
+)
+def test_a_stored_index_is_no_feature(names, tmp_path):
+    frame, path = indexed_frame(names), tmp_path / "0.parquet"
+    frame.to_parquet(path)
+    features, table = frame.drop(columns="y"), pq.read_table(path).drop(["y"])
+    expected = regressor().fit(features, frame["y"])
+    given = [(ds.dataset(path), "y"), (table, frame["y"]), (table.to_batches()[0], frame["y"])]
+    if "id" not in names:  # polars does not keep what tells a named index from a column.
+        eager = pl.read_parquet(path).drop("y")
+        given += [(pl.scan_parquet(path), "y"), (eager, frame["y"])]
+        given += [(eager.to_pandas(), frame["y"])]
+    for source, y in given:
+        assert_same(regressor().fit(source, y), expected)
+        assert_array_equal(expected.predict(source), expected.predict(features))
+
+
+def test_a_stored_index_is_no_target():
+    frame = indexed_frame(["id"])
+    features, targets = frame[["a"]], frame[["y"]].assign(negated=-frame["y"])
+    model = regressor().fit(features, pa.Table.from_pandas(targets))
+    assert_same(model, regressor().fit(features, targets))
+
+
+def test_a_stored_index_is_read_where_it_is_named(tmp_path):
+    frame = indexed_frame(["id"])
+    frame.to_parquet(tmp_path / "0.parquet")
+    source, features, y = ds.dataset(tmp_path), frame.drop(columns="y"), frame["y"]
+    expected = regressor().fit(features, y, sample_weight=frame.index)
+    assert_same(regressor().fit(source, "y", sample_weight="id"), expected)
+    features = features.assign(id=frame.index)
+    expected = regressor().fit(features, y)
+    assert_same(
+        regressor().fit(ds.dataset(tmp_path, source.schema.remove_metadata()), "y"), expected
+    )
+    for each in source, source.to_table().drop(["y"]):
+        assert_array_equal(expected.predict(each), expected.predict(features))
+
+
+@pytest.mark.parametrize("name", [None, "id"])
+def test_only_some_files_store_an_index(name, tmp_path):
+    frame, paths = indexed_frame([name]), [str(tmp_path / each) for each in "01"]
+    frame.reset_index(drop=True).to_parquet(paths[0])
+    frame.to_parquet(paths[1])
+    both = pd.concat([frame, frame])
+    expected = regressor().fit(both.drop(columns="y"), both["y"])
+    for source in ds.dataset(paths), ds.dataset(paths[::-1]):
+        assert_same(regressor().fit(source, "y"), expected)
+    with pytest.raises(ValueError, match=r"schemas .* differ: column .* absent"):
+        regressor().fit(source, "y", groups=name or "__index_level_0__")
 
 
 @pytest.mark.parametrize("kind", ["parquet", "csv"])

@@ -1,0 +1,38 @@
+"""The index that pandas stores among the columns of an Arrow table or a Parquet file.
+
+It is no feature, as it is none in pandas. Row numbers leak the target of a table that was sorted.
+"""
+
+import re
+from collections.abc import Set
+from typing import Any
+
+from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
+
+# What pyarrow and Dask call an index that has no name. Other libraries keep only this of it.
+_UNNAMED = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+def index_columns(labels: list[Any], arrow_schema: Any = None) -> list[str]:
+    """The labels that belong to an index. Only an Arrow schema tells those of a named one."""
+    metadata = None if arrow_schema is None else arrow_schema.pandas_metadata
+    listed = (metadata or {}).get("index_columns", ())
+    names = (label for label in labels if isinstance(label, str))
+    return [name for name in names if name in listed or _UNNAMED.fullmatch(name)]
+
+
+def without_index(X: Any, features: Set[str]) -> Any:
+    """X without the columns of a stored index, except those that a model has as `features`."""
+    pandas, polars, arrow = get_pandas(), get_polars(), get_pyarrow()
+    is_arrow = arrow and isinstance(X, arrow.Table | arrow.RecordBatch)
+    is_pandas = pandas and isinstance(X, pandas.DataFrame)
+    if not (is_arrow or is_pandas or (polars and isinstance(X, polars.DataFrame))):
+        return X
+    labels = X.column_names if is_arrow else X.columns.tolist() if is_pandas else X.columns
+    others = [label for label in labels if label not in features]
+    index = others and index_columns(others, X.schema if is_arrow else None)
+    if not index:
+        return X
+    if is_arrow:
+        return X.select([j for j, label in enumerate(labels) if label not in index])
+    return X.drop(columns=index) if is_pandas else X.drop(index)
