@@ -32,9 +32,12 @@ cdef class ColumnSubset(Job):
         layout = whole.layout
         blocks = layout.blocks_of(BYTES)
         self.whole, self.dataset, self.team = whole, whole.copy(), team
-        self.dataset.features = self.features = layout.features.copy()
-        self.dataset.panels = self.panels = layout.panels.copy()
-        self.dataset.origins = self.origins = layout.origins.copy()
+        self.features = layout.features.copy()
+        self.dataset.features = self.features
+        self.panels = layout.panels.copy()
+        self.dataset.panels = self.panels
+        self.origins = layout.origins.copy()
+        self.dataset.origins = self.origins
         # A panel of short columns grows if the first bundle moves up into it.
         self.dataset.n_slots += BYTE_BINS * LANES
         self.dataset.largest_block = max(whole.largest_block, BLOCK_PANELS * BYTE_BINS * LANES)
