@@ -12,7 +12,7 @@ ATTRIBUTES = {
     "classes_": (
         "ndarray of shape (n_classes,)",
         "The sorted classes, in the order of the columns of `predict_proba`. With several labels, "
-        "their numbers from 0.",
+        "the indices of the columns of y.",
     ),
     "members_": (
         "list of dict",
@@ -26,15 +26,29 @@ ATTRIBUTES = {
     "best_iteration_": ("int", None),
     "n_iter_": ("int", None),
     "n_trees_per_iteration_": ("int", None),
-    "learning_rate_": ("float", "The learning rate that was used, also where it is 'auto'."),
-    "do_early_stopping_": ("bool", "Whether the fit used early stopping."),
+    "learning_rate_": ("float", "The learning rate that the fit used, with 'auto' resolved."),
+    "do_early_stopping_": (
+        "bool",
+        "Whether the fit used early stopping. The search of max_iter='auto' does not count.",
+    ),
     "history_": ("dict of dicts of ndarrays", None),
     "train_score_": (
         _BY_ROUND,
-        "The first score of the training rows in `history_`, or empty if they were not scored.",
+        "The first `scoring` of the training rows, before any round and after each. Higher is "
+        "better. It is empty if they were not scored.",
     ),
-    "validation_score_": (_BY_ROUND, "The same for the validation rows."),
-    "n_bundles_": ("int", "The columns that were stored, after sparse features were bundled."),
+    "validation_score_": (_BY_ROUND, "As `train_score_`, for the validation rows."),
+    "n_bundles_": (
+        "int",
+        "The number of columns that training stored, after sparse features were bundled. Derived "
+        "features count too.",
+    ),
+}
+
+
+_OF_BLENDS = {
+    "n_iter_": ("int", "The number of rounds in the blend. It equals `best_iteration_`."),
+    "history_": ("dict", "Always empty, since a blend records no scores by round."),
 }
 
 
@@ -43,13 +57,12 @@ def fitted_attributes(kind: Any) -> list[tuple[str, str]]:
     X, y = [{"x": 0}, {"x": 1}] * 30, [0, 1] * 30
     model = kind().fit(X, y, **({"qid": [0] * 60} if kind is HistGBRanker else {}))
     names = {name for name in dir(model) if name.endswith("_") and not name.startswith("_")}
-    if "members_" in names:
-        names.remove("history_")  # A blend records no scores by round.
     if unknown := names - ATTRIBUTES.keys():
         raise LookupError(f"Describe {sorted(unknown)} in docs/attributes.py.")
+    described = ATTRIBUTES | (_OF_BLENDS if "members_" in names else {})
     return [
         (f"{name} : {shape}", description or _prose(getattr(kind, name)))
-        for name, (shape, description) in ATTRIBUTES.items()
+        for name, (shape, description) in described.items()
         if name in names
     ]
 

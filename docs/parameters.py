@@ -52,7 +52,9 @@ def page() -> str:
     )
     return (
         "# Parameters\n\n<!-- Written by `python -m docs.parameters`. -->\n\n"
-        "A parameter of a feature that is switched off has no effect, so grids may mix them.\n"
+        "A parameter has no effect while the option that it tunes is off, so a search grid may "
+        "include both.\nA *level* is one category of a categorical column. The *raw score* is "
+        "the prediction before the link function,\nsuch as a classifier's log-odds.\n"
         + section("HistGBClassifier, HistGBRegressor and HistGBRanker", shared)
         + "".join(own)
         + section("Auto estimators", fields(BaseAutoHistGB))

@@ -21,7 +21,7 @@ _KINDS: dict[str, type[Estimator]] = {kind.__name__: kind for kind in get_args(E
 
 
 def load(file: File) -> Estimator:
-    """The fitted estimator that `save` wrote. No code from the file is run.
+    """Load a fitted estimator that `save` wrote. No code from the file is run.
 
     Parameters
     ----------
@@ -32,12 +32,12 @@ def load(file: File) -> Estimator:
     Returns
     -------
     estimator : object
-        Of the class that was saved.
+        The fitted estimator, of the class that was saved.
 
     Raises
     ------
     ValueError
-        If the file is damaged, contradicts itself, or is of a newer format.
+        If the file is damaged or inconsistent, or has a newer format than this version reads.
 
     Examples
     --------

@@ -58,43 +58,43 @@ class DaskHistGBClassifier(OnDask, HistGBClassifier):
         'voting' merges only the histograms of the features that the workers elect.
 
     top_k : an int of at least 1, default=20
-        For 'voting', the features that each worker names at a leaf.
+        For 'voting', the number of features that each worker votes for at a leaf.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The sorted classes, in the order of the columns of `predict_proba`. With several labels,
-        their numbers from 0.
+        the indices of the columns of y.
 
     n_features_in_ : int
-        The number of columns in `fit`.
+        The number of columns seen in `fit`.
 
     feature_names_in_ : ndarray of shape (n_features,)
-        The names of the columns in `fit`. It exists only if they had names.
+        The names of the columns seen in `fit`. Defined only if they had names.
 
     is_categorical_ : ndarray of shape (n_features,) or None
         Whether each column is categorical, or None if none is.
 
     feature_importances_ : ndarray of shape (n_features,)
-        Each feature's share of the gain of all splits.
+        Each feature's fraction of the total gain of all splits.
 
     expected_value_ : float or ndarray of shape (n_outputs,)
-        The raw score from which `shap_values` start: one number, or one for each output.
+        The base value of `shap_values`: the expected raw score, for each output if several.
 
     best_iteration_ : int
-        The rounds that the model holds, and that predictions, explanations and exports use.
+        The number of rounds that the model keeps. Predictions and exports use all of them.
 
     n_iter_ : int
-        The rounds that were run, including those that early stopping then dropped.
+        The number of rounds that were run, including those that early stopping then dropped.
 
     n_trees_per_iteration_ : int
-        The trees of a round: one for each output, or 1 if the outputs share their trees.
+        The number of trees in a round: one per output, or 1 if the outputs share their trees.
 
     learning_rate_ : float
-        The learning rate that was used, also where it is 'auto'.
+        The learning rate that the fit used, with 'auto' resolved.
 
     do_early_stopping_ : bool
-        Whether the fit used early stopping.
+        Whether the fit used early stopping. The search of max_iter='auto' does not count.
 
     history_ : dict of dicts of ndarrays
         The recorded scores, as `history_[rows][score]`. Higher is better, also for "loss". The
@@ -102,13 +102,15 @@ class DaskHistGBClassifier(OnDask, HistGBClassifier):
         Each array has the score before the first round, and then one for each round.
 
     train_score_ : ndarray of shape (n_scored_rounds + 1,)
-        The first score of the training rows in `history_`, or empty if they were not scored.
+        The first `scoring` of the training rows, before any round and after each. Higher is
+        better. It is empty if they were not scored.
 
     validation_score_ : ndarray of shape (n_scored_rounds + 1,)
-        The same for the validation rows.
+        As `train_score_`, for the validation rows.
 
     n_bundles_ : int
-        The columns that were stored, after sparse features were bundled.
+        The number of columns that training stored, after sparse features were bundled. Derived
+        features count too.
 
     Examples
     --------
@@ -174,39 +176,39 @@ class DaskHistGBRegressor(OnDask, HistGBRegressor):
         'voting' merges only the histograms of the features that the workers elect.
 
     top_k : an int of at least 1, default=20
-        For 'voting', the features that each worker names at a leaf.
+        For 'voting', the number of features that each worker votes for at a leaf.
 
     Attributes
     ----------
     n_features_in_ : int
-        The number of columns in `fit`.
+        The number of columns seen in `fit`.
 
     feature_names_in_ : ndarray of shape (n_features,)
-        The names of the columns in `fit`. It exists only if they had names.
+        The names of the columns seen in `fit`. Defined only if they had names.
 
     is_categorical_ : ndarray of shape (n_features,) or None
         Whether each column is categorical, or None if none is.
 
     feature_importances_ : ndarray of shape (n_features,)
-        Each feature's share of the gain of all splits.
+        Each feature's fraction of the total gain of all splits.
 
     expected_value_ : float or ndarray of shape (n_outputs,)
-        The raw score from which `shap_values` start: one number, or one for each output.
+        The base value of `shap_values`: the expected raw score, for each output if several.
 
     best_iteration_ : int
-        The rounds that the model holds, and that predictions, explanations and exports use.
+        The number of rounds that the model keeps. Predictions and exports use all of them.
 
     n_iter_ : int
-        The rounds that were run, including those that early stopping then dropped.
+        The number of rounds that were run, including those that early stopping then dropped.
 
     n_trees_per_iteration_ : int
-        The trees of a round: one for each output, or 1 if the outputs share their trees.
+        The number of trees in a round: one per output, or 1 if the outputs share their trees.
 
     learning_rate_ : float
-        The learning rate that was used, also where it is 'auto'.
+        The learning rate that the fit used, with 'auto' resolved.
 
     do_early_stopping_ : bool
-        Whether the fit used early stopping.
+        Whether the fit used early stopping. The search of max_iter='auto' does not count.
 
     history_ : dict of dicts of ndarrays
         The recorded scores, as `history_[rows][score]`. Higher is better, also for "loss". The
@@ -214,13 +216,15 @@ class DaskHistGBRegressor(OnDask, HistGBRegressor):
         Each array has the score before the first round, and then one for each round.
 
     train_score_ : ndarray of shape (n_scored_rounds + 1,)
-        The first score of the training rows in `history_`, or empty if they were not scored.
+        The first `scoring` of the training rows, before any round and after each. Higher is
+        better. It is empty if they were not scored.
 
     validation_score_ : ndarray of shape (n_scored_rounds + 1,)
-        The same for the validation rows.
+        As `train_score_`, for the validation rows.
 
     n_bundles_ : int
-        The columns that were stored, after sparse features were bundled.
+        The number of columns that training stored, after sparse features were bundled. Derived
+        features count too.
 
     Examples
     --------
@@ -283,39 +287,39 @@ class DaskHistGBRanker(OnDask, HistGBRanker):
         'voting' merges only the histograms of the features that the workers elect.
 
     top_k : an int of at least 1, default=20
-        For 'voting', the features that each worker names at a leaf.
+        For 'voting', the number of features that each worker votes for at a leaf.
 
     Attributes
     ----------
     n_features_in_ : int
-        The number of columns in `fit`.
+        The number of columns seen in `fit`.
 
     feature_names_in_ : ndarray of shape (n_features,)
-        The names of the columns in `fit`. It exists only if they had names.
+        The names of the columns seen in `fit`. Defined only if they had names.
 
     is_categorical_ : ndarray of shape (n_features,) or None
         Whether each column is categorical, or None if none is.
 
     feature_importances_ : ndarray of shape (n_features,)
-        Each feature's share of the gain of all splits.
+        Each feature's fraction of the total gain of all splits.
 
     expected_value_ : float or ndarray of shape (n_outputs,)
-        The raw score from which `shap_values` start: one number, or one for each output.
+        The base value of `shap_values`: the expected raw score, for each output if several.
 
     best_iteration_ : int
-        The rounds that the model holds, and that predictions, explanations and exports use.
+        The number of rounds that the model keeps. Predictions and exports use all of them.
 
     n_iter_ : int
-        The rounds that were run, including those that early stopping then dropped.
+        The number of rounds that were run, including those that early stopping then dropped.
 
     n_trees_per_iteration_ : int
-        The trees of a round: one for each output, or 1 if the outputs share their trees.
+        The number of trees in a round: one per output, or 1 if the outputs share their trees.
 
     learning_rate_ : float
-        The learning rate that was used, also where it is 'auto'.
+        The learning rate that the fit used, with 'auto' resolved.
 
     do_early_stopping_ : bool
-        Whether the fit used early stopping.
+        Whether the fit used early stopping. The search of max_iter='auto' does not count.
 
     history_ : dict of dicts of ndarrays
         The recorded scores, as `history_[rows][score]`. Higher is better, also for "loss". The
@@ -323,13 +327,15 @@ class DaskHistGBRanker(OnDask, HistGBRanker):
         Each array has the score before the first round, and then one for each round.
 
     train_score_ : ndarray of shape (n_scored_rounds + 1,)
-        The first score of the training rows in `history_`, or empty if they were not scored.
+        The first `scoring` of the training rows, before any round and after each. Higher is
+        better. It is empty if they were not scored.
 
     validation_score_ : ndarray of shape (n_scored_rounds + 1,)
-        The same for the validation rows.
+        As `train_score_`, for the validation rows.
 
     n_bundles_ : int
-        The columns that were stored, after sparse features were bundled.
+        The number of columns that training stored, after sparse features were bundled. Derived
+        features count too.
 
     Examples
     --------

@@ -30,13 +30,13 @@ _ESTIMATORS = [
     for kind in (getattr(gbdt_hist, name) for name in gbdt_hist.__all__)
     if isinstance(kind, type) and issubclass(kind, BaseEstimator)
 ]
-#: For `skops_trusted_types`: our estimators. Their state is plain arrays, checked on loading.
+#: The estimators' class names, to pass as MLflow's `skops_trusted_types`. They are safe to trust,
+#: since their state is plain arrays that are checked on loading.
 TRUSTED_TYPES = [f"{kind.__module__}.{kind.__name__}" for kind in _ESTIMATORS]
 
 _is_fitting = ContextVar("is_fitting", default=False)
 
 
-@autologging_integration(_NAME)
 def autolog(
     log_models: bool = True,
     pip_requirements: Sequence[str] | None = None,
@@ -54,7 +54,8 @@ def autolog(
         Whether to log the model, in MLflow's scikit-learn flavour and under the name "model".
 
     pip_requirements : sequence of str, default=None
-        What the model needs. By default MLflow finds that out, which takes some seconds a model.
+        The packages that the logged model needs. By default MLflow infers them, which takes a few
+        seconds for each model.
 
     disable : bool, default=False
         Turns automatic logging off again.
@@ -84,6 +85,10 @@ def autolog(
 
     for kind in _ESTIMATORS:
         safe_patch(_NAME, kind, "fit", fit, manage_run=True)
+
+
+# As a decorator, this would hide the signature and the docstring from editors.
+globals()["autolog"] = autologging_integration(_NAME)(autolog)
 
 
 def _log_fit(model: Any) -> None:

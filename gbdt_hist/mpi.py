@@ -35,18 +35,21 @@ def fit(
         With the same parameters on every rank. If `n_jobs` is None, the ranks of one machine
         share its cores, or their container's CPU quota.
 
-    X, y : as for `estimator.fit`
-        This rank's rows, which follow those of the rank before. Both may be empty or None.
+    X, y : array-like, sparse matrix or data frame
+        This rank's rows, as for `estimator.fit`. The training set is all ranks' rows in rank order.
+        A rank without rows passes empty data or None.
 
     comm : mpi4py.MPI.Intracomm, default=None
         The ranks that take part. None is `COMM_WORLD`.
 
     tree_learner : {"data", "feature", "voting"}, default="data"
-        How the work is shared. "feature" copies all rows to every rank, unless every rank passes
-        the very same rows, which are then taken to be all.
+        How the ranks share the work. "data" leaves the rows where they are, and merges histograms.
+        "voting" merges only those of the features with the most votes. "feature" divides the
+        features, and copies all rows to every rank. In that mode, if every rank passes identical
+        rows, they are taken as the whole training set.
 
     top_k : int, default=20
-        For "voting", the features that each rank names at a leaf.
+        For "voting", the number of features that each rank votes for at a leaf.
 
     **fit_params : dict
         The other arguments of `estimator.fit`, for this rank's rows.
@@ -71,7 +74,10 @@ def fit(
     with MpiLink(comm) as link:
         cores = share_of_cores(link.gather_neighbours(allowed_cores()))
         if not isinstance(estimator, BaseHistGB):
-            raise TypeError(f"estimator must be one of gbdt_hist's. Got {estimator!r:.200}.")
+            raise TypeError(
+                "estimator must be a HistGBClassifier, HistGBRegressor or HistGBRanker. "
+                f"Got {estimator!r:.200}."
+            )
         given = split_arguments(estimator, {"X": X, "y": y, **fit_params})
         own = copy.copy(estimator)
         if own.n_jobs is None:

@@ -28,10 +28,10 @@ def plot_importance(model: Any, *, max_features: int = 20, ax: "Axes | None" = N
     Parameters
     ----------
     model : estimator
-        A fitted gbdt_hist estimator. Of a pipeline, pass the last step.
+        A fitted gbdt_hist estimator. For a pipeline, pass its last step.
 
     max_features : int, default=20
-        The most features to show, up to 256.
+        The maximum number of features to show, up to 256.
 
     ax : matplotlib.axes.Axes, default=None
         Where to draw. None is a new figure.
@@ -70,16 +70,17 @@ def plot_importance(model: Any, *, max_features: int = 20, ax: "Axes | None" = N
 def plot_learning_curve(
     model: Any, *, scoring: str | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """The scores of `history_` by round, with a line for each set of rows.
+    """Draw the scores of `history_` by round, with a line for each set of rows.
 
     Parameters
     ----------
-    model : a fitted estimator
-        Early stopping, `X_val`, `eval_sets` or a list for `scoring` makes it record scores.
+    model : estimator
+        A fitted gbdt_hist estimator with recorded scores. A fit records them if it has early
+        stopping, `X_val`, `eval_sets` or a list for `scoring`.
 
     scoring : str, default=None
-        The name of the one score to draw. None draws the first on `ax`, or without `ax` each on
-        a panel of its own.
+        The name of the score to draw. None draws each score in a panel of its own, or only the
+        first if `ax` is given.
 
     ax : matplotlib.axes.Axes, default=None
         Where to draw. None is a new figure.
@@ -120,15 +121,15 @@ def plot_tree(
     Parameters
     ----------
     model : estimator
-        A fitted gbdt_hist estimator. Of a pipeline, pass the last step.
+        A fitted gbdt_hist estimator. For a pipeline, pass its last step.
 
     tree_index : int, default=0
-        The tree, counted from the last if negative. It belongs to output
+        The tree's number, counted from the end if negative. It belongs to output
         `tree_index % n_trees_per_iteration_`, unless the outputs share their trees.
 
     max_leaves : int, default=32
-        The most leaves to show, up to 256. Of a tree that has more, or more than `ax` can show
-        legibly, the first splits are shown.
+        The maximum number of leaves to show, up to 256. If the tree has more, or more than fit
+        legibly on `ax`, only its first splits are shown.
 
     ax : matplotlib.axes.Axes, default=None
         Where to draw. None is a new figure.

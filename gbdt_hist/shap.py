@@ -34,7 +34,7 @@ class Explainer(shap.Explainer):
     Attributes
     ----------
     expected_value : float or ndarray of shape (n_outputs,)
-        The raw score from which the values start.
+        The base value of the explanations: the expected raw score.
 
     feature_names : list of str
         The names of the columns, or `x0`, `x1` and so on.
@@ -72,14 +72,14 @@ class Explainer(shap.Explainer):
             Anything that the model's `predict` takes.
 
         interactions : bool, default=False
-            Whether to divide the values among pairs of features.
+            Whether to compute SHAP interaction values, for each pair of features.
 
         Returns
         -------
         explanation : shap.Explanation
             Its `values` are those of `shap_values` or `shap_interaction_values`. Its `data` has
-            numbers and text as they are, dates in years, times of day in hours, and ordered text
-            as positions.
+            numbers and text as they are, dates in years, times of day in hours, and ordered
+            categories as positions.
 
         Examples
         --------
@@ -138,7 +138,7 @@ class Explainer(shap.Explainer):
         Returns
         -------
         values : ndarray of shape (n_samples, n_features, n_features)
-            What features add alone and in pairs, with a last axis for several outputs.
+            Main effects and pairwise interactions, with a last axis for several outputs.
 
         Examples
         --------

@@ -1,4 +1,4 @@
-"""What both Auto estimators do alike: state a problem, and fit a blend to it."""
+"""The parameters and the `fit` that both Auto estimators share."""
 
 from dataclasses import field, fields
 from typing import Any, ClassVar, Self
@@ -36,35 +36,38 @@ class BaseAutoHistGB(ForestEstimator):
     effort: str = parameter(
         "fast",
         words(*RECIPES),
-        doc="'fast' blends up to three models. 'best' blends up to four, checks them on more "
+        doc="'fast' blends up to three models. 'best' blends up to four, validates them on more "
         "folds, and takes about four times as long.",
         kw_only=False,
     )
     time_budget: float | None = same_as(
         SharedParameters,
         "time_budget",
-        "Seconds for the whole fit. To keep to them it searches less and raises its learning "
-        "rates. It always reads and bins the data, and runs a round of each model.",
+        "A time limit in seconds for the whole fit. To meet it, the fit searches less and raises "
+        "its learning rates. It always reads and bins the data, and runs one round of each model.",
     )
     cv: Any = same_as(
         SharedParameters,
         "cv",
-        "The blend is chosen on its last split, such as the latest dates of TimeSeriesSplit. An "
-        "int is so many folds. With None, random rows or whole groups are held out.",
+        "The blend is chosen on the last split of this cross-validator, such as the latest dates "
+        "of TimeSeriesSplit. An int is a number of folds. With None, random rows or whole groups "
+        "are held out.",
     )
     categorical_features: Any = same_as(SharedParameters, "categorical_features")
     derived_features: bool = same_as(SharedParameters, "derived_features")
     monotonic_cst: Any = same_as(SharedParameters, "monotonic_cst")
     interaction_cst: Any = same_as(SharedParameters, "interaction_cst")
     verbose: int = same_as(
-        SharedParameters, "verbose", "From 1, show progress bars for the search and the final fit."
+        SharedParameters,
+        "verbose",
+        "1 or more shows progress bars for the search and the final fit.",
     )
     random_state: Any = same_as(
-        SharedParameters, "random_state", "Seeds the held-out rows and all sampling."
+        SharedParameters, "random_state", "Seeds the choice of the held-out rows, and all sampling."
     )
     n_jobs: int | None = same_as(SharedParameters, "n_jobs")
 
-    #: The estimator that reads the same problem. It has all parameters but `effort`.
+    #: The plain estimator that reads the input. It has all these parameters except `effort`.
     _plain: ClassVar[type[PointwiseHistGB]]
 
     __metadata_request__fit = {"offset": True, "groups": True}  # noqa: RUF012
@@ -85,10 +88,11 @@ class BaseAutoHistGB(ForestEstimator):
             The targets. For a classifier, several columns are several labels of 0 or 1.
 
         sample_weight : array-like of shape (n_samples,), default=None
-            Only their ratios matter. A row of weight zero is dropped.
+            Each row's weight. Only the ratios matter, and a row of weight zero is dropped.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, such as the logarithm of the exposure in a count model.
+            Added to the raw score, which is the prediction before the link function. An example
+            is the logarithm of the exposure in a count model.
 
         groups : array-like of shape (n_samples,), default=None
             Whole groups are held out, so the blend is chosen for groups that it has not seen.
@@ -132,11 +136,8 @@ class BaseAutoHistGB(ForestEstimator):
             forest, members = fit_blend(trainer, rows, splits)
         model = without_unused_derived(Model(data.schema, forest, task.loss.link))
         model = without_spare_levels(model, rows.level_counts)
-        state = {
-            "_model": model,
-            "_has_offset": offset is not None,
-            "_history": {},
-            "members_": members,
-        }
-        self.__dict__.update(state if task.classes is None else {**state, "classes_": task.classes})
+        self._model, self._has_offset, self._history = model, offset is not None, {}
+        self.members_ = members
+        if task.classes is not None:
+            self.classes_ = task.classes
         return self

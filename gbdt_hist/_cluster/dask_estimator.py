@@ -39,7 +39,7 @@ class OnDask(BaseHistGB):
         "merges only the histograms of the features that the workers elect.",
     )
     top_k: int = parameter(
-        20, TOP_K, doc="For 'voting', the features that each worker names at a leaf."
+        20, TOP_K, doc="For 'voting', the number of features that each worker votes for at a leaf."
     )
 
     def to_local(self) -> Any:

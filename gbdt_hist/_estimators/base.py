@@ -6,6 +6,7 @@ from functools import update_wrapper
 from types import FunctionType
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
@@ -46,7 +47,8 @@ class ForestEstimator(ExplainMixin, RoundsMixin, BaseEstimator):
         Parameters
         ----------
         **params : dict
-            The new values. For another library's name of a parameter, the error gives ours.
+            The new values. A name from LightGBM, XGBoost or CatBoost raises an error that gives
+            the equivalent parameter.
 
         Returns
         -------
@@ -73,6 +75,12 @@ class ForestEstimator(ExplainMixin, RoundsMixin, BaseEstimator):
 
 
 class BaseHistGB(TaskEstimator, CallbackMixin, ForestEstimator):
+    learning_rate_: float
+    do_early_stopping_: bool
+    train_score_: np.ndarray
+    validation_score_: np.ndarray
+    n_bundles_: int
+
     def _resumes(self) -> bool:
         return self.warm_start and self.__sklearn_is_fitted__()
 
@@ -122,20 +130,22 @@ class PointwiseHistGB(BaseHistGB):
             With several columns, values may be missing.
 
         sample_weight : array-like of shape (n_samples,), default=None
-            Only their ratios matter. A row of weight zero is dropped.
+            Each row's weight. Only the ratios matter, and a row of weight zero is dropped.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
-            Added to the raw score, such as the logarithm of the exposure in a count model.
+            Added to the raw score, which is the prediction before the link function. An example
+            is the logarithm of the exposure in a count model.
 
         groups : array-like of shape (n_samples,), default=None
             Each row's group, such as its customer. Early stopping and max_iter="auto" then hold
             out whole groups, or pass them to the splitter `cv`.
 
         X_val, y_val, sample_weight_val, offset_val : array-like, default=None
-            The same for the rows that are scored after each round. With them, no row is held out.
+            A validation set, in the same forms as X, y, sample_weight and offset. It is scored
+            after each round, and early stopping uses it instead of holding out rows of X.
 
         eval_sets : dict, default=None
-            More rows to score after each round, by name, as (X, y) or (X, y, sample_weight).
+            More sets to score after each round, as {name: (X, y)} or {name: (X, y, sample_weight)}.
             A fit with an offset needs (X, y, sample_weight, offset).
             Their scores go to `history_`, and never change the model.
 

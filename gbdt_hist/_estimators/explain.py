@@ -19,18 +19,20 @@ _NANOSECONDS_PER_SPLIT = 1.5
 class ExplainMixin(FittedMixin):
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each feature's share of the gain of all splits."""
+        """Each feature's fraction of the total gain of all splits."""
         gains = self.importances("gain")
         return gains / (gains.sum() or 1.0)
 
     @property
     def expected_value_(self) -> float | np.ndarray:
-        """The raw score from which `shap_values` start: one number, or one for each output."""
+        """The base value of `shap_values`: the expected raw score, for each output if several."""
         scores = expected_scores(self._fitted_model().forest)
         return scores.item() if len(scores) == 1 else scores
 
     def shap_values(self, X: Any) -> np.ndarray:
-        """What each feature adds to each row's raw score: exact, path-dependent TreeSHAP.
+        """Compute each feature's contribution to each row's raw score, by path-dependent TreeSHAP.
+
+        The raw score is the prediction before the link function, such as a classifier's log-odds.
 
         Parameters
         ----------
@@ -40,7 +42,7 @@ class ExplainMixin(FittedMixin):
         Returns
         -------
         values : ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_outputs)
-            A row's values and `expected_value_` add up to its raw score.
+            A row's values and `expected_value_` add up to its raw score, without any offset.
 
         Examples
         --------
@@ -52,7 +54,7 @@ class ExplainMixin(FittedMixin):
         return self._explain(X, pairs=False)
 
     def shap_interaction_values(self, X: Any) -> np.ndarray:
-        """Divide `shap_values` into what features add alone and in pairs.
+        """Split `shap_values` into main effects and pairwise interactions.
 
         Parameters
         ----------
@@ -77,18 +79,18 @@ class ExplainMixin(FittedMixin):
         return self._explain(X, pairs=True)
 
     def importances(self, kind: str = "gain") -> np.ndarray:
-        """How much the trees use each input column.
+        """Measure how much the trees use each input column.
 
         Parameters
         ----------
         kind : 'gain', 'splits' or 'cover', default='gain'
-            What is added up over the column's splits: their gains, 1 for each, or the training
-            rows that reach them.
+            'gain' is the total gain of the splits on the column, 'splits' is their number, and
+            'cover' is the total number of training rows that reach them.
 
         Returns
         -------
         importances : ndarray of shape (n_features,)
-            Totals, which are whole numbers but for 'gain'. `feature_importances_` has its shares.
+            Floats for 'gain', and otherwise integers. `feature_importances_` is 'gain', normalised.
 
         Examples
         --------
@@ -103,7 +105,7 @@ class ExplainMixin(FittedMixin):
         return by_kind[kind].copy()
 
     def nodes(self) -> dict[str, np.ndarray]:
-        """The trees as a table with a row for each node, for any frame library.
+        """List the trees as a table with a row for each node, ready for `pandas.DataFrame`.
 
         Returns
         -------
@@ -113,7 +115,7 @@ class ExplainMixin(FittedMixin):
             tree, node
                 The tree's number, as in `apply`, and the node's number in it. The root is 0.
             parent, left, right, depth
-                Nodes of the same tree, and the number of splits above this node.
+                The numbers of its parent and children, and the number of splits above it.
             leaf
                 A leaf's number, as `apply` gives it.
             feature, feature_name
@@ -123,14 +125,14 @@ class ExplainMixin(FittedMixin):
             threshold
                 A number goes left if it is at most this. Dates and times are in seconds.
             levels, levels_left
-                In place of a threshold, the text of a JSON list of levels, and whether they go
+                For a categorical split, a JSON list of levels as a string, and whether they go
                 left. All other levels, unseen ones too, go the other way.
             missing_left
                 Whether missing values go left.
             zero_is_missing
-                Only from LightGBM's `zero_as_missing`. Whether zero goes as missing values do.
+                Only in a LightGBM model with `zero_as_missing`. Whether zero counts as missing.
             gain, count, hessian
-                The split's gain, the node's training rows, and the sum of their hessians.
+                The split's gain, the node's number of training rows, and their sum of hessians.
             value
                 What a leaf adds to the raw score, and for a split the mean of that over its rows.
                 The first round includes the base score. A shared tree has a list of values.

@@ -31,12 +31,12 @@ class FittedMixin(SavingMixin):
 
     @property
     def n_features_in_(self) -> int:
-        """The number of columns in `fit`."""
+        """The number of columns seen in `fit`."""
         return self._model.schema.n_features
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        """The names of the columns in `fit`. It exists only if they had names."""
+        """The names of the columns seen in `fit`. Defined only if they had names."""
         if self._model.schema.feature_names is None:
             raise AttributeError("The model was fitted on columns without names.")
         return self._model.schema.feature_names
@@ -48,17 +48,17 @@ class FittedMixin(SavingMixin):
 
     @property
     def n_iter_(self) -> int:
-        """The rounds that were run, including those that early stopping then dropped."""
+        """The number of rounds that were run, including those that early stopping then dropped."""
         return max(self.best_iteration_, len(getattr(self, "train_score_", ())) - 1)
 
     @property
     def best_iteration_(self) -> int:
-        """The rounds that the model holds, and that predictions, explanations and exports use."""
+        """The number of rounds that the model keeps. Predictions and exports use all of them."""
         return self._model.forest.n_rounds
 
     @property
     def n_trees_per_iteration_(self) -> int:
-        """The trees of a round: one for each output, or 1 if the outputs share their trees."""
+        """The number of trees in a round: one per output, or 1 if the outputs share their trees."""
         return self._model.forest.trees_per_round
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -70,13 +70,14 @@ class FittedMixin(SavingMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         Returns
         -------
         leaves : int32 ndarray of shape (n_samples, n_trees)
-            Tree `t` is of round `t // n_trees_per_iteration_`. Each tree numbers its leaves from 0.
+            Leaves are numbered from 0 in each tree. Tree `t` belongs to round
+            `t // n_trees_per_iteration_`, counted from 0.
 
         Examples
         --------

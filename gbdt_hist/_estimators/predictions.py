@@ -16,13 +16,15 @@ from .streaming import with_named_columns
 
 
 class ClassPredictions(ClassifierMixin, FittedMixin):
+    classes_: np.ndarray
+
     def decision_function(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Compute raw scores, before they become probabilities.
 
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
@@ -31,7 +33,8 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Returns
         -------
         scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
-            With two classes, the log-odds of the second. Else a score for each class or label.
+            With two classes, the log-odds of `classes_[1]`. Otherwise a column for each class or
+            label.
 
         Examples
         --------
@@ -48,7 +51,7 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
@@ -75,7 +78,7 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
@@ -101,7 +104,7 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
@@ -128,7 +131,7 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
@@ -155,7 +158,7 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
@@ -182,7 +185,7 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         y : array-like of shape (n_samples,) or (n_samples, n_labels)
@@ -197,8 +200,8 @@ class ClassPredictions(ClassifierMixin, FittedMixin):
         Returns
         -------
         score : float
-            The share of the rows that are right. With several labels, a row counts only if all
-            that it has are right.
+            The fraction of the rows that are predicted correctly. With several labels, a row is
+            correct only if all its labels that are not missing are.
 
         Examples
         --------
@@ -263,7 +266,7 @@ class ValuePredictions(RegressorMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
@@ -272,7 +275,7 @@ class ValuePredictions(RegressorMixin, FittedMixin):
         Returns
         -------
         y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            In the units of y. Several targets, or a sequence of quantiles, have a column each.
+            In the units of y, with a column for each of several targets or quantiles.
 
         Examples
         --------
@@ -289,7 +292,7 @@ class ValuePredictions(RegressorMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         offset : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
@@ -316,7 +319,7 @@ class ValuePredictions(RegressorMixin, FittedMixin):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
@@ -331,8 +334,8 @@ class ValuePredictions(RegressorMixin, FittedMixin):
         Returns
         -------
         score : float
-            With several targets, the mean of their R², each on the rows that have that target.
-            For a sequence of quantiles, the mean share of the pinball loss that is explained.
+            With several targets, the mean of their R², each on the rows where it is not missing.
+            For a sequence of quantiles, the mean of scikit-learn's `d2_pinball_score`.
 
         Examples
         --------

@@ -25,203 +25,225 @@ class HistGBRanker(BaseHistGB):
     Parameters
     ----------
     learning_rate : 'auto' or a float in (0, inf), default='auto'
-        The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a rate that
-        suits the number of rows.
+        Multiplies each tree's leaf values. A lower rate needs more rounds. 'auto' is 0.1, or
+        with max_iter='auto' from 0.03 to 0.1, rising with the number of rows.
 
     max_iter : an int of at least 1 or 'auto', default=100
-        Boosting rounds. A round has one tree per output, or one shared tree. 'auto' finds their
-        number, up to 2,000, by early stopping, and then fits on all rows.
+        The maximum number of boosting rounds. A round adds one tree per output, or one shared
+        tree. 'auto' chooses the number, up to 2,000, on held-out rows, and then fits on all
+        rows.
 
     multi_strategy : 'auto', 'tree_per_output', 'shared_tree', default='auto'
-        Whether each class, target, label or quantile has trees of its own, or a round is one
-        tree with a vector in each leaf. Such rounds are faster, and two or three times as many
-        are needed. 'auto' shares trees in long multiclass fits on up to 5,000 rows, where they
-        are more accurate.
+        How to fit several outputs (classes, targets, labels or quantiles). 'tree_per_output'
+        grows a tree for each in every round. 'shared_tree' grows one tree with a vector in each
+        leaf, so rounds are faster, but two or three times as many are needed. 'auto' shares
+        trees in multiclass fits of many rounds on up to 5,000 rows, where that is more
+        accurate.
 
     max_leaf_nodes : an int from 2 to 1048576 or None, default=31
-        The most leaves in a tree.
+        The maximum number of leaves in a tree. None means no limit.
 
     max_depth : an int of at least 1 or None, default=None
-        The most splits between a tree's root and a leaf.
+        The maximum number of splits between a tree's root and a leaf. None means no limit.
 
     min_samples_leaf : an int from 1 to 2147483647, default=20
-        The fewest rows in a leaf, whatever their weights. With row sampling, sampled rows.
+        The minimum number of rows in a leaf, whatever their weights. With `subsample` or GOSS,
+        only the sampled rows count.
 
     linear_leaves : a bool, default=False
-        Whether each leaf also has a ridge regression on the numeric features of its path. It
-        suits smooth trends, and carries them on beyond the training range.
+        Whether each leaf also fits a ridge regression on the numeric features that are split on
+        above it. This suits smooth trends, and extrapolates them. It cannot be combined with
+        `monotonic_cst`.
 
     min_hessian_leaf : a float in [0, inf), default=0.02
-        The least sum of hessians in a leaf. It keeps trees from splitting rows whose class is
-        already certain.
+        The minimum sum of hessians (second derivatives of the loss) in a leaf. It keeps trees
+        from splitting rows whose class is already certain.
 
     l2_regularization : 'auto' or a float in [0, inf), default='auto'
-        L2 penalty on leaf values: it is added to a leaf's hessian. 'auto' starts at up to 10
-        and decays as the training rows are fitted. It also prunes splits that noise explains
-        for rare or skewed targets.
+        The L2 penalty on leaf values, which is added to a leaf's sum of hessians. 'auto' starts
+        at up to 10 and decays as the training error falls. For rare or skewed targets, 'auto'
+        also prunes splits that gain no more than noise would.
 
     l1_regularization : a float in [0, inf), default=0.0
-        L1 penalty on leaf values: it shrinks a leaf's gradient to 0.
+        The L1 penalty on leaf values. A leaf's sum of gradients is shrunk towards 0 by this
+        amount.
 
     min_split_gain : a float in [0, inf), default=0.0
-        The least gain of a split, which is twice the fall in loss.
+        The minimum gain of a split. The gain is twice the estimated reduction of the loss,
+        summed over rows.
 
     max_leaf_value : a float in (0, inf) or None, default=None
-        The largest size of a leaf's value, on the raw score and before the learning rate. It
-        helps with counts that have a very long tail.
+        The maximum absolute value of a leaf, on the scale of the raw score and before the
+        learning rate. It helps with heavy-tailed counts. None means no limit.
 
     max_features : 'auto' or a float in (0, 1], default='auto'
-        The share of the features, drawn anew, that each split may use. 'auto' is 1.0, or 0.35
-        with max_iter='auto'.
+        The fraction of the features that is drawn at random for each split. 'auto' is 1.0, or
+        0.35 with max_iter='auto'.
 
     max_features_per_tree : a float in (0, 1], default=1.0
-        The share of the columns, drawn anew, that each tree may use. The others take no time.
-        `max_features` draws from these.
+        The fraction of the features that is drawn at random for each tree, which also speeds up
+        the fit. `max_features` then draws from these.
 
     random_thresholds : a bool, default=False
-        Whether each split tries one random threshold for each feature, and not all. The model
-        is smoother, and needs more rounds.
+        Whether each split tries one random threshold per feature instead of all, as in
+        extremely randomized trees. The model is smoother, and needs more rounds.
 
     path_smooth : a float in [0, inf), default=0.0
-        Shrinks each node's value towards its parent's, as if that many rows with the parent's
-        value were added. Small leaves move most.
+        Shrinks each node's value towards its parent's, as if the node had this many more rows
+        with the parent's value. Small leaves move most.
 
     subsample : a float in (0, 1], default=1.0
-        The share of the rows, drawn anew, that each tree is grown on.
+        The fraction of the rows that is drawn at random for each tree. It cannot be combined
+        with GOSS.
 
     subsample_method : 'uniform', 'mvs', default='uniform'
-        How `subsample` draws. 'mvs' (minimal variance) favours rows with large gradients.
+        How `subsample` draws rows. 'mvs' (minimal variance sampling) favours rows with large
+        gradients.
 
     goss_a : a float in [0, 1) or None, default=None
-        GOSS: each tree keeps this share of the rows, those with the largest gradients. Setting
-        it or `goss_b` turns GOSS on; it is then 0.2 unless given.
+        For gradient-based one-side sampling (GOSS), the fraction of the rows, those with the
+        largest gradients, that each tree keeps. GOSS is on if this or `goss_b` is set, and None
+        then means 0.2.
 
     goss_b : a float in (0, 1] or None, default=None
-        GOSS: this share of all rows is drawn from the rest, and weighted by (1 - goss_a) /
-        goss_b. With GOSS on it is 0.1 unless given.
+        For GOSS, the fraction of all rows that is drawn at random from those that `goss_a` does
+        not keep. They are weighted by (1 - goss_a) / goss_b. With GOSS on, None means 0.1.
 
     dropout_rate : a float in [0, 1], default=0.0
-        DART: every other round, on average, is fitted without this share of the earlier rounds,
-        up to about 50 of them, which are then scaled down.
+        The dropout rate of DART. A random half of the rounds are fitted without this fraction
+        of the earlier rounds (about 50 at most), which are then scaled down. 0.0 turns dropout
+        off.
 
     efb_conflict_rate : a float in [0, 1) or None, default=0.0
-        Mostly-zero features share a column if they are non-zero together on at most this share
-        of the rows. 0.0 changes no result, and None turns bundling off.
+        For exclusive feature bundling, which stores sparse features together: the fraction of
+        the rows on which a bundle's features may be non-zero at once. 0.0 gives the same model
+        as None, which turns bundling off.
 
     max_bins : an int from 2 to 65535, default=255
-        The most bins of a numeric feature, besides the one for missing values. A feature that
-        gets more than 255 takes more time and memory.
+        The maximum number of bins of a numeric feature, besides the one for missing values. A
+        feature that gets more than 255 takes more time and memory.
 
     categorical_features : 'from_dtype' or an array-like or None, default='from_dtype'
-        The categorical columns, as indices, names or a boolean mask. 'from_dtype' takes a
-        frame's unordered category, enum and dictionary columns. Text is categorical too, unless
-        it holds amounts or ISO dates.
+        The categorical columns, as indices, names or a boolean mask. 'from_dtype' takes a data
+        frame's unordered category, enum and dictionary columns. Text columns are categorical
+        too, unless they hold amounts or ISO dates.
 
     cat_smooth : a float in [0, inf), default=10.0
-        Added to a level's hessian when levels are ranked for a split. Levels with fewer rows
-        than this in a leaf are not ranked, and stay together.
+        A categorical split sorts the levels (categories) by gradient / (hessian + cat_smooth).
+        Levels with fewer rows than this in the leaf are not sorted, and stay together.
 
     cat_l2 : a float in [0, inf), default=10.0
-        Further L2 penalty in the gain of a split of ranked levels.
+        An extra L2 penalty in the gain of a categorical split on sorted levels.
 
     max_cat_threshold : an int of at least 1, default=32
-        The most levels that one split sets apart from the rest.
+        The maximum number of levels that a categorical split separates from the rest.
 
     max_cat_to_onehot : an int of at least 0, default=4
-        A feature with at most this many levels is split one level against the rest.
+        A categorical feature with at most this many levels is split one level against the rest.
 
     target_statistics : a bool, default=True
-        Whether a categorical column of many levels is split by its levels' ordered target
-        statistics, and small levels are learnt where they show an effect.
+        Whether to use ordered target encoding, as CatBoost does, for categorical columns of
+        many levels. It also lets trees learn rare levels, if a test finds that they affect the
+        target.
 
     derived_features : a bool, default=True
-        Whether a date also gives its calendar parts, and free text its words, where they show
-        an effect. SHAP values and importances report the user's column.
+        Whether to derive calendar parts (weekday, month and so on) from dates, and word counts
+        from free text, if a test finds that they affect the target. SHAP values and importances
+        are reported for the original column.
 
     monotonic_cst : a dict or an array-like or None, default=None
-        1 where predictions may only rise with a column, -1 where they may only fall, else 0: a
-        value for each column, or a dict by name or index.
+        Monotonic constraints: 1 where predictions may only increase with a column, -1 where
+        they may only decrease, and 0 for none. Give a value for each column, or a dict by name
+        or index.
 
     interaction_cst : 'pairwise', 'no_interactions' or an array-like or None, default=None
-        Sets of columns, by name or index. All splits on the way to a leaf are on columns of one
-        set. The columns that no set has form one more.
+        Interaction constraints: sets of columns, by name or index. All splits on the path to a
+        leaf use columns of one set. Columns that are in no set form one more set. 'pairwise'
+        allows any two columns on a path, and 'no_interactions' only one.
 
     warm_start : a bool, default=False
-        Whether `fit` adds rounds to the fitted model, up to max_iter in all.
+        Whether `fit` adds rounds to the fitted model, up to `max_iter` in total, instead of
+        starting again.
 
     early_stopping : 'auto' or a bool, default='auto'
-        Whether to stop when the score stalls, and keep the rounds up to the best one. 'auto'
-        does so with X_val, cv, groups, over 10,000 rows or quantiles, and then learns the rows
-        that it held out. True never learns them. With False, X_val is only scored.
+        Whether to stop when the validation score stops improving, and keep the rounds up to the
+        best one. 'auto' does so with X_val, cv, groups, quantile loss or over 10,000 rows, and
+        afterwards also trains on any rows that it held out. True never trains on those rows.
+        With False, X_val is only scored.
 
-    scoring : 'loss' or a scorer's name or a callable or None or a list or dict of such, \
+    scoring : 'loss' or a scorer's name or a callable or None or a list or dict of these, \
             default='loss'
-        What `history_` records after each round. The first chooses the best round, and the fit
-        goes on while it or the loss improves. None is the estimator's `score`.
+        The scores that `history_` records after each round. The first chooses the best round,
+        and the fit goes on while either that score or the loss improves. None is the
+        estimator's `score` method.
 
     validation_fraction : a float in (0, 1) or an int of at least 1 or None, default=0.1
-        The share or number of rows held out for early stopping, unless X_val or cv is given.
-        With None, the training rows are scored.
+        The fraction (float) or number (int) of rows to hold out for early stopping, unless
+        X_val or cv is given. With None, early stopping scores the training rows.
 
     cv : an int of at least 2 or a splitter or a list of splits or None, default=None
-        Early stopping and max_iter='auto' validate on its last split, such as the latest dates
-        of TimeSeriesSplit. An int is so many folds, of whole groups if fit is given any.
+        Early stopping and max_iter='auto' validate on the last split of this cross-validator,
+        such as the latest dates of TimeSeriesSplit. An int is a number of folds, which keep
+        groups whole if `fit` is given `groups`.
 
     n_iter_no_change : an int of at least 1, default=10
-        Stop when this many rounds have not beaten the score before them.
+        Early stopping ends the fit after this many rounds without an improvement of more than
+        `tol`.
 
     tol : a float in [0, inf), default=0.0
-        By how much a score must be beaten, in the score's own unit.
+        The amount, in the score's own unit, that a change must exceed to count as an
+        improvement for early stopping.
 
     time_budget : a float in (0, inf) or None, default=None
-        Seconds for the whole fit, which ends with the rounds that it has by then. It always
-        reads the data and runs one round.
+        A time limit in seconds for the whole fit, which keeps the rounds that it has finished
+        by then. Reading the data and the first round always run to their end.
 
     verbose : an int of at least 0 or a bool, default=0
-        From 1, show a progress bar with the latest scores, and one for each pass over data that
-        is read in batches.
+        1 or more shows a progress bar with the latest scores, and one for each pass over data
+        that is read in batches.
 
     random_state : an int from 0 to 4294967295 or a RandomState or a Generator or None, \
             default=None
-        Seeds all sampling, and the rows that early stopping holds out. With None those rows are
-        always the same, so a fit that samples nothing repeats.
+        Seeds all sampling, and the choice of the rows that early stopping holds out. With None,
+        the same rows are always held out, so a fit that samples neither rows nor features is
+        still reproducible.
 
     n_jobs : an int from -1024 to 1024 other than 0 or None, default=None
-        Threads; the model is the same for any number. None is as many as the process may use
-        (affinity, CPU quota, OMP_NUM_THREADS) and the work can gain from. -1 is all cores, -2
-        all but one.
+        The number of threads, which never changes the model. None uses as many as the process
+        is allowed (CPU affinity, CPU quota, OMP_NUM_THREADS), or fewer for small data. -1 is
+        all cores, and -2 all but one.
 
     Attributes
     ----------
     n_features_in_ : int
-        The number of columns in `fit`.
+        The number of columns seen in `fit`.
 
     feature_names_in_ : ndarray of shape (n_features,)
-        The names of the columns in `fit`. It exists only if they had names.
+        The names of the columns seen in `fit`. Defined only if they had names.
 
     is_categorical_ : ndarray of shape (n_features,) or None
         Whether each column is categorical, or None if none is.
 
     feature_importances_ : ndarray of shape (n_features,)
-        Each feature's share of the gain of all splits.
+        Each feature's fraction of the total gain of all splits.
 
     expected_value_ : float or ndarray of shape (n_outputs,)
-        The raw score from which `shap_values` start: one number, or one for each output.
+        The base value of `shap_values`: the expected raw score, for each output if several.
 
     best_iteration_ : int
-        The rounds that the model holds, and that predictions, explanations and exports use.
+        The number of rounds that the model keeps. Predictions and exports use all of them.
 
     n_iter_ : int
-        The rounds that were run, including those that early stopping then dropped.
+        The number of rounds that were run, including those that early stopping then dropped.
 
     n_trees_per_iteration_ : int
-        The trees of a round: one for each output, or 1 if the outputs share their trees.
+        The number of trees in a round: one per output, or 1 if the outputs share their trees.
 
     learning_rate_ : float
-        The learning rate that was used, also where it is 'auto'.
+        The learning rate that the fit used, with 'auto' resolved.
 
     do_early_stopping_ : bool
-        Whether the fit used early stopping.
+        Whether the fit used early stopping. The search of max_iter='auto' does not count.
 
     history_ : dict of dicts of ndarrays
         The recorded scores, as `history_[rows][score]`. Higher is better, also for "loss". The
@@ -229,13 +251,15 @@ class HistGBRanker(BaseHistGB):
         Each array has the score before the first round, and then one for each round.
 
     train_score_ : ndarray of shape (n_scored_rounds + 1,)
-        The first score of the training rows in `history_`, or empty if they were not scored.
+        The first `scoring` of the training rows, before any round and after each. Higher is
+        better. It is empty if they were not scored.
 
     validation_score_ : ndarray of shape (n_scored_rounds + 1,)
-        The same for the validation rows.
+        As `train_score_`, for the validation rows.
 
     n_bundles_ : int
-        The columns that were stored, after sparse features were bundled.
+        The number of columns that training stored, after sparse features were bundled. Derived
+        features count too.
 
     Examples
     --------
@@ -278,17 +302,18 @@ class HistGBRanker(BaseHistGB):
             To weight a query, give each of its rows that weight. A row of weight zero is dropped.
 
         qid : array-like of shape (n_samples,)
-            Each row's query, as an integer or text. A query's rows need not be adjacent.
+            Required. Each row's query, as an integer or text. A query's rows need not be adjacent.
 
         groups : array-like of shape (n_samples,), default=None
             Each row's group, such as its customer. Early stopping and max_iter="auto" then hold
             out whole groups, or pass them to the splitter `cv`. A query lies within one group.
 
         X_val, y_val, sample_weight_val, qid_val : array-like, default=None
-            The same for the rows that early stopping scores. With them, no query is held out.
+            A validation set, in the same forms as X, y, sample_weight and qid. It is scored after
+            each round, and early stopping uses it instead of holding out queries of X.
 
         eval_sets : dict, default=None
-            More rows to score after each round, by name, as (X, y, sample_weight, qid).
+            More sets to score after each round, as {name: (X, y, sample_weight, qid)}.
             Their scores go to `history_`, and never change the model.
 
         Returns
@@ -313,7 +338,7 @@ class HistGBRanker(BaseHistGB):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         Returns
@@ -337,7 +362,7 @@ class HistGBRanker(BaseHistGB):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         Yields
@@ -361,7 +386,7 @@ class HistGBRanker(BaseHistGB):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of `fit`. A list of mappings is matched by key, and a pyarrow
+            Rows with the same columns as in `fit`. A list of dicts is matched by key, and a pyarrow
             dataset or a polars LazyFrame is read in batches.
 
         y : array-like of shape (n_samples,)
@@ -371,7 +396,7 @@ class HistGBRanker(BaseHistGB):
             To weight a query, give each of its rows that weight.
 
         qid : array-like of shape (n_samples,)
-            Each row's query, as in `fit`.
+            Required. Each row's query, as in `fit`.
 
         Returns
         -------

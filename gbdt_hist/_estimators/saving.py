@@ -50,13 +50,13 @@ class SavingMixin:
     def save(self, file: File) -> None:
         """Write the fitted estimator to one file, which `gbdt_hist.load` reads.
 
-        The file holds no code: of a parameter that is a function it keeps the name, and the loaded
-        estimator needs that function again only for another `fit`.
+        The file holds no code. If a parameter is a function or a splitter, only its name is saved.
+        The loaded estimator predicts without it, and needs it again only for another `fit`.
 
         Parameters
         ----------
         file : str, path-like or binary file object
-            A file at a path is replaced in one step, and keeps its permissions. A file object is
+            A file at a path is replaced atomically, and keeps its permissions. A file object is
             written to at its position and stays open. It need not be able to seek.
 
         Examples
@@ -98,7 +98,7 @@ class SavingMixin:
         write_archive(file, state)
 
     def onnx_parser(self) -> Any:
-        """Register the converter with skl2onnx, which calls this when it meets the estimator.
+        """Register the ONNX converter. This is a hook for skl2onnx, and users need not call it.
 
         Returns
         -------
@@ -114,7 +114,7 @@ class SavingMixin:
         >>> skl2onnx.to_onnx(model, X).graph.output[0].name
         'variable'
         """
-        # By name, since the exports depend on this package, and that one imports skl2onnx.
+        # Imported late, since `export` is a higher layer and this module of it needs skl2onnx.
         return import_module("gbdt_hist.export._skl2onnx").parser_on_first_use(self)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -201,7 +201,7 @@ def _to_state(estimator: Any, functions: dict[str, str]) -> tuple[State, dict[st
 
 @lru_cache
 def _defaults(kind: Any) -> dict[str, Any]:
-    """Of each parameter."""
+    """The default of each parameter, by name."""
     return {each.name: each.default for each in fields(kind)}
 
 

@@ -28,7 +28,7 @@ def _are_several(value: Any) -> bool:
     )
 
 
-SEVERAL_SCORINGS = Allowed("a list or dict of such", _are_several)
+SEVERAL_SCORINGS = Allowed("a list or dict of these", _are_several)
 
 
 def scorings_by_name(scoring: Any) -> dict[str, Scoring]:

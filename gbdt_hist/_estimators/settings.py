@@ -42,133 +42,155 @@ class SharedParameters:
         "auto",
         words("auto"),
         floats("(0, inf)"),
-        doc="The factor on each tree's values. 'auto' is 0.1, or with max_iter='auto' a rate that "
-        "suits the number of rows.",
+        doc="Multiplies each tree's leaf values. A lower rate needs more rounds. 'auto' is 0.1, or "
+        "with max_iter='auto' from 0.03 to 0.1, rising with the number of rows.",
     )
     max_iter: int | str = parameter(
         100,
         integers(1),
         words("auto"),
-        doc="Boosting rounds. A round has one tree per output, or one shared tree. 'auto' finds "
-        "their number, up to 2,000, by early stopping, and then fits on all rows.",
+        doc="The maximum number of boosting rounds. A round adds one tree per output, or one "
+        "shared tree. 'auto' chooses the number, up to 2,000, on held-out rows, and then fits on "
+        "all rows.",
     )
     multi_strategy: str = parameter(
         "auto",
         words("auto", "tree_per_output", "shared_tree"),
-        doc="Whether each class, target, label or quantile has trees of its own, or a round is one "
-        "tree with a vector in each leaf. Such rounds are faster, and two or three times as many "
-        "are needed. 'auto' shares trees in long multiclass fits on up to 5,000 rows, where they "
-        "are more accurate.",
+        doc="How to fit several outputs (classes, targets, labels or quantiles). 'tree_per_output' "
+        "grows a tree for each in every round. 'shared_tree' grows one tree with a vector in each "
+        "leaf, so rounds are faster, but two or three times as many are needed. 'auto' shares "
+        "trees in multiclass fits of many rounds on up to 5,000 rows, where that is more accurate.",
     )
     max_leaf_nodes: int | None = parameter(
-        31, integers(2, MAX_LEAVES), NONE, doc="The most leaves in a tree."
+        31,
+        integers(2, MAX_LEAVES),
+        NONE,
+        doc="The maximum number of leaves in a tree. None means no limit.",
     )
     max_depth: int | None = parameter(
-        None, integers(1), NONE, doc="The most splits between a tree's root and a leaf."
+        None,
+        integers(1),
+        NONE,
+        doc="The maximum number of splits between a tree's root and a leaf. None means no limit.",
     )
     min_samples_leaf: int = parameter(
         20,
         integers(1, MAX_ROWS),
-        doc="The fewest rows in a leaf, whatever their weights. With row sampling, sampled rows.",
+        doc="The minimum number of rows in a leaf, whatever their weights. With `subsample` or "
+        "GOSS, only the sampled rows count.",
     )
     linear_leaves: bool = parameter(
         False,
         BOOL,
-        doc="Whether each leaf also has a ridge regression on the numeric features of its path. "
-        "It suits smooth trends, and carries them on beyond the training range.",
+        doc="Whether each leaf also fits a ridge regression on the numeric features that are split "
+        "on above it. This suits smooth trends, and extrapolates them. It cannot be combined with "
+        "`monotonic_cst`.",
     )
     min_hessian_leaf: float = parameter(
         0.02,
         floats("[0, inf)"),
-        doc="The least sum of hessians in a leaf. It keeps trees from splitting rows whose class "
-        "is already certain.",
+        doc="The minimum sum of hessians (second derivatives of the loss) in a leaf. It keeps "
+        "trees from splitting rows whose class is already certain.",
     )
     l2_regularization: float | str = parameter(
         "auto",
         words("auto"),
         floats("[0, inf)"),
-        doc="L2 penalty on leaf values: it is added to a leaf's hessian. 'auto' starts at up to 10 "
-        "and decays as the training rows are fitted. It also prunes splits that noise explains "
-        "for rare or skewed targets.",
+        doc="The L2 penalty on leaf values, which is added to a leaf's sum of hessians. 'auto' "
+        "starts at up to 10 and decays as the training error falls. For rare or skewed targets, "
+        "'auto' also prunes splits that gain no more than noise would.",
     )
     l1_regularization: float = parameter(
-        0.0, floats("[0, inf)"), doc="L1 penalty on leaf values: it shrinks a leaf's gradient to 0."
+        0.0,
+        floats("[0, inf)"),
+        doc="The L1 penalty on leaf values. A leaf's sum of gradients is shrunk towards 0 by this "
+        "amount.",
     )
     min_split_gain: float = parameter(
-        0.0, floats("[0, inf)"), doc="The least gain of a split, which is twice the fall in loss."
+        0.0,
+        floats("[0, inf)"),
+        doc="The minimum gain of a split. The gain is twice the estimated reduction of the loss, "
+        "summed over rows.",
     )
     max_leaf_value: float | None = parameter(
         None,
         floats("(0, inf)"),
         NONE,
-        doc="The largest size of a leaf's value, on the raw score and before the learning rate. "
-        "It helps with counts that have a very long tail.",
+        doc="The maximum absolute value of a leaf, on the scale of the raw score and before the "
+        "learning rate. It helps with heavy-tailed counts. None means no limit.",
     )
     max_features: float | str = parameter(
         "auto",
         words("auto"),
         floats("(0, 1]"),
-        doc="The share of the features, drawn anew, that each split may use. 'auto' is 1.0, or "
-        "0.35 with max_iter='auto'.",
+        doc="The fraction of the features that is drawn at random for each split. 'auto' is 1.0, "
+        "or 0.35 with max_iter='auto'.",
     )
     max_features_per_tree: float = parameter(
         1.0,
         floats("(0, 1]"),
-        doc="The share of the columns, drawn anew, that each tree may use. The others take no "
-        "time. `max_features` draws from these.",
+        doc="The fraction of the features that is drawn at random for each tree, which also speeds "
+        "up the fit. `max_features` then draws from these.",
     )
     random_thresholds: bool = parameter(
         False,
         BOOL,
-        doc="Whether each split tries one random threshold for each feature, and not all. The "
-        "model is smoother, and needs more rounds.",
+        doc="Whether each split tries one random threshold per feature instead of all, as in "
+        "extremely randomized trees. The model is smoother, and needs more rounds.",
     )
     path_smooth: float = parameter(
         0.0,
         floats("[0, inf)"),
-        doc="Shrinks each node's value towards its parent's, as if that many rows with the "
-        "parent's value were added. Small leaves move most.",
+        doc="Shrinks each node's value towards its parent's, as if the node had this many more "
+        "rows with the parent's value. Small leaves move most.",
     )
     subsample: float = parameter(
-        1.0, floats("(0, 1]"), doc="The share of the rows, drawn anew, that each tree is grown on."
+        1.0,
+        floats("(0, 1]"),
+        doc="The fraction of the rows that is drawn at random for each tree. It cannot be combined "
+        "with GOSS.",
     )
     subsample_method: str = parameter(
         "uniform",
         words("uniform", "mvs"),
-        doc="How `subsample` draws. 'mvs' (minimal variance) favours rows with large gradients.",
+        doc="How `subsample` draws rows. 'mvs' (minimal variance sampling) favours rows with large "
+        "gradients.",
     )
     goss_a: float | None = parameter(
         None,
         floats("[0, 1)"),
         NONE,
-        doc="GOSS: each tree keeps this share of the rows, those with the largest gradients. "
-        "Setting it or `goss_b` turns GOSS on; it is then 0.2 unless given.",
+        doc="For gradient-based one-side sampling (GOSS), the fraction of the rows, those with the "
+        "largest gradients, that each tree keeps. GOSS is on if this or `goss_b` is set, and None "
+        "then means 0.2.",
     )
     goss_b: float | None = parameter(
         None,
         floats("(0, 1]"),
         NONE,
-        doc="GOSS: this share of all rows is drawn from the rest, and weighted by "
-        "(1 - goss_a) / goss_b. With GOSS on it is 0.1 unless given.",
+        doc="For GOSS, the fraction of all rows that is drawn at random from those that `goss_a` "
+        "does not keep. They are weighted by (1 - goss_a) / goss_b. With GOSS on, None means 0.1.",
     )
     dropout_rate: float = parameter(
         0.0,
         floats("[0, 1]"),
-        doc="DART: every other round, on average, is fitted without this share of the earlier "
-        "rounds, up to about 50 of them, which are then scaled down.",
+        doc="The dropout rate of DART. A random half of the rounds are fitted without this "
+        "fraction of the earlier rounds (about 50 at most), which are then scaled down. 0.0 turns "
+        "dropout off.",
     )
     efb_conflict_rate: float | None = parameter(
         0.0,
         floats("[0, 1)"),
         NONE,
-        doc="Mostly-zero features share a column if they are non-zero together on at most this "
-        "share of the rows. 0.0 changes no result, and None turns bundling off.",
+        doc="For exclusive feature bundling, which stores sparse features together: the fraction "
+        "of the rows on which a bundle's features may be non-zero at once. 0.0 gives the same "
+        "model as None, which turns bundling off.",
     )
     max_bins: int = parameter(
         255,
         integers(2, 65_535),
-        doc="The most bins of a numeric feature, besides the one for missing values. A feature "
-        "that gets more than 255 takes more time and memory.",
+        doc="The maximum number of bins of a numeric feature, besides the one for missing values. "
+        "A feature that gets more than 255 takes more time and memory.",
     )
     categorical_features: Any = parameter(
         "from_dtype",
@@ -176,79 +198,94 @@ class SharedParameters:
         ARRAY,
         NONE,
         doc="The categorical columns, as indices, names or a boolean mask. 'from_dtype' takes a "
-        "frame's unordered category, enum and dictionary columns. Text is categorical too, unless "
-        "it holds amounts or ISO dates.",
+        "data frame's unordered category, enum and dictionary columns. Text columns are "
+        "categorical too, unless they hold amounts or ISO dates.",
     )
     cat_smooth: float = parameter(
         10.0,
         floats("[0, inf)"),
-        doc="Added to a level's hessian when levels are ranked for a split. Levels with fewer rows "
-        "than this in a leaf are not ranked, and stay together.",
+        doc="A categorical split sorts the levels (categories) by gradient / (hessian + "
+        "cat_smooth). Levels with fewer rows than this in the leaf are not sorted, and stay "
+        "together.",
     )
     cat_l2: float = parameter(
-        10.0, floats("[0, inf)"), doc="Further L2 penalty in the gain of a split of ranked levels."
+        10.0,
+        floats("[0, inf)"),
+        doc="An extra L2 penalty in the gain of a categorical split on sorted levels.",
     )
     max_cat_threshold: int = parameter(
-        32, integers(1), doc="The most levels that one split sets apart from the rest."
+        32,
+        integers(1),
+        doc="The maximum number of levels that a categorical split separates from the rest.",
     )
     max_cat_to_onehot: int = parameter(
         4,
         integers(0),
-        doc="A feature with at most this many levels is split one level against the rest.",
+        doc="A categorical feature with at most this many levels is split one level against the "
+        "rest.",
     )
     target_statistics: bool = parameter(
         True,
         BOOL,
-        doc="Whether a categorical column of many levels is split by its levels' ordered target "
-        "statistics, and small levels are learnt where they show an effect.",
+        doc="Whether to use ordered target encoding, as CatBoost does, for categorical columns of "
+        "many levels. It also lets trees learn rare levels, if a test finds that they affect the "
+        "target.",
     )
     derived_features: bool = parameter(
         True,
         BOOL,
-        doc="Whether a date also gives its calendar parts, and free text its words, where they "
-        "show an effect. SHAP values and importances report the user's column.",
+        doc="Whether to derive calendar parts (weekday, month and so on) from dates, and word "
+        "counts from free text, if a test finds that they affect the target. SHAP values and "
+        "importances are reported for the original column.",
     )
     monotonic_cst: Any = parameter(
         None,
         instances("a dict", dict),
         ARRAY,
         NONE,
-        doc="1 where predictions may only rise with a column, -1 where they may only fall, else 0: "
-        "a value for each column, or a dict by name or index.",
+        doc="Monotonic constraints: 1 where predictions may only increase with a column, -1 where "
+        "they may only decrease, and 0 for none. Give a value for each column, or a dict by name "
+        "or index.",
     )
     interaction_cst: Any = parameter(
         None,
         words("pairwise", "no_interactions"),
         ARRAY,
         NONE,
-        doc="Sets of columns, by name or index. All splits on the way to a leaf are on columns of "
-        "one set. The columns that no set has form one more.",
+        doc="Interaction constraints: sets of columns, by name or index. All splits on the path to "
+        "a leaf use columns of one set. Columns that are in no set form one more set. 'pairwise' "
+        "allows any two columns on a path, and 'no_interactions' only one.",
     )
     warm_start: bool = parameter(
-        False, BOOL, doc="Whether `fit` adds rounds to the fitted model, up to max_iter in all."
+        False,
+        BOOL,
+        doc="Whether `fit` adds rounds to the fitted model, up to `max_iter` in total, instead of "
+        "starting again.",
     )
     early_stopping: bool | str = parameter(
         "auto",
         words("auto"),
         BOOL,
-        doc="Whether to stop when the score stalls, and keep the rounds up to the best one. 'auto' "
-        "does so with X_val, cv, groups, over 10,000 rows or quantiles, and then learns the rows "
-        "that it held out. True never learns them. With False, X_val is only scored.",
+        doc="Whether to stop when the validation score stops improving, and keep the rounds up to "
+        "the best one. 'auto' does so with X_val, cv, groups, quantile loss or over 10,000 rows, "
+        "and afterwards also trains on any rows that it held out. True never trains on those rows. "
+        "With False, X_val is only scored.",
     )
     scoring: Scoring | Sequence[Scoring] | dict[str, Scoring] = parameter(
         "loss",
         *ONE_SCORING,
         SEVERAL_SCORINGS,
-        doc="What `history_` records after each round. The first chooses the best round, and the "
-        "fit goes on while it or the loss improves. None is the estimator's `score`.",
+        doc="The scores that `history_` records after each round. The first chooses the best "
+        "round, and the fit goes on while either that score or the loss improves. None is the "
+        "estimator's `score` method.",
     )
     validation_fraction: float | None = parameter(
         0.1,
         floats("(0, 1)"),
         integers(1),
         NONE,
-        doc="The share or number of rows held out for early stopping, unless X_val or cv is given. "
-        "With None, the training rows are scored.",
+        doc="The fraction (float) or number (int) of rows to hold out for early stopping, unless "
+        "X_val or cv is given. With None, early stopping scores the training rows.",
     )
     cv: Any = parameter(
         None,
@@ -256,28 +293,35 @@ class SharedParameters:
         SPLITTER,
         Allowed("a list of splits", ARRAY.holds),
         NONE,
-        doc="Early stopping and max_iter='auto' validate on its last split, such as the latest "
-        "dates of TimeSeriesSplit. An int is so many folds, of whole groups if fit is given any.",
+        doc="Early stopping and max_iter='auto' validate on the last split of this "
+        "cross-validator, such as the latest dates of TimeSeriesSplit. An int is a number of "
+        "folds, which keep groups whole if `fit` is given `groups`.",
     )
     n_iter_no_change: int = parameter(
-        10, integers(1), doc="Stop when this many rounds have not beaten the score before them."
+        10,
+        integers(1),
+        doc="Early stopping ends the fit after this many rounds without an improvement of more "
+        "than `tol`.",
     )
     tol: float = parameter(
-        0.0, floats("[0, inf)"), doc="By how much a score must be beaten, in the score's own unit."
+        0.0,
+        floats("[0, inf)"),
+        doc="The amount, in the score's own unit, that a change must exceed to count as an "
+        "improvement for early stopping.",
     )
     time_budget: float | None = parameter(
         None,
         floats("(0, inf)"),
         NONE,
-        doc="Seconds for the whole fit, which ends with the rounds that it has by then. It always "
-        "reads the data and runs one round.",
+        doc="A time limit in seconds for the whole fit, which keeps the rounds that it has "
+        "finished by then. Reading the data and the first round always run to their end.",
     )
     verbose: int = parameter(
         0,
         integers(0),
         BOOL,
-        doc="From 1, show a progress bar with the latest scores, and one for each pass "
-        "over data that is read in batches.",
+        doc="1 or more shows a progress bar with the latest scores, and one for each pass over "
+        "data that is read in batches.",
     )
     random_state: int | np.random.RandomState | np.random.Generator | None = parameter(
         None,
@@ -285,16 +329,17 @@ class SharedParameters:
         instances("a RandomState", np.random.RandomState),
         instances("a Generator", np.random.Generator),
         NONE,
-        doc="Seeds all sampling, and the rows that early stopping holds out. With None those "
-        "rows are always the same, so a fit that samples nothing repeats.",
+        doc="Seeds all sampling, and the choice of the rows that early stopping holds out. With "
+        "None, the same rows are always held out, so a fit that samples neither rows nor features "
+        "is still reproducible.",
     )
     n_jobs: int | None = parameter(
         None,
         Allowed(f"{_JOBS.text} other than 0", lambda value: _JOBS.holds(value) and value != 0),
         NONE,
-        doc="Threads; the model is the same for any number. None is as many as the process may "
-        "use (affinity, CPU quota, OMP_NUM_THREADS) and the work can gain from. -1 is all cores, "
-        "-2 all but one.",
+        doc="The number of threads, which never changes the model. None uses as many as the "
+        "process is allowed (CPU affinity, CPU quota, OMP_NUM_THREADS), or fewer for small data. "
+        "-1 is all cores, and -2 all but one.",
     )
 
     def _settings(
