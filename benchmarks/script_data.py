@@ -1,4 +1,4 @@
-"""The tables that the scripts of docs/examples.md are given."""
+"""The tables on which the scripts of docs/examples.md are timed."""
 
 import numpy as np
 import pandas as pd

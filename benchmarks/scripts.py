@@ -50,6 +50,11 @@ SCRIPTS = [
 ]
 
 
+def ported_sources() -> list[str]:
+    """The page's scripts. Its first example only makes small tables for readers."""
+    return re.findall(r"```python\n(.*?)```", EXAMPLES.read_text("utf-8"), re.DOTALL)[1:]
+
+
 def run(source: str, script: Script, rows: int) -> tuple[float, float]:
     """The seconds and the test score. A first, small run pays for the imports."""
     exec(source, script.data(WARM_UP_ROWS))
@@ -65,10 +70,9 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="a factor on the rows")
     options, _ = parser.parse_known_args()  # `make bench` gives all benchmarks the same arguments.
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    ported = re.findall(r"```python\n(.*?)```", EXAMPLES.read_text("utf-8"), re.DOTALL)
     print("| Script | Rows | Seconds | Speed over LightGBM | Test score | Ours | LightGBM's |")
     print("|---" * 7 + "|")
-    for script, source in zip(SCRIPTS, ported, strict=True):
+    for script, source in zip(SCRIPTS, ported_sources(), strict=True):
         if re.search(options.only, script.name):
             rows = int(script.rows * options.scale)
             original = (ORIGINALS / f"{script.name}.py").read_text("utf-8")

@@ -13,7 +13,7 @@ import pytest
 import sklearn
 
 import gbdt_hist
-from benchmarks import script_data
+from benchmarks.scripts import SCRIPTS, ported_sources
 from docs._site.examples import notebook, pages_to_run, run
 
 ROOT = Path(__file__).parents[1]
@@ -35,17 +35,13 @@ def examples(path):
     return re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.DOTALL)
 
 
-def readers_data():
-    """What the ported scripts and the shortest snippets take for granted."""
+def taken_for_granted(path):
+    """Every page must run by itself, but the one that only names the calls that it measures."""
+    if path != ROOT / "docs/accuracy.md":
+        return {}
     rng = np.random.default_rng(0)
-    return {
-        **script_data.visits(200),
-        **script_data.payments(600),
-        **script_data.sales(1000),
-        **{name: getattr(gbdt_hist, name) for name in gbdt_hist.__all__},
-        "X": rng.random((300, 2)),
-        "y": rng.integers(2, size=300),
-    }
+    estimators = {name: getattr(gbdt_hist, name) for name in gbdt_hist.__all__}
+    return estimators | {"X": rng.random((300, 2)), "y": rng.integers(2, size=300)}
 
 
 @pytest.mark.parametrize("path", WITH_EXAMPLES, ids=name_of)
@@ -57,12 +53,20 @@ def test_examples_run(path, tmp_path, monkeypatch):
     matplotlib.use("agg")
     script = ModuleType("example")  # In a module, pickle can find an example's functions.
     monkeypatch.setitem(sys.modules, script.__name__, script)
-    vars(script).update(readers_data())
+    vars(script).update(taken_for_granted(path))
     with sklearn.config_context():
         for example in examples(path):
             if "sklearn.callback" in example and not find_spec("sklearn.callback"):
                 continue
             exec(compile(example, path.name, "exec"), vars(script))
+
+
+def test_the_ported_scripts_run_on_the_benchmarks_tables(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    for script, source, rows in zip(SCRIPTS, ported_sources(), [200, 600, 1000], strict=True):
+        variables = script.data(rows)
+        exec(source, variables)
+        assert np.isfinite(script.score(variables))
 
 
 @pytest.mark.parametrize("path", pages_to_run(), ids=name_of)
