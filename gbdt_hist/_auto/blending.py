@@ -25,15 +25,16 @@ from .forests import interleave, scaled
 from .members import Trainer, TrainingSet
 from .search import Choice, Plan, search
 
-# The boosting time where no rows can be spared for a search, and where no time can.
+# The boosting time (rounds times learning rate) if the search is skipped: for lack of rows, and for
+# lack of time.
 _FEW_ROWS_TIME, _HURRIED_TIME = 5.0, 10.0
-# A search needs this many times the seconds that preparing all rows took, or it only starves the
-# final fit.
+# The search is skipped unless the time left is this many times what preparing all rows took.
+# Otherwise it would leave too little for the final fit.
 _PREPARATIONS_PER_SEARCH = 3.5
 # The share of the time left that the final fit is planned for. Its rounds have more rows.
 _REFIT_SHARE = 0.7
-# The members advance in this many turns, so that a time budget cuts all alike.
-_N_TURNS = 16
+# The members advance together in this many stages, so that a time budget shortens all alike.
+_N_STAGES = 16
 
 
 def fit_blend(
@@ -68,9 +69,9 @@ def _refit(trainer: Trainer, whole: TrainingSet, plan: Plan) -> list[Booster]:
         for each, total in zip(plan.choices, totals, strict=True)
     ]
     with progress_bar(trainer.shows_progress, 0, sum(totals)) as show:
-        for turn in range(1, _N_TURNS + 1):
+        for stage in range(1, _N_STAGES + 1):
             n_before = sum(booster.n_rounds for booster in boosters)
-            stops = [math.ceil(total * turn / _N_TURNS) for total in totals]
+            stops = [math.ceil(total * stage / _N_STAGES) for total in totals]
             trainer.advance(boosters, stops, trainer.clock)
             for _ in range(n_before, sum(booster.n_rounds for booster in boosters)):
                 show(dict)

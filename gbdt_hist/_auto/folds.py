@@ -14,7 +14,7 @@ from .._training.rows import Rows
 from .._training.validation_split import MIN_ROWS_TO_SPLIT, Split, Splitter, TooFewRowsError
 
 _N_FOLDS = 5
-# Up to this many rows, the least rows of a leaf limit the trees more than their leaves do.
+# Up to this many rows, trees are limited more by min_samples_leaf than by their number of leaves.
 _MAX_REPEATED_ROWS = 200
 
 

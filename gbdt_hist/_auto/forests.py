@@ -21,7 +21,7 @@ def scaled(forest: Forest, factor: float, gain_factor: float) -> Forest:
 def interleave(
     base_score: np.ndarray, first: Sequence[Forest], forests: Sequence[Forest]
 ) -> Forest:
-    """The rounds of `first`, and then those of `forests` in turns.
+    """The rounds of `first`, and then those of `forests` interleaved.
 
     The first half of those rounds holds the first half of each forest, so that staged and
     truncated predictions are those of a blend that was stopped sooner.

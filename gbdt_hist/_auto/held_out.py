@@ -13,7 +13,7 @@ from .._training.rows import Rows
 from .._training.stopping import EvalSet
 from .._training.validation import losses_by_target
 
-# Weights are multiples of about one over this.
+# The picks of the ensemble selection, so weights are multiples of about 1 / this.
 _N_PICKS = 16
 # With fewer held-out rows than this, chance can shut a good member out, so each gets one pick.
 _FEW_ROWS = 1000
@@ -71,7 +71,7 @@ class HeldOutLoss:
 def choose_weights(all_scores: Sequence[np.ndarray], loss: HeldOutLoss) -> np.ndarray:
     """Add to the blend, again and again, the scores that help most (Caruana's ensemble selection).
 
-    The last are the base score's. Their weight shrinks a blend that overfits, but is less than 1.
+    The last candidate is the base score. Its weight, below 1, shrinks a blend that overfits.
     """
     picks = np.append(np.full(len(all_scores) - 1, int(len(loss.rows) < _FEW_ROWS)), 0)
     total = weighted_sum(all_scores, picks)

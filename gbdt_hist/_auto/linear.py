@@ -18,7 +18,7 @@ from .steps import Steps, level_steps, numeric_steps
 
 # Rows times features in the regression, at most. Each takes 24 bytes and about 80 ns an output.
 _MAX_CELLS = 2**22
-# Each feature adds a tree an output to the model.
+# Each feature adds one tree per output to the model.
 _MAX_FEATURES = 400
 # The rounds that show which features, small levels and pairs matter.
 _PILOT_ROUNDS = 12
@@ -70,7 +70,7 @@ def fit_linear(pilot: Booster, settings: TreeSettings, clock: Clock) -> Forest |
 
 
 def _choose_steps(table: Table, pilot: Forest) -> list[Steps]:
-    """The features in the order of their gains. Of too many, only some that have gained."""
+    """The features in the order of their gains. If too many, only some with a gain."""
     gains = np.bincount(pilot.splits["feature"], pilot.splits["gain"], table.n_features)
     features = np.argsort(-gains, kind="stable").astype(np.int32)
     n_wanted = min(_MAX_FEATURES, _MAX_CELLS // table.n_rows)

@@ -20,7 +20,7 @@ class Member:
     max_leaves: int
     min_samples_leaf: int
     max_features: float
-    #: Whether its trees are only as deep as their leaves need.
+    #: Whether its depth is limited to that of a balanced tree with these leaves.
     is_shallow: bool = False
     random_thresholds: bool = False
     #: Whether several outputs have one tree a round.

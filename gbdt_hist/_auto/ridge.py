@@ -31,7 +31,7 @@ _MAX_HALVINGS = 8
 _FIRST_PENALTY_ROWS = 12.0
 # Bounds in the same unit. The upper one only keeps numbers finite.
 _PENALTY_ROWS = 0.3, 1e9
-# The weight of a trend beside that of a level's flag, which varies much less.
+# The scale of a slope's feature relative to a level's indicator, which varies much less.
 _TREND_SCALE = 0.4
 
 

@@ -15,7 +15,8 @@ from .recipes import Member
 from .trial import Fold, Trial
 
 # A factor on the best boosting time of the search, since a lower rate and more rows overfit later.
-# It grows up to a long time, which shows a strong signal. That gains 0.25% over a fixed factor.
+# The factor rises with the best time up to _LONG_TIME, since a long time indicates a strong signal.
+# That gains 0.25% over a fixed factor.
 _SHORT_FACTOR, _LONG_FACTOR, _LONG_TIME = 1.3, 2.1, 30.0
 # The same factor for a member that was still improving when the search ran out of time.
 _UNFINISHED_FACTOR = 3.0

@@ -17,7 +17,8 @@ def step_tree(steps: Steps, effects: np.ndarray, totals: np.ndarray) -> Tree:
     """
     if steps.axes:
         return _balanced_tree(steps.axes, effects, totals)
-    # Levels of about the same effect share a leaf. Those of about none act as unseen levels.
+    # Levels of about the same effect share a leaf. Those with almost no effect act as unseen
+    # levels.
     width = np.ptp(effects) / N_STEPS or 1.0
     rounded, ranks = np.unique(np.rint(effects / width), return_inverse=True)
     sums = np.bincount(ranks, effects * totals[0])

@@ -10,9 +10,11 @@ from .._training.boosting import Booster
 from .._training.rows import Rows
 from .held_out import HeldOutLoss
 
-# Scoring takes as long as a round or two, so it comes after this many rounds or this share more.
+# Scoring takes as long as a round or two, so it is done only after at least this many more rounds,
+# and this fraction more.
 _MIN_STRIDE, _STRIDE_SHARE = 3, 0.2
-# A member stops when the loss has not improved for this boosting time, or this share more.
+# A member stops when the loss has not improved for this boosting time, and for this fraction of the
+# rounds up to its best one.
 _PATIENCE_TIME, _PATIENCE_SHARE = 1.5, 0.3
 
 

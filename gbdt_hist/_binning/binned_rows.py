@@ -14,7 +14,8 @@ from .._core.data.dataset import BYTE_BINS, Dataset, Storage
 from .._input.table import Places, Table
 from .bin_writer import bin_features
 
-# Rows that are decoded at a time. The floats of a tree's features then stay in the last cache.
+# Rows that are decoded at a time. The floats of a tree's features then stay in the last-level
+# cache.
 _ROWS_AT_ONCE = 2**15
 
 
@@ -62,7 +63,7 @@ class BinnedRows:
 
     def _decode(self, places: slice, feature: int) -> np.ndarray:
         codes, values = self._coded[feature]
-        return values.take(codes[places], mode="wrap")  # The default's check takes a third longer.
+        return values.take(codes[places], mode="wrap")  # Checking bounds takes a third longer.
 
     def _bin_the_rest(self, team: Team) -> None:
         features = self._features[~np.isin(self._features["source"], list(self._coded))]

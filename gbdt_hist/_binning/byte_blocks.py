@@ -33,7 +33,8 @@ _CACHE_LOAD = 1.35
 _MAX_JOINT_BINS = 16
 # Taking joint sums apart costs as much as a few hundred rows, which most leaves must outweigh.
 _MIN_JOINT_ROWS = 20_000
-# One panel saves too few updates to pay for a pass of its own. Three of flags save 40% of a fit.
+# One panel saves too few updates to pay for a pass of its own. Three panels of binary features save
+# 40% of a fit.
 _MIN_JOINT_PANELS = 2
 
 

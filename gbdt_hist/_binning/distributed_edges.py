@@ -60,7 +60,7 @@ def find_distributed_edges(
     cuts = np.arange(1, cluster.size) * counts.shape[1] // cluster.size
     value_cuts = ragged.starts(counts[0])[cuts]
     parts = np.split(counts, cuts, 1), np.split(values, value_cuts), np.split(weights, value_cuts)
-    return cluster.gather(_edges(cluster.deal(list(map(ValueCounts, *parts))), rules))
+    return cluster.gather(_edges(cluster.all_to_all(list(map(ValueCounts, *parts))), rules))
 
 
 def _edges(by_worker: list[ValueCounts], rules: EdgeRules) -> tuple[np.ndarray, np.ndarray]:

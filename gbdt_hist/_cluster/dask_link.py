@@ -13,7 +13,7 @@ from distributed.comm import Comm, connect
 from distributed.core import Status
 
 from .._core.common.cluster import Message
-from .dask_wires import SECONDS_BETWEEN_CHECKS, CommWires, SocketWires
+from .dask_transports import SECONDS_BETWEEN_CHECKS, CommTransport, SocketTransport
 from .link import Link
 
 HANDLER = "gbdt_hist_join"
@@ -35,7 +35,7 @@ async def _join(comm: Comm, secret: str, caller: int, called: int) -> Any:
         return False
     link.awaited.remove(caller)
     await comm.write(True)
-    await link.wires.add_source(caller, comm)
+    await link.transport.add_source(caller, comm)
     return Status.dont_reply
 
 
@@ -52,7 +52,9 @@ class DaskLink(Link):
         #: The connections that this worker has made, by rank.
         self.comms: dict[int, Comm] = {}
         is_plain = all(address.startswith("tcp://") for address in addresses)
-        self.wires = SocketWires(self._check) if is_plain else CommWires(self._loop, self._check)
+        self.transport = (
+            SocketTransport(self._check) if is_plain else CommTransport(self._loop, self._check)
+        )
 
     def __enter__(self) -> Self:
         _links[self._secret, self.rank] = self
@@ -75,7 +77,7 @@ class DaskLink(Link):
 
     def transfer(self, message: Message, target: int, source: int) -> Message:
         try:
-            return self.wires.transfer(message, target, source)
+            return self.transport.transfer(message, target, source)
         except OSError as error:
             raise ConnectionError(
                 f"The fit lost the worker {self._addresses[source]}. "
@@ -92,7 +94,7 @@ class DaskLink(Link):
     async def _connect(self) -> None:
         targets = {(self.rank + distance) % self.size for distance in self.distances}
         await asyncio.gather(*map(self._call, targets))
-        while len(self.wires.sources) < len(targets):
+        while len(self.transport.sources) < len(targets):
             await asyncio.sleep(_SECONDS_BETWEEN_CALLS / 10)
 
     async def _call(self, rank: int) -> None:
@@ -102,7 +104,7 @@ class DaskLink(Link):
         while True:
             await comm.write(request)
             if await comm.read():
-                return self.wires.add_target(rank, comm)
+                return self.transport.add_target(rank, comm)
             await asyncio.sleep(_SECONDS_BETWEEN_CALLS)  # Its task has yet to start.
 
     def _close(self) -> None:
@@ -110,6 +112,6 @@ class DaskLink(Link):
         asyncio.run_coroutine_threadsafe(self._close_connections(), self._loop)
 
     async def _close_connections(self) -> None:
-        await self.wires.close()
+        await self.transport.close()
         for comm in self.comms.values():
             comm.abort()

@@ -72,7 +72,7 @@ class Link(Cluster, ABC):
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if error is None:
-            self.max(0)  # Nobody returns a model unless everybody does.
+            self.max(0)  # A barrier, so that no worker returns a model if another has failed.
         elif self._is_expected:
             kind = next((kind for kind in _KEPT_ERRORS if isinstance(error, kind)), RuntimeError)
             text = f"Worker {self.rank} of the fit failed with {type(error).__name__}: {error}"

@@ -92,7 +92,7 @@ def _check_agreement(estimator: BaseHistGB, parallel_mode: ParallelMode) -> None
         if not allowed.holds(value):
             raise ValueError(f"{name} must be {allowed.text}. Got {value!r} instead.")
     settings = {
-        "the version of gbdt_hist": __version__,  # First, as it explains any other difference.
+        "the version of gbdt_hist": __version__,  # First, since it may cause other differences.
         "the estimator's class": type(estimator).__name__,
         "tree_learner": parallel_mode.mode,
         "top_k": parallel_mode.top_k,

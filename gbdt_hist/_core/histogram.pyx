@@ -25,12 +25,12 @@ from libc.string cimport memset
 from .common.platform cimport hot_void, prefetch, prefetch_early, words_out
 from .data.dataset cimport BLOCK_PANELS, BYTE_BINS, BYTES, JOINT_PANELS, LANES, SPARSE, code_t
 from .joint_codes cimport add_marginals
-from .partition.partition cimport LOOK_AHEAD
+from .partition.partition cimport PREFETCH_ROWS
 
 cdef enum:
-    # Rows ahead at which a row is prefetched into L1. Any earlier and it would evict cells, so the
-    # prefetch at LOOK_AHEAD rows, which hides the latency of memory, goes only as far as L2.
-    L1_LOOK_AHEAD = 8
+    # The distance, in rows, of the prefetch into L1. A longer one would evict histogram cells, so
+    # the prefetch at PREFETCH_ROWS, which hides the latency of memory, goes only as far as L2.
+    L1_PREFETCH_ROWS = 8
     CACHE_LINE = 64  # bytes
 
 
@@ -94,11 +94,11 @@ cdef inline void add_panels(
     cdef uint64_t word
     for panel in range(n_panels):
         panels[panel] = cells[panel]
-    for i in range(min(LOOK_AHEAD, span.n_rows)):
+    for i in range(min(PREFETCH_ROWS, span.n_rows)):
         prefetch_row(codes, stride, words, span.rows[i], True)
     for i in range(span.n_rows):
-        prefetch_row(codes, stride, words, span.rows[i + LOOK_AHEAD], True)
-        prefetch_row(codes, stride, words, span.rows[i + L1_LOOK_AHEAD], False)
+        prefetch_row(codes, stride, words, span.rows[i + PREFETCH_ROWS], True)
+        prefetch_row(codes, stride, words, span.rows[i + L1_PREFETCH_ROWS], False)
         bins = codes + span.rows[i] * stride
         word = words[span.rows[i]]
         for panel in range(last):
@@ -141,8 +141,8 @@ cdef hot_void add_wide_rows(
     cdef const code_t* slots
     cdef uint64_t word
     for i in range(span.n_rows):
-        prefetch(codes + span.rows[i + LOOK_AHEAD // 2] * block.stride)
-        prefetch(words + span.rows[i + LOOK_AHEAD // 2])
+        prefetch(codes + span.rows[i + PREFETCH_ROWS // 2] * block.stride)
+        prefetch(words + span.rows[i + PREFETCH_ROWS // 2])
         slots = codes + span.rows[i] * block.stride
         word = words[span.rows[i]]
         for j in range(block.width):
@@ -157,8 +157,8 @@ cdef hot_void add_sparse_rows(
     cdef uint64_t word
     for i in range(span.n_rows):
         # A row's offset is prefetched first, as it is needed to prefetch the row's first lines.
-        prefetch(offsets + span.rows[i + LOOK_AHEAD // 3])
-        row = span.rows[i + LOOK_AHEAD // 6]
+        prefetch(offsets + span.rows[i + PREFETCH_ROWS // 3])
+        row = span.rows[i + PREFETCH_ROWS // 6]
         prefetch(words + row)
         for line in range(3):
             prefetch(codes + min(offsets[row] + line * codes_per_line, offsets[row + 1]))

@@ -19,7 +19,8 @@ from .task import Task, targets_by_rows
 
 # Up to this many classes, y is never taken for a regression target, as in scikit-learn.
 _FEW_CLASSES = 20
-# Beyond this many, ImageNet's number, numbers are taken for one however often each occurs.
+# Beyond this many classes, as many as ImageNet has, numeric labels always look like a regression
+# target.
 _MANY_CLASSES = 1000
 
 

@@ -97,7 +97,7 @@ class Deriver:
         return found
 
     def _drop_rare_texts(self, column: int, words: list[Feature]) -> None:
-        """As levels they teach nothing about new texts, and the model could store them."""
+        """Rare texts say nothing about new ones, and as levels the model might store them."""
         schema, rows, table = self._schema, self._rows, self._rows.table
         counts, levels = rows.level_counts[column][1:], schema.levels[column]
         is_kept, earlier = may_be_stored(levels, counts, words), schema.earlier_levels

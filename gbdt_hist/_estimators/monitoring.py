@@ -101,14 +101,14 @@ class MonitorBuilder:
         if not self.estimator.dropout_rate:
             return None
         if isinstance(booster.loss, CallableLoss):
-            return lambda: 0.0  # It has no value, so the fit waits for as long as any does.
+            return lambda: 0.0  # A callable has no value, so the longest patience applies.
         return booster.loss.scorer(booster.rows, booster.scores, booster.team)
 
     def _guards(self, eval_set: EvalSet, named: dict[str, Scorer], is_drawn: bool) -> list[Scorer]:
         """The losses that keep the first score from ending a fit early."""
         loss, rows, guards = self.booster.loss, eval_set.rows, []
         if isinstance(loss, CallableClassLoss):
-            # It has no value, so the log loss stands in.
+            # A callable gives only derivatives, so the log loss stands in for its value.
             return [loss.log_loss.scorer(rows, eval_set.scores, self.booster.team)]
         if isinstance(loss, CallableLoss):
             return []
@@ -147,7 +147,8 @@ class MonitorBuilder:
             return TrainingSubset(self.booster, others_to_score(rows, held.first_fold, n_wanted))
         n_wanted = MAX_SCORED_ROWS
         if rows.n_all > n_wanted and self.validation is not Validation.TRAINING:
-            # A score takes time for each output, and a shared tree hardly does.
+            # Scoring takes time in proportion to the outputs, while growing a shared tree hardly
+            # does.
             n_wanted = max(n_wanted // len(self.booster.scores), 2 * MIN_VALIDATION_ROWS)
         return TrainingSubset(self.booster, rows_to_score(rows, n_wanted))
 

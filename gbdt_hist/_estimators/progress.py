@@ -1,4 +1,4 @@
-"""Who is told of a fit's progress: scikit-learn's callbacks, and the bar of `verbose`."""
+"""Reports a fit's progress to scikit-learn's callbacks, and to the bar of `verbose`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -58,7 +58,8 @@ class Callbacks:
         validation: dict[str, Any],
         state: Callable[[], dict[str, Any]],
     ) -> None:
-        # A round's context would take a quarter of a tiny fit, so none is made for no one.
+        # Callback contexts would take a quarter of a tiny fit, so they are made only if there are
+        # callbacks.
         self.has_any = bool(getattr(estimator, "_skl_callbacks", ()))
         if not self.has_any:
             return

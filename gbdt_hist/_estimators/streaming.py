@@ -73,7 +73,7 @@ def with_named_columns(estimator: Any, X: Any, **arguments: Any) -> tuple[Any, .
     if names := _flatten(named):
         frame = stream.collect(names)
         apart |= _values(stream, named, {name: frame[name] for name in names})
-        stream.witnesses = [*stream.witnesses, *names]
+        stream.checked_columns = [*stream.checked_columns, *names]
     return stream, *(arguments | apart).values()
 
 

@@ -43,8 +43,8 @@ class Stream:
         self.columns = [each for each in self.reader.columns if each not in self.reader.index]
         self.n_rows = self.reader.n_rows
         count_rows(self)  # It refuses too few and too many.
-        #: Columns that are read along with the others, to show that the rows keep their order.
-        self.witnesses: list[str] = []
+        #: Extra columns that every pass reads, so that their checksums reveal reordered rows.
+        self.checked_columns: list[str] = []
         self._checksums: dict[str, int] = {}
 
     @property
@@ -90,7 +90,7 @@ class Stream:
                     advance(batch.source.shape[0] * batch.source.shape[1])
 
     def _read_together(self, columns: list[str]) -> Iterator[Batch]:
-        names = list(dict.fromkeys([*columns, *self.witnesses]))
+        names = list(dict.fromkeys([*columns, *self.checked_columns]))
         checksums, start = np.zeros(len(names), np.uint64), 0
         for frame in self._frames(names):
             if (stop := start + len(frame)) > self.n_rows:

@@ -31,7 +31,7 @@ from .predicted_rows import PredictedRows
 from .pruning import large_leaf_share
 from .rounds import Rounds, TreeInputs, is_quicker_side_by_side
 from .rows import Rows, check_every_target_is_known
-from .sampling import Among, Uniform
+from .sampling import Restricted, Uniform
 from .shared_tree import SharedRounds
 from .target_encoding.encoded_table import EncodedTable
 from .target_encoding.encoder import Encoding, encode_levels
@@ -198,7 +198,7 @@ class Booster:
         if rows.has_missing_targets and not self._directions:
             is_eligible = rows.known_targets() & (True if is_eligible is None else is_eligible)
         if is_eligible is not None:
-            sampling = Among(np.ascontiguousarray(is_eligible), sampling or Uniform(1.0))
+            sampling = Restricted(np.ascontiguousarray(is_eligible), sampling or Uniform(1.0))
         tree = replace(
             tree,
             min_hessian=tree.min_hessian * rows.repeat_weight() * self.loss.min_hessian_factor,

@@ -31,8 +31,8 @@ class Directions:
     def shares(self, round_index: int, one_output: bool) -> tuple[np.ndarray, np.ndarray]:
         """What each output's gradient and hessian count for in a round's tree.
 
-        With `one_output` the outputs take turns. No seed is used, so that a fit without sampling
-        repeats without one.
+        With `one_output` the rounds cycle through the outputs. No seed is used, so that a fit
+        without sampling is reproducible without one.
         """
         n_outputs = len(self.initial_sums)
         if one_output:

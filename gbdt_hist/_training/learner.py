@@ -126,7 +126,7 @@ class TreeLearner:
     def _grow_low_precision(self, index: int, previous: Tree | None, seed: int) -> Tree | None:
         gradients = self._gradients
         scales = self._scales(self._low, gradients.largest_gradient, gradients.largest_hessian)
-        # The last tree is the best guess at whether low precision is worth a try.
+        # Skip low precision if it would not have sufficed for the previous tree.
         if previous is not None and not self._resolves(previous, *scales):
             return None
         self._low_quantizer.quantize(*scales, stochastic=True, seed=index)

@@ -13,7 +13,7 @@ from .objective import Objective
 
 
 def numeric_features(schema: Schema) -> np.ndarray:
-    """An ordered category is none: its numbers are mere positions, which a warm start may move."""
+    """Excludes ordered categories: their numbers are positions, which a warm start may move."""
     return np.setdiff1d(np.flatnonzero(schema.n_levels < 0), list(schema.orders)).astype(np.int32)
 
 

@@ -116,7 +116,7 @@ class LineSearchLoss(Loss):
     unit_hessian = True
 
     def clip_outliers(self, rows: Rows) -> Rows:
-        """No weight is clipped. A heavy row's gradient vanishes only if the base score meets it."""
+        """No weight is clipped. A heavy row's gradient vanishes only if the base score is its y."""
         return rows
 
     @abstractmethod

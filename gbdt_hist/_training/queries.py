@@ -26,7 +26,7 @@ class Queries:
         first, stop = (everyone[order].searchsorted(local, side) for side in ("left", "right"))
         owners = holders[order[first + local % (stop - first)]].repeat(np.diff(self.starts))
         self._sent = [np.flatnonzero(owners == rank) for rank in range(cluster.size)]
-        numbers = cluster.deal([shard.numbers[rows] for rows in self._sent])
+        numbers = cluster.all_to_all([shard.numbers[rows] for rows in self._sent])
         self._cuts = np.cumsum(list(map(len, numbers)))[:-1]
         self._order = np.concatenate(numbers).argsort(kind="stable")
         self.starts = ragged.run_starts(self.collect(codes))
@@ -36,7 +36,7 @@ class Queries:
         """From a value for each own row, one for each row of the own queries."""
         if self._cluster.size == 1:
             return values
-        received = self._cluster.deal([values[rows] for rows in self._sent])
+        received = self._cluster.all_to_all([values[rows] for rows in self._sent])
         return np.concatenate(received)[self._order]
 
     def hand_back(self, values: np.ndarray) -> np.ndarray:
@@ -45,7 +45,7 @@ class Queries:
             return values
         as_received = np.empty_like(values)
         as_received[self._order] = values
-        received = self._cluster.deal(np.split(as_received, self._cuts))
+        received = self._cluster.all_to_all(np.split(as_received, self._cuts))
         own = np.empty(sum(map(len, received)), values.dtype)
         for rows, part in zip(self._sent, received, strict=True):
             own[rows] = part

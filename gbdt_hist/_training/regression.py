@@ -166,7 +166,7 @@ class CrossEntropy(Loss):
     def adapt(self, rows: Rows) -> None:
         """Rates vary less than labels of the same mean, so the penalties shrink by that ratio.
 
-        They still stand for no fewer rows than under squared error.
+        Measured in rows, they stay at least as large as under squared error.
         """
         self._means = np.array([rows.mean(target) for target in rows.y])
         ratios = [

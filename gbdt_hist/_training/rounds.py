@@ -28,7 +28,8 @@ from .penalties import PenaltyDecay
 _HALF_BUSY_CODES = 200_000
 # Over a whole tree, one histogram slot takes as long as this many bin codes.
 _CODES_PER_SLOT = 50
-# Side by side, each thread has its own gradients and row lists. They must buy this speed-up.
+# Side by side, each thread has its own gradients and row lists. That memory must gain at least this
+# speed-up.
 _MIN_SPEEDUP = 1.1
 # They take about 50 bytes a row, so this many rows keep a thread to about 50 MB.
 _MAX_OWN_ROWS = 2**20

@@ -63,7 +63,7 @@ class MinimalVariance:
 
 
 @dataclass(frozen=True)
-class Among:
+class Restricted:
     """Another way of sampling, from which all but the eligible rows are then removed.
 
     The others are held out, or lack the tree's target. They must not count towards
@@ -79,4 +79,4 @@ class Among:
         return self.other.draw(sample, gradients, seed, team)
 
 
-Sampling = Uniform | OneSide | MinimalVariance | Among
+Sampling = Uniform | OneSide | MinimalVariance | Restricted

@@ -130,7 +130,7 @@ class HeldOutSet(EvalSet):
             if booster.n_rounds >= n_rounds and not booster.is_underfitted():
                 break
             booster.add_round()
-        booster.stop_growing()  # What a fit does next would otherwise set its peak memory.
+        booster.stop_growing()  # Frees memory that would otherwise add to the fit's peak.
         return n_kept
 
     def _rounds_kept(self, first_round: int, n_rounds: int) -> int:

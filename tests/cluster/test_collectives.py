@@ -22,7 +22,9 @@ def test_each_takes_the_logarithm_of_the_size_in_messages(size):
         np.testing.assert_array_equal(link.max(own), values.max(axis=0), strict=True)
         assert link.min(link.rank != size // 2) is False
         assert link.gather(str(link.rank)) == list(map(str, ranks))
-        assert link.deal([(link.rank, each) for each in ranks]) == [(i, link.rank) for i in ranks]
+        assert link.all_to_all([(link.rank, each) for each in ranks]) == [
+            (i, link.rank) for i in ranks
+        ]
         parts = [bytes([link.rank, each]) for each in ranks]
         own = link.reduce_scatter(parts, Reduction(bytes, lambda own, more: (own or b"") + more))
         assert (sorted(own[::2]), set(own[1::2])) == (list(ranks), {link.rank})

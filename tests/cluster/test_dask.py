@@ -30,7 +30,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor, __version__, load
-from gbdt_hist._cluster import dask_job, dask_link, dask_wires
+from gbdt_hist._cluster import dask_job, dask_link, dask_transports
 from gbdt_hist._cluster.containers import cut
 from gbdt_hist.dask import DaskHistGBClassifier, DaskHistGBRanker, DaskHistGBRegressor
 from tests.cluster.threads import assert_same_model
@@ -225,10 +225,10 @@ def send_to_a_busy_worker(addresses, rank):
     """Dask's connections break if what they send is left unread for long."""
     message = bytes(2**25)
     with dask_link.DaskLink("secret", addresses, rank, f"busy-{rank}") as link:
-        if isinstance(link.wires, dask_wires.CommWires):
-            wait_until(lambda: rank == 0 or link.wires.sources[0].qsize())
+        if isinstance(link.transport, dask_transports.CommTransport):
+            wait_until(lambda: rank == 0 or link.transport.sources[0].qsize())
         elif sys.platform == "linux":
-            writer = link.wires.targets[1 - rank]
+            writer = link.transport.targets[1 - rank]
             assert writer.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) == 0
         return link.shift(message, 1) == message
 

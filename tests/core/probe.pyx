@@ -63,7 +63,7 @@ cdef class Histograms:
     def split(self, int leaf, int new_leaf, int index, const uint8_t[::1] left_bins, shares):
         cdef const Feature* feature = &self.dataset.features[index]
         cdef LeafSplit split
-        split.leaf, split.new_leaf = leaf, new_leaf
+        split.tag, split.new_tag = leaf, new_leaf
         split.listed[0], split.listed[1] = Listed(leaf, shares[0]), Listed(new_leaf, shares[1])
         split.predicate = self.predicates.build(0, feature, &left_bins[0])
         with nogil:

@@ -28,7 +28,7 @@ _MAX_WHOLE_BYTES = 2**18
 class Reduction(NamedTuple):
     """How values travel and are combined. The order of combining must not matter."""
 
-    #: Its message need last only until the next call.
+    #: Turns a value into a message, which needs to stay valid only until the next call.
     encode: Callable[[Any], Message]
     #: Combines a value, or None for none yet, with that of a message. It may change the value,
     #: must keep no view of the message, and returns None if the message has a wrong length.
@@ -39,7 +39,7 @@ def _pickle(value: Any) -> bytes:
     return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 
-# Of dicts by rank.
+# The union of dicts that are keyed by rank.
 _UNION = Reduction(_pickle, lambda known, message: (known or {}) | pickle.loads(message))
 
 
@@ -58,7 +58,7 @@ class Cluster:
 
     @cached_property
     def distances(self) -> list[int]:
-        """Of the rounds of one exchange."""
+        """The distance between sender and receiver in each round of an exchange."""
         distances, left = [], self.size
         while left > 1:
             distances.append(left // 2)
@@ -74,7 +74,7 @@ class Cluster:
             message = self.shift(reduction.encode(sent), distance)
             total = self._merge(total, message, reduction, distance)
             n_included += distance
-            # No later round sends them if the total doubles in each.
+            # The others' sum is not needed again if the total doubles in every later round.
             if n_included << (len(self.distances) - 1 - place) != self.size:
                 others = self._merge(others, message, reduction, distance)
         return total
@@ -92,8 +92,8 @@ class Cluster:
                 held[route] = self._merge(held.get(route), message, reduction, distance)
         return held[0]
 
-    def deal(self, values: Sequence[Any]) -> list[Any]:
-        """All-to-all: send each worker its value, and return the value from each."""
+    def all_to_all(self, values: Sequence[Any]) -> list[Any]:
+        """Send each worker its value, and return the value from each."""
         by_rank = self.reduce_scatter([{self.rank: each} for each in values], _UNION)
         return [by_rank[rank] for rank in range(self.size)]
 

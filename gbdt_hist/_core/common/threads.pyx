@@ -203,9 +203,9 @@ cdef class Team:
         """Do this thread's share of the tasks, then what is left of the others'."""
         cdef int64_t task_range, done = 0
         cdef ThreadState* state
-        cdef int turn
-        for turn in range(self.size):
-            state = &self.states[(thread + turn) % self.size]
+        cdef int offset
+        for offset in range(self.size):
+            state = &self.states[(thread + offset) % self.size]
             while has_task(shared_load(&state.task_range)):
                 task_range = shared_add(&state.task_range, 1)
                 if has_task(task_range):

@@ -58,7 +58,7 @@ cdef class ColumnSubset(Job):
             layout.origins < self.n_byte_slots, columns + layout.origins % LANES, -1
         ).astype(np.int32)
         self.kept, self.moves = np.zeros_like(lengths), np.zeros(len(lengths), np.int64)
-        # Only the part that is written takes memory.
+        # The system allocates only the pages that are written.
         self.rows = aligned_zeros(len(lengths) * whole.n_rows + 1, np.uint8)
 
     cdef void select(self, const uint8_t* is_drawn) noexcept nogil:

@@ -22,8 +22,8 @@ cdef enum:
 
 cdef enum:
     FIRST_SLOTS = 256
-    # Texts ahead whose bytes are prefetched, since sorted texts lie all over their buffers.
-    LOOK_AHEAD = 8
+    # The prefetch distance, in texts. Sorted texts are scattered over their buffers.
+    PREFETCH_TEXTS = 8
     # Texts that are sampled for each bucket. The buckets' sizes then differ by about a quarter.
     SAMPLES_PER_BUCKET = 16
 
@@ -211,7 +211,7 @@ cdef class DistinctTexts(Job):
             text = self.merged + self.starts[bucket]
             stop = self.first_codes[bucket + 1]
             for code in range(self.first_codes[bucket], stop):
-                prefetch(text[min(<Py_ssize_t>LOOK_AHEAD, stop - code - 1)].bytes)
+                prefetch(text[min(<Py_ssize_t>PREFETCH_TEXTS, stop - code - 1)].bytes)
                 strings[code] = PyUnicode_DecodeUTF8(<const char*>text.bytes, text.size, NULL)
                 text += 1
         return strings.base
@@ -225,7 +225,7 @@ cdef void* allocate(Py_ssize_t n_items, Py_ssize_t size) except NULL:
 
 
 cdef inline void set_prefix(Text* text) noexcept nogil:
-    """Most comparisons then need not fetch the bytes."""
+    """Cache each text's first bytes, so that most comparisons need not fetch the text."""
     cdef Py_ssize_t i
     text.key = 0
     for i in range(8):

@@ -238,7 +238,7 @@ cdef inline void copy(
         for i in range(n_rows):
             out[i] = value_at(column, rows[i] if rows else start + i)
         return
-    # The processor follows too few columns at a time to fetch their next blocks by itself.
+    # The hardware prefetcher tracks too few streams to cover all columns.
     for i in range(n_rows * size // 64):
         prefetch_early(column.data + (start + n_rows) * size + 64 * i)
     for i in range(n_rows):
@@ -263,7 +263,7 @@ cdef hot_void transpose(
                 vectors[lane] = load_floats(<const float*>cells)
             else:
                 vectors[lane] = load_doubles(<const double*>cells)
-        # Parting the even from the odd of 64 values, three times over, transposes them.
+        # Three rounds of separating even from odd positions transpose an 8 x 8 tile.
         for _ in range(3):
             for lane in range(LANES // 2):
                 low, high = vectors[2 * lane], vectors[2 * lane + 1]

@@ -136,7 +136,7 @@ cdef hot_void write_cells(
     while True:
         n, cells[0] = 0, cell - 1
         while n < GROUP_CELLS and cell < n_cells:
-            # So many cells cannot overfill the group, so no branch depends on their words.
+            # The group has room for all these cells, so the loop needs no branch on their contents.
             for cell in range(cell, min(cell + GROUP_CELLS - n, n_cells)):
                 cells[n + 1] = cell
                 n += is_filled(words + cell, n_cells, format.n_planes)

@@ -23,7 +23,7 @@ cdef class SharedSearch(Exchange):
     cdef uint8_t[::1] message  # of best splits
     cdef object packer, taken  # `taken` has room for the words of all shares
 
-    cdef deal_panels(self)
+    cdef assign_panels(self)
     cdef slots_of_panels(self, const uint8_t[::1] is_chosen)
     cdef merge_histograms(self, list shares, Sums* totals)
     cdef take_cells(self, list share, const Sums* totals, uint64_t[:, ::1] words)

@@ -26,19 +26,21 @@ from .fused_histogram_scan cimport FusedHistogramScan
 
 
 cdef enum:
-    # A step on one machine takes no further split once each thread has this many row updates,
-    # about 50 microseconds. The threads' meetings are then a small share of its time.
+    # A step on one machine takes no further split once each thread has this many row updates, about
+    # 50 microseconds. The barriers between jobs are then a small share of its time.
     ADDS_PER_THREAD = 150000
-    # More threads take longer to meet, so each so many more get those updates again. In the model
-    # of 32 threads on a million rows, that saves a quarter of the meetings and 5% of the time.
+    # A barrier takes longer with more threads, so each thread's limit grows by ADDS_PER_THREAD for
+    # every this many threads. For 32 threads on a million rows, a cost model predicts a quarter
+    # fewer barriers and 5% less time.
     THREADS_PER_LONGER_STEP = 16
-    # Clearing, subtracting and scanning a slot for both children costs as many row updates.
+    # Clearing, subtracting and scanning a slot for both children costs as much as this many row
+    # updates.
     ADDS_PER_SLOT = 4
     # A step on a cluster sends up to this many slots. Beyond that, bytes cost more than messages.
     SLOTS_PER_MESSAGE = 1 << 20
 
 # Up to this many slots, or 64 features, every worker gets whole histograms, which saves an exchange
-# a step. The further bytes then take about 150 microseconds at 10 Gbit/s, as a Dask message does.
+# a step. The extra bytes then take about 150 microseconds at 10 Gbit/s, as a Dask message does.
 MAX_ALL_REDUCED_SLOTS = 1 << 14
 
 
@@ -69,7 +71,7 @@ cdef class Exchange:
         cdef int place
         for place in range(self.finder.n_searches):
             if searches[place].is_summed:
-                self.builder.request(searches[place].leaf, searches[place].histogram)
+                self.builder.request(searches[place].tag, searches[place].histogram)
         return self.builder.build()
 
 
@@ -112,7 +114,7 @@ cdef class SharedSearch(Exchange):
         )
         self.packer, self.taken = CellPacker(), np.empty(0, np.uint64)
 
-    cdef deal_panels(self):
+    cdef assign_panels(self):
         """The worker that scans each panel, in even shares, or -1 if it has no feature."""
         panels = self.finder.dataset.panels.base
         sizes = panels["n_slots"] * (panels["n_features"] > 0)
@@ -241,7 +243,7 @@ cdef class ByRows(SharedSearch):
 
     cdef divide_work(self):
         SharedSearch.divide_work(self)
-        owners, rank = self.deal_panels(), self.cluster.rank
+        owners, rank = self.assign_panels(), self.cluster.rank
         if self.finder.dataset.n_summed_slots <= MAX_ALL_REDUCED_SLOTS:
             masks, rank = [owners >= 0], 0
         else:
@@ -266,7 +268,7 @@ cdef class ByRows(SharedSearch):
         return [[slots if each else slots[:0] for each in summed] for slots in self.slots]
 
     cdef int find(self) except -1 nogil:
-        cdef bint is_root = self.finder.searches[1].leaf < 0
+        cdef bint is_root = self.finder.searches[1].tag < 0
         if not is_root:
             self.build()
             with gil:
@@ -288,7 +290,7 @@ cdef class ByFeatures(SharedSearch):
         cdef Dataset dataset = self.finder.dataset
         cdef Py_ssize_t index, first_panel
         cdef const Block* block
-        owners, ends = self.deal_panels(), []
+        owners, ends = self.assign_panels(), []
         is_scanned = owners >= 0
         for index in range(dataset.n_blocks):
             block = &dataset.blocks[index]

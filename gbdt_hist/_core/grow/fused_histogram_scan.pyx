@@ -59,11 +59,11 @@ cdef class FusedHistogramScan(Job):
         cdef const Block* block = &self.builder.dataset.blocks[task // self.n_places]
         cdef int place = self.places[task % self.n_places]
         cdef uint64_t* words = &self.scratch[thread, 0, 0]
-        cdef Py_ssize_t index, leaf = self.finder.searches[place].leaf
+        cdef Py_ssize_t index, tag = self.finder.searches[place].tag
         cdef Cells cells
         cells.plane_size, cells.format = block.n_slots, self.builder.quantizer.packing.rows
         self.builder.sum_without_flushes(
-            BlockRows(block, leaf, 0, self.builder.partition.n_stripes), words, block.n_slots
+            BlockRows(block, tag, 0, self.builder.partition.n_stripes), words, block.n_slots
         )
         for index in range(block.n_panels):
             cells.words = words + (block.panels[index].first_slot - block.first_slot)

@@ -4,7 +4,7 @@
     while the queue is not empty and the tree has fewer than max_leaves:
         node = the queued leaf with the largest gain
         if node has no children yet, take a step:
-            batch = node, and other nodes whose turn is likely to come (speculation.pyx)
+            batch = node, and other nodes that are likely to be split later (speculation.pyx)
             partition their rows
             build each smaller child's histogram, and subtract it from the parent's for the larger
             find all children's best splits
@@ -152,7 +152,7 @@ cdef class Grower:
         max_batch = min(MAX_BATCH, n_kept, n_affordable // 2, max_slots // self.dataset.n_slots)
         max_batch = max(max_batch, 1)
         self.speculation = Speculation(self.max_leaves, max_batch, max_adds)
-        max_tags = self.max_leaves + self.speculation.max_ahead
+        max_tags = self.max_leaves + self.speculation.max_speculative
         self.pool = HistogramPool(max_tags, min(n_kept + 2 * max_batch, n_affordable), n_words)
         self.leaf_of_tag = np.empty(max_tags, np.int32)
         return 8 * n_words * min(n_kept + 2, n_affordable)
@@ -282,13 +282,13 @@ cdef class Grower:
     cdef int split(self, Py_ssize_t leaf) except -1 nogil:
         """Write a leaf's best split into the tree, after a step if its children are not known."""
         cdef Node* node = &self.nodes[self.node_of_leaf[leaf]]
-        cdef Py_ssize_t n_left = self.max_leaves - self.writer.n_leaves
+        cdef Py_ssize_t n_remaining = self.max_leaves - self.writer.n_leaves
         cdef Py_ssize_t[MAX_BATCH] batch
-        cdef Py_ssize_t n_splits = self.speculation.take_turn(
-            node - self.nodes, node.priority, n_left, batch
+        cdef Py_ssize_t n_splits = self.speculation.choose_batch(
+            node - self.nodes, node.priority, n_remaining, batch
         )
         if n_splits:
-            self.step(batch, n_splits, n_left == 1)
+            self.step(batch, n_splits, n_remaining == 1)
         self.writer.split(leaf, &node.best, self.real_gain(node))
         self.enqueue(&node.children[0], leaf)
         self.enqueue(&node.children[1], self.writer.n_leaves - 1)
@@ -306,10 +306,10 @@ cdef class Grower:
         self.partition.split(self.splits, n_splits)
         # Only now that all parents' histograms are handed over may others be evicted.
         for place in range(n_splits):
-            if self.splits[place].listed[0].leaf >= 0:
+            if self.splits[place].listed[0].tag >= 0:
                 smaller = smaller_child(&self.nodes[batch[place]])
                 self.prepare_searches(
-                    smaller, sibling_of(smaller), self.splits[place].listed[1].leaf < 0
+                    smaller, sibling_of(smaller), self.splits[place].listed[1].tag < 0
                 )
         return self.search() if self.finder.n_searches else 0
 
@@ -328,7 +328,7 @@ cdef class Grower:
         cdef bint will_search = not is_last and (self.can_split(smaller) or self.can_split(larger))
         cdef bint subtract = will_search and self.pool.find(node.tag) != NULL
         self.mark_left_bins(feature, &node.best)
-        split.leaf, split.new_leaf = node.tag, node.children[1].tag
+        split.tag, split.new_tag = node.tag, node.children[1].tag
         split.predicate = self.predicates.build(place, feature, &self.goes_left[0])
         split.listed[0] = self.listed(smaller, will_search)
         split.listed[1] = self.listed(larger, will_search and not subtract)
@@ -386,7 +386,7 @@ cdef class Grower:
                 continue
             if node.best.feature >= 0:
                 node.priority = min(node.priority, self.real_gain(node))
-                self.speculation.offer(node - self.nodes, node.priority, self.work_of(node))
+                self.speculation.add_candidate(node - self.nodes, node.priority, self.work_of(node))
             if node.best.feature >= 0 and self.is_worth_keeping(node):
                 self.pool.keep(node.tag, node.priority)
             else:
@@ -416,13 +416,13 @@ cdef class Grower:
         self.finder.n_searches += 1
         if node == NULL:
             memset(search, 0, sizeof(Search))
-            search.leaf, search.best, self.no_split.feature = -1, &self.no_split, -1
+            search.tag, search.best, self.no_split.feature = -1, &self.no_split, -1
             return
         node.best.left_bins = &self.left_bins[node - self.nodes, 0]
         node.best.gain = self.min_gain
         if not self.scale.stochastic:
             node.best.gain += ROUNDING_MARGIN * self.rounding_gain(node.sums)
-        search.leaf, search.histogram, search.allowed = node.tag, self.pool.find(node.tag), NULL
+        search.tag, search.histogram, search.allowed = node.tag, self.pool.find(node.tag), NULL
         search.subtracts, search.is_summed = subtracts, search.histogram != NULL and not subtracts
         search.can_split = self.can_split(node)
         search.best = &node.best

@@ -10,12 +10,12 @@ from ..common.threads cimport Job, Team
 cdef struct BlockRows:
     # What one task sums: a block of features, over a leaf's rows in a range of stripes.
     const Block* block
-    Py_ssize_t leaf, first_stripe, stop_stripe
+    Py_ssize_t tag, first_stripe, stop_stripe
 
 
 cdef struct Request:
     # One leaf to sum. Its first part is summed in `histogram`, and the others in partial ones.
-    Py_ssize_t leaf, n_rows
+    Py_ssize_t tag, n_rows
     uint64_t* histogram
     Py_ssize_t n_parts, first_partial
     bint flushes
@@ -43,7 +43,7 @@ cdef class HistogramBuilder(Job):
     cdef Py_ssize_t[:, ::1] parts  # a request, and which of its parts
 
     cdef bint blocks_divide_evenly(self) noexcept nogil
-    cdef void request(self, Py_ssize_t leaf, uint64_t* histogram) noexcept nogil
+    cdef void request(self, Py_ssize_t tag, uint64_t* histogram) noexcept nogil
     cdef int build(self) except -1 nogil
     cdef Py_ssize_t divide_into_parts(self) noexcept nogil
     cdef Py_ssize_t list_parts(self) noexcept nogil
@@ -53,4 +53,4 @@ cdef class HistogramBuilder(Job):
     cdef void sum_with_flushes(
         self, BlockRows rows, uint64_t* cells, uint64_t* scratch
     ) noexcept nogil
-    cdef Sums sum_rows(self, Py_ssize_t leaf) noexcept nogil
+    cdef Sums sum_rows(self, Py_ssize_t tag) noexcept nogil

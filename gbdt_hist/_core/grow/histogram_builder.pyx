@@ -76,11 +76,11 @@ cdef class HistogramBuilder(Job):
             and self.dataset.blocks[n_blocks - 1].storage == BYTES
         )
 
-    cdef void request(self, Py_ssize_t leaf, uint64_t* histogram) noexcept nogil:
+    cdef void request(self, Py_ssize_t tag, uint64_t* histogram) noexcept nogil:
         """Have the next `build` overwrite `histogram` with the sums of the leaf's rows."""
-        cdef Py_ssize_t n_rows = self.partition.count_rows(leaf)
+        cdef Py_ssize_t n_rows = self.partition.count_rows(tag)
         cdef bint flushes = 0 < self.quantizer.packing.rows_per_flush < n_rows
-        self.requests[self.n_requests] = Request(leaf, n_rows, histogram, 1, 0, flushes)
+        self.requests[self.n_requests] = Request(tag, n_rows, histogram, 1, 0, flushes)
         self.n_requests += 1
 
     cdef int build(self) except -1 nogil:
@@ -137,7 +137,7 @@ cdef class HistogramBuilder(Job):
         cdef Py_ssize_t n_stripes = self.partition.n_stripes
         cdef uint64_t* cells = request.histogram
         cdef BlockRows rows = BlockRows(
-            block, request.leaf, part * n_stripes // request.n_parts,
+            block, request.tag, part * n_stripes // request.n_parts,
             (part + 1) * n_stripes // request.n_parts,
         )
         cdef const Packing* packing = &self.quantizer.packing
@@ -161,7 +161,7 @@ cdef class HistogramBuilder(Job):
             memset(cells, 0, rows.block.n_slots * sizeof(uint64_t))
             for stripe in range(rows.first_stripe, rows.stop_stripe):
                 add_rows(
-                    rows.block, self.partition.span(stripe, rows.leaf),
+                    rows.block, self.partition.span(stripe, rows.tag),
                     &self.quantizer.words[plane, 0], cells,
                 )
             cells += plane_size
@@ -177,7 +177,7 @@ cdef class HistogramBuilder(Job):
         for plane in range(packing.sums.n_planes):
             memset(cells + plane * plane_size, 0, n_slots * sizeof(uint64_t))
         for stripe in range(rows.first_stripe, rows.stop_stripe):
-            span = self.partition.span(stripe, rows.leaf)
+            span = self.partition.span(stripe, rows.tag)
             while span.n_rows:
                 if rows_to_flush == 0:
                     flush(packing[0], scratch, n_slots, cells, plane_size)
@@ -188,7 +188,7 @@ cdef class HistogramBuilder(Job):
                 rows_to_flush -= piece.n_rows
         flush(packing[0], scratch, n_slots, cells, plane_size)
 
-    cdef Sums sum_rows(self, Py_ssize_t leaf) noexcept nogil:
+    cdef Sums sum_rows(self, Py_ssize_t tag) noexcept nogil:
         """The sums of this worker's rows in a leaf."""
         cdef Format format = self.quantizer.packing.rows
         cdef Py_ssize_t stripe, i, plane_size = self.quantizer.words.shape[1]
@@ -196,7 +196,7 @@ cdef class HistogramBuilder(Job):
         cdef Sums total = Sums(0, 0, 0)
         cdef Span span
         for stripe in range(self.partition.n_stripes):
-            span = self.partition.span(stripe, leaf)
+            span = self.partition.span(stripe, tag)
             for i in range(span.n_rows):
                 total = plus(total, sums_at(&format, words + span.rows[i], plane_size))
         return total

@@ -40,7 +40,7 @@ cdef struct Masses:
 
 
 def weighted_quantile(values, weights, double quantile, cluster=ALONE):
-    """The value with `quantile` of the weight below it, or the midpoint of an interval of such."""
+    """The value with `quantile` of the weight below it, or the midpoint if that is a range."""
     # Adding zero turns -0.0 into 0.0: which of the two is selected would depend on the order.
     cdef double[::1] copy = np.add(values, 0.0, dtype=np.float64)
     cdef int64_t[::1] masses = None

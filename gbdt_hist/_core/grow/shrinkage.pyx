@@ -38,7 +38,7 @@ cdef struct BoundedNode:
 def smooth_paths(const Split[::1] splits, Leaf[::1] leaves, double smoothing):
     """Move each node's value towards its parent's, from the root down. See common/gain.pxd."""
     cdef Py_ssize_t index, n_splits = splits.shape[0], n_leaves = leaves.shape[0]
-    # The leaves come first and backwards, so that a split's children are indices as they stand.
+    # Leaves are stored in reverse before the splits, so a child's ~leaf indexes the array.
     cdef double[:, ::1] memory = np.empty((3, n_leaves + n_splits))
     cdef double* values = &memory[0, 0] + n_leaves
     cdef double* weights = &memory[1, 0] + n_leaves
@@ -68,7 +68,7 @@ def make_monotone(const Split[::1] splits, Leaf[::1] leaves, const double[::1] m
     """
     cdef Py_ssize_t index, n_splits = splits.shape[0], n_leaves = leaves.shape[0]
     cdef uint8_t[::1] memory = np.zeros((n_leaves + n_splits) * sizeof(BoundedNode), np.uint8)
-    # The leaves come first and backwards, so that a split's children are indices as they stand.
+    # Leaves are stored in reverse before the splits, so a child's ~leaf indexes the array.
     cdef BoundedNode* nodes = <BoundedNode*>&memory[0] + n_leaves
     cdef BoundedNode* node
     for index in range(n_leaves):

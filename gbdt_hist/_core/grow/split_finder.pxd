@@ -10,7 +10,7 @@ from ..common.threads cimport Job, Team
 
 cdef struct Search:
     # The search for the best split of one leaf.
-    Py_ssize_t leaf
+    Py_ssize_t tag
     uint64_t* histogram  # NULL if the leaf is too small to keep one
     bint is_summed  # from the leaf's rows
     bint subtracts  # if `histogram` comes in as the parent's, and the sibling's is to be taken off

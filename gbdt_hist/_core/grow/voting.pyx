@@ -31,7 +31,7 @@ cdef class ByVote(SharedSearch):
     cdef Py_ssize_t top_k
     cdef object layout, sources
     cdef object in_tree  # the features that the tree may split on
-    cdef dict own_sums  # by leaf
+    cdef dict own_sums  # by tag
     cdef uint64_t[:, ::1] merged
     cdef double[:, ::1] gains  # by side and feature
     cdef uint8_t[:, ::1] allowed
@@ -85,7 +85,7 @@ cdef class ByVote(SharedSearch):
         for side in range(0, n_searches, 2):
             self.count_own_rows(&self.finder.searches[side])
         for side in range(n_searches):
-            if self.finder.searches[side].leaf >= 0:
+            if self.finder.searches[side].tag >= 0:
                 self.localise(side, <Candidate*>&self.unused[side, 0])
         return searches
 
@@ -97,17 +97,17 @@ cdef class ByVote(SharedSearch):
         self.merge_elected([self.elect(ballots[:, side], side) for side in range(n_searches)])
 
     cdef count_own_rows(self, const Search* siblings):
-        cdef Py_ssize_t leaf = siblings[0].leaf, other = siblings[1].leaf
-        cdef Sums first = self.builder.sum_rows(leaf)
+        cdef Py_ssize_t tag = siblings[0].tag, other = siblings[1].tag
+        cdef Sums first = self.builder.sum_rows(tag)
         if other >= 0:
-            # The left child has its parent's number, which is the lower.
-            self.own_sums[other] = minus(self.own_sums[min(leaf, other)], first)
-        self.own_sums[leaf] = first
+            # The left child has its parent's tag, which is the lower of the two.
+            self.own_sums[other] = minus(self.own_sums[min(tag, other)], first)
+        self.own_sums[tag] = first
 
     cdef localise(self, int side, Candidate* unused):
         """Limit a search to this worker's rows, and make it record each feature's best gain."""
         cdef Search* search = &self.finder.searches[side]
-        cdef Sums own = self.own_sums[search.leaf]
+        cdef Sums own = self.own_sums[search.tag]
         search.can_split = search.can_split and own.count >= 2 and own.hessian >= 2
         search.numeric = local_criterion(&search.numeric, own)
         search.categorical = local_criterion(&search.categorical, own)

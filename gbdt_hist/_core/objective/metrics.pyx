@@ -119,7 +119,7 @@ def areas_under_curves(const double[::1] scores, const double[::1] signed_weight
             positive += (fabs(weight) + weight) / 2
             negative += (fabs(weight) - weight) / 2
             positives[n_steps], negatives[n_steps] = positive, negative
-            # Ties come at random, so a branch would often be mispredicted.
+            # Ties are unpredictable, so a branch would often be mispredicted.
             n_steps += scores[order[min(i + 1, n_rows - 1)]] != scores[order[i]]
         for i in range(1, n_steps + 1):
             roc += (negatives[i] - negatives[i - 1]) * (positives[i] + positives[i - 1])

@@ -42,7 +42,7 @@ cdef class Projector(Job):
     cdef Py_ssize_t n_all_rows
     cdef bint weighted
     cdef Team team
-    # After `project`, as outputs by 2: those sums now, and numbers that they are sure not to pass.
+    # After `project`, as outputs by 2: the current sums, and upper bounds on them.
     cdef readonly object sums, sum_bounds
 
     def __init__(self, Derivatives derivatives, Py_ssize_t n_rows, weights, usual_sums, Team team):
@@ -51,7 +51,7 @@ cdef class Projector(Job):
         self.weights = weights if self.weighted else np.ones(LOSS_ROWS)
         self.gradient, self.hessian = np.empty((2, n_rows))
         self.n_all_rows = team.cluster.sum(n_rows)
-        # One term must suit `nearest`, and all of them an int64.
+        # Each term must be within the range of `nearest`, and their sum must fit an int64.
         self.largest_term = min(2**50, 2**62 // self.n_all_rows)
         self.factors = self.largest_term / usual_sums
         self.sizes = np.empty((team.size, len(usual_sums) + THREAD_WORDS // 4, 2, 2), np.int64)

@@ -19,7 +19,8 @@ from ..common.platform cimport doubles_out, hot_void
 from ..common.threads cimport Job, Team
 
 cdef enum:
-    # The lambdas are those of NDCG at this rank, so a query costs no more than this times its rows.
+    # The lambdas are those of NDCG truncated at this rank, so a query of n rows has at most TOP * n
+    # pairs.
     TOP = 32
     # Fewer than in other passes, since a row here takes part in up to TOP pairs.
     ROWS_PER_TASK = 1024

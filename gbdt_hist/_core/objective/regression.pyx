@@ -128,7 +128,8 @@ cdef hot_void pinball_gradients(
     cdef double error, slope, near = 1e-9 * spread  # so that rounding does not decide a hit
     for i in range(rows.size):
         error = rows.scores[i] - rows.y[i]
-        # A score equal to y has gradient 0. Else many tied targets would mask one direction.
+        # A score equal to y has gradient 0. Otherwise many tied targets would look the same as the
+        # rows on one side of their score.
         slope = slopes.over if error > near else slopes.under if error < -near else 0.0
         gradient[i] = slope * (1 - TILT * spread / (spread + fabs(error)))
 

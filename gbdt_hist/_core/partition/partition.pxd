@@ -4,9 +4,9 @@ from .split_predicate cimport SplitPredicate
 from ..common.threads cimport Job, Stripes, Team
 
 cdef enum:
-    # Rows ahead at which the row loops prefetch, to hide the latency of main memory. A span may be
+    # The prefetch distance of the row loops, which hides the latency of main memory. A span may be
     # read this far past its end, so its buffer is padded.
-    LOOK_AHEAD = 96
+    PREFETCH_ROWS = 96
 
 
 cdef struct Span:
@@ -22,13 +22,13 @@ cdef struct Run:
 
 cdef struct Listed:
     # A leaf whose rows must be listed as spans, because its histogram is built next.
-    Py_ssize_t leaf  # -1 for none
+    Py_ssize_t tag  # -1 for none
     double share  # its fraction of all rows
 
 
 cdef struct LeafSplit:
-    # The rows of `leaf` that go right move to `new_leaf`.
-    Py_ssize_t leaf, new_leaf
+    # The rows with `tag` that go right get `new_tag`.
+    Py_ssize_t tag, new_tag
     SplitPredicate predicate
     Listed[2] listed
 
@@ -46,18 +46,18 @@ cdef class Partition(Job):
     cdef Operation operation
     cdef const float* factors
     cdef const LeafSplit* splits
-    cdef const int32_t* numbers
-    cdef Py_ssize_t n_splits, n_leaves
+    cdef const int32_t* leaf_of_tag
+    cdef Py_ssize_t n_splits, n_tags
 
     cdef int reset(self, const float* factors) except -1 nogil
     cdef int split(self, const LeafSplit* splits, Py_ssize_t n_splits) except -1 nogil
-    cdef int write_leaf_indices(self, const int32_t* numbers, Py_ssize_t n_leaves) except -1 nogil
+    cdef int write_leaf_indices(self, const int32_t* leaf_of_tag, Py_ssize_t n_tags) except -1 nogil
     cdef int apply(self, Operation operation) except -1 nogil
     cdef void scatter_stripe(
         self, Py_ssize_t stripe, const SplitPredicate* predicate, bint clear
     ) noexcept nogil
-    cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil
-    cdef Py_ssize_t count_rows(self, Py_ssize_t leaf) noexcept nogil
+    cdef Span span(self, Py_ssize_t stripe, Py_ssize_t tag) noexcept nogil
+    cdef Py_ssize_t count_rows(self, Py_ssize_t tag) noexcept nogil
     cdef Run run_of(self, Py_ssize_t stripe, Py_ssize_t index) noexcept nogil
     cdef void reset_stripe(self, Py_ssize_t stripe) noexcept nogil
     cdef void split_stripe(self, Py_ssize_t stripe, const LeafSplit* split) noexcept nogil

@@ -1,9 +1,12 @@
 """The row partition: which rows are in which leaf.
 
-    def split(leaf, new_leaf, predicate):
-        for row in rows_of(leaf):
+    def split(tag, new_tag, predicate):
+        for row in rows_with(tag):
             if predicate.goes_right[code_of(row)]:
-                move row to new_leaf
+                give the row new_tag
+
+A *tag* identifies a leaf while the tree grows. It may differ from the leaf's number in the finished
+tree, since speculative splits take tags too (see grow/node.pxd).
 
 `RowTags` implements this for small trees, and `RowLists` for large ones.
 
@@ -22,10 +25,10 @@ cdef class Partition(Job):
         self.team = team
         self.stripes = stripes_of(n_rows, team.size)
         self.n_stripes = self.stripes.n_stripes
-        self.stripe_capacity = self.stripes.n_runs_each * self.stripes.run_length + LOOK_AHEAD
+        self.stripe_capacity = self.stripes.n_runs_each * self.stripes.run_length + PREFETCH_ROWS
 
     cdef int reset(self, const float* factors) except -1 nogil:
-        """Put all rows in leaf 0. Unsampled rows (factor 0) follow splits but are in no span."""
+        """Give all rows tag 0. Unsampled rows (factor 0) follow splits but are in no span."""
         self.factors = factors
         return self.apply(RESET)
 
@@ -34,9 +37,11 @@ cdef class Partition(Job):
         self.splits, self.n_splits = splits, n_splits
         return self.apply(SPLIT)
 
-    cdef int write_leaf_indices(self, const int32_t* numbers, Py_ssize_t n_leaves) except -1 nogil:
-        """Write `numbers[leaf]` to `leaf_of_row`, for each row's leaf."""
-        self.numbers, self.n_leaves = numbers, n_leaves
+    cdef int write_leaf_indices(
+        self, const int32_t* leaf_of_tag, Py_ssize_t n_tags
+    ) except -1 nogil:
+        """Set `leaf_of_row` to `leaf_of_tag[tag]`, for each row's tag."""
+        self.leaf_of_tag, self.n_tags = leaf_of_tag, n_tags
         return self.apply(WRITE_INDICES)
 
     cdef int apply(self, Operation operation) except -1 nogil:
@@ -64,11 +69,11 @@ cdef class Partition(Job):
             run = self.run_of(stripe, index)
             scatter(predicate, run.start, run.start + run.n_rows, clear)
 
-    cdef Py_ssize_t count_rows(self, Py_ssize_t leaf) noexcept nogil:
+    cdef Py_ssize_t count_rows(self, Py_ssize_t tag) noexcept nogil:
         """The number of sampled rows of this worker in the leaf."""
         cdef Py_ssize_t stripe, n_rows = 0
         for stripe in range(self.n_stripes):
-            n_rows += self.span(stripe, leaf).n_rows
+            n_rows += self.span(stripe, tag).n_rows
         return n_rows
 
     cdef Run run_of(self, Py_ssize_t stripe, Py_ssize_t index) noexcept nogil:
@@ -77,7 +82,7 @@ cdef class Partition(Job):
 
     # Subclasses implement these. Each of the last three does its operation on one stripe.
 
-    cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
+    cdef Span span(self, Py_ssize_t stripe, Py_ssize_t tag) noexcept nogil:
         """The leaf's sampled rows within one stripe."""
 
     cdef void reset_stripe(self, Py_ssize_t stripe) noexcept nogil:

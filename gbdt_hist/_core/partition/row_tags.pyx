@@ -1,8 +1,8 @@
-"""A partition that keeps one byte per row, its *tag*: the row's leaf, and a bit if unsampled.
+"""A partition that keeps one byte per row: the tag of the row's leaf, and a bit if unsampled.
 
     for row in all_rows:
-        if tags[row] == leaf and goes_right[codes[row]]:
-            tags[row] = new_leaf
+        if tags[row] == tag and goes_right[codes[row]]:
+            tags[row] = new_tag
     span = [row for row in all_rows if tags[row] == smaller_child]
 
 Every split visits all rows, but in order and up to 64 to an instruction. In a small tree that is
@@ -24,8 +24,8 @@ from .split_predicate cimport MAX_RANGES, SplitPredicate
 from ..common.threads cimport THREAD_WORDS
 
 cdef enum:
-    # The two parts of a tag.
-    LEAF_MASK = 127
+    # The two parts of a row's byte.
+    TAG_MASK = 127
     UNSAMPLED = 128
     # Up to this many expected matches in 64 rows, they are listed bit by bit, this many at a time.
     # Above it a table lists 8 rows at a time, at a cost that does not depend on the matches.
@@ -34,7 +34,7 @@ cdef enum:
     ROWS_AT_ONCE = 128
 
 #: Each split costs a pass over all rows, so trees with more leaves are faster with `RowLists`.
-#: Leaves that are split before their turn may take almost as many tags again.
+#: Speculative splits may take almost as many tags again.
 MAX_TAGGED_LEAVES = 64
 
 # For each byte, the positions of its set bits, followed by those of the others.
@@ -46,7 +46,7 @@ cdef class RowTags(Partition):
     cdef uint8_t[::1] tags
     cdef int32_t[:, ::1] gathered  # by stripe: the spans of the listed leaves, end to end
     cdef int64_t[:, ::1] n_gathered  # by stripe
-    cdef int64_t[:, :, ::1] spans  # by stripe and leaf: the start and the end in `gathered`
+    cdef int64_t[:, :, ::1] spans  # by stripe and tag: the start and the end in `gathered`
 
     def __init__(self, Py_ssize_t n_rows, team):
         Partition.__init__(self, n_rows, team)
@@ -56,10 +56,10 @@ cdef class RowTags(Partition):
         self.gathered = np.zeros((self.n_stripes, self.stripe_capacity), np.int32)
         self.leaf_of_row = self.tags.base[:n_rows]
         self.n_gathered = np.zeros((self.n_stripes, THREAD_WORDS), np.int64)
-        self.spans = np.zeros((self.n_stripes, LEAF_MASK + 1, 2), np.int64)
+        self.spans = np.zeros((self.n_stripes, TAG_MASK + 1, 2), np.int64)
 
-    cdef Span span(self, Py_ssize_t stripe, Py_ssize_t leaf) noexcept nogil:
-        cdef const int64_t* ends = &self.spans[stripe, leaf, 0]
+    cdef Span span(self, Py_ssize_t stripe, Py_ssize_t tag) noexcept nogil:
+        cdef const int64_t* ends = &self.spans[stripe, tag, 0]
         return Span(&self.gathered[stripe, ends[0]], ends[1] - ends[0])
 
     cdef void reset_stripe(self, Py_ssize_t stripe) noexcept nogil:
@@ -79,7 +79,7 @@ cdef class RowTags(Partition):
         if split == self.splits:  # the first of a batch
             self.n_gathered[stripe, 0] = 0
         self.visit(stripe, split, split.listed[0])
-        if split.listed[1].leaf >= 0:
+        if split.listed[1].tag >= 0:
             self.visit(stripe, NULL, split.listed[1])
 
     cdef void visit(self, Py_ssize_t stripe, const LeafSplit* split, Listed listed) noexcept nogil:
@@ -91,27 +91,27 @@ cdef class RowTags(Partition):
             run = self.run_of(stripe, index)
             if run.n_rows and split:
                 split_run(split, run, &self.tags[run.start])
-            if run.n_rows and listed.leaf >= 0:
+            if run.n_rows and listed.tag >= 0:
                 gather_rows(
                     &self.tags[run.start], run.start, run.n_rows, listed,
                     &self.gathered[stripe, 0], n_gathered,
                 )
-        if listed.leaf >= 0:
-            self.spans[stripe, listed.leaf, 0] = first
-            self.spans[stripe, listed.leaf, 1] = n_gathered[0]
+        if listed.tag >= 0:
+            self.spans[stripe, listed.tag, 0] = first
+            self.spans[stripe, listed.tag, 1] = n_gathered[0]
 
     cdef void write_stripe(self, Py_ssize_t stripe) noexcept nogil:
-        cdef uint8_t[256] numbers  # by tag
+        cdef uint8_t[256] leaves  # by a row's byte
         cdef bint is_renumbered = False
         cdef Py_ssize_t index
         cdef Run run
-        for index in range(self.n_leaves):
-            numbers[index] = numbers[index | UNSAMPLED] = self.numbers[index]
-            is_renumbered |= self.numbers[index] != index
+        for index in range(self.n_tags):
+            leaves[index] = leaves[index | UNSAMPLED] = self.leaf_of_tag[index]
+            is_renumbered |= self.leaf_of_tag[index] != index
         for index in range(self.stripes.n_runs_each):
             run = self.run_of(stripe, index)
             if run.n_rows and is_renumbered:
-                renumber(numbers, run.n_rows, &self.tags[run.start])
+                renumber(leaves, run.n_rows, &self.tags[run.start])
             elif run.n_rows and self.factors:
                 clear_unsampled_bits(&self.tags[run.start], run.n_rows)
 
@@ -119,20 +119,20 @@ cdef class RowTags(Partition):
 cdef void split_run(const LeafSplit* split, Run run, uint8_t* tags) noexcept nogil:
     cdef SplitPredicate predicate = split.predicate
     cdef const void* codes = predicate.codes
-    cdef uint8_t leaf = split.leaf, new_leaf = split.new_leaf
+    cdef uint8_t tag = split.tag, new_tag = split.new_tag
     if predicate.code_size == 1:
-        retag_rows(predicate, <const uint8_t*>codes + run.start, run.n_rows, leaf, new_leaf, tags)
+        retag_rows(predicate, <const uint8_t*>codes + run.start, run.n_rows, tag, new_tag, tags)
     elif predicate.code_size == 2:
-        retag_rows(predicate, <const uint16_t*>codes + run.start, run.n_rows, leaf, new_leaf, tags)
+        retag_rows(predicate, <const uint16_t*>codes + run.start, run.n_rows, tag, new_tag, tags)
     else:
-        retag_rows(predicate, <const uint32_t*>codes + run.start, run.n_rows, leaf, new_leaf, tags)
+        retag_rows(predicate, <const uint32_t*>codes + run.start, run.n_rows, tag, new_tag, tags)
 
 
-cdef hot_void renumber(const uint8_t* numbers, Py_ssize_t n_rows, uint8_t* tags) noexcept nogil:
+cdef hot_void renumber(const uint8_t* leaves, Py_ssize_t n_rows, uint8_t* tags) noexcept nogil:
     cdef uint8_t[256] found
     cdef Py_ssize_t start = 0
     while start < n_rows:
-        look_up(numbers, tags + start, min(256, n_rows - start), found)
+        look_up(leaves, tags + start, min(256, n_rows - start), found)
         memcpy(tags + start, found, min(256, n_rows - start))
         start += 256
 
@@ -144,18 +144,18 @@ cdef hot_void reset_tags(const float* factors, Py_ssize_t n_rows, bytes_out tags
 
 
 cdef hot_void retag_rows(
-    SplitPredicate predicate, const code_t* codes, Py_ssize_t n_rows, uint8_t leaf,
-    uint8_t new_leaf, bytes_out tags,
+    SplitPredicate predicate, const code_t* codes, Py_ssize_t n_rows, uint8_t tag,
+    uint8_t new_tag, bytes_out tags,
 ) noexcept nogil:
-    """Move the rows of `leaf` that go right to `new_leaf`. An XOR keeps their UNSAMPLED bit."""
+    """Give `new_tag` to the rows with `tag` that go right. An XOR keeps their UNSAMPLED bit."""
     cdef code_t low = predicate.lows[0], width = predicate.widths[0]
-    cdef uint8_t change = leaf ^ new_leaf
+    cdef uint8_t change = tag ^ new_tag
     cdef uint8_t inside = change if predicate.ranges_go_right else 0, outside = change ^ inside
     cdef uint8_t[ROWS_AT_ONCE] right
     cdef Py_ssize_t i, size, start = 0
     if predicate.n_ranges == 1:
         for i in range(n_rows):
-            tags[i] = retag(tags[i], leaf, inside if <code_t>(codes[i] - low) <= width else outside)
+            tags[i] = retag(tags[i], tag, inside if <code_t>(codes[i] - low) <= width else outside)
         return
     while start < n_rows:
         size = min(ROWS_AT_ONCE, n_rows - start)
@@ -164,7 +164,7 @@ cdef hot_void retag_rows(
         else:
             look_up(predicate.goes_right, codes + start, size, right)
         for i in range(size):
-            tags[start + i] = retag(tags[start + i], leaf, change if right[i] else 0)
+            tags[start + i] = retag(tags[start + i], tag, change if right[i] else 0)
         start += size
 
 
@@ -196,8 +196,8 @@ cdef inline void look_up(
         found[j] = table[codes[j]]
 
 
-cdef inline uint8_t retag(uint8_t tag, uint8_t leaf, uint8_t change) noexcept nogil:
-    return tag ^ (change if <uint8_t>(tag & LEAF_MASK) == leaf else <uint8_t>0)
+cdef inline uint8_t retag(uint8_t stored, uint8_t tag, uint8_t change) noexcept nogil:
+    return stored ^ (change if <uint8_t>(stored & TAG_MASK) == tag else <uint8_t>0)
 
 
 cdef hot_void gather_rows(
@@ -206,20 +206,20 @@ cdef hot_void gather_rows(
 ) noexcept nogil:
     """Append the rows of the listed leaf. Up to 8 entries past them are overwritten."""
     if 64 * listed.share < FEW_MATCHES:
-        gather_words(tags, first_row, (n_rows + 63) // 64, listed.leaf, True, rows, n_gathered)
+        gather_words(tags, first_row, (n_rows + 63) // 64, listed.tag, True, rows, n_gathered)
     else:
-        gather_words(tags, first_row, (n_rows + 63) // 64, listed.leaf, False, rows, n_gathered)
+        gather_words(tags, first_row, (n_rows + 63) // 64, listed.tag, False, rows, n_gathered)
 
 
 cdef inline void gather_words(
-    const uint8_t* tags, int32_t first_row, Py_ssize_t n_words, uint8_t leaf, bint few,
+    const uint8_t* tags, int32_t first_row, Py_ssize_t n_words, uint8_t tag, bint few,
     int32_t* rows, int64_t* n_gathered,
 ) noexcept nogil:
     """`few` is a constant at each call, so the compiler makes a loop for each case."""
     cdef Py_ssize_t word, count = n_gathered[0]
     cdef uint64_t matches
     for word in range(n_words):
-        matches = equal_bytes(tags + 64 * word, leaf)
+        matches = equal_bytes(tags + 64 * word, tag)
         if few:
             list_ones(matches, first_row, FEW_MATCHES, rows + count)
         else:
@@ -244,4 +244,4 @@ cdef inline void list_many_ones(uint64_t bits, int32_t first, ints_out out) noex
 cdef hot_void clear_unsampled_bits(bytes_out tags, Py_ssize_t n_rows) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n_rows):
-        tags[i] &= LEAF_MASK
+        tags[i] &= TAG_MASK

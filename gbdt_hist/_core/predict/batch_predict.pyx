@@ -299,7 +299,7 @@ cdef inline bint apply_split(
     cdef uint8_t new_leaf = split.new_leaf, leaf, byte
     for i in range(width):
         leaf, byte = leaves[i], column[i] & mask
-        # Leaf 255 is never split. In this form only one comparison waits for the split before.
+        # Leaf 255 is never split. In this form, only one comparison depends on the previous split.
         byte = old_leaf if byte >= limit else 255
         # The new leaf has the highest number so far, and `max` is cheaper than a choice.
         byte = new_leaf if leaf == byte else 0

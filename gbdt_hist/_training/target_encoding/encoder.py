@@ -79,7 +79,7 @@ def encode_levels(
         return [rows.cluster.sum(each) for each in own]
 
     def each_column(function: Callable[..., Any], *totals: list[np.ndarray]) -> list[Any]:
-        """A column that would keep the others waiting takes all threads, and they one each."""
+        """A column that dominates the work gets all threads. The others get one each."""
         calls = list(zip(all_blocks, *totals, strict=True))
         limit = max(_MIN_SHARED_LEVELS, 2 * n_levels[columns].sum() // team.size)
         narrow = [call for call in calls if n_levels[call[0].column] < limit]

@@ -1,4 +1,4 @@
-"""Two ways to carry messages on the connections that Dask has made. Each carries them one way."""
+"""Two transports for messages over Dask's connections. A connection is used in one direction."""
 
 import asyncio
 import queue
@@ -29,7 +29,7 @@ _SPIN_SECONDS = 0.001
 _HEAD_BYTES = 8
 
 
-class CommWires:
+class CommTransport:
     """Through Dask's `Comm` and event loop, for any protocol. `check` raises to end a wait."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, check: Callable[[], None]) -> None:
@@ -85,8 +85,8 @@ async def _write_all(comm: Comm, outbox: asyncio.Queue) -> None:
         await comm.close()
 
 
-class SocketWires:
-    """For plain TCP. The fit's thread takes the sockets over, and spares the event loop."""
+class SocketTransport:
+    """For plain TCP. The fit's thread takes the sockets over, and bypasses the event loop."""
 
     def __init__(self, check: Callable[[], None]) -> None:
         self._check = check
@@ -101,7 +101,7 @@ class SocketWires:
         self.targets[rank] = _take_socket(comm)
 
     def transfer(self, message: Message, target: int, source: int) -> Message:
-        """Send and receive by turns, or two long messages would block each other."""
+        """Interleave sending and receiving, or two long messages would deadlock."""
         received: list[Message] = []
         writer, reader = self.targets[target], self.sources[source]
         jobs = {
@@ -139,7 +139,7 @@ class SocketWires:
 
 
 def _send(writer: socket.socket, message: Message) -> Iterator[bool]:
-    """A broken connection is reported by the worker that reads it, or by those behind that one."""
+    """A broken connection is reported by the worker that reads it, or by those that wait for it."""
     with suppress(OSError):
         for part in len(message).to_bytes(_HEAD_BYTES), message:
             yield from _move(writer.send, memoryview(part))
