@@ -1,12 +1,11 @@
 """Plots of a fitted estimator. Each draws on `ax`, or on a new figure, and returns the axes."""
 
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.utils import check_scalar
 
 from ._estimators.explain import fitted_model
+from ._estimators.parameters import integers
 from ._extras import import_extra
 from ._model.describe import feature_labels
 from ._plots import tree as tree_plot
@@ -20,6 +19,7 @@ __all__ = ["plot_importance", "plot_learning_curve", "plot_tree"]
 
 # Beyond this many bars or leaves, a figure outgrows what can be read or rendered.
 _MOST_SHOWN = 256
+_LEGIBLE = "a plot can show no more"
 
 
 def plot_importance(model: Any, *, max_features: int = 20, ax: "Axes | None" = None) -> "Axes":
@@ -51,7 +51,8 @@ def plot_importance(model: Any, *, max_features: int = 20, ax: "Axes | None" = N
     ['rooms', 'floor']
     """
     labels = feature_labels(fitted_model(model).schema)
-    check_scalar(max_features, "max_features", Integral, min_val=1, max_val=_MOST_SHOWN)
+    _check_int("max_features", max_features, 1, _MOST_SHOWN, _LEGIBLE)
+    _check_axes(ax)
     shares = model.feature_importances_
     shown = np.argsort(-shares, kind="stable")[:max_features]
     names = [wrapped_name(labels[feature]) for feature in shown]
@@ -99,9 +100,11 @@ def plot_learning_curve(
     'Loss'
     """
     fitted_model(model)
+    _check_axes(ax)
     if not model.history_:
         raise ValueError(
-            "The model has no scores by round. Fit it with early_stopping=True, or pass X_val."
+            "The model has no scores by round. Fit it with early_stopping=True, or pass X_val. "
+            "An Auto estimator takes neither, and records none."
         )
     names = list(next(iter(model.history_.values())))
     if scoring is not None and scoring not in names:
@@ -148,11 +151,26 @@ def plot_tree(
     """
     fitted = fitted_model(model)
     n_trees = fitted.forest.n_trees
-    check_scalar(tree_index, "tree_index", Integral, min_val=-n_trees, max_val=n_trees - 1)
-    check_scalar(max_leaves, "max_leaves", Integral, min_val=2, max_val=_MOST_SHOWN)
+    _check_int("tree_index", tree_index, -n_trees, n_trees - 1, f"the model has {n_trees} trees")
+    _check_int("max_leaves", max_leaves, 2, _MOST_SHOWN, _LEGIBLE)
+    _check_axes(ax)
     axes = ax or _new_axes(7, 4)
     tree_plot.draw(fitted, tree_index % n_trees, max_leaves - 1, axes, resize=ax is None)
     return axes
+
+
+def _check_int(name: str, value: Any, low: int, high: int, reason: str) -> None:
+    allowed = integers(low, high)
+    if not allowed.holds(value):
+        raise ValueError(f"{name} must be {allowed.text}, since {reason}. Got {value!r:.60}.")
+
+
+def _check_axes(ax: Any) -> None:
+    if ax is not None and not isinstance(ax, import_extra("matplotlib.axes", "plot").Axes):
+        raise TypeError(
+            f"ax must be one matplotlib Axes, not {type(ax).__name__}. "
+            "Pass one of those that pyplot.subplots gives, or None for a new figure."
+        )
 
 
 def _draw_curves(model: Any, name: str, ax: "Axes") -> None:

@@ -194,3 +194,14 @@ def test_bad_arguments_are_named():
         plot_tree(model, 1)
     with pytest.raises(ValueError, match="max_features"):
         plot_importance(model, max_features=0)
+
+
+def test_a_bad_argument_gets_its_range_or_type():
+    model = stump(STEPS, STEPS)
+    with pytest.raises(ValueError, match="an int from -1 to 0, since the model has 1 trees"):
+        plot_tree(model, 1.0)
+    with pytest.raises(ValueError, match=r"max_features must be an int from 1 to 256.* Got None"):
+        plot_importance(model, max_features=None)
+    for plot in (plot_importance, plot_learning_curve, plot_tree):
+        with pytest.raises(TypeError, match="ax must be one matplotlib Axes, not ndarray"):
+            plot(model, ax=np.empty(2, object))

@@ -80,7 +80,7 @@ def _names(stored: list[str], given: Sequence[str] | None) -> list[str] | None:
     if given is None:
         unnamed = (lightgbm.placeholder_names(len(stored)), [*map(str, range(len(stored)))])
         return None if stored in unnamed else stored
-    names = list(given)
+    names = _listed(given, "feature_names")
     if len(names) != len(stored) or not all(isinstance(name, str) for name in names):
         raise ValueError(f"feature_names must be {len(stored)} strings, one for each column.")
     # LightGBM matches columns by position, so names in another order would go unnoticed.
@@ -197,6 +197,12 @@ def _only_match(
     return first if len(first) == len(lists) and first == last else None
 
 
+def _listed(given: Any, name: str) -> list[Any]:
+    if isinstance(given, str) or not np.iterable(given):
+        raise ValueError(f"{name} must be a list of columns. Got {given!r:.60}.")
+    return list(given)
+
+
 def _check_category_columns(
     columns: Sequence[Any],
     names: list[str] | None,
@@ -205,7 +211,7 @@ def _check_category_columns(
 ) -> list[int]:
     position = {name: feature for feature, name in enumerate(names or ())}
     owners = set()
-    for column in columns:
+    for column in _listed(columns, "category_columns"):
         is_index = isinstance(column, Integral) and 0 <= int(column) < len(infos)
         if not is_index and column not in position:
             raise ValueError(f"category_columns has {column!r}, which is no column of the model.")

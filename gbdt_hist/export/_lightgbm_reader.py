@@ -154,6 +154,13 @@ def _number(text: str, name: str, above: float, below: float) -> float:
 
 def _classes(given: Any, n_classes: int) -> np.ndarray:
     classes = np.arange(n_classes) if given is None else np.array(given)
-    if classes.shape != (n_classes,) or not np.array_equal(classes, np.unique(classes)):
-        raise ValueError(f"classes must be the model's {n_classes} labels, distinct and sorted.")
+    try:
+        is_sorted = np.array_equal(classes, np.unique(classes))
+    except TypeError:  # Labels of several types have no order.
+        is_sorted = False
+    if classes.shape != (n_classes,) or not is_sorted:
+        raise ValueError(
+            f"classes must be the model's {n_classes} labels, distinct and sorted, as in the "
+            f"classes_ of the LGBMClassifier. Got {given!r:.200}."
+        )
     return classes

@@ -117,7 +117,9 @@ class _StepGraph(Graph):
         variable, place = self.unread.pop(0)
         if not isinstance(variable.type, data_types.StringTensorType):
             raise ValueError(
-                f"Column {name!r} holds text, so its input must be a StringTensorType."
+                f"Column {name!r} holds text, so its input must be a StringTensorType. "
+                "Declare it so, or encode it in an earlier step, or pass the estimator itself to "
+                "to_onnx."
             )
         return self._column(variable, place)
 

@@ -51,7 +51,7 @@ def to_onnx(model: Any, dtype: DTypeLike = np.float64) -> "onnx.ModelProto":
     """
     known = [each for each in map(np.dtype, ("float64", "float32")) if _is_named(each, dtype)]
     if not known:
-        raise ValueError(f"dtype must be np.float64 or np.float32. Got {dtype!r} instead.")
+        raise ValueError(f"dtype must be np.float64 or np.float32. Got {dtype!r:.60} instead.")
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, Pipeline):
         return write_model(model, known[0])

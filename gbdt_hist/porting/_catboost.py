@@ -4,7 +4,7 @@ Its symmetric trees use one split for a whole level, and its gains are noisy by 
 of the same depth would overfit, so they are held back by other means.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ._translation import (
@@ -12,7 +12,8 @@ from ._translation import (
     Objective,
     Translation,
     by_name,
-    items,
+    number,
+    numbers,
     seed,
     threads,
     whole,
@@ -106,13 +107,18 @@ def _objective(params: Translation) -> str | None:
         name, _, text = name.partition(":")
         options = dict(each.partition("=")[::2] for each in text.split(";"))
     loss = params.carry_objective(name, OBJECTIVES)
+
+    def option(key: str, default: float, parse: Callable[[Any], Any] = number) -> Any:
+        # Through `read`, an error shows the objective as the user wrote it.
+        return params.read("objective", default, lambda _: parse(options.get(key, default)))
+
     if loss == "quantile":
-        quantiles = list(map(float, items(options.get("alpha", 0.5))))
+        quantiles = option("alpha", 0.5, numbers)
         params.ours["quantile"] = quantiles if len(quantiles) > 1 else quantiles[0]
     elif loss == "huber":
-        params.ours["huber_delta"] = float(options.get("delta", 1.0))
+        params.ours["huber_delta"] = option("delta", 1.0)
     elif loss == "tweedie":
-        params.ours["tweedie_power"] = float(options.get("variance_power", 1.5))
+        params.ours["tweedie_power"] = option("variance_power", 1.5)
     return loss
 
 
@@ -141,7 +147,7 @@ def _trees(params: Translation) -> None:
         multi_strategy="shared_tree",
         l2_regularization=params.read("l2_leaf_reg", 3.0),
     )
-    params.carry("rsm", "max_features", float)
+    params.carry("rsm", "max_features", number)
     params.ignore("max_leaves")
     params.carry_constraints()
     params.accept_defaults(random_strength=1.0, boosting_type="Plain", score_function="Cosine")

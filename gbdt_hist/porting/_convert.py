@@ -116,7 +116,8 @@ def _identify(estimator: Any) -> tuple[str, str]:
                 return library, task
     raise TypeError(
         "estimator must be a classifier, regressor or ranker of LightGBM, XGBoost or CatBoost. "
-        f"Got {type(estimator).__name__}. For a dict of parameters, use convert_params."
+        f"Got {type(estimator).__name__}. For a dict of parameters, use convert_params. Of a "
+        "pipeline, convert the last step. From scikit-learn, only change the class."
     )
 
 

@@ -12,6 +12,7 @@ from ._translation import (
     flag,
     items,
     limit,
+    number,
     seed,
     threads,
     whole,
@@ -74,7 +75,7 @@ def translate(params: Translation) -> None:
     _columns(params)
     _objective(params)
     params.carry_stopping("early_stopping_round")
-    params.carry("early_stopping_min_delta", "tol", float)
+    params.carry("early_stopping_min_delta", "tol", number)
     metrics = _named(params.read("metric", [], items))
     params.carry_metrics("metric", metrics, METRICS)
     params.carry("seed", "random_state", seed)
@@ -98,9 +99,9 @@ def _trees(params: Translation) -> None:
     params.carry("num_leaves", "max_leaf_nodes", whole)
     params.carry("max_depth", "max_depth", limit)
     params.carry("min_data_in_leaf", "min_samples_leaf", lambda value: max(whole(value), 1))
-    params.carry("lambda_l1", "l1_regularization", float)
-    params.carry("min_gain_to_split", "min_split_gain", float)
-    params.carry("path_smooth", "path_smooth", float)
+    params.carry("lambda_l1", "l1_regularization", number)
+    params.carry("min_gain_to_split", "min_split_gain", number)
+    params.carry("path_smooth", "path_smooth", number)
     params.carry("extra_trees", "random_thresholds", flag)
     params.carry("linear_tree", "linear_leaves", flag)
     params.carry_constraints()
@@ -132,12 +133,12 @@ def _sampling(params: Translation) -> None:
             goss_a=params.read("top_rate", 0.2), goss_b=params.read("other_rate", 0.1)
         )
     elif params.read("bagging_freq", 0) > 0:
-        params.carry("bagging_fraction", "subsample", float)
+        params.carry("bagging_fraction", "subsample", number)
         params.accept_defaults(
             pos_bagging_fraction=1.0, neg_bagging_fraction=1.0, bagging_by_query=False
         )
-    params.carry("feature_fraction", "max_features_per_tree", float)
-    params.carry("feature_fraction_bynode", "max_features", float)
+    params.carry("feature_fraction", "max_features_per_tree", number)
+    params.carry("feature_fraction_bynode", "max_features", number)
     params.ignore(
         "drop_rate skip_drop max_drop uniform_drop xgboost_dart_mode top_rate other_rate "
         "bagging_freq bagging_fraction pos_bagging_fraction neg_bagging_fraction bagging_by_query"
@@ -149,8 +150,8 @@ def _columns(params: Translation) -> None:
     params.carry("max_bin", "max_bins", lambda value: min(whole(value), MAX_BINS))
     params.carry("enable_bundle", "efb_conflict_rate", lambda value: 0.0 if flag(value) else None)
     params.carry("categorical_feature", "categorical_features", _categorical)
-    params.carry("cat_smooth", "cat_smooth", float)
-    params.carry("cat_l2", "cat_l2", float)
+    params.carry("cat_smooth", "cat_smooth", number)
+    params.carry("cat_l2", "cat_l2", number)
     params.carry("max_cat_threshold", "max_cat_threshold", whole)
     params.carry("max_cat_to_onehot", "max_cat_to_onehot", whole)
     params.accept_defaults(min_data_per_group=100, use_missing=True, zero_as_missing=False)
@@ -180,7 +181,7 @@ def _objective(params: Translation) -> None:
     elif loss == "quantile":
         params.ours["quantile"] = params.read("alpha", 0.9)
     elif loss == "tweedie":
-        params.carry("tweedie_variance_power", "tweedie_power", float)
+        params.carry("tweedie_variance_power", "tweedie_power", number)
     elif loss == "poisson":
         params.scale_hessians(math.exp(params.read("poisson_max_delta_step", 0.7)))
     elif loss == "ranking":

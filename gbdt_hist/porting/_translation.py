@@ -182,8 +182,15 @@ class Translation:
         return f"{written}={value!r:.60}"
 
 
+def number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise ValueError("it must be one number") from None
+
+
 def whole(value: Any) -> int:
-    if float(value) != int(float(value)):
+    if not number(value).is_integer():
         raise ValueError("it must be a whole number")
     return int(float(value))
 
@@ -216,6 +223,10 @@ def items(value: Any) -> list[Any]:
     return list(value) if np.iterable(value) else [value]
 
 
+def numbers(value: Any) -> list[float]:
+    return list(map(number, items(value)))
+
+
 def column(value: Any) -> int | str:
     return int(value) if not isinstance(value, str) or value.isdigit() else value
 
@@ -235,7 +246,7 @@ def _groups(value: Any) -> list[list[Any]]:
     return [list(group) for group in value]
 
 
-_PARSERS: dict[type, Callable] = {bool: flag, int: whole, float: float}
+_PARSERS: dict[type, Callable] = {bool: flag, int: whole, float: number}
 # The scorer for each loss, for where it is watched in a fit of another loss.
 _SCORERS: dict[str | None, str | None] = {
     "log_loss": "neg_log_loss",

@@ -10,6 +10,8 @@ from ._translation import (
     by_name,
     items,
     limit,
+    number,
+    numbers,
     seed,
     threads,
     whole,
@@ -87,8 +89,8 @@ def _trees(params: Translation) -> None:
         multi_strategy="shared_tree" if is_shared else "tree_per_output",
     )
     params.carry("n_estimators", "max_iter", whole)
-    params.carry("reg_alpha", "l1_regularization", float)
-    params.carry("min_split_loss", "min_split_gain", float)
+    params.carry("reg_alpha", "l1_regularization", number)
+    params.carry("min_split_loss", "min_split_gain", number)
     params.carry_constraints()
     # The order of the splits matters only if the leaves run out before the depth does.
     n_leaves, depth = params.ours["max_leaf_nodes"], params.ours["max_depth"] or math.inf
@@ -107,10 +109,10 @@ def _sampling(params: Translation) -> None:
         params.accept_defaults(
             skip_drop=0.5, one_drop=False, sample_type="uniform", normalize_type="tree"
         )
-    params.carry("subsample", "subsample", float)
+    params.carry("subsample", "subsample", number)
     if params.read("sampling_method") == "gradient_based":
         params.ours["subsample_method"] = "mvs"
-    params.carry("colsample_bytree", "max_features_per_tree", float)
+    params.carry("colsample_bytree", "max_features_per_tree", number)
     share = params.read("colsample_bylevel", 1.0) * params.read("colsample_bynode", 1.0)
     if share != 1:
         params.ours["max_features"] = share
@@ -144,12 +146,12 @@ def _objective(params: Translation) -> str | None:
     if loss == "huber":
         params.ours["huber_delta"] = params.read("huber_slope", 1.0)
     elif loss == "quantile":
-        quantiles = params.read("quantile_alpha", [], lambda value: list(map(float, items(value))))
+        quantiles = params.read("quantile_alpha", [], numbers)
         if not quantiles:
             params.refuse("objective", "It needs quantile_alpha.")
         params.ours["quantile"] = quantiles if len(quantiles) > 1 else quantiles[0]
     elif loss == "tweedie":
-        params.carry("tweedie_variance_power", "tweedie_power", float)
+        params.carry("tweedie_variance_power", "tweedie_power", number)
     elif loss in ("binary", "multiclass"):
         params.ours["multiclass_hessian"] = "doubled"
     if loss == "poisson":

@@ -258,6 +258,9 @@ def test_names_and_classes_can_be_given_back():
     for name, value in [
         ("feature_names", X.columns[::-1]),
         ("feature_names", ["x"]),
+        ("feature_names", "x" * X.shape[1]),
+        ("category_columns", 3),
+        ("classes", ["low", None]),
         ("classes", ["low", "high"]),
         ("category_columns", ["nowhere"]),
         ("category_columns", ["town"]),

@@ -163,3 +163,16 @@ def test_other_names_get_the_usual_errors_and_a_subclass_may_use_a_peers():
         HistGBRanker().set_params(colour=1)
     kinds = {each.kind for each in inspect.signature(HistGBClassifier).parameters.values()}
     assert inspect.Parameter.VAR_KEYWORD not in kinds
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "source"),
+    [
+        ("num_leaves", [15, 31], "lightgbm"),
+        ("subsample", "half", "xgboost"),
+        ("loss_function", "Quantile:alpha=high", "catboost"),
+    ],
+)
+def test_a_value_that_is_no_number_is_named(name, value, source):
+    with pytest.raises(ValueError, match=f"{name}=.* not a valid value: it must be one number"):
+        convert_params({name: value}, source)
