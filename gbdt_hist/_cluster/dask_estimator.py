@@ -15,11 +15,12 @@ from .._estimators.arguments import Given, check_pairs
 from .._estimators.base import BaseHistGB
 from .._estimators.batching import Finish
 from .._estimators.parameters import NONE, check_parameters, estimator, instances, parameter
+from .._input.frames import index_of
 from .._input.reading import check_features
 from .._model.files import File
 from .containers import concatenate, length
 from .dask_job import fit_on_workers
-from .dask_rows import blocks_in_step, check_order, index_of
+from .dask_rows import blocks_in_step, check_order
 from .worker import TOP_K, TREE_LEARNER
 
 
@@ -211,7 +212,12 @@ class OnDask(BaseHistGB):
     ) -> Self:
         check_parameters(self)
         check_pairs(given, validation)
-        client = self.client or distributed.get_client()
+        try:
+            client = self.client or distributed.get_client()
+        except ValueError as error:
+            raise ValueError(
+                "fit needs a Dask client. Create a distributed.Client first, or set client."
+            ) from error
         if client.asynchronous:
             raise ValueError(
                 "fit waits for the cluster, so its client cannot be asynchronous. "

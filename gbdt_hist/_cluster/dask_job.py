@@ -19,11 +19,13 @@ from distributed import Client, Future
 
 from .._estimators.arguments import Given
 from .._estimators.base import BaseHistGB
+from .._input.frames import index_of
+from .._input.source import refuse_path
 from .._training.parallel_mode import ParallelMode
 from .._version import __version__
 from .containers import concatenate, cut, length
 from .dask_link import DaskLink, install_handler
-from .dask_rows import blocks_in_step, check_order, index_of
+from .dask_rows import blocks_in_step, check_order
 from .worker import Parts, check_length, no_rows, take_part, watched_suffix
 
 # How soon the client notices a lost worker. Each check is a request to the scheduler.
@@ -127,6 +129,7 @@ def _partitions(
         raise no_rows(f"X{suffix}")
     arguments: list[list[Any]] = []
     for name, values in given._asdict().items():
+        refuse_path(values, name + suffix, "Pass the values themselves, such as frame[column].")
         if isinstance(values, Real):
             values = np.broadcast_to(float(values), n_rows)
         if values is None:

@@ -9,8 +9,8 @@ import dask
 import dask.array
 import numpy as np
 from dask.delayed import Delayed
-from narwhals.dependencies import get_pandas
 
+from .._input.frames import index_of, is_reordered
 from .containers import length
 
 # The tasks that write a shuffle on disk have keys like ("shuffle-partition-1f0c", 3).
@@ -92,21 +92,13 @@ def _with_ordered_writes(blocks: list[Delayed]) -> list[Delayed]:
     return [Delayed(block.key, ordered) for block in blocks]
 
 
-def index_of(values: Any) -> Any:
-    """The row labels of a pandas frame or series, or else None."""
-    pandas = get_pandas()
-    return values.index if pandas and isinstance(values, pandas.DataFrame | pandas.Series) else None
-
-
 def check_order(index: Any, values: Any, name: str) -> None:
     """Refuse values that have the rows of X's `index` in another order, as after two shuffles."""
     own = index_of(values)
-    if index is None or own is None or own.equals(index):
-        return
     # Rising labels may be no more than a count of the rows.
-    if index.is_monotonic_increasing or own.is_monotonic_increasing:
-        return
-    if len(own) == len(index) and own.isin(index).all():
+    if is_reordered(index, own) and not (
+        index.is_monotonic_increasing or own.is_monotonic_increasing
+    ):
         raise ValueError(
             f"By its index, {name} has the rows of X in another order. That happens when the two "
             "are persisted or computed apart after a shuffle. Call persist() on the whole frame, "

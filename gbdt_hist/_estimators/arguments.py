@@ -10,10 +10,10 @@ import numpy as np
 from .._binning.edges import sample_size
 from .._core.common.threads import Team
 from .._input.declared import declared_features
-from .._input.frames import collect_arguments
+from .._input.frames import collect_arguments, warn_of_other_order
 from .._input.large_columns import map_columns
 from .._input.new_levels import with_new_levels, with_unseen_apart
-from .._input.reading import open_matched, read_validation
+from .._input.reading import open_matched, read_for_fit, read_validation
 from .._input.schema import Schema
 from .._input.schema_inference import learn_source
 from .._input.shard import WHOLE, Shard
@@ -98,12 +98,18 @@ class Arguments:
                 self.given_watched[name], X = self._open(each, "", self.schema)
                 own = self.given_watched[name]._replace(X=X)
                 self.watched[name] = self._read_scored(own, placement.watched.get(name, WHOLE), "")
-            except ValueError as error:
-                raise ValueError(f"In eval_sets[{name!r}]: {error}") from error
+            except (ValueError, TypeError) as error:
+                kind = ValueError if isinstance(error, ValueError) else TypeError
+                raise kind(f"In eval_sets[{name!r}]: {error}") from error
 
     def split_off(self, split: Split) -> None:
         """Turn one side of the training rows into the validation rows, and keep the other."""
         self.training, self.validation = split.parts(self.training)
+
+    def target_label(self, target: int) -> Any:
+        """For errors: the name of one of several columns of y, or else its position."""
+        labels = open_source(self.given.y, "y").labels
+        return labels[target] if labels else target
 
     def _open(
         self, given: Given, suffix: str, schema: Schema | None, is_learnt: bool = False
@@ -112,6 +118,8 @@ class Arguments:
         estimator = self._estimator
         if not is_stream(given.X):
             given = Given(**collect_arguments(given._asdict(), suffix))
+            if self.workers.size == 1:  # A cluster's fit checks the order itself.
+                warn_of_other_order(given._asdict(), suffix)
             return given, given.X
         if estimator.linear_leaves and self._streams:
             raise ValueError(
@@ -169,7 +177,7 @@ class Arguments:
         self.groups = None if groups is None else of_rows(groups, rows)
         task.loss.check_targets(rows.y, "y")
         check_weights(rows)
-        check_every_target_is_known(rows)
+        check_every_target_is_known(rows, self.target_label)
         counts = map_columns(lambda j, _: rows.table.count_levels(j), schema.levels.items(), team)
         rows = replace(rows, level_counts={j: cluster.sum(own) for j, own in counts.items()})
         if estimator.derived_features:
@@ -184,7 +192,8 @@ class Arguments:
     def _read_scored(self, given: Given, shard: Shard, suffix: str) -> Rows:
         """Rows that are only scored. `suffix` follows the name of an argument in an error."""
         X, y, sample_weight, offset, qid, _ = given
-        task, table = self.task, read_validation(self.schema, X, type(self._estimator).__name__)
+        read = read_validation if suffix else read_for_fit
+        task, table = self.task, read(self.schema, X, type(self._estimator).__name__)
         n_rows = table.n_rows
         y = self._estimator._encode_targets(y, n_rows, task, f"y{suffix}")
         if len(y) != len(task.y):
@@ -229,7 +238,10 @@ def read_eval_sets(eval_sets: Any, given: Given) -> dict[str, Given]:
     fields = ["X", "y", "sample_weight", *extra]
     form = f"({', '.join(fields)})" if extra else "(X, y) or (X, y, sample_weight)"
     if not isinstance(eval_sets, Mapping):
-        raise ValueError(f"eval_sets must be a dict from a name to {form}.")
+        raise ValueError(
+            f"eval_sets must be a dict from a name to {form}. Its sets are only watched. "
+            "To stop early on a set, pass it as X_val and y_val."
+        )
     watched = {}
     for name, items in eval_sets.items():
         if not isinstance(name, str) or name in (TRAIN, VALIDATION):
@@ -253,4 +265,8 @@ def check_pairs(given: Given, validation: Given) -> None:
             raise ValueError(f"{names[0]} is provided, but {needed} was not provided. Pass it too.")
     for name in ("offset", "qid"):
         if (getattr(given, name) is None) != (getattr(validation, name) is None):
-            raise ValueError(f"With X_val, pass both {name} and {name}_val, or neither.")
+            has, lacks = (f"{name}_val", name) if f"{name}_val" in names else (name, f"{name}_val")
+            raise ValueError(
+                f"With X_val, {name} and {name}_val go together, but only {has} was provided. "
+                f"Pass {lacks} too."
+            )

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from .arguments import ONE_MACHINE, Given, Placement, read_eval_sets
 from .explain import ExplainMixin
 from .fitting import Fit
-from .parameters import check_parameters, refuse_peer_names
+from .parameters import check_parameters, refuse_peer_names, refusing_peer_arguments
 from .progress import CallbackMixin, tears_down_callbacks
 from .rounds import RoundsMixin
 from .task import TaskEstimator
@@ -34,12 +34,16 @@ class ForestEstimator(ExplainMixin, RoundsMixin, BaseEstimator):
         """Give public methods the public class's name.
 
         Python's error for a wrong argument would otherwise name a base class that users never see.
+        `fit` also learns to name our argument for another library's.
         """
         super().__init_subclass__(**keywords)
         if cls.__module__.startswith("gbdt_hist.") and cls.__name__.endswith(_PUBLIC_ENDINGS):
             for name, method in inspect.getmembers_static(cls, inspect.isfunction):
                 if method.__module__.startswith("gbdt_hist.") and not name.startswith("_"):
                     setattr(cls, name, _renamed(method, f"{cls.__name__}.{name}"))
+            if hasattr(cls, "fit"):
+                fit = _renamed(inspect.unwrap(cls.fit), f"{cls.__name__}.fit")
+                cls.fit = refusing_peer_arguments(fit)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters by name.

@@ -1,5 +1,6 @@
 """The user's monotone and interaction constraints, by the position of each column."""
 
+from collections.abc import Set
 from numbers import Integral, Real
 from typing import Any
 
@@ -19,6 +20,16 @@ def read_monotone_signs(monotonic_cst: Any, schema: Schema) -> np.ndarray | None
     if hasattr(monotonic_cst, "items"):  # A dict, or a pandas Series by its labels.
         given = list(monotonic_cst.items())
         columns = _positions([key for key, _ in given], schema, "monotonic_cst")
+        if len(set(columns)) < len(columns):
+            raise ValueError(
+                "monotonic_cst gives a column twice, such as by both its name and its index. "
+                f"Give each once. Got {monotonic_cst!r:.200}."
+            )
+    elif isinstance(monotonic_cst, Set):
+        raise ValueError(
+            f"monotonic_cst is the set {monotonic_cst!r:.200}, which has no order. "
+            "Give a list with a value for each column, or a dict by name or index."
+        )
     else:
         columns, given = list(range(schema.n_features)), list(enumerate(monotonic_cst))
         if len(given) != schema.n_features:
@@ -72,7 +83,8 @@ def _positions(columns: list[Any], schema: Schema, parameter: str) -> list[int]:
     names = [column for column in columns if isinstance(column, str)]
     if names and schema.feature_names is None:
         raise ValueError(
-            f"{parameter} names columns, but X has no feature names. Give their indices instead."
+            f"{parameter} names columns, but X has no feature names. Give their indices instead, "
+            "or pass X as a frame. In a Pipeline, set_output(transform='pandas') keeps the names."
         )
     known = schema.feature_names if names and schema.feature_names is not None else ()
     position = {name: column for column, name in enumerate(known)}

@@ -66,7 +66,10 @@ def _find_sides(cv: Any, data: Arguments, X: Any, y: Any, groups: Any) -> np.nda
     except ValueError as error:
         raise ValueError(f"cv cannot split these rows: {error}") from error
     if not (splits and hasattr(splits[0], "__len__") and len(splits[0]) == 2):
-        raise ValueError("cv must give at least one split, as a pair (train, test) of row indices.")
+        raise ValueError(
+            "cv must give at least one split, as a pair (train, test) of row indices. "
+            "Put a single split in a list, as in cv=[(train, test)]."
+        )
     sides = np.zeros(data.given_targets.shape[1] + data.given_shard.n_others, np.int8)
     for side, chosen in zip((_TRAINING, _VALIDATION), map(np.asarray, splits[0]), strict=True):
         try:

@@ -17,6 +17,7 @@ from .._training.boosting import Booster, Settings
 from .._training.calibration import CalibratedSet
 from .._training.dart import DartBooster
 from .._training.deadline import Deadline, Pace
+from .._training.rows import Rows
 from .._training.stopping import EvalSet, Monitor
 from .._training.validation import HeldOutSet, SeparateSet, SplitSet
 from .._warnings import warn
@@ -77,6 +78,7 @@ class Fit:
                 # Scorers refer back to this object, and the cycle would keep the bins alive.
                 self._monitor = Monitor()
         _warn_if_too_small(rows.n_all, settings.tree.min_samples_leaf)
+        _warn_if_nothing_to_rank(rows)
         if self._start and state["_model"].forest.n_rounds <= self._start.forest.n_rounds:
             warn_of_no_new_round(estimator)
         return state
@@ -266,6 +268,18 @@ class Fit:
         if self._start and hasattr(self._estimator, "_seed"):
             return self._estimator._seed
         return choose_seed(self._estimator.random_state)
+
+
+def _warn_if_nothing_to_rank(rows: Rows) -> None:
+    if rows.queries is None:
+        return
+    # The rows of a query are adjacent.
+    has_pair = ((np.diff(rows.queries) == 0) & (np.diff(rows.y[0]) != 0)).any()
+    if not rows.cluster.max(has_pair):
+        warn(
+            "No query has rows of different relevance, so nothing was learnt. Give the rows that "
+            "are ranked against each other the same qid, and check y."
+        )
 
 
 def _warn_if_too_small(n_rows: int, min_samples_leaf: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 import numpy as np
 
-from .peer_names import advice_on_names
+from .peer_names import advice_on_fit_arguments, advice_on_names, counterparts
 
 Estimator = TypeVar("Estimator", bound=type)
 
@@ -20,6 +20,8 @@ class Allowed(NamedTuple):
 
     text: str
     holds: Callable[[Any], bool]
+    #: A sentence for the end of an error, where `text` does not tell which values there are.
+    advice: str = ""
 
 
 def integers(low: int, high: float = math.inf) -> Allowed:
@@ -92,9 +94,38 @@ def refuse_peer_names(cls: type, names: Iterable[str], error: type[Exception]) -
     """Raise if a name is LightGBM's, XGBoost's or CatBoost's for one of our parameters."""
     known = inspect.signature(vars(cls).get("__init__", cls)).parameters
     unknown = [name for name in names if name not in known]
-    if advice := advice_on_names(unknown, known):
+    if advice := advice_on_names(unknown, known) or _advice_on_tuning(cls, unknown):
         listed = " or ".join(map(repr, unknown))
         raise error(f"{cls.__name__} has no parameter {listed}. {advice}") from None
+
+
+def _advice_on_tuning(cls: type, unknown: list[str]) -> str:
+    """For an Auto estimator that is given a parameter of its plain estimator, by any name."""
+    plain = getattr(cls, "_plain", None)
+    known = [each.name for each in fields(plain)] if plain else []
+    if plain and any(name in known or counterparts(name, known) for name in unknown):
+        return (
+            "It chooses such settings itself, within its effort and time_budget. "
+            f"To set them yourself, use {plain.__name__}."
+        )
+    return ""
+
+
+def refusing_peer_arguments(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """`fit` with the same signature. For another library's argument, its error gives ours."""
+    signature = inspect.signature(fit)
+
+    @wraps(fit)
+    def checked(self: Any, *values: Any, **named: Any) -> Any:
+        if unknown := [name for name in named if name not in signature.parameters]:
+            parameters = [each.name for each in fields(self)]
+            if advice := advice_on_fit_arguments(unknown, signature.parameters, parameters):
+                listed = " or ".join(map(repr, unknown))
+                raise TypeError(f"{type(self).__name__}.fit has no argument {listed}. {advice}")
+        return fit(self, *values, **named)
+
+    vars(checked)["__signature__"] = signature
+    return checked
 
 
 def check_parameters(model: Any) -> None:
@@ -102,9 +133,10 @@ def check_parameters(model: Any) -> None:
         value = getattr(model, each.name)
         allowed = value is not each.default and each.metadata.get("allowed")
         if allowed and not any(kind.holds(value) for kind in allowed):
+            advice = "".join(f" {kind.advice}" for kind in allowed if kind.advice)
             raise ValueError(
                 f"The {each.name!r} parameter of {type(model).__name__} must be "
-                f"{allowed_text(each)}. Got {value!r} instead."
+                f"{allowed_text(each)}. Got {value!r} instead.{advice}"
             )
 
 

@@ -1,6 +1,6 @@
 """What LightGBM, XGBoost and CatBoost call their parameters, and which of ours each one is."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 #: By library, a line for each parameter that has aliases. Of two names given, the earlier wins.
 _SYNONYMS = {
@@ -134,20 +134,63 @@ _COUNTERPARTS = {
     "n_jobs": "num_threads thread_count",
 }
 
+# Our argument or parameter, the arguments of their `fit` that it replaces, and how to use it.
+_FIT_COUNTERPARTS = (
+    ("X_val", "eval_set eval_X eval_y", "pass X_val and y_val, and any further sets in eval_sets"),
+    ("eval_sets", "eval_names", "pass eval_sets, a dict from a name to (X, y)"),
+    ("sample_weight_val", "eval_sample_weight sample_weight_eval_set", "pass sample_weight_val"),
+    ("offset", "init_score base_margin baseline", "pass offset, here and to predict"),
+    ("offset_val", "eval_init_score base_margin_eval_set", "pass offset_val"),
+    ("qid", "group", "pass each row's query, as in qid=np.repeat(np.arange(len(group)), group)"),
+    ("qid", "group_id", "pass qid"),
+    ("qid_val", "eval_group eval_qid", "pass qid_val, the query of each row of X_val"),
+    ("warm_start", "init_model xgb_model", "fit the same estimator again, with warm_start=True"),
+    ("early_stopping", "callbacks", "set early_stopping or verbose, or call set_callbacks"),
+    ("X", "feature_name", "pass X as a frame"),
+)
+
+
+def advice_on_fit_arguments(
+    unknown: Iterable[str], arguments: Collection[str], parameters: Collection[str]
+) -> str:
+    """Sentences on what to do in place of each `unknown` argument of `fit`, if it is a peer's."""
+    sentences = []
+    for name in unknown:
+        uses = [
+            use
+            for ours, theirs, use in _FIT_COUNTERPARTS
+            if ours in (*arguments, *parameters) and name in theirs.split()
+        ]
+        if uses:
+            sentences.append(f"For {name!r}, {uses[0]}.")
+        elif ours := _listed([name] if name in parameters else counterparts(name, parameters)):
+            sentences.append(f"For {name!r}, give the constructor {ours}.")
+        elif name in ("eval_set", "eval_sets", "eval_X", "X_val"):
+            sentences.append(f"For {name!r}, pass all rows in X, and say which to hold out in cv.")
+    return " ".join(sentences)
+
+
+def counterparts(name: str, known: Iterable[str]) -> list[str]:
+    """Those of our `known` parameters that a peer's name stands for."""
+    mains = {name} | {
+        main for table in ALIASES.values() for main, names in table.items() if name in names
+    }
+    return [own for own in known if mains.intersection(_COUNTERPARTS.get(own, "").split())]
+
 
 def advice_on_names(unknown: Iterable[str], known: Iterable[str]) -> str:
     """Sentences that give the `known` name for each `unknown` one. Empty if none is a peer's."""
     sentences = []
     for name in unknown:
-        mains = {name} | {
-            main for table in ALIASES.values() for main, names in table.items() if name in names
-        }
-        ours = [own for own in known if mains.intersection(_COUNTERPARTS.get(own, "").split())]
-        if ours:
-            sentences.append(f"For {name!r}, use {' or '.join(map(repr, ours))}.")
+        if ours := _listed(counterparts(name, known)):
+            sentences.append(f"For {name!r}, use {ours}.")
     if sentences:
         sentences.append(
             "gbdt_hist.porting.convert_params translates the parameters of LightGBM, XGBoost and "
             "CatBoost, whose meanings and defaults differ too."
         )
     return " ".join(sentences)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return " or ".join(map(repr, names))

@@ -12,7 +12,12 @@ Scoring = str | Callable[..., float] | None
 
 ONE_SCORING = (
     words("loss"),
-    Allowed("a scorer's name", lambda value: words(*get_scorer_names()).holds(value)),
+    Allowed(
+        "a scorer's name",
+        lambda value: words(*get_scorer_names()).holds(value),
+        "sklearn.metrics.get_scorer_names() lists the names, such as 'roc_auc' and "
+        "'neg_root_mean_squared_error'.",
+    ),
     CALLABLE,
     NONE,
 )

@@ -22,6 +22,13 @@ from .score_names import Scoring
 MAX_SCORED_ROWS = 10_000
 # The raw score and the weight of the dummy row of an absent class: certain, and negligible.
 _CERTAIN, _NO_WEIGHT = 100.0, 1e-12
+_SCORER_ADVICE = (
+    "Choose a score that suits y, or set the metric's options with sklearn.metrics.make_scorer."
+)
+_FUNCTION_ADVICE = (
+    "A function takes (estimator, X, y) and returns one number, where higher is better. "
+    "Wrap a metric of (y_true, y_pred) in sklearn.metrics.make_scorer."
+)
 
 
 class _ScorerInput(NamedTuple):
@@ -68,10 +75,8 @@ class UserScorer:
                 own_value = evaluate()
             except Exception as error:
                 # scikit-learn's messages speak of the metric's arguments, which the user never saw.
-                error.add_note(
-                    f"This comes from scoring={self.scoring!r}. Choose a score that suits y, or "
-                    "set the metric's options with sklearn.metrics.make_scorer."
-                )
+                advice = _FUNCTION_ADVICE if inspect.isfunction(self.scoring) else _SCORER_ADVICE
+                error.add_note(f"This comes from scoring={self.scoring!r}. {advice}")
                 raise
             # Machines may round differently, and all must stop in the same round.
             value = self.workers.gather(own_value)[0]

@@ -5,7 +5,6 @@ from enum import Enum, auto
 
 import numpy as np
 
-from .._core.common.cluster import Cluster
 from .._core.common.threads import Team
 from .._training import auto_rounds
 from .._training.callable_loss import CallableLoss
@@ -125,21 +124,24 @@ def _usable(split: Split, data: Arguments) -> Split:
         return _with_known_classes(split, rows, classes)
     if rows.has_missing_targets:
         is_known = rows.known_targets()
-        _check_each_target(is_known, split, rows.cluster, "value")
+        _check_each_target(is_known, split, data, "value")
         if not rows.cluster.max(is_known[:, split.validation].any()):
             raise _cannot_stop("validates only on rows whose targets are all missing")
     if data.task.loss.link == "log":
-        _check_each_target(rows.y > 0, split, rows.cluster, "positive value")
+        _check_each_target(rows.y > 0, split, data, "positive value")
     return split
 
 
-def _check_each_target(is_needed: np.ndarray, split: Split, cluster: Cluster, kind: str) -> None:
+def _check_each_target(is_needed: np.ndarray, split: Split, data: Arguments, kind: str) -> None:
     """`is_needed` is targets by rows. A target that has no such row at all has its own error."""
+    cluster = data.training.cluster
     n_all, n_trained = (
         cluster.sum(each.sum(axis=1)) for each in (is_needed, is_needed[:, split.training])
     )
     if (is_lost := (n_trained == 0) & (n_all > 0)).any():
-        column = f"column {is_lost.argmax()} of " if len(is_lost) > 1 else ""
+        column = ""
+        if len(is_lost) > 1:
+            column = f"column {data.target_label(int(is_lost.argmax()))!r} of "
         raise _cannot_stop(f"trains on no {kind} of {column}y")
 
 

@@ -23,12 +23,13 @@ def declared_features(choice: Any, source: Source, feature_names: list[str] | No
         if outside := [int(item) for item in items if not 0 <= item < n_features]:
             raise ValueError(
                 "categorical_features set as integer indices must be in [0, n_features - 1], "
-                f"got: {outside} for {n_features} features."
+                f"got: {outside} for {n_features} features. Count the columns of X from 0."
             )
         return set(map(int, items))
     if not all(isinstance(item, str) for item in items):
         raise ValueError(
-            "categorical_features must be an array-like of bool, int or str, 'from_dtype' or None."
+            "categorical_features must be an array-like of bool, int or str, 'from_dtype' or None. "
+            f"Got {items!r:.200}. Give one flat list, of only names or only indices."
         )
     return _named(items, feature_names)
 
@@ -62,7 +63,8 @@ def _named(chosen: list[str], feature_names: list[str] | None) -> set[int]:
         raise ValueError(
             "categorical_features should be passed as an array of integers or as a boolean mask "
             "when the model is fitted on data without feature names. "
-            "Give the columns' indices, or pass X as a frame."
+            "Give the columns' indices, or pass X as a frame. "
+            "In a Pipeline, set_output(transform='pandas') keeps the names."
         )
     position = {name: feature for feature, name in enumerate(feature_names)}
     for name in chosen:

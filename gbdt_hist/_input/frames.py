@@ -7,6 +7,7 @@ import numpy as np
 from narwhals import dependencies
 from scipy import sparse
 
+from .._warnings import warn
 from .batch_readers import is_arrow_dataset
 
 _PLAIN_CONTAINERS = (np.ndarray, list, tuple, sparse.sparray, sparse.spmatrix)
@@ -53,6 +54,33 @@ def collect_arguments(arguments: dict[str, Any], suffix: str = "") -> dict[str, 
         **{name: frame[column].to_native() for name, column in named.items()},
         **{name: _collect_column(each) for name, each in apart.items()},
     }
+
+
+def warn_of_other_order(arguments: dict[str, Any], suffix: str) -> None:
+    """Rows are paired by position, so a y that was not sorted along with X would be noise."""
+    index = index_of(arguments["X"])
+    for name, values in arguments.items():
+        # Repeated labels do not say which rows belong together.
+        if is_reordered(index, index_of(values)) and index.is_unique and values.index.is_unique:
+            name += suffix
+            warn(
+                f"By its index, {name} has the rows of X{suffix} in another order, but rows are "
+                f"paired by position. To pair them by index, pass {name}.loc[X{suffix}.index]. "
+                f"If position is right, pass {name}.to_numpy()."
+            )
+
+
+def index_of(values: Any) -> Any:
+    """The row labels of a pandas frame or series, or else None."""
+    pandas = dependencies.get_pandas()
+    return values.index if pandas and isinstance(values, pandas.DataFrame | pandas.Series) else None
+
+
+def is_reordered(index: Any, other: Any) -> bool:
+    """Whether two results of `index_of` have the same labels, but in another order."""
+    if index is None or other is None or len(other) != len(index) or other.equals(index):
+        return False
+    return other.nlevels == index.nlevels and bool(other.isin(index).all())
 
 
 def _foreign_frame(X: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any] | None:

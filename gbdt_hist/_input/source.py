@@ -27,6 +27,15 @@ MAX_ROWS = 2**31 - 1
 #: Up to this many rows, a copy of a frame costs less than a view of each column.
 _FEW_ROWS = 1000
 _NOT_ROWS = (str, bytes, Mapping, set, frozenset)
+_TABLE_ADVICE = "Pass an array, a sparse matrix, a data frame or a list of rows."
+_ADVICE_BY_TYPE = {
+    "Scanner": "Pass the dataset itself, which may have a filter, or the scanner's to_table().",
+    "RecordBatchReader": "Pass its read_all(), or a pyarrow dataset to read in batches.",
+    **dict.fromkeys(
+        ["Dataset", "DMatrix", "QuantileDMatrix", "Pool"],
+        "Pass the array or frame that it was made from.",
+    ),
+}
 
 
 @dataclass(slots=True)
@@ -99,11 +108,27 @@ def open_source(
         return _open_columns(shape, enumerate(X.get_columns()), from_polars, X.columns, name, team)
     if arrow and isinstance(X, arrow.Table | arrow.RecordBatch):
         return _open_columns(shape, enumerate(X.columns), from_arrow, X.column_names, name, team)
+    X = as_array(X, name, _TABLE_ADVICE)
     return _open_array(X if np.ma.is_masked(X) else np.asarray(X), name)
 
 
+def as_array(given: Any, name: str, advice: str) -> np.ndarray:
+    """NumPy takes anything that is not data for an array of no dimensions, or fails on it."""
+    cause = None
+    try:
+        if (array := np.asanyarray(given)).ndim or isinstance(given, np.ndarray):
+            return array
+    except ValueError as error:
+        cause = error
+    kind = type(given).__name__
+    what = "None" if given is None else f"of the type {kind}"
+    raise UnreadableValueError(
+        f"{name} is {what}, which cannot be read as an array. {_ADVICE_BY_TYPE.get(kind, advice)}"
+    ) from cause
+
+
 def refuse_path(given: Any, name: str, advice: str) -> None:
-    """NumPy would take a path, a column's name or an open file for an array of no dimensions."""
+    """A path, a column's name or an open file stands for data, but is none."""
     if isinstance(given, str | bytes | PathLike | IOBase):
         what = "an open file" if isinstance(given, IOBase) else "a path or a string"
         raise UnreadableValueError(f"{name} is {what} ({given!r:.80}), not data. {advice}")
@@ -115,22 +140,30 @@ def _shaped(X: Any, name: str = "X") -> Any:
     if isinstance(X, np.ndarray) and X.dtype.names:
         raise TypeError(f"{name} is a structured array. Make a frame of it and pass that.")
     if isinstance(X, Mapping) and not sparse.issparse(X):
-        raise TypeError(f"{name} is a mapping. Pass a list of mappings, such as [row], or a frame.")
+        raise TypeError(
+            f"{name} is a mapping. Pass a list of mappings, such as [row], or a frame, "
+            "such as pandas.DataFrame(columns)."
+        )
     shape = getattr(X, "shape", None)
     is_known = isinstance(shape, tuple) and all(isinstance(n, int | np.integer) for n in shape)
     if is_known:
         return X
     refuse_path(X, name, "Read the file, with pandas.read_csv for example, and pass the table.")
-    return np.asarray(X)
+    return np.asarray(as_array(X, name, _TABLE_ADVICE))
 
 
 def _check_shape(shape: tuple[int, ...], name: str = "X") -> tuple[int, int]:
     if len(shape) != 2:
-        raise ValueError(
-            f"Expected 2D array for {name}, got {len(shape)}D array instead. Reshape your data "
-            "either using array.reshape(-1, 1) if it has a single feature or "
+        advice = (
+            "using array.reshape(len(array), -1), so that each sample is one row."
+            if len(shape) > 2
+            else "either using array.reshape(-1, 1) if it has a single feature or "
             "array.reshape(1, -1) if it contains a single sample. Any one row may also be passed "
-            "as [row]."
+            "as [row], and one column of a frame as frame[[name]]."
+        )
+        raise ValueError(
+            f"Expected 2D array for {name}, got {len(shape)}D array instead. "
+            f"Reshape your data {advice}"
         )
     n_rows, n_features = map(int, shape)
     if n_rows == 0 or n_features == 0:

@@ -1,5 +1,6 @@
 """Targets, labels and weights from any container."""
 
+import math
 from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
@@ -14,7 +15,9 @@ from .column import Column, Kind
 from .levels import Encoder, learn_levels, pool_levels
 from .python_values import UnreadableValueError, from_array, from_cells, refuse_mixture
 from .series import series_reader
-from .source import open_source, refuse_path
+from .source import as_array, open_source, refuse_path
+
+_QUERY_SIZES_ADVICE = " For the sizes of queries, pass np.repeat(np.arange(len(sizes)), sizes)."
 
 
 def read_weights(
@@ -139,11 +142,16 @@ def read_group_codes(groups: Any, n_rows: int, cluster: Cluster = ALONE) -> np.n
 
 def has_several_columns(y: Any) -> bool:
     if isinstance(y, list | tuple):
-        return len(y) > 0 and np.size(y[0]) > 1
+        return len(y) > 0 and math.prod(_outer_shape(y[0])) > 1
     if y is None or series_reader(y):
         return False
     shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
     return len(shape) == 2 and shape[1] > 1
+
+
+def _outer_shape(row: Any) -> tuple[int, ...]:
+    """As `np.shape`, which fails on a list whose items differ in shape."""
+    return (len(row),) if isinstance(row, list | tuple) else np.shape(row)
 
 
 def _learn_names(
@@ -194,27 +202,28 @@ def _read_columns(values: Any, n_rows: int | None, name: str) -> tuple[list[Colu
     if sparse.issparse(values):
         raise TypeError(f"{name} is sparse, but dense data is required. Use its toarray().")
     refuse_path(values, name, "Pass the values themselves, such as frame[column].")
+    one_each = f"Give it one value for each row of X{'_val' * name.endswith('_val')}"
     read: Callable[[Any], Column]
     if isinstance(values, list | tuple):
-        is_matrix = len(values) > 0 and np.ndim(values[0]) > 0
+        is_matrix = len(values) > 0 and len(_outer_shape(values[0])) > 0
         read = from_cells
     elif reader := series_reader(values):
         is_matrix, read = False, reader
     else:
         is_matrix, read = len(getattr(values, "shape", ())) == 2, from_array
         if not is_matrix:
-            values = np.asanyarray(values)
+            values = as_array(values, name, f"{one_each}, in a list, an array or a series.")
             if values.ndim not in (1, 2):
                 raise ValueError(
-                    f"{name} should be a 1d array, got the shape {values.shape}. "
-                    "Give it one value for each row of X."
+                    f"{name} should be a 1d array, got the shape {values.shape}. {one_each}."
                 )
             is_matrix = values.ndim == 2
     if len(values) == 0 or n_rows not in (None, len(values)):
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: {name} has "
-            f"{len(values)} rows, but {n_rows or 'at least 1'} are expected. "
-            "Give it one value for each row of X."
+            f"{len(values)} rows, but {n_rows or 'at least 1'} are expected. {one_each}."
+            + _QUERY_SIZES_ADVICE
+            * name.startswith("qid")
         )
     if is_matrix:
         source = open_source(values, name)

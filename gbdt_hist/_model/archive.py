@@ -30,7 +30,8 @@ def read_archive(file: File) -> dict[str, np.ndarray]:
     with open_to_read(file) as stream:
         if read_up_to(stream, len(MARK)) != MARK:
             raise ValueError(
-                "It is not a model file of gbdt_hist."
+                "It is not a model file of gbdt_hist, as `save` writes. Read a pickle with pickle "
+                "or joblib, and LightGBM's text with gbdt_hist.export.from_lightgbm."
                 + " A file object is read from its position, so seek(0) after writing to it."
                 * (stream is file)
             )

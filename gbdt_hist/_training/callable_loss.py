@@ -72,10 +72,13 @@ class CallableClassLoss(CallableLoss):
         usual_hessians = exact_sums([hessian for _, hessian in pairs], rows.cluster)
         function = _Function(self.function, rows)
         limits, steps = np.ones(len(base_score)), np.zeros(len(base_score))
-        for _ in range(_MAX_STEPS):
+        for step in range(_MAX_STEPS):
             gradient, hessian = function(rows.initial_scores(base_score))
             gradients, hessians = _totals(rows, gradient), _totals(rows, np.abs(hessian))
             _check_hessian(rows, hessian)
+            if step == 0:
+                classes = 1 if len(gradient) == len(rows.y) else np.arange(len(gradient))[:, None]
+                _check_gradient(rows, gradient, np.where(rows.y == classes, -1, 1))
             # Under softmax, the other classes' steps add to a class's own.
             newton = -gradients / np.where(hessians > 0, hessians, np.inf) / self.hessian_growth
             limits[newton * steps < 0] /= 2
@@ -164,6 +167,7 @@ class _RegressionDerivatives(_Derivatives):
         y, spreads = rows.y, target_spreads(rows)[:, None]
         with np.errstate(all="ignore"):
             below, above = self._function(y - spreads)[0], self._function(y + spreads)[0]
+            _check_gradient(rows, np.array([below, above]), np.array([[[-1]], [[1]]]))
             pulls_to_y = rows.cluster.min(((below <= 0) & (above >= 0)).all())
             return np.fmax(self._function(y)[1], 0) if pulls_to_y else None
 
@@ -194,6 +198,17 @@ def _check_hessian(rows: Rows, hessian: np.ndarray) -> None:
         raise ValueError(
             "The hessian of a callable loss must be positive on some rows. "
             "Check its sign, or return a stand-in such as 1."
+        )
+
+
+def _check_gradient(rows: Rows, gradient: np.ndarray, expected: np.ndarray) -> None:
+    """Raise if the gradient has both signs, but on no row that of `expected`."""
+    agrees = (np.sign(gradient) * expected > 0).any()
+    found = rows.cluster.max(np.array([agrees, (gradient < 0).any(), (gradient > 0).any()], int))
+    if found.tolist() == [0, 1, 1]:
+        raise ValueError(
+            "The gradient of a callable loss moves every prediction away from y. Check its sign, "
+            "and that the function takes (y, raw) in this order: for squared error it is raw - y."
         )
 
 

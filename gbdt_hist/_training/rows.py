@@ -1,6 +1,7 @@
 """Rows to learn from or to validate on."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -184,10 +185,10 @@ def with_nan_for_missing(labels: np.ndarray) -> np.ndarray:
     return np.where(is_missing, np.nan, labels) if is_missing.any() else labels
 
 
-def check_every_target_is_known(rows: Rows) -> None:
+def check_every_target_is_known(rows: Rows, label_of: Callable[[int], object] = int) -> None:
     if rows.has_missing_targets and not (weights := rows.target_weights()).all():
         raise ValueError(
-            f"Column {weights.argmin()} of y, counted from 0, is missing in every training row. "
+            f"Column {label_of(int(weights.argmin()))!r} of y is missing in every training row. "
             "Drop that column."
         )
 

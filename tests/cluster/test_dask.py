@@ -280,6 +280,8 @@ def test_bad_input(client):
         model.fit(rows, np.where(np.arange(3000) == 20, np.nan, Y))
     with pytest.raises(ValueError, match="y has 2999 rows"):
         model.fit(rows, Y[1:])
+    with pytest.raises(ValueError, match=r"y is a path or a string .* frame\[column\]"):
+        model.fit(rows, "price")
     with pytest.raises(TypeError, match="must be a Dask array"):
         model.fit(X, Y)
     with pytest.raises(ValueError, match="no rows"):

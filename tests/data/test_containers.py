@@ -308,7 +308,7 @@ def test_sparse_indices_are_checked_afresh():
         (pd.Series([1.0]), "Reshape your data"),
         (sparse.coo_array(np.ones(3)), "Reshape your data"),
         (np.ones((2, 2, 2)), "got 3D array"),
-        (None, "Expected 2D array"),
+        (None, "X is None"),
         ([], "0 sample"),
         (pl.DataFrame({"a": []}), "0 sample"),
         (np.ones((12, 0)), r"0 feature\(s\) \(shape=\(12, 0\)\) while a minimum of 1 is required"),

@@ -207,7 +207,7 @@ def test_l1_and_least_gain_on_one_split():
         ({"loss": "tweedie"}, [0, 0, 0], r"sum\(y\) > 0"),
         ({"loss": "gamma"}, [1, 0, 2], "strictly positive y, but it has 0"),
         ({"loss": "quantile"}, [1, 2, 3], "needs the parameter quantile"),
-        ({"quantile": [0.9, 0.1]}, [1, 2, 3], "rising sequence"),
+        ({"quantile": [0.9, 0.1]}, [1, 2, 3], "increasing sequence"),
         ({"loss": "quantile", "quantile": [0.1, 0.9]}, np.eye(3), "quantile.*several targets"),
         ({}, np.zeros((3, 4097)), "limit is 4096"),
         ({}, [1, np.nan, 3], "NaN"),
