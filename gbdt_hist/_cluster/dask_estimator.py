@@ -124,7 +124,7 @@ class OnDask(BaseHistGB):
         given = {"y": y, "sample_weight": sample_weight, **arguments}
         lazy = blocks_in_step({"X": X, **given})
         indices = [dask.delayed(index_of)(block) for block in lazy.pop("X", [])]
-        # One graph as it stands, so that all come from one reading of their frame.
+        # One unoptimized graph, so that all arguments come from a single pass over their frame.
         predictions, indices, computed = dask.compute(
             cast(Any, self).predict(X, **offset),
             indices,

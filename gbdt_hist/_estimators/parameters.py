@@ -55,7 +55,7 @@ SPLITTER = Allowed(
     "a splitter",
     lambda value: hasattr(value, "split") and not isinstance(value, str | bytes | type),
 )
-# An iterator would be used up by the first fit, and say nothing to the next.
+# Iterators are refused, since the first fit would exhaust them.
 ARRAY = Allowed(
     "an array-like", lambda value: np.iterable(value) and not isinstance(value, str | Iterator)
 )

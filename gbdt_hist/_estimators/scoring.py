@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from narwhals.dependencies import get_pyarrow
 from sklearn.metrics import check_scoring
-from sklearn.utils import _safe_indexing, indexable  # The first is public, for all its name.
+from sklearn.utils import _safe_indexing, indexable  # `_safe_indexing` is public API.
 
 from .._core.common.cluster import ALONE, Cluster
 from .._core.data.bin_edges import sample_rows

@@ -22,7 +22,7 @@ _SMALL_STEP, _MAX_STEPS = 1e-3, 20
 
 @dataclass
 class CallableLoss(Loss):
-    """A regressor's."""
+    """A regressor's callable loss."""
 
     has_intercept = True
     example_scorer = "neg_mean_squared_error"
@@ -50,7 +50,7 @@ class _GradientOnly(CallableLoss):
 
 @dataclass
 class CallableClassLoss(CallableLoss):
-    """A classifier's. It has the link, the penalties and the hessian's unit of `log_loss`."""
+    """A classifier's callable loss. It has the link, penalties and hessian unit of `log_loss`."""
 
     has_intercept = False
     example_scorer = "neg_log_loss"
