@@ -217,8 +217,8 @@ class HistGBClassifier(ClassPredictions, PointwiseHistGB):
     random_state : an int from 0 to 4294967295 or a RandomState or a Generator or None, \
             default=None
         Seeds all sampling, and the choice of the rows that early stopping holds out. With None,
-        the same rows are always held out, so a fit that samples neither rows nor features is
-        still reproducible.
+        early stopping always holds out the same rows, so a fit that makes no other random
+        choice is still reproducible.
 
     n_jobs : an int from -1024 to 1024 other than 0 or None, default=None
         The number of threads, which never changes the model. None uses as many as the process

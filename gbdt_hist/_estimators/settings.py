@@ -330,8 +330,8 @@ class SharedParameters:
         instances("a Generator", np.random.Generator),
         NONE,
         doc="Seeds all sampling, and the choice of the rows that early stopping holds out. With "
-        "None, the same rows are always held out, so a fit that samples neither rows nor features "
-        "is still reproducible.",
+        "None, early stopping always holds out the same rows, so a fit that makes no other random "
+        "choice is still reproducible.",
     )
     n_jobs: int | None = parameter(
         None,
