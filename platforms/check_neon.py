@@ -9,16 +9,26 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-#: The kernels whose work NEON has no instruction for.
+#: The kernels that may lack NEON arithmetic, and why.
 SCALAR = {
     "histogram.add_byte_rows": "scattered adds",
     "histogram.add_sparse_rows": "scattered adds",
     "histogram.add_wide_rows": "scattered adds",
     "leaf_values.sum_covers": "scattered adds",
+    "leaf_columns.take": "scattered loads",
     "leaf_values.add_values": "scattered loads",
+    "leaf_vectors.add_by_leaf": "scattered loads",
+    "row_tags.renumber": "scattered loads",
+    "wide_scan.interleave": "scattered loads",
     "quantiles.move_to_front": "scattered stores",
     "row_lists.split_rows": "scattered stores",
     "row_hashes.add_hashes": "64-bit products",
+    "row_hashes.add_up_hashes": "64-bit products",
+    "transposition.interleave_panels": "only moves words",
+    "subtraction.fill_zero_bins": "clang keeps its eight sums in scalar registers",
+    "batch_predict.add_permuted_values": "runs only with AVX-512",
+    "bin_mapping.search_in_registers": "runs only with AVX-512",
+    "reader.transpose": "runs only with AVX-512",
 }
 # An instruction on several lanes, in either syntax, that does more than move or clear them.
 VECTOR = re.compile(

@@ -98,7 +98,7 @@ cdef inline double importance_of(double gradient, double hessian, Importance sca
 cdef hot_void restrict(float* factors, const uint8_t* is_eligible, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        factors[i] = factors[i] if is_eligible[i] else 0
+        factors[i] *= is_eligible[i] != 0  # clang would turn a choice into a branch
 
 
 cdef hot_void count(GradientBlock rows, Importance scales, int64_t* counts) noexcept nogil:
