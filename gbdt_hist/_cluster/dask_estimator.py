@@ -17,6 +17,7 @@ from .._estimators.batching import Finish
 from .._estimators.parameters import NONE, check_parameters, estimator, instances, parameter
 from .._input.frames import index_of
 from .._input.reading import check_features
+from .._input.stored_index import without_index
 from .._model.files import File
 from .containers import concatenate, length
 from .dask_job import fit_on_workers
@@ -244,7 +245,8 @@ class OnDask(BaseHistGB):
                 f"Expected 2D array for X, got {X.ndim}D array instead. "
                 "Reshape it to (rows, columns)."
             )
-        labels = None if isinstance(X, dask.array.Array) else X.columns.tolist()
+        is_array = isinstance(X, dask.array.Array)
+        labels = None if is_array else without_index(X._meta, schema.name_set).columns.tolist()
         width = X.shape[1] if labels is None else len(labels)
         if not np.isnan(width):
             check_features(schema, labels, width, type(self).__name__)
