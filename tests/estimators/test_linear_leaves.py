@@ -9,7 +9,11 @@ from scipy import sparse
 from sklearn.base import clone
 
 from gbdt_hist import HistGBClassifier, HistGBRegressor
+from gbdt_hist._core.common.threads import Team
 from gbdt_hist._core.common.tree import RANKED
+from gbdt_hist._core.data.extremes import find_extremes
+from gbdt_hist._core.data.reader import Reader
+from gbdt_hist._input.table import Table
 from gbdt_hist.export import from_lightgbm, to_lightgbm
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.export import cases
@@ -34,6 +38,20 @@ def error(model, X, y):
     return np.sqrt(np.mean((model.predict(X) - y) ** 2))
 
 
+def leaf_boxes(splits, box, node=0):
+    """By leaf, the part of `box`, which is (lows, highs), that leads to it."""
+    if node < 0:
+        return {~node: box}
+    split, left, right = splits[node], box.copy(), box.copy()
+    left[1, split["feature"]] = right[0, split["feature"]] = split["threshold"]
+    return leaf_boxes(splits, left, split["left"]) | leaf_boxes(splits, right, split["right"])
+
+
+def ridge(Z, y, w, penalties):
+    A = Z.T @ (w[:, None] * Z)
+    return np.linalg.solve(A + np.diag(A.diagonal() * penalties), Z.T @ (w * y))
+
+
 @pytest.mark.parametrize("l2", [0.0, 50.0])
 def test_each_leaf_is_a_weighted_ridge_regression(l2):
     rng = np.random.default_rng(0)
@@ -41,17 +59,28 @@ def test_each_leaf_is_a_weighted_ridge_regression(l2):
     y = X @ [3, -2, 0] + 0.01 * rng.normal(size=9000)
     model = linear(max_iter=1, max_leaf_nodes=5, learning_rate=0.5, l2_regularization=l2)
     leaves = model.fit(X, y, sample_weight=weights).apply(X)[:, 0]
-    terms = model._model.forest.terms
+    forest = model._model.forest
+    limits = np.array([X.min(axis=0), X.max(axis=0)]) + [[-0.1], [0.1]] * np.ptp(X, axis=0)
+    terms, boxes = forest.terms, leaf_boxes(forest.splits, limits)
     assert set(terms["feature"]) == {0, 1}
+    signal = np.average((forest.leaves["value"][leaves] / 0.5) ** 2, weights=weights)
+    y = y - forest.base_score
     for leaf in range(5):
         rows, own = leaves == leaf, terms[terms["leaf"] == leaf]
         Z, w = X[rows][:, own["feature"]], weights[rows]
         assert_allclose(own["centre"], np.average(Z, 0, w), rtol=1e-9)
-        Z = Z - own["centre"]
-        A = Z.T @ (w[:, None] * Z)
-        A += np.diag(A.diagonal() * (0.001 + l2 / w.sum()))
-        # With so many rows and so little noise, the penalty on narrow leaves is slight.
-        assert_allclose(own["slope"], 0.5 * np.linalg.solve(A, Z.T @ (w * y[rows])), rtol=1e-3)
+        coverage = np.ptp(Z, axis=0) / np.ptp(boxes[leaf], axis=0)[own["feature"]]
+        # Bins hold about equal numbers of rows.
+        everyone = X[:, own["feature"]]
+        share = np.mean((everyone >= Z.min(axis=0)) & (everyone <= Z.max(axis=0)), axis=0)
+        per_square = (1 / coverage**2 + 1 / (100 * share**2)) / (w.sum() ** 2 * signal)
+        Z, n, penalty = Z - own["centre"], len(w), 0.001 + l2 / w.sum()
+        squares = n * np.var(w * y[rows])
+        first = ridge(Z, y[rows], w, penalty + squares * per_square)
+        residual = squares - first @ Z.T @ (w * y[rows]) * w.mean()
+        squares = n * (residual + 2 * squares / (n - 1)) / (n + 1 - len(own))
+        expected = ridge(Z, y[rows], w, penalty + squares * per_square)
+        assert_allclose(own["slope"], 0.5 * expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "huber", "poisson"])
@@ -108,6 +137,34 @@ def test_leaves_of_one_or_two_rows_stay_near_the_targets():
     assert np.abs(model.predict(rng.normal(size=(500, 6)))).max() < 2 * np.abs(y).max()
 
 
+@pytest.mark.parametrize("parameters", [{}, {"min_samples_leaf": 1, "l2_regularization": 0.0}])
+@pytest.mark.parametrize("kind", ["nearly constant", "nearly whole", "skewed"])
+def test_new_rows_far_from_a_leafs_own_get_no_wild_prediction(kind, parameters):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4600, 4))
+    if kind == "nearly constant":
+        X[:, :3] *= np.where(rng.random((4600, 3)) < 0.01, 1, 1e-4)
+    elif kind == "nearly whole":
+        X[:, :3] = np.round(X[:, :3]) + 1e-4 * rng.normal(size=(4600, 3))
+    else:
+        X = np.exp(1.5 * X)
+    y = np.tanh(X).sum(axis=1) + 0.5 * rng.normal(size=4600)
+    model = linear(max_iter=60, random_state=0, **parameters)
+    constant = clone(model).set_params(linear_leaves=False)
+    errors = [error(each.fit(X[:600], y[:600]), X[600:], y[600:]) for each in (model, constant)]
+    assert errors[0] < 1.07 * errors[1]
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_the_extremes_of_features_are_finite_and_count_unstored_zeros(container):
+    X = np.tile([[1, -1, 0, np.nan], [2, 0, np.inf, np.inf], [3, -4, 5, np.nan]], (2000, 1))
+    X[-1, 0] = 7
+    table = Table(len(X), np.full(4, -1), container(X))
+    with Team(2) as team:
+        found = find_extremes(Reader(table, np.arange(4, dtype=np.int32)), team)
+    assert_array_equal(found, [[1, 7], [-4, 0], [0, 5], [np.inf, -np.inf]])
+
+
 @pytest.mark.parametrize("scale", [2.0**-300, 2.0**300])
 def test_units_do_not_matter(scale):
     X, y = smooth(300)
@@ -148,11 +205,14 @@ def test_threads_and_containers_change_no_bit(strategy):
 
 @pytest.mark.parametrize("loss", ["squared_error", "absolute_error"])
 def test_a_shared_tree_has_slopes_for_each_target(loss):
-    X, y = smooth()
-    y = np.column_stack([y, -X[:, 0]])
     model = linear(loss=loss, multi_strategy="shared_tree", learning_rate=0.3, max_leaf_nodes=8)
     constant = clone(model).set_params(linear_leaves=False)
-    assert error(model.fit(X, y), X, y) < GAINS.get(loss, 0.7) * error(constant.fit(X, y), X, y)
+    ratios = []  # With absolute error, one table's ratio is anything from 0.75 to 1.05.
+    for seed in range(6):
+        X, y = smooth(seed=seed)
+        y = np.column_stack([y, -X[:, 0]])
+        ratios.append(error(model.fit(X, y), X, y) / error(constant.fit(X, y), X, y))
+    assert np.mean(ratios) < GAINS.get(loss, 0.7)
 
 
 @pytest.mark.parametrize("dropout_rate", [0.0, 0.5])

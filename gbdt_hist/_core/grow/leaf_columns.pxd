@@ -19,6 +19,7 @@ cdef struct Range:
     # Of a column's finite values in the rows that the leaf learns from, on all workers.
     double low, high, n_finite
     double share  # of a feature's bins, those that the range touches
+    double coverage  # its share of the interval of the feature's values that lead to the leaf
 
 
 cdef struct Segment:
@@ -42,6 +43,8 @@ cdef class LeafColumns(Job):
     cdef Py_ssize_t n_leaves, max_columns
     cdef int64_t[::1] first_columns  # per leaf, and the end of the last
     cdef int32_t[::1] column_positions  # per column that is a feature, its place in `features`
+    cdef const double[:, ::1] limits  # per place in `features`: its range, with a margin
+    cdef double[:, ::1] intervals  # per column that is a feature: the limits, cut by the splits
     cdef Range* ranges  # per column
     cdef double[:, ::1] range_memory
     cdef int64_t[:, :, ::1] extremes  # by thread and column: what `ranges` is made from
@@ -52,6 +55,7 @@ cdef class LeafColumns(Job):
 
     cdef int gather(self, tree) except -1
     cdef double share_of_bins(self, Py_ssize_t column) noexcept
+    cdef double coverage(self, Py_ssize_t column) noexcept
     cdef int trace_paths(self, tree) except -1
     cdef void sort_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
     cdef void copy_features(

@@ -21,7 +21,11 @@ from ..common.platform cimport as_bits, as_double, hot_void
 from ..data.reader cimport Column, first_entry, position_of, stored_row, value_at
 from ..common.tree_view cimport TreeView, view_of
 
+from ..data.extremes import find_extremes
+
 cdef int64_t INFINITY_BITS = 0x7FF0000000000000
+# New rows are expected up to this share of a feature's range beyond either of its ends.
+cdef double MARGIN = 0.1
 
 
 cdef class LeafColumns(Job):
@@ -33,6 +37,13 @@ cdef class LeafColumns(Job):
     ):
         self.reader, self.features = Reader(table, features), features
         self.dataset, self.gradients, self.sample, self.team = dataset, gradients, sample, team
+        cdef double[:, ::1] limits = find_extremes(self.reader, team)
+        cdef double margin
+        cdef Py_ssize_t j
+        for j in range(limits.shape[0]):
+            margin = MARGIN * limits[j, 1] - MARGIN * limits[j, 0]
+            limits[j, 0], limits[j, 1] = limits[j, 0] - margin, limits[j, 1] + margin
+        self.limits = limits
         sources = dataset.layout.features["source"]
         self.binned = np.zeros(dataset.layout.n_columns, np.int32)
         self.binned.base[sources] = np.arange(len(sources))
@@ -60,16 +71,17 @@ cdef class LeafColumns(Job):
             self.team.run(self, self.reader.n_rows, CHUNK_ROWS)
         cdef const int64_t[:, ::1] keys = self.team.cluster.max(extremes[:, :, :2].max(axis=0))
         cdef const int64_t[::1] n_finite = self.team.cluster.sum(extremes[:, :, 2].sum(axis=0))
-        self.range_memory = np.empty((n_columns, 4))
+        self.range_memory = np.empty((n_columns, 5))
         self.ranges = <Range*>&self.range_memory[0, 0]
         for column in range(n_columns):
             self.ranges[column] = Range(
                 as_double(ordered(~keys[column, 0])), as_double(ordered(keys[column, 1])),
-                n_finite[column], 1,
+                n_finite[column], 1, 1,
             )
         for leaf in range(self.n_leaves):
             for column in range(self.first_columns[leaf] + FEATURES, self.first_columns[leaf + 1]):
                 self.ranges[column].share = self.share_of_bins(column)
+                self.ranges[column].coverage = self.coverage(column)
         return 0
 
     cdef double share_of_bins(self, Py_ssize_t column) noexcept:
@@ -81,10 +93,17 @@ cdef class LeafColumns(Job):
         cdef Py_ssize_t first = count_below(thresholds, n_bins, self.ranges[column].low)
         return (count_below(thresholds, n_bins, self.ranges[column].high) - first + 1.0) / n_bins
 
+    cdef double coverage(self, Py_ssize_t column) noexcept:
+        # Halves cannot overflow.
+        cdef double own = self.ranges[column].high / 2 - self.ranges[column].low / 2
+        cdef double whole = self.intervals[column, 1] / 2 - self.intervals[column, 0] / 2
+        return own / whole if 0 < own < whole else 1
+
     cdef int trace_paths(self, tree) except -1:
         """Give each leaf its columns, with the distinct features from the leaf up to the root."""
         cdef TreeView nodes = view_of(tree)
-        cdef Py_ssize_t k, leaf, position, n = nodes.n_leaves, n_columns = 0
+        cdef Py_ssize_t k, leaf, child, position, n = nodes.n_leaves, n_columns = 0
+        cdef double* interval
         # Leaves stand before the root, so that a child's number indexes these.
         cdef int64_t[:, ::1] memory = np.zeros((2, 2 * n), np.int64)
         cdef int64_t* parents = &memory[0, n]
@@ -97,17 +116,26 @@ cdef class LeafColumns(Job):
             n_columns += FEATURES + min(depths[~leaf], self.features.shape[0])
         self.first_columns = np.zeros(n + 1, np.int64)
         self.column_positions = np.zeros(n_columns + 1, np.int32)
+        self.intervals = np.empty((n_columns + 1, 2))
         self.n_leaves, self.max_columns, n_columns = n, 0, 0
         for leaf in range(n):
-            k, n_columns = parents[~leaf], n_columns + FEATURES
+            child, k, n_columns = ~leaf, parents[~leaf], n_columns + FEATURES
             while k >= 0:
                 position = self.positions[nodes.splits[k].feature]
                 if position >= 0 and not self.marks[0, position]:
-                    self.marks[0, position], self.column_positions[n_columns] = True, position
+                    self.marks[0, position], self.column_positions[n_columns] = n_columns, position
+                    self.intervals[n_columns, 0] = self.limits[position, 0]
+                    self.intervals[n_columns, 1] = self.limits[position, 1]
                     n_columns += 1
-                k = parents[k]
+                if position >= 0:
+                    interval = &self.intervals[self.marks[0, position], 0]
+                    if child == nodes.splits[k].left:
+                        interval[1] = min(interval[1], nodes.splits[k].threshold)
+                    else:
+                        interval[0] = max(interval[0], nodes.splits[k].threshold)
+                child, k = k, parents[k]
             for k in range(self.first_columns[leaf] + FEATURES, n_columns):
-                self.marks[0, self.column_positions[k]] = False
+                self.marks[0, self.column_positions[k]] = 0
             self.first_columns[leaf + 1] = n_columns
             self.max_columns = max(self.max_columns, n_columns - self.first_columns[leaf])
         return 0

@@ -178,7 +178,8 @@ cdef inline double inverse_size(Range span) noexcept:
 cdef inline Scaled scaling(Range span, Py_ssize_t column) noexcept:
     cdef double middle = span.low / 2 + span.high / 2
     # Between neighbouring doubles the middle rounds to one end.
-    return Scaled(middle, 1 / max(span.high - middle, middle - span.low), span.share, column)
+    cdef double factor = 1 / max(span.high - middle, middle - span.low)
+    return Scaled(middle, factor, span.share, span.coverage, column)
 
 
 cdef hot_void sum_products(

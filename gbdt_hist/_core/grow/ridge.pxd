@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t
 cdef struct Scaled:
     # A column is read as `(value - middle) * factor`.
     double middle, factor
-    double share  # as in Range
+    double share, coverage  # as in Range
     int64_t column  # in its leaf
 
 

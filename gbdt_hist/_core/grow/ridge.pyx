@@ -18,6 +18,11 @@ cdef double MIN_PENALTY = 0.001
 # times the variance of the tree's values. So a narrow leaf needs strong evidence for a steep slope,
 # which at the edge of the data would decide every forecast.
 cdef double PRIOR_VARIANCE = 100
+# The square of a lower coverage could round to zero.
+cdef double MIN_COVERAGE = 1e-150
+# A few rows can be fitted exactly, which would show no noise. So the estimate of noise also counts
+# this many rows that the slopes do not explain.
+cdef double UNEXPLAINED_ROWS = 2
 
 
 cdef bint find_slopes(
@@ -31,16 +36,20 @@ cdef bint find_slopes(
         return False
     cdef double penalty = MIN_PENALTY + l2 * plan.hessian_factor * plan.unit / hessian
     # The gradients' sum of squares around their mean. Times `weight`, it is the variance that noise
-    # gives the leaf's value, over the variance that is expected of a slope's effect.
+    # gives the leaf's value, over the variance of the tree's values.
     cdef double squares = sums[side * side - 1] * plan.unit - gradient * gradient / plan.n_rows
+    squares = max(squares, 0)
     cdef double size = plan.hessian_factor / plan.gradient_factor / hessian / sqrt(signal)
-    cdef double weight = size * size / PRIOR_VARIANCE
+    cdef double weight = size * size
     # What a first fit explains is no noise.
-    if not fit(sums, plan, penalty, max(squares, 0) * weight, system):
+    if not fit(sums, plan, penalty, squares * weight, system):
         return False
+    cdef double residual = squares, n_free = max(plan.n_rows - 1 - n, 0)
     for j in range(n):
-        squares -= slopes[j] * centred(sums, side, n, j) * hessian / plan.n_rows
-    if not fit(sums, plan, penalty, max(squares, 0) * weight, system):
+        residual -= slopes[j] * centred(sums, side, n, j) * hessian / plan.n_rows
+    residual = max(residual, 0) + UNEXPLAINED_ROWS * squares / max(plan.n_rows - 1, 1)
+    squares = residual * plan.n_rows / (n_free + UNEXPLAINED_ROWS)
+    if not fit(sums, plan, penalty, squares * weight, system):
         return False
     for j in range(n):
         slopes[j] *= -plan.hessian_factor / plan.gradient_factor
@@ -51,16 +60,24 @@ cdef bint fit(
     const int64_t* sums, const LeafPlan* plan, double penalty, double noise, double* system
 ) noexcept:
     cdef Py_ssize_t i, j, n = plan.n_features, side = n + 2
-    cdef double share
     for j in range(n):
         for i in range(j, n + 1):
             system[i * side + j] = centred(sums, side, i, j)
         if system[j * side + j] > MIN_VARIANCE * sums[0]:
-            share = plan.features[j].share
-            system[j * side + j] *= 1 + penalty + noise / (share * share)
+            system[j * side + j] *= 1 + penalty + noise * precision(plan.features[j])
         else:
             system[j * side + j] = INFINITY  # The slope is then 0.
     return solve(system, n, side)
+
+
+cdef inline double precision(Scaled feature) noexcept:
+    """The variance of the tree's values, over that expected of a slope's effect in the leaf.
+
+    New rows may lie wherever the splits let them, however far from the leaf's own. So a second
+    prior expects the effect across that whole interval to be about the size of the tree's values.
+    """
+    cdef double share = feature.share, coverage = max(feature.coverage, MIN_COVERAGE)
+    return 1 / (PRIOR_VARIANCE * share * share) + 1 / (coverage * coverage)
 
 
 cdef inline double centred(
