@@ -48,6 +48,9 @@ class Part(IntEnum):
         return self.name.lower().replace("_", " ")
 
 
+YEARLY_PARTS = frozenset([Part.MONTH, Part.DAY_OF_YEAR])
+
+
 class Feature(NamedTuple):
     """Features stand in a table in the order in which these sort."""
 
