@@ -8,19 +8,18 @@ from types import ModuleType
 
 import matplotlib
 import nbformat
-import numpy as np
 import pytest
 import sklearn
 
-import gbdt_hist
 from benchmarks.scripts import SCRIPTS, ported_sources
 from docs._site.examples import notebook, pages_to_run, run
+from tests.releases import needs
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # Those of clusters.md need workers, and tests/cluster/test_docs.py runs them.
 WITH_EXAMPLES = [
-    path
+    pytest.param(path, marks=needs("polars", "1.34") if path.name == "large-data.md" else ())
     for path in PAGES
     if "```python" in path.read_text("utf-8")
     and path not in [ROOT / "docs/clusters.md", *pages_to_run()]
@@ -35,15 +34,6 @@ def examples(path):
     return re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.DOTALL)
 
 
-def taken_for_granted(path):
-    """Every page must run by itself, but the one that only names the calls that it measures."""
-    if path != ROOT / "docs/accuracy.md":
-        return {}
-    rng = np.random.default_rng(0)
-    estimators = {name: getattr(gbdt_hist, name) for name in gbdt_hist.__all__}
-    return estimators | {"X": rng.random((300, 2)), "y": rng.integers(2, size=300)}
-
-
 @pytest.mark.parametrize("path", WITH_EXAMPLES, ids=name_of)
 def test_examples_run(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -53,7 +43,6 @@ def test_examples_run(path, tmp_path, monkeypatch):
     matplotlib.use("agg")
     script = ModuleType("example")  # In a module, pickle can find an example's functions.
     monkeypatch.setitem(sys.modules, script.__name__, script)
-    vars(script).update(taken_for_granted(path))
     with sklearn.config_context():
         for example in examples(path):
             if "sklearn.callback" in example and not find_spec("sklearn.callback"):

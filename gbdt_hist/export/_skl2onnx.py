@@ -167,6 +167,8 @@ class _StepGraph(Graph):
 
     def _constant(self, array: np.ndarray) -> str:
         name, values = self._free_name("Constant"), array.ravel().tolist()
+        # Older releases of onnx would encode text as ASCII.
+        values = [each.encode() if isinstance(each, str) else each for each in values]
         self.container.add_initializer(name, self._type(array.dtype), array.shape, values)
         return name
 

@@ -25,6 +25,7 @@ from gbdt_hist.export import to_lightgbm, to_onnx
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.containers import table_values
 from tests.reference import shapley
+from tests.releases import needs
 
 N, N_FIT = 1000, 800
 WORDS = ["great", "awful", "très", "好", *(f"word{k}" for k in range(30))]
@@ -317,6 +318,7 @@ def test_interaction_constraints_hold_for_the_column():
     assert error(small(interaction_cst="no_interactions").fit(X, y), X, y) < 0.05
 
 
+@needs("scikit-learn", "1.7")
 def test_partial_dependence_on_text(model):
     texts = {"review": np.array(["so so", "so great"], object)}
     found = partial_dependence(model, X[:50], ["review"], custom_values=texts)

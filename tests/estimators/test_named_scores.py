@@ -11,6 +11,7 @@ from gbdt_hist import HistGBClassifier, HistGBRegressor
 from gbdt_hist._core.objective.metrics import descending_order
 from gbdt_hist._estimators.scoring import UserScorer
 from tests.cluster.threads import fit_on_threads
+from tests.releases import needs
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 3))
@@ -52,6 +53,8 @@ def arguments(case, weights):
     return model, y, (X[200:], y[200:], None if weights is None else weights[200:])
 
 
+# Earlier releases have no Brier score of several classes, and another weighted median.
+@needs("scikit-learn", "1.8")
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("case", CASES)

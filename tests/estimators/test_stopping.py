@@ -312,7 +312,8 @@ def test_refused_warm_start_keeps_the_model(changes, message):
     assert_array_equal(model.predict(X), before)
 
 
-def test_progress_bar_shows_the_validation_score(capsys):
+def test_progress_bar_shows_the_validation_score(capsys, monkeypatch):
+    monkeypatch.delenv("COLUMNS", raising=False)  # tqdm would cut the bar to that width.
     model = HistGBRegressor(verbose=1, max_iter=7).fit(X, Y, X_val=X_VAL, y_val=Y_VAL)
     shown = capsys.readouterr().err
     assert "7/7" in shown

@@ -21,10 +21,9 @@ from gbdt_hist._binning import binned_rows, edges
 from gbdt_hist._estimators import deriving
 from gbdt_hist._estimators.progress import reading_bar
 from gbdt_hist._input import batch_readers, stream
+from tests.releases import needs
 
-pytestmark = pytest.mark.skipif(
-    not hasattr(pl.LazyFrame, "collect_batches"), reason="This polars cannot stream."
-)
+pytestmark = needs("polars", "1.34")
 N = 11_000
 
 

@@ -93,7 +93,8 @@ def test_eval_sets_reach_the_fits_of_a_search():
     assert list(search.best_estimator_.history_) == ["train", "new"]
 
 
-def test_the_bar_and_the_plot_show_every_score(capsys):
+def test_the_bar_and_the_plot_show_every_score(capsys, monkeypatch):
+    monkeypatch.delenv("COLUMNS", raising=False)  # tqdm would cut the bar to that width.
     model = watched(verbose=1)
     last = model.history_["_march $x$"]["loss"][-1]
     assert f"_march $x$ loss={last:.6g}, train roc_auc=" in capsys.readouterr().err
