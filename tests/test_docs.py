@@ -8,6 +8,7 @@ from types import ModuleType
 
 import matplotlib
 import nbformat
+import numpy as np
 import pytest
 import sklearn
 
