@@ -22,7 +22,7 @@ from .._input.spelling import spell_numbers
 from .._training.losses import Loss
 from .._training.parallel_mode import ParallelMode
 from .._training.rows import Rows
-from .._training.screening import SCREENED_ROWS, values_with_effect
+from .._training.screening import SCREENED_ROWS, columns_with_effect
 from .constraints import read_monotone_signs
 from .scoring import rows_to_score
 from .settings import SharedParameters
@@ -54,8 +54,8 @@ class Deriver:
         found = self._find_parts() | self._find_words()
         if not found:
             return self._schema, self._rows
-        kept = self._screen(found, loss, parallel_mode)
-        all_values = [kept[column] for column in sorted(kept)]
+        kept = self._screen(found, loss, parallel_mode).union(self._known.columns)
+        all_values = [found[column] for column in sorted(kept)]
         features = [feature for each in all_values for feature in (*each.dense, *each.words)]
         schema = replace(self._schema, derived=Derived.of(features, self._zones))
         return schema, replace(self._rows, table=with_values(self._rows.table, all_values))
@@ -123,9 +123,7 @@ class Deriver:
         all_counts = rows.level_counts | {column: np.append(0, counts[is_kept])}
         self._rows = replace(rows, table=table, level_counts=all_counts)
 
-    def _screen(
-        self, found: dict[int, Values], loss: Loss, mode: ParallelMode
-    ) -> dict[int, Values]:
+    def _screen(self, found: dict[int, Values], loss: Loss, mode: ParallelMode) -> set[int]:
         rows = self._rows
         if rows.n_all > SCREENED_ROWS:
             rows = rows.take(rows_to_score(rows, SCREENED_ROWS))
@@ -134,5 +132,4 @@ class Deriver:
         n_cells = len(rows) * rows.table.n_features * loss.n_outputs(rows.y)
         with Team(count_threads(self._estimator.n_jobs, n_cells), rows.cluster) as team:
             rows = rows.with_normalized_weights()
-            dates = self._schema.dates
-            return values_with_effect(found, self._known, dates, rows, loss, settings, team)
+            return columns_with_effect(found, self._schema.dates, rows, loss, settings, team)

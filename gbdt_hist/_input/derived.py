@@ -48,9 +48,6 @@ class Part(IntEnum):
         return self.name.lower().replace("_", " ")
 
 
-YEARLY_PARTS = frozenset([Part.MONTH, Part.DAY_OF_YEAR])
-
-
 class Feature(NamedTuple):
     """Features stand in a table in the order in which these sort."""
 

@@ -7,9 +7,6 @@ column's features, so that the trees can find their interactions.
 The gradients are first those of the base score. There a strong column can hide a weak one, so the
 next are those of a short pilot fit, alone and in interaction with each of the user's columns.
 The effect of a date's part must also show in what the date's trend leaves of them.
-
-The parts of the year are first tested by themselves, since a column's other parts must not vouch
-for them: they stay only if the gradients repeat from year to year.
 """
 
 import copy
@@ -23,13 +20,12 @@ from scipy import sparse
 from .._core.common.threads import Team
 from .._core.data.reader import Reader
 from .._core.objective.losses import logarithm
-from .._input.derived import YEARLY_PARTS, Derived, Values
+from .._input.derived import Values
 from .._input.large_columns import map_columns
 from .boosting import Booster, Settings
 from .losses import Loss
 from .objective import Objective
 from .rows import Rows
-from .season import Season
 from .trend import Trend
 
 #: Rows that are tested. They show an effect that explains a thousandth of the variance.
@@ -48,69 +44,30 @@ _MAX_GRADIENT = 2**20
 _MAX_VALUE = 366
 
 
-def values_with_effect(
+def columns_with_effect(
     candidates: Mapping[int, Values],
-    known: Derived,
     dates: Collection[int],
     rows: Rows,
     loss: Loss,
     settings: Settings,
     team: Team,
-) -> dict[int, Values]:
-    """The candidates that pass the tests, or are `known`. `rows` has only the user's columns."""
+) -> set[int]:
+    """The columns whose derived values pass the test. `rows` has only the user's columns."""
     loss = copy.copy(loss)
     rows = loss.clip_outliers(rows)
     loss.adapt(rows)
-    base_score = loss.base_score(rows, team)
-
-    def first_probes() -> Iterator[np.ndarray]:
-        return (_probe(each, rows) for each, _ in loss.initial_gradients(rows, base_score, team))
-
+    marks = map_columns(lambda _, values: _mark_rows(values, rows), candidates.items(), team)
+    gradients = loss.initial_gradients(rows, loss.base_score(rows, team), team)
     dated = np.array([column for column in candidates if column in dates], np.int32)
-    seconds = dict(zip(dated.tolist(), Reader(rows.table, dated).read(), strict=True))
-    trends = {column: Trend(own, rows.cluster) for column, own in seconds.items()}
-    seasons = {
-        column: Season(own, trends[column], rows.cluster)
-        for column, own in seconds.items()
-        if any(feature.part in YEARLY_PARTS for feature in candidates[column].dense)
+    trends = {
+        column: Trend(seconds, rows.cluster)
+        for column, seconds in zip(dated.tolist(), Reader(rows.table, dated).read(), strict=True)
     }
-    if seasons:
-        seasons = _without_season(seasons, first_probes())
-    if seasons and rows.table.n_features > len(dates):
-        # A pilot that saw the dates would fit the season by them.
-        undated = _with_constant(rows, dates)
-        seasons = _without_season(seasons, _pilot_probes(undated, loss, settings, team))
-    kept = dict(candidates)
-    for column in seasons:
-        unwanted = YEARLY_PARTS.difference(known.parts.get(column, ()))
-        dense = {each: own for each, own in kept[column].dense.items() if each.part not in unwanted}
-        kept[column] = kept[column]._replace(dense=dense)
-    kept = {column: values for column, values in kept.items() if values.dense}
-    marks = map_columns(lambda _, values: _mark_rows(values, rows), kept.items(), team)
-    marks = _without_effect(marks, trends, first_probes(), rows)
+    probes = (_probe(gradient, rows) for gradient, _ in gradients)
+    marks = _without_effect(marks, trends, probes, rows)
     if marks:
         marks = _without_effect(marks, trends, _pilot_probes(rows, loss, settings, team), rows)
-    return {j: values for j, values in kept.items() if j not in marks or j in known.columns}
-
-
-def _with_constant(rows: Rows, columns: Collection[int]) -> Rows:
-    table = rows.table
-    zeros = {column: np.zeros(len(table.columns[column]), np.uint8) for column in columns}
-    return replace(rows, table=replace(table, columns=table.columns | zeros))
-
-
-def _without_season(
-    seasons: dict[int, Season], all_probes: Iterable[np.ndarray]
-) -> dict[int, Season]:
-    """Those of the dates over which no probe repeats."""
-    n_tests = 0
-    for probes in all_probes:
-        n_tests += probes.shape[1]
-        limit = math.sqrt(_largest_of_noise(n_tests))
-        seasons = {j: each for j, each in seasons.items() if each.scores(probes).max() <= limit}
-        if not seasons:
-            break
-    return seasons
+    return candidates.keys() - marks.keys()
 
 
 def _mark_rows(values: Values, rows: Rows) -> sparse.csr_array:
@@ -185,12 +142,8 @@ def _squared_scores(marks: sparse.csr_array, probes: np.ndarray, rows: Rows) -> 
     return np.square(sums[divides].astype(np.float64)) / variances[divides].clip(1)
 
 
-def _largest_of_noise(n_tests: int) -> float:
-    return 2 * logarithm(n_tests) + _SINGLE_MARGIN
-
-
 def _shows_effect(scores: np.ndarray, n_tests: int) -> bool:
     n_marks = len(scores)
-    is_single = scores.max() > _largest_of_noise(n_tests)
+    is_single = scores.max() > 2 * logarithm(n_tests) + _SINGLE_MARGIN
     excess = scores.sum(axis=0).max() - n_marks
     return bool(is_single or excess > _SUM_EVIDENCE * math.sqrt(2 * n_marks))

@@ -9,18 +9,14 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from sklearn.base import clone
 from sklearn.inspection import partial_dependence
 
 import gbdt_hist
 from gbdt_hist import HistGBClassifier, HistGBRanker, HistGBRegressor
-from gbdt_hist._input.derived import YEARLY_PARTS, Part
+from gbdt_hist._input.derived import Part
 from gbdt_hist._input.reading import read_for_fit
-from gbdt_hist._input.shard import WHOLE
 from gbdt_hist._model.state import model_from_state, model_to_state
 from gbdt_hist._plots.words import question
-from gbdt_hist._training.season import Season
-from gbdt_hist._training.trend import Trend
 from gbdt_hist.export import to_lightgbm, to_onnx
 from tests.cluster.threads import assert_same_model, fit_on_threads
 from tests.containers import table_values
@@ -198,69 +194,6 @@ def test_a_trend_is_not_taken_for_a_season():
         each.part for each in small().fit(days, y + 3 * in_spring)._model.schema.derived.features
     }
     assert parts & {Part.MONTH, Part.DAY_OF_YEAR}
-
-
-def daily(course, n_days):
-    """A frame, and a target that has a weekly cycle beside the course of that name."""
-    rng, years = np.random.default_rng(n_days), np.arange(n_days) / 365
-    frame = pd.DataFrame({"day": pd.date_range("2020-03", periods=n_days)})
-    frame["x"], frame["south"] = rng.normal(size=n_days), rng.random(n_days) < 0.5
-    season = 2 * np.sin(2 * np.pi * years)
-    courses = {
-        "trend": 3 * years,
-        "change of level": 4 * (years > 0.7),
-        "random walk": 0.2 * rng.normal(size=n_days).cumsum(),
-        "season": season + 3 * years,
-        "season behind a strong column": season + 30 * (frame.x > 0),
-        "opposite seasons": np.where(frame.south, -season, season),
-        "holiday": 0.2 * rng.normal(size=n_days).cumsum() + 15 * (frame.day.dt.day_of_year == 50),
-    }
-    return frame, courses[course] + 3 * (frame.day.dt.day_of_week > 4) + rng.normal(size=n_days)
-
-
-def parts_of(model):
-    return {each.part for each in model._model.schema.derived.features}
-
-
-@pytest.mark.parametrize("course", ["trend", "change of level", "random walk"])
-def test_a_course_that_does_not_repeat_seldom_gives_a_part_of_the_year(course):
-    all_parts = [parts_of(small().fit(*daily(course, n_days))) for n_days in range(700, 1300, 60)]
-    assert all(Part.WEEKDAY in parts for parts in all_parts)
-    assert sum(bool(parts & YEARLY_PARTS) for parts in all_parts) <= 3
-
-
-@pytest.mark.parametrize(
-    ("course", "n_days"),
-    [
-        ("season", 550),
-        ("season behind a strong column", 900),
-        ("opposite seasons", 900),
-        ("holiday", 1200),
-    ],
-)
-def test_what_repeats_each_year_keeps_its_parts(course, n_days):
-    frame, y = daily(course, n_days)
-    frame.loc[5, "day"], frame.loc[6, "day"] = None, pd.Timestamp("2200")
-    model = small(min_samples_leaf=2)
-    alone = clone(model).fit(frame, y)
-    assert parts_of(alone) & YEARLY_PARTS
-    assert_same_model(fit_on_threads(model, frame, y, "data"), alone)
-
-
-@pytest.mark.parametrize("n_days", [550, 900, 1800])
-def test_noise_seldom_passes_for_a_season(n_days):
-    seconds = 86_400.0 * np.arange(n_days)
-    season = Season(seconds, Trend(seconds, WHOLE.cluster), WHOLE.cluster)
-    scores = season.scores(np.random.default_rng(0).integers(-1000, 1000, (n_days, 300)))
-    assert 0.01 < np.mean(scores > 2) < 0.06
-
-
-def test_a_warm_start_keeps_the_parts_of_the_year_that_its_trees_use():
-    model = small(warm_start=True).fit(*daily("season", 900))
-    frame, y = daily("trend", 900)
-    before = model.predict(frame)
-    model.set_params(max_iter=25).fit(frame, y)
-    np.testing.assert_array_equal([*model.staged_predict(frame)][19], before)
 
 
 def test_rows_of_no_weight_give_no_word():

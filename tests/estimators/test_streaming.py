@@ -18,7 +18,6 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from gbdt_hist import AutoHistGBRegressor, HistGBClassifier, HistGBRanker, HistGBRegressor
 from gbdt_hist._binning import binned_rows, edges
-from gbdt_hist._estimators import deriving
 from gbdt_hist._estimators.progress import reading_bar
 from gbdt_hist._input import batch_readers, stream
 from tests.releases import needs
@@ -313,8 +312,7 @@ def test_a_scan_is_read_some_columns_at_a_time_and_a_query_in_all(files):
     assert widths(pl.scan_parquet(files).sort("a")) == {8}
 
 
-def test_a_fit_at_the_defaults_reads_each_column_twice(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(deriving, "SCREENED_ROWS", edges.SAMPLE_ROWS // 2)  # As at full size.
+def test_a_fit_at_the_defaults_reads_each_column_twice(tmp_path, capsys):
     source = ds.dataset(write(TABLE.select(["a", "b", "shop", "day", "y"]), tmp_path))
     regressor(verbose=1, learning_rate=0.9).fit(source, "y")
     assert capsys.readouterr().err.count("Reading X:   0%") == 2
