@@ -121,7 +121,7 @@ def refusing_peer_arguments(fit: Callable[..., Any]) -> Callable[..., Any]:
             parameters = [each.name for each in fields(self)]
             if advice := advice_on_fit_arguments(unknown, signature.parameters, parameters):
                 listed = " or ".join(map(repr, unknown))
-                raise TypeError(f"{type(self).__name__}.fit has no argument {listed}. {advice}")
+                raise TypeError(f"{type(self).__name__}.fit() has no argument {listed}. {advice}")
         return fit(self, *values, **named)
 
     vars(checked)["__signature__"] = signature
