@@ -45,7 +45,7 @@ def fit(kind=HistGBRegressor, X=X, y=Y, arguments=None, **parameters):
     ],
 )
 def test_a_peers_fit_argument_gets_an_error_with_ours(kind, theirs, advice):
-    message = f"{kind.__name__}.fit\(\) has no argument '{theirs}'. For '{theirs}', {advice}"
+    message = rf"{kind.__name__}.fit\(\) has no argument '{theirs}'. For '{theirs}', {advice}"
     with pytest.raises(TypeError, match=message):
         kind().fit(X, Y, **{theirs: 1})
 
