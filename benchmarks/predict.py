@@ -117,6 +117,7 @@ BATCHES = [
     workload("100rows", DENSE, 100, n_jobs=1),
     workload("1000rows", partial(DENSE, test_rows=1000 * CALLS), 1000),
 ]
+LINEAR = workload("100kx28-linear", DENSE, ROWS, (OURS, LIGHTGBM), linear_leaves=True)
 ONE_SPARSE_ROW = workload("1row-sparse", partial(word_counts, 3_000, 5_000), 1, FEW_PEERS, n_jobs=1)
 ONE_ROW = workload("1row", DENSE, 1, n_jobs=1)
 ONE_MAPPING = workload("1row-mapping", flights, 1, (OURS, LIGHTGBM), n_jobs=1, as_mappings=True)
@@ -124,6 +125,7 @@ ONE_FRAME = workload("1row-frame", flights, 1, (OURS, LIGHTGBM), n_jobs=1)
 
 TARGETS = [
     *for_each(BATCH_PREDICTION, BATCHES),
+    Target(OVER_LIGHTGBM, BATCH_PREDICTION[OVER_LIGHTGBM], [LINEAR]),
     *on_each(OVER_FASTEST, 2, [ONE_SPARSE_ROW, ONE_ROW]),
     Target(OVER_LIGHTGBM, 2, [ONE_ROW]),
     Target(OVER_LIGHTGBM, 10, [ONE_MAPPING]),
@@ -131,6 +133,5 @@ TARGETS = [
 ]
 
 if __name__ == "__main__":
-    compare(
-        __doc__, [*BATCHES, ONE_SPARSE_ROW, ONE_ROW, ONE_MAPPING, ONE_FRAME], TARGETS, is_fit=False
-    )
+    single_rows = ONE_SPARSE_ROW, ONE_ROW, ONE_MAPPING, ONE_FRAME
+    compare(__doc__, [*BATCHES, LINEAR, *single_rows], TARGETS, is_fit=False)

@@ -78,7 +78,8 @@ def random_tree(rng, n_splits, X, n_levels, ranks=NO_RANKS):
 def with_terms(rng, tree, width):
     features = tree.splits["feature"][tree.splits["categorical"] == 0]
     terms = np.zeros(2 * len(features) * width, TERM)
-    owners = np.sort(rng.integers(len(tree.leaves) * width, size=len(terms)))
+    # Skewed, so that some values have dozens of terms and many have none.
+    owners = np.sort(rng.random(len(terms)) ** 3 * len(tree.leaves) * width).astype(int)
     terms["leaf"], terms["output"] = np.divmod(owners, width)
     terms["feature"] = rng.choice(features, len(terms))
     terms["centre"], terms["slope"] = rng.normal(size=(2, len(terms)))

@@ -10,9 +10,15 @@
 forest_view.pxd describes the values and the terms.
 """
 
+from libc.stdint cimport int64_t, uint64_t
+
 from .forest_view cimport LANES, MAX_POINTED_ROWS, score_at
-from ..common.platform cimport doubles_out, hot_void
+from ..common.platform cimport doubles_out, hot_void, lowest_one
 from ..common.tree cimport is_usable
+
+cdef enum:
+    # A power of two. Few leaves have more terms, and those share a list with shorter ones.
+    N_LISTS = 16
 
 
 cdef void add_leaves(
@@ -71,14 +77,42 @@ cdef void add_linear(
     Py_ssize_t output, const RowPointers* block,
 ) noexcept nogil:
     """As `add_vectors`, with each value's terms."""
-    cdef Py_ssize_t row, lane, index, k, i = 0, width = job.trees.leaf_width
-    cdef double total
+    cdef Py_ssize_t row, lane, i = 0, width = job.trees.leaf_width
+    cdef int64_t[MAX_POINTED_ROWS] indices
     while i < end - reached:
-        for row in range(block.n_rows):
-            for lane in range(width):
-                index, total = ~reached[i + row] * width + lane, 0
-                for k in range(job.trees.term_starts[index], job.trees.term_starts[index + 1]):
-                    total += term_value(&job.trees.terms[k], block, row)
-                total = job.trees.values[index] + (total if is_usable(total) else 0)
-                score_at(job, block.start + row, output + lane)[0] += total
+        for lane in range(width):
+            for row in range(block.n_rows):
+                indices[row] = ~reached[i + row] * width + lane
+            add_linear_values(job, indices, output + lane, block)
         i += gap
+
+
+cdef inline void add_linear_values(
+    PredictionJob job, const int64_t* indices, Py_ssize_t output, const RowPointers* block
+) noexcept nogil:
+    """Rows with equally many terms go together, so that the loop over terms is predictable."""
+    cdef const int64_t* starts = &job.trees.term_starts[0]
+    cdef const FlatTerm* terms = &job.trees.terms[0]
+    cdef const double* values = &job.trees.values[0]
+    # Linked lists of rows, by their number of terms. A bit of `used` marks a list that has rows.
+    cdef int32_t[N_LISTS] first_row
+    cdef int32_t[MAX_POINTED_ROWS] next_row
+    cdef uint64_t used = 0
+    cdef Py_ssize_t row, n, k
+    cdef double total
+    for n in range(N_LISTS):
+        first_row[n] = -1
+    for row in range(block.n_rows):
+        n = (starts[indices[row] + 1] - starts[indices[row]]) & (N_LISTS - 1)
+        next_row[row], first_row[n] = first_row[n], row
+        used |= 1 << n
+    while used:
+        row = first_row[lowest_one(used)]
+        used &= used - 1
+        while row >= 0:
+            total = 0
+            for k in range(starts[indices[row]], starts[indices[row] + 1]):
+                total += term_value(&terms[k], block, row)
+            total = values[indices[row]] + (total if is_usable(total) else 0)
+            score_at(job, block.start + row, output)[0] += total
+            row = next_row[row]
