@@ -31,7 +31,8 @@ _FEW_ROWS_TIME, _HURRIED_TIME = 5.0, 10.0
 # The search is skipped unless the time left is this many times what preparing all rows took.
 # Otherwise it would leave too little for the final fit.
 _PREPARATIONS_PER_SEARCH = 3.5
-# The share of the time left that the final fit is planned for. Its rounds have more rows.
+# The fraction of the remaining time that the final fit is planned for. It is below 1 because the
+# final rounds have more rows than those of the search.
 _REFIT_SHARE = 0.7
 # The members advance together in this many stages, so that a time budget shortens all alike.
 _N_STAGES = 16
@@ -79,7 +80,7 @@ def _refit(trainer: Trainer, whole: TrainingSet, plan: Plan) -> list[Booster]:
 
 
 def _count_rounds(trainer: Trainer, n_rows: int, plan: Plan) -> list[int]:
-    """A member's learning rate is lower the more it weighs, as far as the time allows."""
+    """A member's number of rounds. More weight earns a lower learning rate, if time allows."""
     recipe, choices = trainer.recipe, plan.choices
     least_rate = recipe.rate_factor * learning_rate_for(n_rows)
     wanted = [min(each.time * math.sqrt(each.weight) / least_rate, MAX_ROUNDS) for each in choices]

@@ -19,7 +19,7 @@ _MAX_REPEATED_ROWS = 200
 
 
 def draw_splits(data: Arguments, cv: Any, n_held: int, seed: int, team: Team) -> list[Split]:
-    """Each holds out another fifth, until that makes `n_held` rows. Tiny tables get none."""
+    """Folds that each hold out another fifth, until `n_held` rows are. Tiny tables get none."""
     rows, groups = data.training, data.groups
     if cv is not None:
         return [last_split(cv, data)]

@@ -10,7 +10,7 @@ from .._model.forest import Forest
 
 
 def scaled(forest: Forest, factor: float, gain_factor: float) -> Forest:
-    """With a tree for each output. The base score is left as it is."""
+    """The forest times `factor`, with one tree per output. The base score is not scaled."""
     forest = forest.with_tree_per_output()
     splits, leaves = forest.splits.copy(), forest.leaves.copy()
     splits["gain"] *= gain_factor

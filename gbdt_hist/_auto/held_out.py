@@ -15,16 +15,16 @@ from .._training.validation import losses_by_target
 
 # The picks of the ensemble selection, so weights are multiples of about 1 / this.
 _N_PICKS = 16
-# With fewer held-out rows than this, chance can shut a good member out, so each gets one pick.
+# With fewer held-out rows, a good member may lose by chance, so each starts with one pick.
 _FEW_ROWS = 1000
 # The points at which a callable loss's gradient is taken, to integrate it.
 _N_POINTS = 6
 
 
 class HeldOutLoss:
-    """Scores are outputs by rows. Only differences of the loss have a meaning.
+    """The loss on the held-out rows, up to a constant. Scores have the shape (outputs, rows).
 
-    Quantiles are scored as they will predict, after their calibration.
+    Quantiles are scored after calibration, as they will predict.
     """
 
     def __init__(self, booster: Booster, rows: Rows, quantiles: np.ndarray | None) -> None:
@@ -33,13 +33,13 @@ class HeldOutLoss:
         self._base, self._scores = (rows.initial_scores(booster.base_score) for _ in range(2))
         self._objective = None
         if isinstance(loss, CallableLoss):
-            # It takes its scales from the rows that it sees, so it gets the base score first.
+            # A callable loss is scaled by its first hessians, so start at the base score.
             self._objective = Objective(
                 rows, loss, loss.derivatives(rows, self._scores), self._scores
             )
         elif len(rows.y) > 1 and rows.y.dtype.kind == "f":
             scorers = losses_by_target(booster, rows, self._scores)
-            # In a plain sum, the target of the largest unit would decide.
+            # In a plain sum, the target with the largest scale would dominate.
             self._terms = [(scorer, abs(scorer()) or 1.0) for scorer in scorers]
         else:
             self._terms = [(loss.scorer(rows, self._scores, self._team), 1.0)]
@@ -51,7 +51,7 @@ class HeldOutLoss:
         return -sum(scorer() / unit for scorer, unit in self._terms)
 
     def shifts(self, scores: np.ndarray) -> np.ndarray:
-        """What each output needs added in order to cover its quantile of the rows."""
+        """The shift that makes each output cover its quantile of the held-out rows."""
         if self._quantiles is None:
             return np.zeros(len(scores))
         return CalibratedSet(EvalSet(self.rows, scores), self._quantiles, 0).shifts_at(0, None)

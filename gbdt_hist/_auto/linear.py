@@ -16,16 +16,17 @@ from .ridge import Design, fit_ridge
 from .step_trees import step_tree
 from .steps import Steps, level_steps, numeric_steps
 
-# Rows times features in the regression, at most. Each takes 24 bytes and about 80 ns an output.
+# The most rows times features in the regression. Each takes 24 bytes, and about 80 ns per output.
 _MAX_CELLS = 2**22
 # Each feature adds one tree per output to the model.
 _MAX_FEATURES = 400
-# The rounds that show which features, small levels and pairs matter.
+# The rounds of the pilot: a short boosted fit that shows which features, rare levels and pairs
+# matter.
 _PILOT_ROUNDS = 12
 
 
 def fit_linear(pilot: Booster, settings: TreeSettings, clock: Clock) -> Forest | None:
-    """What a linear model adds to the base score of `pilot`, a new booster that this uses up."""
+    """Fit the ridge regression on top of the base score. `pilot`, a new booster, is consumed."""
     loss, base_score, table = pilot.loss, pilot.base_score, pilot.rows.table
     while pilot.n_rounds < _PILOT_ROUNDS and not clock.has_run_out():
         pilot.add_round()
@@ -102,6 +103,6 @@ def _free_levels(table: Table, pilot: Forest) -> dict[int, np.ndarray]:
 
 
 def _rising(values: np.ndarray) -> np.ndarray:
-    """Halfway between the nearest rising sequences above and below. A falling one becomes flat."""
+    """Make a sequence non-decreasing: the mean of its monotone envelopes above and below."""
     above = np.maximum.accumulate(values)
     return (above + np.minimum.accumulate(values[::-1])[::-1]) / 2

@@ -59,7 +59,7 @@ class Trainer:
         )
 
     def start(self, rows: TrainingSet, member: Member, rate: float, n_boosters: int) -> Booster:
-        """One of `n_boosters`, which each get a thread of their own where that is quicker."""
+        """Start one of `n_boosters` boosters. Each gets its own thread where that is faster."""
         root, settings = rows.root, member.settings(self.settings, len(rows.root.rows))
         settings = replace(
             settings,

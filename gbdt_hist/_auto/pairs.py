@@ -14,18 +14,18 @@ from .steps import Axis, Steps, level_axis
 # Only so many features are paired, since the time grows as their square.
 _MAX_FEATURES = 16
 _MAX_PAIRS = 3
-# The most combinations of a pair, which are the leaves of its tree, and the least rows for each.
+# The most combinations of a pair (the leaves of its tree), and the fewest rows per combination.
 _MAX_CELLS, _MIN_ROWS_PER_CELL = 800, 8
 # A rank must fit in a byte.
 _MAX_LEVELS = 255
-# Standard errors that prove an effect. Noise passes far less than once in a hundred pairs.
+# The z-score that a pair needs. Far fewer than one in a hundred pairs reach it by chance.
 _MIN_EVIDENCE = 5.0
 # Rows times outputs that the tests read, at most.
 _MAX_TESTED = 40_000
 
 
 def find_pairs(all_steps: Sequence[Steps], gradients: np.ndarray) -> list[Steps]:
-    """`all_steps` has the most useful features first. `gradients` is what a few trees leave."""
+    """The pairs with an effect on the pilot's `gradients`. `all_steps` is sorted by usefulness."""
     n_rows, n_outputs = gradients.shape
     tested = slice(None, None, n_rows * n_outputs // _MAX_TESTED + 1)
     gradients = gradients[tested].T
@@ -51,9 +51,9 @@ def _with_axis(steps: Steps) -> tuple[Axis, np.ndarray]:
 
 
 def _evidence(codes: np.ndarray, powers: np.ndarray) -> float:
-    """In standard errors, how much the gradients of different rows of a cell agree.
+    """A z-score for how much the gradients of different rows in the same cell agree.
 
-    Without an effect their products have random signs. A cell counts the same whatever its size.
+    Without an effect their products have random signs. Each cell has equal weight.
     """
     counts = np.maximum(np.bincount(codes), 1)
     sums, squares, fourths = ([np.bincount(codes, own) for own in each] for each in powers)

@@ -47,11 +47,14 @@ class Recipe:
     n_held: int
     search_rate: float
     max_search_rounds: int
-    #: The learning rate of a member that is the whole blend, over that of max_iter="auto".
+    #: The learning rate of a member with weight 1, as a multiple of that of max_iter="auto".
     rate_factor: float
 
     def shared_settings(self, settings: Settings) -> Settings:
-        """Binning leaves out the features that cannot fill a leaf, so it needs the smallest."""
+        """The settings for the shared bins, with the smallest min_samples_leaf of any member.
+
+        Binning drops the features that cannot fill a leaf of that size.
+        """
         least = min(member.min_samples_leaf for member in self.members)
         return replace(settings, bins=replace(settings.bins, min_samples_leaf=least))
 

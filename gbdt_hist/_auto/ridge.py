@@ -36,9 +36,9 @@ _TREND_SCALE = 0.4
 
 
 class Design:
-    """Maps coefficients to rows and back. Arrays have a column for each output.
+    """The design matrix, as a linear operator. Arrays have a column for each output.
 
-    The coefficients are each code's own, each feature's two slopes, and last the intercept.
+    The coefficients are one for each code, two slopes for each feature, and the intercept.
     """
 
     def __init__(self, all_steps: Sequence[Steps]) -> None:
@@ -51,15 +51,16 @@ class Design:
         offsets = ragged.narrow(np.arange(len(codes) + 1) * len(sizes))
         shape = len(codes), sizes.sum()
         self._flags = sparse.csr_array((np.ones(codes.size), codes.ravel(), offsets), shape=shape)
-        #: By code and row.
+        #: The indicator matrix, codes by rows.
         self.transposed = self._flags.T
         has_many = np.array([steps.is_free.sum() > FEW_LEVELS for steps in all_steps])
         own = np.where(has_many, has_many.cumsum(), 0).repeat(sizes)
-        #: By coefficient but the intercept. Each column of many levels has a penalty of its own.
+        #: The penalty group of each coefficient except the intercept. Each high-cardinality column
+        #: is a group of its own.
         self.penalty_groups = np.pad(own, (0, 2 * len(sizes)))
 
     def effects(self, coefficients: np.ndarray) -> np.ndarray:
-        """By code."""
+        """The effect of each code: its own coefficient, plus its feature's slope terms."""
         n_codes = len(self._is_free)
         slopes = coefficients[n_codes:-1].reshape(2, len(self._sizes), -1).repeat(self._sizes, 1)
         return coefficients[:n_codes] + (self._trends * slopes).sum(axis=0)
@@ -100,7 +101,7 @@ def fit_ridge(
             moved = coefficients + step
             gradients, hessians = derivatives(design.to_rows(moved))
             slope = design.from_rows(gradients)
-            # The loss may not be known, but its slope shows a step far past the minimum.
+            # The loss may have no value to compare, but its slope reveals a large overshoot.
             is_too_far = ~(2 * _dot(slope + penalties * moved, step) <= _dot(descent, step))
             if not is_too_far.any():
                 break

@@ -37,7 +37,7 @@ class Choice:
 @dataclass(frozen=True)
 class Plan:
     choices: list[Choice]
-    #: What calibrates each quantile.
+    #: The calibration shift of each quantile.
     shifts: np.ndarray | float = 0.0
     rounds_per_second: float = math.inf
 
@@ -64,7 +64,7 @@ def search(trainer: Trainer, whole: TrainingSet, splits: Sequence[Split]) -> Pla
 def _start_trials(
     trainer: Trainer, whole: TrainingSet, splits: Sequence[Split]
 ) -> tuple[list[Trial], HeldOutLoss, np.ndarray]:
-    """With the loss of the held-out rows, and their scores before any model."""
+    """Start a trial for each member. Also returns the held-out loss and the base scores."""
     rows, recipe, clock = whole.root.rows, trainer.recipe, trainer.clock.share(_FOLDS_SHARE)
     sets: list[TrainingSet] = []
     while len(sets) < len(splits) and not (sets and clock.has_run_out()):

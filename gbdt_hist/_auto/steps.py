@@ -1,7 +1,7 @@
-"""Features rounded to a few dozen steps, on which the ridge regression is fitted.
+"""Features discretised to a few dozen steps (coarse bins), on which the ridge regression is fitted.
 
-A linear model of steps is a forest. So prediction, SHAP and the exports need to know nothing of
-it, and an extreme value has a bounded effect.
+A linear model of steps can be written as a forest. So prediction, SHAP and the exports need no
+special case for it, and an extreme value has a bounded effect.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Axis(NamedTuple):
     """How a tree finds the step of a feature's value."""
 
     feature: int
-    #: Between each step and the next.
+    #: The boundaries between consecutive steps.
     thresholds: np.ndarray
     #: The step of missing values.
     missing: int

@@ -21,7 +21,7 @@ _PATIENCE_TIME, _PATIENCE_SHARE = 1.5, 0.3
 @dataclass(frozen=True)
 class Fold:
     rows: Rows
-    #: Where they stand among the held-out rows of all folds.
+    #: The positions of this fold's held-out rows among those of all folds.
     places: np.ndarray
 
 
@@ -52,7 +52,7 @@ class Trial:
         return self.n_rounds - self.best_round >= patience
 
     def score(self) -> None:
-        """Take in the rounds that the boosters have added."""
+        """Update the held-out scores with the rounds added since the last call."""
         for booster, fold, first in zip(self.boosters, self._folds, self._n_scored, strict=True):
             if booster.n_rounds > first:
                 scores = self._scores[:, fold.places]

@@ -1,1 +1,1 @@
-"""From what the user passes to a table of plain numbers."""
+"""Converts the user's input to a table of plain numbers."""

@@ -1,4 +1,4 @@
-"""The frames of rows that a pyarrow dataset or a polars LazyFrame gives, one after another."""
+"""Reads a pyarrow dataset or a polars LazyFrame in batches of rows."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -11,27 +11,28 @@ from narwhals.dependencies import get_polars, get_pyarrow
 
 from .stored_index import index_columns
 
-# Bytes of a Parquet column that are fetched at a time. Without a limit it is a whole row group's.
+# Read buffer for each Parquet column. Without a limit, Arrow fetches a whole row group at once.
 _BUFFER_BYTES = 2**18
-# A column of a file with fewer rows is smaller than the pages that a reader would hold of it.
+# Below this many rows, a file's whole column is smaller than a reader's page buffers for it.
 _SMALL_FILE_ROWS = 2**17
-# Rows of a file that repay Arrow's threads. With 1,500 they took four times as long as one thread.
+# Smaller files are read on one thread. At 1,500 rows, Arrow's threads took four times as long.
 _MIN_THREADED_ROWS = 2**14
-# Shares of Parquet's columns that keep a reader's buffers smaller than the bins. Arrow holds some
-# pages of each column and gives each a thread. polars holds whole row groups, and decodes several.
+# The fraction of a Parquet file's columns to read at once, so that the reader's buffers stay
+# smaller than the binned data. Arrow buffers some pages of each column, with a thread for each.
+# polars buffers whole row groups, and decodes several at once.
 _ARROW_COLUMN_SHARE, _POLARS_COLUMN_SHARE = 0.25, 0.05
 
 
 class BatchReader(ABC):
-    """It raises a ValueError, which names the cause, for data that cannot be read."""
+    """Base class of the readers. Unreadable data raises a ValueError that names the cause."""
 
     #: The names of the columns.
     columns: list[str]
-    #: Those of them that hold a pandas index.
+    #: The columns that hold a stored pandas index.
     index: list[str]
     n_rows: int
-    #: The share of the columns to read at a time. It is under 1 where the others can be skipped,
-    #: and the rows come in one order whichever are read.
+    #: The fraction of the columns to read at a time. It is below 1 only if the source can skip
+    #: columns, and the order of the rows does not depend on which columns are read.
     column_share: float
 
     @abstractmethod
@@ -85,7 +86,7 @@ class _PolarsReader(BatchReader):
         self._frame, self._name = frame, name
         with self._naming_errors():
             self._schema = frame.collect_schema()
-            # A plan is printed from its last step, so here the scan is the only one.
+            # polars prints a plan's last step first, so this means that the plan is only a scan.
             is_scan = frame.explain().startswith("Parquet SCAN")
             self.n_rows = frame.select(get_polars().len()).collect(engine="streaming").item()
         self.columns = self._schema.names()
@@ -152,7 +153,7 @@ class _ArrowReader(BatchReader):
     def frames(self, columns: list[str], n_rows: int) -> Iterator[Any]:
         if index := [name for name in columns if name in self.index]:
             self._check_schemas(index)
-        # The batches of small files are joined, since each frame costs some Python a column.
+        # Batches of small files are joined, since each frame has Python overhead for each column.
         waiting, n_waiting = [], 0
         for batch in (b for each in self._fragments for b in self._batches(each, columns, n_rows)):
             waiting.append(batch)
@@ -162,7 +163,7 @@ class _ArrowReader(BatchReader):
                 waiting, n_waiting = [], 0
         if waiting:
             yield get_pyarrow().Table.from_batches(waiting)
-        # Arrow's allocator would keep the buffers, which the bins cannot then use.
+        # Arrow's allocator would otherwise keep memory that the binned data needs.
         get_pyarrow().default_memory_pool().release_unused()
 
     def has_numbers(self, column: str) -> bool:
@@ -180,14 +181,14 @@ class _ArrowReader(BatchReader):
     def join(self, pieces: list[Any]) -> Any:
         arrow = get_pyarrow()
         joined = arrow.concat_tables(arrow.table([piece], ["values"]) for piece in pieces)
-        is_dictionary = arrow.types.is_dictionary(pieces[0].type)  # `from_arrow` merges those.
+        is_dictionary = arrow.types.is_dictionary(pieces[0].type)  # `from_arrow` merges these.
         return (joined if is_dictionary else joined.combine_chunks()).column(0)
 
     def frame_of(self, columns: dict[str, Any]) -> Any:
         return get_pyarrow().table(columns)
 
     def _count_rows(self, fragment: Any) -> int:
-        if self._filters_by_position:  # Arrow's scanner fails at this for CSV.
+        if self._filters_by_position:  # Arrow's scanner cannot count these in CSV.
             return sum(map(len, self._batches(fragment, self.columns, _MIN_THREADED_ROWS)))
         with self._naming_errors(fragment):
             return fragment.scanner(schema=self._schema, filter=self._filter).count_rows()
@@ -236,7 +237,7 @@ class _ArrowReader(BatchReader):
                 yield from arrow.Table.from_arrays(arrays, schema=schema).to_batches()  # It casts.
 
     def _check_schemas(self, columns: list[str]) -> None:
-        """Arrow would fill a column that a file lacks with nulls, and cast one of another type."""
+        """Refuse files whose schemas differ, which Arrow would silently cast or fill with nulls."""
         if not self._fragments:
             return
         first, *others = self._fragments

@@ -105,7 +105,7 @@ class Column:
         return values[~np.isnan(values)] if values.dtype.kind == "f" else values
 
     def take(self, codes: np.ndarray) -> "Column":
-        """The categorical column that has this one as its dictionary."""
+        """A categorical column whose `codes` index this column's rows."""
         if self.codes is not None:
             codes = np.append(self.codes, np.int32(-1)).take(codes)
         return Column(
@@ -130,7 +130,7 @@ class Column:
         return replace(self, values=values[is_held[:-1]], codes=renumbered.take(codes))
 
     def spelt(self) -> "Column":
-        """The column with any numbers among its text written out."""
+        """The column with any numbers among its strings converted to strings."""
         if not self.is_mixed:
             return self
         texts = np.array(list(map(spell, self.values)), dtype=object)
@@ -138,7 +138,7 @@ class Column:
 
 
 def spell(cell: Any) -> str:
-    """One text for equal numbers, whether they are integers or floats."""
+    """Format a number, so that an integer and an equal float give the same string."""
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 

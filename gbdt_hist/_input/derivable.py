@@ -1,4 +1,4 @@
-"""Finds in `fit` the calendar parts and words that a column could give."""
+"""Finds the candidates for derived features in `fit`: calendar parts and words."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
@@ -15,8 +15,8 @@ from .derived import Feature, Part, Values, calendar_values, count_in_rows
 from .table import FEW_LEVELS, LARGE_LEVEL_ROWS
 from .zones import DAY_SECONDS, choose_zone, zone_of_texts
 
-#: The seconds after which each part repeats. Over a shorter span it tells no more than the date,
-#: and would take later dates for the earliest ones.
+#: The period of each part, in seconds. If the training dates span less than that, the part adds
+#: nothing to the date, and would make later dates look like the earliest ones.
 _PERIODS = {
     Part.WEEKDAY: 7 * DAY_SECONDS,
     Part.DAY_OF_MONTH: 31 * DAY_SECONDS,
@@ -27,17 +27,19 @@ _PERIODS = {
     Part.MINUTE: 3600,
     Part.TIME: DAY_SECONDS,
 }
-#: Words of a column, at most: the commonest. Each adds to the time of every split.
+#: The most words for a column. The commonest are kept, since each slows every split search.
 _MAX_WORDS = 20_000
-#: Distinct texts that are judged, which bounds the time.
+#: The number of distinct texts that are sampled, to bound the time.
 _SAMPLE_TEXTS = 200
-#: Words of a phrase, at least. Names have capitals, and may have more.
+#: The fewest words that make a text a phrase. Capitalised text needs more, as it may be a name.
 _PHRASE_WORDS, _CAPITALISED_PHRASE_WORDS = 3, 5
-#: A column is free text if this share of its distinct texts are phrases. Others may be "Thanks".
+#: A column is free text if this fraction of its distinct texts are phrases. The rest may be short,
+#: such as "Thanks".
 _PHRASE_SHARE = 0.25
-#: With a smaller share of the rows, rare texts gain too little as levels to be worth storing.
+#: Rare, repeated texts are worth storing as levels only if they cover this fraction of the rows.
 _REPEATED_SHARE = 0.05
-#: A script without spaces gives this many characters and pairs for a word of two characters.
+#: In scripts without spaces, such as Chinese, the tokens are characters and pairs of characters. A
+#: word of two characters gives about this many.
 _PIECES_PER_WORD = 4
 
 
@@ -56,33 +58,33 @@ def _share(holds: Callable[[str], bool], levels: np.ndarray) -> float:
 def _is_phrase(text: str) -> bool:
     runs = _runs(text)
     n_words = sum(max(1, _count_unspaced(run) // _PIECES_PER_WORD) for run in runs)
-    # In a text that is all capitals they tell nothing, but digits show a code.
+    # In all-capitals text, capitals do not indicate a name, but digits indicate a code.
     is_code = 2 * sum(any(map(str.isdigit, run)) for run in runs) > len(runs)
     is_name = is_code if text.isupper() else _is_capitalised(text)
     return n_words >= (_CAPITALISED_PHRASE_WORDS if is_name else _PHRASE_WORDS)
 
 
 def _runs(text: str) -> list[str]:
-    """What stands between spaces, unless it has no letter."""
+    """The space-separated tokens that contain a letter."""
     return [run for run in text.split() if any(map(str.isalpha, run))]
 
 
 def _is_capitalised(text: str) -> bool:
-    """Whether most words are, as in "Ludwig van Beethoven"."""
+    """Whether most words start with a capital, as in "Ludwig van Beethoven"."""
     runs = _runs(text)
     return 2 * sum(run[0].isupper() for run in runs) > len(runs)
 
 
 def _count_unspaced(run: str) -> int:
-    """The pieces of the scripts without spaces. The parts of a code or an address count nothing."""
+    """The number of tokens in text of a script without spaces. A code or an address gives 0."""
     pieces = [] if run.isascii() else split_words(run)
     return len(pieces) if sum(map(len, pieces)) > len(run) else 0
 
 
 def _are_titles(levels: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether the rare texts name things: they are capitalised, many, and mostly come again.
+    """Whether the rare texts are titles: capitalised, numerous, and mostly repeated.
 
-    Notes also come again, as after a join, but their rare words may be private.
+    Notes can repeat too, as after a join, but their rare words may be private.
     """
     rare = counts[counts < LARGE_LEVEL_ROWS]
     n_repeated = rare[rare > 1].sum()
@@ -91,7 +93,10 @@ def _are_titles(levels: np.ndarray, counts: np.ndarray) -> bool:
 
 
 def may_be_stored(levels: np.ndarray, counts: np.ndarray, words: Iterable[Feature]) -> np.ndarray:
-    """Per text, whether it is common, or comes again as a title or with only these common words."""
+    """For each text, whether the model may store it as a level.
+
+    It may if the text is common, or if it repeats and either is a title or has only `words`.
+    """
     if _are_titles(levels, counts):
         return counts > 1
     is_kept, common = counts >= LARGE_LEVEL_ROWS, {each.word for each in words}
@@ -149,7 +154,7 @@ def find_words(
     cluster: Cluster,
     team: Team,
 ) -> Values:
-    """The `known` words, and those of `min_rows` training rows. A rare word may be private."""
+    """The `known` words, and those in at least `min_rows` rows. A rarer word may be private."""
     vocabulary = {word: number for number, word in enumerate(known)}
     counts, lengths = count_in_rows(text, vocabulary, True, team)
     held = counts if isinstance(rows, slice) else counts[rows]
@@ -169,7 +174,7 @@ def find_words(
 def _common_words(
     vocabulary: dict[str, int], n_rows: np.ndarray, min_rows: int, cluster: Cluster
 ) -> list[str]:
-    # A common word has at least an even share of `min_rows` on some worker.
+    # A word in `min_rows` rows is in at least min_rows / n_workers rows on some worker.
     own = np.array(list(vocabulary), object)[n_rows * cluster.size >= min_rows]
     words = sorted(set().union(*cluster.gather(own.tolist())))
     numbers = np.array([vocabulary.get(word, -1) for word in words], np.intp)

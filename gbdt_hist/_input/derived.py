@@ -39,7 +39,7 @@ class Part(IntEnum):
     MINUTE = 6
     #: In minutes since midnight.
     TIME = 7
-    #: It is missing where the text is.
+    #: The number of words, or missing where the text is missing.
     NUMBER_OF_WORDS = 8
     #: How often the text has one word.
     WORD = 9
@@ -49,7 +49,7 @@ class Part(IntEnum):
 
 
 class Feature(NamedTuple):
-    """Features stand in a table in the order in which these sort."""
+    """A derived feature. The sort order of these tuples is their order in a table."""
 
     part: Part
     column: int
@@ -68,7 +68,7 @@ class Values(NamedTuple):
 @dataclass(frozen=True)
 class Derived:
     features: tuple[Feature, ...] = ()
-    #: By column of dates, the name of the zone whose clock and calendar it is read by.
+    #: For each date column, the name of the time zone in which its calendar parts are computed.
     zones: dict[int, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -111,7 +111,7 @@ class Derived:
 
     @classmethod
     def of(cls, features: Iterable[Feature], zones: Mapping[int, str]) -> "Derived":
-        """The features in order, with only the zones that they need."""
+        """Build from the features, sorted, keeping only the time zones that they need."""
         ordered = tuple(sorted(features))
         columns = sorted({each.column for each in ordered if each.part < Part.NUMBER_OF_WORDS})
         return cls(ordered, {column: zones[column] for column in columns})
@@ -204,7 +204,7 @@ def count_in_rows(
 ) -> tuple[sparse.csr_array, np.ndarray]:
     """Rows by the vocabulary's words, and each row's number of words. Equal texts are read once."""
     texts, codes = _texts(column)
-    texts.append("")  # The code of a missing value, -1, finds this.
+    texts.append("")  # Missing values have the code -1, which indexes this last entry.
     (counts, numbers, offsets), lengths = count_words(texts, vocabulary, adds_words, team)
     lengths[-1] = np.nan
     shape = len(texts), len(vocabulary)

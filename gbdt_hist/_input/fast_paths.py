@@ -26,7 +26,7 @@ _CSR = (sparse.csr_array, sparse.csr_matrix)
 
 
 def read_fast(schema: Schema, X: Any, team: Team | None = None) -> Table | None:
-    """X as a table, or None if no fast path applies. A team checks a CSR matrix sooner."""
+    """X as a table, or None if no fast path applies. `team` validates a CSR matrix in parallel."""
     kind, shape = type(X), schema.plain_shape
     if kind is np.ndarray:
         # Where longdouble equals float64, as on Windows, the general reader renames it.

@@ -40,7 +40,8 @@ def read_first_pass(
     others = [name for j, name in enumerate(names) if not is_streamed[j]]
     levels = {name: _Levels() for name in others if reader.has_plain_levels(name)}
     pieces: dict[str, list[Any]] = {n: [] for n in [*others, *arguments] if n not in levels}
-    # Later passes check the streamed columns. As those come first, no change can fall in between.
+    # Streamed columns are read first. Later passes verify their checksums, which then also detects
+    # a change in the data while the other columns were read.
     order = [*(names[j] for j in numbers.features), *others, *arguments]
     for rows, frame, source in stream.read(order, together=False):
         own = {}
@@ -75,7 +76,7 @@ class _Numbers:
                 yield rows, {position[name]: column.numbers() for name, column in columns}
 
         self.features, self.streamed = features, StreamedColumns(features, read)
-        #: By feature, one row that has a value if any has. It tells the schema all that it needs.
+        #: For each feature, one row, with a value if any row has one. The schema needs no more.
         self.examples: dict[int, Column] = {}
         self._all_features = np.arange(len(stream.columns), dtype=np.int32)
         if sample_rows is not None and features:
@@ -102,12 +103,12 @@ class _Numbers:
 
 
 def _mapped_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """Zeros whose memory goes back to the system before the bins are made. malloc would keep it."""
+    """Zeros in an mmap, whose memory returns to the system before binning. malloc would keep it."""
     return np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize))
 
 
 class _Levels:
-    """Joins the batches of a column of text or integers, as codes of the fewest bytes."""
+    """Joins the batches of a text or integer column, as codes in the narrowest integer type."""
 
     def __init__(self) -> None:
         self._code_of: dict[Any, int] = {}

@@ -1,4 +1,4 @@
-"""Frames of any library that narwhals reads, as those of the three that are read directly."""
+"""Converts any frame that narwhals supports to one of pandas, polars or pyarrow."""
 
 from typing import Any
 
@@ -57,7 +57,7 @@ def collect_arguments(arguments: dict[str, Any], suffix: str = "") -> dict[str, 
 
 
 def warn_of_other_order(arguments: dict[str, Any], suffix: str) -> None:
-    """Rows are paired by position, so a y that was not sorted along with X would be noise."""
+    """Warn if a pandas index shows another row order than X's. Rows are paired by position."""
     index = index_of(arguments["X"])
     for name, values in arguments.items():
         # Repeated labels do not say which rows belong together.
@@ -115,7 +115,7 @@ def _are_equal(first: nw.Series[Any], second: nw.Series[Any]) -> bool:
     if first.dtype.is_float():
         return np.array_equal(first.to_numpy(), second.to_numpy(), equal_nan=True)
     if first.dtype.is_nested() or first.null_count() == len(first):
-        return True  # The reader refuses the first kind, and the second says nothing of the order.
+        return True  # Nested types are refused later, and nulls show no order.
     if first.dtype in (nw.Categorical, nw.Enum):
         first, second = first.cast(nw.String), second.cast(nw.String)
     return (first.is_null() == second.is_null()).all() and (first == second).drop_nulls().all()

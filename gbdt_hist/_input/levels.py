@@ -1,4 +1,4 @@
-"""The levels of a categorical column, and the way from values to their codes."""
+"""The levels (distinct values) of a categorical column, and the encoding of values as codes."""
 
 import math
 from enum import IntFlag
@@ -15,7 +15,7 @@ from .spelling import Spellings, find_spellings
 
 #: Whole numbers that span no more than this are counted and looked up in a table, not sorted.
 _MAX_LOOKUP_SPAN = 2**20
-#: From here on, float32 no longer holds every whole number.
+#: float32 represents integers exactly only up to this value.
 _FLOAT32_LIMIT = 2**24
 #: Up to this many values, looking each up in a dict is faster than NumPy's calls.
 _MAX_DICT_VALUES = 32
@@ -26,11 +26,11 @@ class LevelFlag(IntFlag):
 
     #: An unseen level has a code of its own, after the last level's. Else it counts as missing.
     UNSEEN_APART = 1
-    #: Nearly all training rows had common levels, so a batch of new ones is suspect.
+    #: Nearly all training rows had common levels, so a batch of mostly new levels gets a warning.
     CLOSED = 2
     #: Some training levels were dropped, because they act as unseen ones.
     PRUNED = 4
-    #: Some of those were text that spells a number.
+    #: Some of the dropped levels were strings that look like numbers.
     PRUNED_NUMBERS = 8
     #: Free text, of which only common texts are levels. All others count as missing, in `fit` too.
     COMMON_ONLY = 16
@@ -106,7 +106,7 @@ class Encoder:
 
     @lazy
     def code_of(self) -> dict[Any, int]:
-        """Codes by Python value, where equality alone decides. Otherwise it is empty."""
+        """A dict from Python value to code. It is empty if matching needs more than equality."""
         if not self.matches_by_equality:
             return {}
         return dict(zip(self.levels.tolist(), range(len(self.levels)), strict=True))
@@ -172,12 +172,12 @@ class Encoder:
 
     @lazy
     def _is_small_and_whole(self) -> bool:
-        """Whether every type of number holds the levels exactly."""
+        """Whether the levels are integers that every numeric type represents exactly."""
         return self.levels.dtype == np.int64 and self._is_small
 
     @lazy
     def _table(self) -> np.ndarray | None:
-        """Codes by distance from just under the first level, with -1 at both ends."""
+        """A lookup table of codes, indexed by value - first level + 1. Both ends hold -1."""
         offsets = self.levels - (self.levels[0] - 1)
         if offsets[-1] > _MAX_LOOKUP_SPAN:
             return None
@@ -195,7 +195,10 @@ class Encoder:
 
     @lazy
     def matches_in_float32(self) -> bool:
-        """Whether to compare in float32, so that 0.1 matches in either type, if none merge."""
+        """Whether to compare in float32, so that 0.1 matches in either float type.
+
+        That is done only if the levels stay distinct in float32.
+        """
         if self.kind != Kind.NUMBERS or self.levels.dtype.kind != "f" or not self._is_small:
             return False
         return bool(np.diff(self.levels.astype(np.float32)).all())

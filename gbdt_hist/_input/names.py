@@ -1,4 +1,4 @@
-"""Checks of column names, in the words that scikit-learn uses."""
+"""Checks of column names, with scikit-learn's error messages."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -13,7 +13,7 @@ _MAX_SHOWN_NAMES = 5
 def unreadable(
     error: Exception, feature: int, labels: Sequence[Any] | None, name: str = "X"
 ) -> Exception:
-    """The error again, with the column that it is about."""
+    """A copy of the error whose message names the column."""
     label = labels[feature] if labels else feature
     return type(error)(f"Cannot read column {label!r} of {name}: {error}")
 
@@ -33,7 +33,7 @@ def check_unique(labels: Sequence[Any]) -> None:
 
 
 def feature_names(labels: Sequence[Any] | None) -> list[str] | None:
-    """The names in a frame's column labels. Labels that are not strings name nothing."""
+    """The feature names in a frame's column labels. Only strings count as names."""
     if labels is None:
         return None
     check_unique(labels)

@@ -15,9 +15,10 @@ from .schema import Schema
 from .source import Source
 from .table import Table
 
-# Fewer rows of a new level are an ordinary request, and no sign of a changed spelling.
+# Smaller batches get no warning: a few new levels are normal, and no sign of a changed spelling.
 _MIN_NEW_ROWS = 20
-# If more than this share of so many sampled rows is known, the batch is hardly mostly new.
+# A quick test: if more than this fraction of a sample of rows has known levels, skip the full
+# count.
 _KNOWN_SHARE, _SAMPLED_ROWS = 0.75, 64
 
 
@@ -112,9 +113,10 @@ def find_codes(schema: Schema, feature: int, levels: np.ndarray) -> np.ndarray:
 
 
 def with_unseen_apart(schema: Schema, counts: dict[int, np.ndarray]) -> Schema:
-    """Where training rows miss a column, trees learn what that means. Unseen levels must differ.
+    """Give unseen levels their own code in columns that have missing values in training.
 
-    `counts` is as `Table.count_levels` gives it, by column.
+    The trees learn an effect for missing values there, which must not apply to unseen levels.
+    `counts` has the result of `Table.count_levels` for each column.
     """
     flags = dict(schema.level_flags)
     for feature in (feature for feature, own in counts.items() if own[0]):

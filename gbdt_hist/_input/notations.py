@@ -1,8 +1,8 @@
 """Decides in `fit` whether a column of text holds amounts, dates or times rather than levels.
 
-Trees learn texts that repeat about as well as levels, so those are parsed only where that gains,
-and stay levels in any doubt. Many texts that do not repeat teach nothing as levels. Among those, a
-stray text or a second reading is an error.
+Trees learn texts that repeat about as well as categories as they would as numbers. So such texts
+are parsed only where that helps, and stay categorical if in doubt. Texts that rarely repeat are
+useless as categories. In such a column, an unparsable text or an ambiguous format is an error.
 """
 
 import re
@@ -19,13 +19,14 @@ from .python_values import UnreadableValueError
 _FEW_TEXTS = 32
 #: From this many distinct texts on, numbers would share bins, and levels would lose an order.
 _MANY_TEXTS = 256
-#: Texts repeat if they have this many rows each on average. Most new rows then hold a known one.
+#: Texts count as repeating from this many rows each, on average. Most new rows then hold a known
+#: one.
 _REPEATED_ROWS = 4
-#: Distinct texts that are judged, which bounds the time. Reading the column checks all others.
+#: The number of distinct texts that are sampled, to bound the time. Parsing later checks the rest.
 _SAMPLE_TEXTS = 200
-#: Distinct texts of a first look, which settles ordinary text.
+#: The number of distinct texts in a quick first test, which rules out ordinary text.
 _FIRST_TEXTS = 12
-#: Distinct texts that may be typing errors. More are a system of codes, like V57 beside 250.01.
+#: Up to this many unparsable texts may be typos. More indicate codes, such as V57 beside 250.01.
 _MAX_STRAY_TEXTS = 5
 #: Among a few signed 32-bit hashes, some have at least this magnitude. Amounts seldom do.
 _MIN_HASH_SIZE = 1e9
@@ -41,7 +42,7 @@ _LOCAL_DATE = re.compile(
 
 
 def may_have_notation(levels: np.ndarray) -> bool:
-    """A quick look at a column's sorted, distinct texts, which settles ordinary ones."""
+    """A quick test of a column's sorted, distinct texts, which rules out ordinary text."""
     return any(map(_may_parse, _sample_evenly(levels, _FIRST_TEXTS)))
 
 
@@ -140,7 +141,8 @@ def _amount_notation(texts: list[str], has_marker: bool) -> Notation | None:
         return None
     units = Counter(amount.unit for amount in amounts)
     has_wholes = not all(amount.fraction for amount in amounts)
-    # Where three digits follow each point, 1.234 is more than 950 or less, by how it is read.
+    # If three digits follow each point, 1.234 may be more or less than 950, depending on the
+    # locale.
     is_in_doubt = len(with_point) == len(with_comma) and has_wholes
     doubtful = [text for text in texts if is_in_doubt and "." in text and parse_amount(text, ",")]
     if len(texts) <= _FEW_TEXTS and (doubtful or _are_versions(amounts)):
@@ -162,7 +164,7 @@ def _widths_vary(amounts: list[Amount]) -> bool:
 
 
 def _are_amounts(amounts: list[Amount], has_marker: bool) -> bool:
-    """Whether the numbers show anything that identifiers and postal codes do not."""
+    """Whether the numbers have any trait that identifiers and postal codes lack."""
     if any(abs(each.value) >= EXACT_LIMIT and each.whole and not each.exponent for each in amounts):
         return False  # As floats, such identifiers would merge.
     if any(map(_is_padded, amounts)):

@@ -1,4 +1,4 @@
-"""Ordered categories, which trees read as their positions."""
+"""Ordered categories. Trees treat a level's position in the order as a numeric feature."""
 
 from dataclasses import dataclass, replace
 
@@ -37,7 +37,7 @@ class Order:
         return np.append(self.levels.argsort(), -1)[codes]
 
     def merged(self, other: "Order") -> "Order":
-        """With the other's further levels, each after the level that it follows there."""
+        """This order with the other's new levels, each after the level that precedes it there."""
         positions = self.find(other.levels)
         is_new = positions < 0
         if is_new.all():

@@ -60,14 +60,14 @@ def parse_amount(text: str, decimal_mark: str) -> Amount | None:
     text = text.strip().replace("\N{MINUS SIGN}", "-")
     if text.lower().lstrip("+-") in ("inf", "infinity"):
         return Amount(-math.inf if text[0] == "-" else math.inf, "", "", "", "")
-    if text.startswith("(") and text.endswith(")"):  # An accountant's minus.
+    if text.startswith("(") and text.endswith(")"):  # In accounting, (5) means -5.
         text = f"-{text[1:-1]}"
     match = _AMOUNTS[decimal_mark].fullmatch(text)
     if match is None:
         return None
     sign, prefix, late_sign, whole, fraction, exponent, symbol, word, last_sign = match.groups("")
     sign += late_sign + last_sign
-    if len(sign) > 1 or (last_sign and not fraction):  # 50- is a band of ages.
+    if len(sign) > 1 or (last_sign and not fraction):  # "50-" may be an age band.
         return None
     value = float(f"{sign}0{_NOT_DIGIT.sub('', whole)}.{fraction}{exponent}")
     return Amount(value, whole, fraction, exponent, prefix + symbol + word)

@@ -25,7 +25,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class UnreadableValueError(TypeError, ValueError):
-    """A value that is no feature. scikit-learn expects either base, depending on the value."""
+    """A value that cannot be a feature. scikit-learn's checks expect either base class."""
 
 
 def from_array(array: np.ndarray) -> Column:
@@ -108,7 +108,7 @@ def _from_text(cells: Sequence[Any]) -> Column:
     try:
         codes = np.fromiter(map(code_of.__getitem__, cells), dtype=np.int32, count=len(cells))
         distinct = list(code_of)
-    except TypeError:  # Something is unhashable: it is missing, or is named below.
+    except TypeError:  # An unhashable cell is either a missing value or is reported below.
         codes, distinct = np.arange(len(cells), dtype=np.int32), list(cells)
     if set(map(type, distinct)) == {str}:
         return Column(Kind.TEXT, np.array(distinct, dtype=object), codes)

@@ -1,4 +1,4 @@
-"""Lists of runs of different lengths, held as flat arrays."""
+"""Ragged arrays: runs of different lengths, stored end to end in one flat array."""
 
 import numpy as np
 

@@ -35,7 +35,8 @@ class Schema:
     feature_names: np.ndarray | None = None
     #: Per categorical feature, its levels as `learn_levels` gives them. A code is a position.
     levels: dict[int, np.ndarray] = field(default_factory=dict)
-    #: A frame's column labels as text, where they are no names. They only guard the order.
+    #: A frame's column labels as strings, if they are not feature names. They only detect
+    #: reordering.
     other_labels: tuple[str, ...] = ()
     #: Whether the model is LightGBM's, and so reads names and plain categories as LightGBM does.
     is_imported: bool = False
@@ -43,7 +44,7 @@ class Schema:
     orders: dict[int, Order] = field(default_factory=dict)
     #: Per feature that `fit` parsed from text, how it was written.
     notations: dict[int, Notation] = field(default_factory=dict)
-    #: Per categorical feature that has any.
+    #: The flags of each categorical feature that has any.
     level_flags: dict[int, LevelFlag] = field(default_factory=dict)
     #: Only during a warm start. Per categorical feature, whether the earlier model had learnt its
     #: missing values, and then each of its levels.
@@ -221,7 +222,7 @@ class Schema:
 
     @lazy
     def has_guesses(self) -> bool:
-        """Whether an import matched lists of numeric levels to columns, which may be wrong."""
+        """Whether an imported model has numeric levels, whose columns may have been guessed."""
         is_listed = (self.dtypes == Dtype.CATEGORY) & (self.kinds < Kind.TEXT)
         return self.is_imported and bool(is_listed.any())
 
@@ -244,7 +245,7 @@ class Schema:
                 raise unreadable(error, feature, source.labels or self.names) from None
 
         given = source.pull(sorted(self.special.union(source.columns)))
-        # A team takes all columns at once, which for a sparse matrix would be dense copies.
+        # A team converts all columns at once, which would make dense copies of a sparse matrix.
         columns = map_columns(convert, given, None if sparse.issparse(source.matrix) else team)
         table = Table(
             source.shape[0], self.n_levels, source.matrix, columns, None, self.earlier_levels

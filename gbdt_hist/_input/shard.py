@@ -15,7 +15,7 @@ class Shard:
     """One worker's row numbers. Random draws hash them, and so do not depend on the worker."""
 
     cluster: Cluster = ALONE
-    #: The rising numbers of this worker's rows, as uint32. None on one machine.
+    #: This worker's row numbers, increasing, as uint32. None on one machine.
     numbers: np.ndarray | None = None
     #: The rows that other workers hold.
     n_others: int = 0
@@ -27,7 +27,7 @@ class Shard:
 
     @property
     def own(self) -> slice:
-        """The rows that are this worker's. A worker without any borrows one to see the columns."""
+        """This worker's own rows. One that has none holds a borrowed row, to know the columns."""
         return slice(None if self.numbers is None else len(self.numbers))
 
     def numbered(self, n_own: int) -> np.ndarray:

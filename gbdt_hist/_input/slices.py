@@ -19,7 +19,7 @@ from .table import Table
 
 #: Rows that one thread converts at a time. A column of float64 then takes 2 MB.
 SLICE_ROWS = 2**18
-# Slices of a CSC matrix, at most, because each takes a pass over all its entries.
+# The most slices of a CSC matrix, since each slice takes a pass over all its entries.
 _MAX_CSC_SLICES = 16
 
 

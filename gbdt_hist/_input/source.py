@@ -113,7 +113,10 @@ def open_source(
 
 
 def as_array(given: Any, name: str, advice: str) -> np.ndarray:
-    """NumPy takes anything that is not data for an array of no dimensions, or fails on it."""
+    """Convert to an array, or raise an error that names the argument and gives advice.
+
+    NumPy alone would wrap an arbitrary object in a 0-d array, or raise an obscure error.
+    """
     cause = None
     try:
         if (array := np.asanyarray(given)).ndim or isinstance(given, np.ndarray):
@@ -128,14 +131,14 @@ def as_array(given: Any, name: str, advice: str) -> np.ndarray:
 
 
 def refuse_path(given: Any, name: str, advice: str) -> None:
-    """A path, a column's name or an open file stands for data, but is none."""
+    """Raise if given a path, a column name or an open file in place of the data."""
     if isinstance(given, str | bytes | PathLike | IOBase):
         what = "an open file" if isinstance(given, IOBase) else "a path or a string"
         raise UnreadableValueError(f"{name} is {what} ({given!r:.80}), not data. {advice}")
 
 
 def _shaped(X: Any, name: str = "X") -> Any:
-    """X as something that knows its shape."""
+    """X as an object that has a `shape`."""
     X = collect(X)
     if isinstance(X, np.ndarray) and X.dtype.names:
         raise TypeError(f"{name} is a structured array. Make a frame of it and pass that.")

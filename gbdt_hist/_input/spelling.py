@@ -1,4 +1,4 @@
-"""Matches values to levels that are text, where a reader or a container gave them another type."""
+"""Matches values to string levels after a CSV reader or a container has changed their type."""
 
 import re
 from collections import defaultdict
@@ -21,7 +21,7 @@ _SAMPLED_LEVELS = 100
 
 
 def spell_numbers(levels: np.ndarray) -> bool:
-    """Whether any of a sample of these texts spells a number."""
+    """Whether any text in a sample of these can be parsed as a number."""
     return bool(find_spellings(levels[:: len(levels) // _SAMPLED_LEVELS + 1]))
 
 

@@ -1,4 +1,4 @@
-"""Strings and levels as plain arrays, and the checks on the way back."""
+"""Serialises strings and levels as plain arrays, and validates them on loading."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -76,7 +76,7 @@ def unpack_levels(state: Mapping[str, np.ndarray], kinds: np.ndarray) -> dict[in
 def unpack_level_flags(
     state: Mapping[str, np.ndarray], features: list[int]
 ) -> dict[int, LevelFlag]:
-    """Version 1 has none."""
+    """The saved level flags by feature. Format version 1 has none."""
     if "level_flags" not in state:
         return {}
     flags = field(state, "level_flags", "uint8").tolist()

@@ -1,6 +1,6 @@
 """The index that pandas stores among the columns of an Arrow table or a Parquet file.
 
-It is no feature, as it is none in pandas. Row numbers leak the target of a table that was sorted.
+As in pandas, it is not a feature. Row numbers would leak the target of a sorted table.
 """
 
 import re
@@ -9,12 +9,13 @@ from typing import Any
 
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 
-# What pyarrow and Dask call an index that has no name. Other libraries keep only this of it.
+# The column names that pyarrow and Dask give an unnamed index. Other libraries drop pandas'
+# metadata, so there the name is the only sign.
 _UNNAMED = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 def index_columns(labels: list[Any], arrow_schema: Any = None) -> list[str]:
-    """The labels that belong to an index. Only an Arrow schema tells those of a named one."""
+    """The labels of index columns. A named index can be recognised only from an Arrow schema."""
     metadata = None if arrow_schema is None else arrow_schema.pandas_metadata
     listed = (metadata or {}).get("index_columns", ())
     names = (label for label in labels if isinstance(label, str))

@@ -15,21 +15,21 @@ from .names import check_unique
 from .source import Source, count_rows, open_source
 from .table import Table
 
-#: Values in a batch: 8 MB of float64, which hides the Python that each batch costs.
+#: Values in a batch: 8 MB of float64, enough to amortise the Python overhead of a batch.
 BATCH_VALUES = 2**20
-#: Each column of a batch costs some Python too. polars queues several batches, and copies row
-#: groups together to fill long ones.
+#: The minimum amortises the Python overhead of each column. The maximum bounds memory: polars
+#: queues several batches, and copies row groups together to fill long ones.
 MIN_BATCH_ROWS, MAX_BATCH_ROWS = 2**12, 2**16
-#: A reader may hold this many batches. So a small table is read in all its columns at once.
+#: A reader may buffer this many batches anyway, so a table that small is read with all its columns.
 _FEW_BATCHES = 8
 
-#: From a label and a number of values, a progress bar that yields what to call with those read.
+#: Takes a label and a total, and gives a progress bar that yields a function to advance it.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], Any]]]
 
 
 class Batch(NamedTuple):
     rows: slice
-    #: As the reader gave it.
+    #: The batch in the reader's own frame type.
     frame: Any
     source: Source
 
@@ -42,7 +42,7 @@ class Stream:
         check_unique(self.reader.columns)
         self.columns = [each for each in self.reader.columns if each not in self.reader.index]
         self.n_rows = self.reader.n_rows
-        count_rows(self)  # It refuses too few and too many.
+        count_rows(self)  # This raises if there are no rows, or too many.
         #: Extra columns that every pass reads, so that their checksums reveal reordered rows.
         self.checked_columns: list[str] = []
         self._checksums: dict[str, int] = {}
@@ -127,7 +127,7 @@ class Stream:
 
 
 def _checksum(column: Column, first_row: int) -> np.uint64:
-    """The sums of these agree however the rows are cut into batches."""
+    """A checksum of part of a column. The sum over all batches does not depend on their sizes."""
     if column.kind.is_text:
         hashes = np.fromiter(map(hash, column.values), np.float64, len(column.values))
         column = Column(column.kind, hashes, column.codes)

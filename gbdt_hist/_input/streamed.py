@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-#: Stands in a table's `columns` for a streamed one. A kernel that is given it raises.
+#: The placeholder for a streamed column in a table's `columns`. A kernel that gets it raises.
 UNREAD: Any = None
 
-#: One pass over some features, as a range of rows and those rows by feature. Unless the second
-#: argument asks for them together, it may go through the rows for a few features at a time.
+#: read(features, together) makes one pass, and yields a range of rows with their values by feature.
+#: Unless `together` is set, it may go through all rows for a few features at a time.
 Read = Callable[[list[int], bool], Iterator[tuple[slice, dict[int, np.ndarray]]]]
 
 
 @dataclass(eq=False)
 class StreamedColumns:
-    """Besides reading them, it keeps until binning what the first pass saw, which saves passes."""
+    """Reads the streamed columns. It caches the first pass's sample and hashes until binning."""
 
     features: list[int]
     read: Read
     #: Rising row numbers, and by feature the values of those rows.
     sample_rows: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
     sample: dict[int, np.ndarray] = field(default_factory=dict)
-    #: By row, the share of these features in `hash_rows` of all features.
+    #: For each row, these features' contribution to `hash_rows` of all features.
     row_hashes: np.ndarray | None = None
 
     def find_in_sample(self, rows: np.ndarray) -> np.ndarray | None:

@@ -9,9 +9,9 @@ from scipy import sparse
 from .._core.data.level_counts import count_codes
 from .streamed import StreamedColumns
 
-#: A categorical column with more levels than this has many.
+#: A categorical column with more levels than this counts as high-cardinality.
 FEW_LEVELS = 32
-#: A level of fewer rows is small. Fisher splits do not rank it at the default `cat_smooth`.
+#: A level with fewer rows is rare. Fisher splits do not rank it at the default `cat_smooth`.
 LARGE_LEVEL_ROWS = 10
 
 #: Some of a table's rows, as an index into an array that has an element for each.
@@ -54,7 +54,7 @@ class Table:
         return self.columns[feature] if self.rows is None else self.columns[feature][self.rows]
 
     def count_levels(self, feature: int) -> np.ndarray:
-        """The rows that miss a categorical feature, and then those of each level."""
+        """The counts of a categorical feature's missing values, and then of each level."""
         return count_codes(self.column(feature), self.n_levels[feature])
 
     def take(self, rows: np.ndarray) -> "Table":
@@ -76,7 +76,7 @@ class Table:
             yield places, self.part(places, features, values)
 
     def pieces(self, features: np.ndarray) -> Iterator[tuple[np.ndarray, Places, "Table"]]:
-        """As `batches`, in less memory: each has only the features of a mask, which comes first."""
+        """As `batches`, in less memory: yields (feature mask, rows, table of just those)."""
         is_streamed = self.are_streamed(features)
         if not is_streamed.all():
             yield ~is_streamed, slice(0, self.n_rows), self

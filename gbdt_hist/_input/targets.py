@@ -266,7 +266,7 @@ def _not_finite(name: str, row: int, value: float) -> ValueError:
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
-    """The array may be the caller's own, which nothing may change."""
+    """A read-only view, since the array may be the caller's own."""
     view = array.view()
     view.flags.writeable = False
     return view

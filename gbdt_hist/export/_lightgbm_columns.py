@@ -94,7 +94,7 @@ def _read_infos(document: Document) -> list[_FeatureInfo]:
     infos = [
         _parse_info(word) for word in document.header.words("feature_infos", document.n_features)
     ]
-    # After continued training, the header tells of the last data alone.
+    # After continued training, the header describes only the last dataset.
     in_sets = defaultdict(list)
     for k, members in document.trees.sets.items():
         in_sets[document.trees.features[k]].append(members)

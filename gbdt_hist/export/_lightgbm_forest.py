@@ -1,4 +1,4 @@
-"""Makes a forest of LightGBM's trees, all at once."""
+"""Converts LightGBM's trees to a forest, vectorised over all trees."""
 
 from dataclasses import replace
 

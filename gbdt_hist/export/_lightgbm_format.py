@@ -1,4 +1,4 @@
-"""What the reader and the writer both know of LightGBM's text model."""
+"""Constants of LightGBM's text model format, shared by the reader and the writer."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ DEFAULT_LEFT = 2
 ZERO_IS_MISSING = 4
 NAN_IS_MISSING = 8
 
-#: Our own line in the header, which LightGBM passes over: the column of each list of levels.
+#: Our own header line, which LightGBM ignores. It gives the column of each list of levels.
 CATEGORY_COLUMNS = "pandas_category_columns"
 
 #: The objectives of LightGBM's regression, by our loss of the same meaning.

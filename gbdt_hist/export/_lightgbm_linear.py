@@ -21,7 +21,7 @@ _INFINITE = 1e300
 def with_linear_leaves(
     forest: Forest, trees: TreeBlocks, former_places: np.ndarray, schema: Schema, factor: float
 ) -> Forest:
-    """`former_places` has each leaf's place in the text. The text's numbers lack the `factor`."""
+    """Add the linear leaves, times `factor`. `former_places` has each leaf's index in the text."""
     is_linear = np.array([block.fields.get("is_linear", "0") != "0" for block in trees.blocks])
     if not is_linear.any():
         return forest
@@ -41,7 +41,7 @@ def with_linear_leaves(
     require_each(blocks, n_terms, np.isfinite(slopes), "an infinite leaf_coeff")
 
     owners = listed.repeat(counts)
-    # LightGBM writes no slope of 0, for which no centre would do.
+    # Drop zero slopes, for which no centre can be solved. LightGBM itself writes none.
     order = np.flatnonzero(slopes)[owners[slopes != 0].argsort(kind="stable")]
     owners, terms = owners[order], np.zeros(len(order), TERM)
     terms["feature"], terms["slope"] = features[order], slopes[order]
@@ -64,9 +64,9 @@ def _check_numeric(features: np.ndarray, schema: Schema) -> None:
 
 
 def _set_centres(forest: Forest, constants: np.ndarray) -> None:
-    """Start from the leaf's thresholds, and share out evenly what the constant still lacks.
+    """Choose the centres: start between the leaf's thresholds, then shift to match `leaf_const`.
 
-    Predictions do not depend on how it is shared out, but SHAP values do.
+    The shift is divided evenly among the terms. That choice affects SHAP values, not predictions.
     """
     terms, owners = forest.terms, forest.term_leaves()
     for tree in map(forest.tree, range(forest.n_trees)):

@@ -1,4 +1,4 @@
-"""Makes an estimator of LightGBM's text model."""
+"""Builds an estimator from LightGBM's text model."""
 
 import math
 from collections.abc import Sequence
@@ -76,7 +76,8 @@ def from_lightgbm(
         factor /= n_rounds
     columns = read_columns(document, feature_names, category_columns)
     forest = read_forest(document.trees, columns, n_outputs, factor)
-    # Up to LightGBM 2.2.2, such leaves held predictions, which are never negative.
+    # Up to LightGBM 2.2.2, a random forest's leaves held predictions (never negative), not raw
+    # scores.
     is_old_forest = is_averaged and is_version_2(document.header)
     if is_old_forest and link != "identity" and forest.leaves["value"].min() >= 0:
         raise ValueError(

@@ -5,7 +5,7 @@ import numpy as np
 from .._core.common.tree import RANKED
 from .._model.forest import Forest
 
-# Splits times categories that are worked out at a time. They take a byte each, and 8 for an index.
+# The most splits times categories in one chunk. Each takes a byte, and 8 more for an index.
 _FLAGS_AT_ONCE = 2**20
 
 
@@ -35,7 +35,7 @@ def pack_sets(
 
 
 def _goes_left(forest: Forest, chosen: np.ndarray, n_levels: int) -> np.ndarray:
-    """Splits by levels, for splits of one feature."""
+    """A boolean matrix, splits by levels, of which levels go left. The splits share a feature."""
     splits = forest.splits.take(chosen)
     goes_left = np.zeros((len(chosen), n_levels + 1), bool)  # A list may have the unseen code.
     goes_left[np.arange(len(chosen)).repeat(splits["n_levels"]), forest.listed_levels(chosen)] = 1

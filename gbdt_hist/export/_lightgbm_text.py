@@ -1,4 +1,4 @@
-"""Takes LightGBM's text model apart. Nothing that the text claims is trusted."""
+"""Parses LightGBM's text model, and treats the text as untrusted."""
 
 import json
 import re
@@ -84,14 +84,14 @@ def read_integers(
 def require_each(
     blocks: Sequence[Block], sizes: Sequence[int], holds: np.ndarray, fault: str
 ) -> None:
-    """`holds` has `sizes[i]` flags for block `i`. The first block with a false one is named."""
+    """Raise for the first block with a false flag. `holds` has `sizes[i]` flags for block `i`."""
     if not holds.all():
         block = blocks[int(np.cumsum(sizes).searchsorted(holds.argmin(), "right"))]
         raise damaged(f"{block.title} has {fault}")
 
 
 class TreeBlocks:
-    """All trees, with what each split decides by. Splits are numbered through the forest."""
+    """The blocks of all trees, with their parsed splits, numbered across the whole forest."""
 
     def __init__(self, blocks: list[Block], n_features: int) -> None:
         self.blocks = blocks
@@ -184,7 +184,7 @@ def _divide(text: str) -> tuple[str, str]:
 
 
 def _check_end(header: Block, tail: str) -> None:
-    """A text that is cut after its trees may have lost the levels of its category columns."""
+    """Refuse a text truncated after its trees, which may have lost the levels of its columns."""
     last_line = tail.strip().rpartition("\n")[2]
     needs_parameters = not is_version_2(header) or "\nparameters:" in tail
     has_end = "\nend of parameters" in tail or last_line.startswith(_PANDAS_KEY)

@@ -27,7 +27,7 @@ from ._ordered import without_orders
 # A split stores a bit for every category up to its largest, so this bounds it at 16 KiB. Larger
 # levels are renumbered.
 _CATEGORY_LIMIT = 2**17
-# For numbers that no prediction or SHAP value reads. It keeps the text short.
+# The format of numbers that affect no prediction or SHAP value. It keeps the text short.
 _BRIEF_DIGITS = 9
 
 
@@ -258,11 +258,11 @@ def _trees(forest: Forest, categories: dict[int, np.ndarray]) -> list[str]:
     # LightGBM has no base score, so the first round carries it.
     values = leaves["value"] + np.pad(forest.base_score, (0, forest.n_trees))[trees]
     is_categorical, missing_left = splits["categorical"] != 0, splits["missing_left"] != 0
-    # Its missing and unseen levels always go right. Where ours go left, the children trade places.
+    # LightGBM sends missing and unseen levels right. Where ours go left, swap the children.
     is_swapped = is_categorical & missing_left
     decisions = np.where(is_categorical, lightgbm.CATEGORICAL, missing_left * lightgbm.DEFAULT_LEFT)
     missing = np.where(splits["zero_is_missing"], lightgbm.ZERO_IS_MISSING, lightgbm.NAN_IS_MISSING)
-    # To LightGBM the two are the same. It never writes a threshold of 0, and lleaves rejects one.
+    # LightGBM treats 0 and ZERO alike, and always writes ZERO. lleaves rejects a threshold of 0.
     thresholds = np.where(splits["threshold"] == 0, lightgbm.ZERO, splits["threshold"])
     # A categorical split's threshold is the place of its set among those of its tree.
     first_sets = np.flatnonzero(is_categorical).searchsorted(forest.split_offsets).astype(np.int64)

@@ -22,9 +22,9 @@ from ._ordered import without_orders
 
 # The modes of a TreeEnsemble's nodes.
 AT_MOST, MEMBER = 0, 6
-# The graph's codes for no value at all, and for a missing one. The model's codes follow.
+# Reserved codes: one that no value has, and one for missing values. The levels' codes follow.
 _NEVER, _MISSING = 1, 2
-# ONNX has no missing text. Runtimes spell Python's missing values like the last three.
+# ONNX strings cannot be missing. Runtimes convert Python's missing values to the last three.
 _MISSING_TEXTS = "", "None", "nan", "<NA>"
 # ONNX Runtime 1.21 to 1.23 takes a root for a leaf if its children have the same id, though one is
 # a split and the other a leaf. These unused leaves put a root's leaf past the id of its next split.
@@ -211,7 +211,7 @@ def _regress(graph: Graph, scores: str, link: Link, n_outputs: int) -> None:
     elif link == "sqrt":
         scores = graph.add("Mul", scores, graph.add("Abs", scores))
     elif link == "softplus":
-        # Spelt out, since ONNX Runtime's Softplus takes only float32.
+        # Written out, since ONNX Runtime's Softplus takes only float32.
         small = graph.add("Exp", graph.add("Neg", graph.add("Abs", scores)))
         rest = graph.add("Log", graph.add("Add", small, np.ones(1)))
         scores = graph.add("Add", graph.add("Relu", scores), rest)
@@ -242,6 +242,6 @@ def _classify(graph: Graph, scores: str, link: Link, n_outputs: int, classes: np
 
 
 def _logistic(graph: Graph, scores: str) -> str:
-    # Spelt out, since a runtime's Sigmoid may round small probabilities to zero.
+    # Written out, since a runtime's Sigmoid may round small probabilities to zero.
     odds_against = graph.add("Exp", graph.add("Neg", scores))
     return graph.add("Reciprocal", graph.add("Add", odds_against, np.ones(1)))

@@ -1,4 +1,4 @@
-"""Linear leaves in ONNX, whose trees hold only constants: they give each leaf's number instead."""
+"""Linear leaves in ONNX. Its trees hold only constants, so they output leaf indices instead."""
 
 from dataclasses import replace
 

@@ -71,7 +71,7 @@ def older_trees(onnx: Any, ensemble: dict[str, Any], has_doubles: bool) -> dict[
 
 
 def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
-    """A float32 is at most a threshold just if it is at most the float32 below that."""
+    """Round thresholds down to float32, which keeps `x <= threshold` the same for float32 x."""
     with np.errstate(over="ignore"):
         nearest = thresholds.astype(np.float32)
         return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)

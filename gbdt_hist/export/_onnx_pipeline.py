@@ -1,4 +1,4 @@
-"""Has skl2onnx convert a pipeline, with input types that follow from its fitted steps."""
+"""Converts a pipeline with skl2onnx, inferring the input types from its fitted steps."""
 
 from collections.abc import Iterator
 from typing import Any

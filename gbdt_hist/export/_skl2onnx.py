@@ -21,14 +21,14 @@ from ._onnx import add_model
 from ._onnx_graph import ML, Graph
 from ._onnx_older import older_encoder, older_trees
 
-# skl2onnx carries out the first two itself. It asks every classifier for the others.
+# skl2onnx implements the first two options itself, and requires all classifiers to accept the rest.
 _CLASSIFIER_OPTIONS = {
     "zipmap": [True, False, "columns"],
     "output_class_labels": [False, True],
     "nocl": [False],
     "raw_scores": [False],
 }
-# The first in which comparisons and TopK take float64.
+# The first opset in which comparisons and TopK take float64.
 _MIN_OPSET = 11
 _registered: set[type] = set()
 
@@ -45,7 +45,7 @@ def register_all() -> None:
 
 
 def parser_on_first_use(model: Any) -> Callable[..., list[Any]] | None:
-    """Register the model's class, and have the conversion that is under way take note of that."""
+    """Register the model's class with skl2onnx, in time for the conversion that is running."""
     if type(model) in _registered:
         return None
     register_all()
@@ -158,7 +158,7 @@ class _StepGraph(Graph):
         return self.cast(sums, np.float64)
 
     def sum_rounds(self, value: str) -> str:
-        if self.container.target_opset_onnx < 13:  # The axes were an attribute then.
+        if self.container.target_opset_onnx < 13:  # Before opset 13, axes is an attribute.
             return self.add("ReduceSum", value, axes=[1], keepdims=0)
         return super().sum_rounds(value)
 
@@ -185,7 +185,7 @@ def _columns(variables: list[Any], model: Any) -> list[tuple[Any, int]]:
     if any(len(variable.type.shape) != 2 for variable in variables):
         raise ValueError("Each input of the model needs a shape of two axes, as in [None, 1].")
     widths = [variable.type.shape[1] for variable in variables]
-    if len(widths) == 1 and not widths[0]:  # Some transformers do not state theirs.
+    if len(widths) == 1 and not widths[0]:  # Some transformers do not declare their width.
         widths = [model.n_features_in_]
     if not all(widths) or sum(widths) != model.n_features_in_:
         raise ValueError(

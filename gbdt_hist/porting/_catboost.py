@@ -1,7 +1,7 @@
 """CatBoost's parameters.
 
-Its symmetric trees use one split for a whole level, and its gains are noisy by design. Free trees
-of the same depth would overfit, so they are held back by other means.
+Its symmetric trees use one split for a whole level, and it adds noise to the gains. Our
+unconstrained trees would overfit at the same depth, so they are regularised in other ways.
 """
 
 from collections.abc import Callable, Mapping
@@ -63,7 +63,7 @@ METRICS = by_name(
         "NDCG NDCG:top=10": "ranking",
     }
 )
-# They say how or where to compute and what to log or store.
+# These only say how or where to compute, and what to log or store.
 _WITHOUT_EFFECT = """
     verbose silent logging_level metric_period allow_writing_files train_dir name metadata task_type
     devices device_config gpu_ram_part gpu_cat_features_storage pinned_memory_size data_partition
@@ -71,18 +71,18 @@ _WITHOUT_EFFECT = """
     dev_score_calc_obj_block_size dev_efb_max_buckets allow_const_label classes_count
     class_names
 """
-# By loss, the rate that CatBoost chooses for 1,000 rounds on 10,000 rows, and the power of the
-# rounds that it follows. Both were read from its fits.
+# For each loss, CatBoost's automatic learning rate at 1,000 rounds and 10,000 rows, and the
+# exponent of its dependence on the rounds. Both were measured from its fits.
 _AUTO_RATES = {
     "squared_error": (0.059, -0.813),
     "binary": (0.0275, -0.917),
     "multiclass": (0.089, -0.845),
 }
 _FIXED_RATE, _MAX_AUTO_RATE = 0.03, 0.5
-# Free trees with this many leaves for each level of a symmetric tree came nearest to its test loss.
+# Leaves for each level of depth. This many came nearest to the symmetric trees' test loss.
 _LEAVES_PER_LEVEL = 2
-# From this many rounds times their rate, free trees overfit unless their thresholds are random. In
-# shorter fits random thresholds underfit.
+# From this value of rounds times learning rate, our trees overfit unless their thresholds are
+# random. In shorter fits random thresholds underfit.
 _LONG_FIT = 25
 
 

@@ -56,7 +56,7 @@ METRICS = by_name(
         f"ndcg lambdarank {_XENDCG}": "ranking",
     }
 )
-# They say how or where to compute and what to log, or seed one part.
+# These only say how or where to compute and what to log, or seed a single component.
 _WITHOUT_EFFECT = """
     verbosity silent task device_type gpu_platform_id gpu_device_id gpu_device_id_list gpu_use_dp
     num_gpu tree_learner top_k num_machines local_listen_port time_out machines pre_partition

@@ -1,4 +1,4 @@
-"""What all three translators do alike: read a library's parameters, and write ours."""
+"""What the three translators share: reading a library's parameters, and writing ours."""
 
 import inspect
 import json
@@ -13,21 +13,21 @@ MAX_BINS = 65_535
 
 
 class Objective(NamedTuple):
-    """What stands for one of a library's objectives."""
+    """Our equivalent of one of a library's objectives."""
 
     #: Our loss, or "binary", "multiclass" or "ranking".
     loss: str
-    #: If it is only the nearest one, what the warning says of it.
+    #: The text of the warning, if the equivalent is only approximate.
     difference: str = ""
 
 
 def by_name(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Spread keys that list several names, divided by spaces."""
+    """Expand each key of several space-separated names into one entry for each name."""
     return {name: value for names, value in table.items() for name in names.split()}
 
 
 class Translation:
-    """Whatever is given and never read is reported as lost.
+    """One translation in progress. A parameter that is given but never read is reported as lost.
 
     `task` is "Classifier", "Regressor" or "Ranker", or None if only the objective can tell.
     """
@@ -67,11 +67,11 @@ class Translation:
             self.ours[ours] = self.read(name, None, parse)
 
     def ignore(self, names: str) -> None:
-        """These change no model, or belong to a feature that is off."""
+        """Drop parameters that do not affect the model, or belong to a feature that is off."""
         self._unread.difference_update(names.split())
 
     def accept_defaults(self, **defaults: Any) -> None:
-        """These have no counterpart, which matters only if they are changed."""
+        """Report these parameters, which have no equivalent, only if not at their defaults."""
         for name, default in defaults.items():
             if self.read(name, default) != default:
                 self.lose(name)
@@ -196,7 +196,7 @@ def whole(value: Any) -> int:
 
 
 def limit(value: Any) -> int | None:
-    """A bound, of which 0 or less means none."""
+    """Parse a limit. Zero or less means no limit, and gives None."""
     return whole(value) if whole(value) > 0 else None
 
 

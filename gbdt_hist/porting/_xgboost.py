@@ -53,7 +53,7 @@ METRICS = by_name(
 )
 # The default of max_delta_step under the Poisson loss, where it also inflates the hessians.
 _POISSON_STEP = 0.7
-# They say how or where to compute and what to log, or belong to a feature that is off.
+# These only say how or where to compute and what to log, or belong to a feature that is off.
 _WITHOUT_EFFECT = """
     verbosity silent device gpu_id predictor validate_parameters use_label_encoder importance_type
     enable_categorical max_cached_hist_node seed_per_iteration disable_default_eval_metric num_class
@@ -92,7 +92,7 @@ def _trees(params: Translation) -> None:
     params.carry("reg_alpha", "l1_regularization", number)
     params.carry("min_split_loss", "min_split_gain", number)
     params.carry_constraints()
-    # The order of the splits matters only if the leaves run out before the depth does.
+    # The growth policy matters only if the leaf limit is reached before the depth limit.
     n_leaves, depth = params.ours["max_leaf_nodes"], params.ours["max_depth"] or math.inf
     if params.read("grow_policy") != "lossguide" and n_leaves and math.log2(n_leaves) < depth:
         params.lose("max_leaves", "it is kept, but the best leaf is split first, at any depth")
@@ -124,7 +124,7 @@ def _columns(params: Translation) -> None:
         cat_smooth=0.0,
         cat_l2=0.0,
         max_cat_threshold=params.read("max_cat_threshold", 64),
-        # XGBoost's bound is the least number of levels that are not split one against the rest.
+        # XGBoost uses one-hot splits below this number of levels, so its bound is exclusive.
         max_cat_to_onehot=max(params.read("max_cat_to_onehot", 4) - 1, 0),
     )
     # For the default of 256, one bin less keeps the codes in a byte.
