@@ -37,7 +37,8 @@ PUBLIC = {
 
 def is_ours(name, member):
     """`no_callbacks` stands in for a class of scikit-learn's, and has no interface of its own."""
-    module = getattr(member.fget if isinstance(member, property) else member, "__module__", "")
+    function = member.fget if isinstance(member, property) else inspect.unwrap(member)
+    module = getattr(function, "__module__", "")
     is_public = not name.startswith("_") or name == "__call__"
     return is_public and module.startswith("gbdt_hist.") and not module.endswith("no_callbacks")
 

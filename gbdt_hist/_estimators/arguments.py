@@ -94,13 +94,14 @@ class Arguments:
             self.validation = self._read_scored(own, placement.validation, "_val")
         self.given_watched, self.watched = {}, {}
         for name, each in watched.items():
+            prefix = f"In eval_sets[{name!r}]: "
             try:
-                self.given_watched[name], X = self._open(each, "", self.schema)
+                self.given_watched[name], X = self._open(each, "", self.schema, prefix=prefix)
                 own = self.given_watched[name]._replace(X=X)
                 self.watched[name] = self._read_scored(own, placement.watched.get(name, WHOLE), "")
             except (ValueError, TypeError) as error:
                 kind = ValueError if isinstance(error, ValueError) else TypeError
-                raise kind(f"In eval_sets[{name!r}]: {error}") from error
+                raise kind(f"{prefix}{error}") from error
 
     def split_off(self, split: Split) -> None:
         """Turn one side of the training rows into the validation rows, and keep the other."""
@@ -112,14 +113,19 @@ class Arguments:
         return labels[target] if labels else target
 
     def _open(
-        self, given: Given, suffix: str, schema: Schema | None, is_learnt: bool = False
+        self,
+        given: Given,
+        suffix: str,
+        schema: Schema | None,
+        is_learnt: bool = False,
+        prefix: str = "",
     ) -> tuple[Given, Any]:
         """The arguments with values in place of the names of columns, and what to read X from."""
         estimator = self._estimator
         if not is_stream(given.X):
             given = Given(**collect_arguments(given._asdict(), suffix))
             if self.workers.size == 1:  # A cluster's fit checks the order itself.
-                warn_of_other_order(given._asdict(), suffix)
+                warn_of_other_order(given._asdict(), suffix, prefix)
             return given, given.X
         if estimator.linear_leaves and self._streams:
             raise ValueError(

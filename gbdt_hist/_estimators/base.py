@@ -34,16 +34,15 @@ class ForestEstimator(ExplainMixin, RoundsMixin, BaseEstimator):
         """Give public methods the public class's name.
 
         Python's error for a wrong argument would otherwise name a base class that users never see.
-        `fit` also learns to name our argument for another library's.
+        `fit` is also wrapped, so that its error for another library's argument suggests ours.
         """
         super().__init_subclass__(**keywords)
         if cls.__module__.startswith("gbdt_hist.") and cls.__name__.endswith(_PUBLIC_ENDINGS):
             for name, method in inspect.getmembers_static(cls, inspect.isfunction):
                 if method.__module__.startswith("gbdt_hist.") and not name.startswith("_"):
-                    setattr(cls, name, _renamed(method, f"{cls.__name__}.{name}"))
+                    setattr(cls, name, _renamed(method, cls, name))
             if hasattr(cls, "fit"):
-                fit = _renamed(inspect.unwrap(cls.fit), f"{cls.__name__}.fit")
-                cls.fit = refusing_peer_arguments(fit)
+                cls.fit = refusing_peer_arguments(_renamed(inspect.unwrap(cls.fit), cls, "fit"))
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters by name.
@@ -178,10 +177,12 @@ class PointwiseHistGB(BaseHistGB):
         return self._fit(given, validation, watched=read_eval_sets(eval_sets, given))
 
 
-def _renamed(method: FunctionType, name: str) -> FunctionType:
+def _renamed(method: FunctionType, owner: type, name: str) -> FunctionType:
     copy = FunctionType(
         method.__code__, method.__globals__, None, method.__defaults__, method.__closure__
     )
     update_wrapper(copy, method)
-    copy.__kwdefaults__, copy.__qualname__ = method.__kwdefaults__, name
+    copy.__kwdefaults__ = method.__kwdefaults__
+    # pickle finds a function by these two, so they must agree.
+    copy.__module__, copy.__qualname__ = owner.__module__, f"{owner.__name__}.{name}"
     return copy

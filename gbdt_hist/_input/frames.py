@@ -56,7 +56,7 @@ def collect_arguments(arguments: dict[str, Any], suffix: str = "") -> dict[str, 
     }
 
 
-def warn_of_other_order(arguments: dict[str, Any], suffix: str) -> None:
+def warn_of_other_order(arguments: dict[str, Any], suffix: str, prefix: str) -> None:
     """Warn if a pandas index shows another row order than X's. Rows are paired by position."""
     index = index_of(arguments["X"])
     for name, values in arguments.items():
@@ -64,9 +64,9 @@ def warn_of_other_order(arguments: dict[str, Any], suffix: str) -> None:
         if is_reordered(index, index_of(values)) and index.is_unique and values.index.is_unique:
             name += suffix
             warn(
-                f"By its index, {name} has the rows of X{suffix} in another order, but rows are "
-                f"paired by position. To pair them by index, pass {name}.loc[X{suffix}.index]. "
-                f"If position is right, pass {name}.to_numpy()."
+                f"{prefix}By its index, {name} has the rows of X{suffix} in another order, but "
+                "rows are paired by position. To pair them by index, pass "
+                f"{name}.loc[X{suffix}.index]. If position is right, pass {name}.to_numpy()."
             )
 
 
@@ -78,9 +78,18 @@ def index_of(values: Any) -> Any:
 
 def is_reordered(index: Any, other: Any) -> bool:
     """Whether two results of `index_of` have the same labels, but in another order."""
-    if index is None or other is None or len(other) != len(index) or other.equals(index):
+    if index is None or other is None or len(other) != len(index):
         return False
-    return other.nlevels == index.nlevels and bool(other.isin(index).all())
+    # Across types, pandas' `equals` and `isin` may disagree with each other, warn or raise.
+    if _label_types(other) != _label_types(index):
+        return False
+    return not other.equals(index) and bool(other.isin(index).all())
+
+
+def _label_types(index: Any) -> str | list[str]:
+    """The dtype of a plain index, or that of each level of a MultiIndex."""
+    is_multi = isinstance(index, dependencies.get_pandas().MultiIndex)
+    return [str(level.dtype) for level in index.levels] if is_multi else str(index.dtype)
 
 
 def _foreign_frame(X: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any] | None:

@@ -18,6 +18,8 @@ LossFunction = Callable[[np.ndarray, np.ndarray], tuple[Any, Any]]
 # The search for a classifier's base score ends at a step this small, in log odds, or after so many
 # steps. Each costs as much as a round's call of the function, and the trees mend what is left.
 _SMALL_STEP, _MAX_STEPS = 1e-3, 20
+# A score counts as close to y at this fraction of the spread of y.
+_NEAR = 1e-3
 
 
 @dataclass
@@ -167,7 +169,10 @@ class _RegressionDerivatives(_Derivatives):
         y, spreads = rows.y, target_spreads(rows)[:, None]
         with np.errstate(all="ignore"):
             below, above = self._function(y - spreads)[0], self._function(y + spreads)[0]
-            _check_gradient(rows, np.array([below, above]), np.array([[[-1]], [[1]]]))
+            # A periodic loss, as for angles, may point away from y except close to it.
+            near_below, near_above = (self._function(y + k * spreads)[0] for k in (-_NEAR, _NEAR))
+            gradients = np.array([[below, near_below], [above, near_above]])
+            _check_gradient(rows, gradients, np.array([-1, 1]).reshape(2, 1, 1, 1))
             pulls_to_y = rows.cluster.min(((below <= 0) & (above >= 0)).all())
             return np.fmax(self._function(y)[1], 0) if pulls_to_y else None
 

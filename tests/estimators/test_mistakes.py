@@ -168,6 +168,39 @@ def test_a_gradient_of_the_wrong_sign_is_refused(kind, y, residual):
     fit(kind, y=y, loss=lambda y, raw: (-residual(y, raw), 1.0))
 
 
+def test_a_periodic_loss_is_not_taken_for_one_of_the_wrong_sign():
+    angles = np.where(np.arange(60) < 30, 0.1, 2 * np.pi - 0.1)
+    model = HistGBRegressor(loss=lambda y, raw: (np.sin(raw - y), 1.0), max_iter=100)
+    rows = np.arange(60)[:, None]
+    assert np.cos(model.fit(rows, angles).predict(rows) - angles).min() > 0.999
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("of_X", "of_y"),
+    [
+        (pd.RangeIndex(60), pd.Index(range(60), dtype="Int64")),
+        (pd.RangeIndex(60), pd.MultiIndex.from_arrays([range(60)])),
+        (pd.Index(map(str, range(60))), pd.Index(range(60), dtype="int64[pyarrow]")),
+        (pd.date_range("2020", periods=60), pd.Index(pd.date_range("2020", periods=60).date)),
+    ],
+)
+def test_indexes_of_different_types_do_not_disturb_a_fit(of_X, of_y):
+    model = fit(X=X.set_axis(of_X), y=Y.set_axis(of_y))
+    assert np.array_equal(model.predict(X), fit().predict(X))
+
+
+def test_the_warning_of_another_order_names_the_watched_set():
+    with pytest.warns(UserWarning, match=r"In eval_sets\['test'\]: By its index, y has"):
+        fit(arguments={"eval_sets": {"test": (X, Y[::-1])}})
+
+
+@pytest.mark.parametrize("kind", [HistGBClassifier, HistGBRegressor, HistGBRanker])
+def test_methods_that_are_renamed_for_errors_can_be_pickled(kind):
+    for method in kind.fit, kind.predict:
+        assert pickle.loads(pickle.dumps(method)) is method
+
+
 def test_load_says_what_reads_a_pickle():
     with pytest.raises(ValueError, match="Read a pickle with pickle or joblib"):
         load(io.BytesIO(pickle.dumps(fit())))
