@@ -29,9 +29,11 @@ def without_index(X: Any, features: Set[str]) -> Any:
     is_pandas = pandas and isinstance(X, pandas.DataFrame)
     if not (is_arrow or is_pandas or (polars and isinstance(X, polars.DataFrame))):
         return X
+    if X.shape[1] == len(features):  # No column is spare, and listing them would slow a prediction.
+        return X
     labels = X.column_names if is_arrow else X.columns.tolist() if is_pandas else X.columns
     others = [label for label in labels if label not in features]
-    index = others and index_columns(others, X.schema if is_arrow else None)
+    index = index_columns(others, X.schema if is_arrow else None)
     if not index:
         return X
     if is_arrow:
