@@ -80,7 +80,8 @@ def check_length(name: str, suffix: str, n_values: int, n_rows: int) -> None:
     if n_values != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: {name}{suffix} has "
-            f"{n_values} rows where X{suffix} has {n_rows}."
+            f"{n_values} rows where X{suffix} has {n_rows}. "
+            f"Give it one value for each row of X{suffix}."
         )
 
 

@@ -214,11 +214,15 @@ def _check_category_columns(
     for column in _listed(columns, "category_columns"):
         is_index = isinstance(column, Integral) and 0 <= int(column) < len(infos)
         if not is_index and column not in position:
-            raise ValueError(f"category_columns has {column!r}, which is no column of the model.")
+            raise ValueError(
+                f"category_columns has {column!r}, which is no column of the model. "
+                "Give its columns by name, or by index from 0."
+            )
         owners.add(int(column) if is_index else position[column])
     if not _all_match(sorted(owners), infos, lists):
         raise ValueError(
             f"category_columns does not fit the model, which has {len(lists)} category columns "
-            f"with {[len(levels) for levels in lists]!r:.200} levels."
+            f"with {[len(levels) for levels in lists]!r:.200} levels. "
+            "List every column that had pandas' category type in training."
         )
     return sorted(owners)
