@@ -31,7 +31,8 @@ def zone_name(zone: tzinfo | str | None) -> str:
         open_zone(zone)
         return "" if zone in ("UTC", "+00:00") else zone
     try:
-        return zone_name(_DATEUTIL_NAME.sub(r"\1", str(zone)))
+        # dateutil names a zone by its file, whose path has escaped backslashes on Windows.
+        return zone_name(_DATEUTIL_NAME.sub(r"\1", str(zone).replace(r"\\", "/")))
     except ValueError:
         offset = _EPOCH.astimezone(zone).strftime("%z")
         return zone_name(f"{offset[:3]}:{offset[3:5]}")

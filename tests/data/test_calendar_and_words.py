@@ -1,6 +1,7 @@
 """Calendar parts, local clocks and words, against Python's own."""
 
 import calendar
+import copy
 import re
 import unicodedata
 from collections import Counter
@@ -70,6 +71,12 @@ def test_an_instant_that_is_no_date_has_no_parts():
 )
 def test_zones_of_any_library_have_one_name(zone, name):
     assert zone_name(zone) == name
+
+
+def test_a_zone_that_dateutil_read_from_a_windows_path():
+    zone = copy.copy(tz.gettz("Europe/Oslo"))
+    zone._filename = r"C:\Python\share\zoneinfo\Europe\Oslo"
+    assert zone_name(zone) == "Europe/Oslo"
 
 
 def test_an_unknown_zone_is_not_taken_for_utc():
