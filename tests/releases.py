@@ -1,4 +1,4 @@
-"""What the lowest supported releases of other libraries lack."""
+"""Skips tests that some supported releases of other libraries cannot run."""
 
 from importlib.metadata import version
 
@@ -6,7 +6,14 @@ import pytest
 from packaging.version import Version
 
 
+def is_before(library, release):
+    return Version(version(library)) < Version(release)
+
+
 def needs(library, release):
-    """A mark that skips a test on an earlier release of the library."""
-    is_earlier = Version(version(library)) < Version(release)
-    return pytest.mark.skipif(is_earlier, reason=f"It needs {library} {release}.")
+    return pytest.mark.skipif(is_before(library, release), reason=f"It needs {library} {release}.")
+
+
+def require_skl2onnx():
+    if is_before("skl2onnx", "1.20.1") and not is_before("scikit-learn", "1.10"):
+        pytest.skip("This skl2onnx cannot import this scikit-learn.", allow_module_level=True)

@@ -14,7 +14,7 @@ import sklearn
 
 from benchmarks.scripts import SCRIPTS, ported_sources
 from docs._site.examples import notebook, pages_to_run, run
-from tests.releases import needs
+from tests.releases import needs, require_skl2onnx
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -48,6 +48,8 @@ def test_examples_run(path, tmp_path, monkeypatch):
         for example in examples(path):
             if "sklearn.callback" in example and not find_spec("sklearn.callback"):
                 continue
+            if "import skl2onnx" in example:
+                require_skl2onnx()
             exec(compile(example, path.name, "exec"), vars(script))
 
 

@@ -15,6 +15,7 @@ from numpydoc.validate import validate
 import gbdt_hist
 from docs.parameters import generated_files
 from tests.cluster.test_dask import local_client
+from tests.releases import require_skl2onnx
 from tests.test_docs import ROOT
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # MLflow reads it on import.
@@ -82,6 +83,8 @@ def test_the_example_runs(name, request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
     text = inspect.getdoc(DOCUMENTED[name])
+    if "import numpy as np, skl2onnx" in text:
+        require_skl2onnx()
     given = {each: request.getfixturevalue(each) for each in ["scheduler_address"] if each in text}
     example = doctest.DocTestParser().get_doctest(text, given, name, None, None)
     report = []

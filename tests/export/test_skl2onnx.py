@@ -1,3 +1,8 @@
+# ruff: noqa: E402
+from tests.releases import require_skl2onnx
+
+require_skl2onnx()
+
 import numpy as np
 import onnx
 import pandas as pd

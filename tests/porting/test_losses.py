@@ -8,6 +8,7 @@ from sklearn import metrics
 from xgboost import XGBClassifier, XGBRanker, XGBRegressor
 
 from gbdt_hist.porting import convert
+from tests.releases import is_before
 
 pytestmark = pytest.mark.filterwarnings("error:These .* have no counterpart")
 
@@ -127,6 +128,9 @@ def test_a_ranker_has_the_originals_ndcg(peer):
 )
 def test_hessians_are_the_originals(peer, kind, params):
     """With few distinct values the bins are the same, and so are the first trees."""
+    is_changed = peer in (XGBClassifier, XGBRegressor) and kind != "claims"
+    if is_changed and not is_before("xgboost", "3.5"):
+        pytest.skip("The conversion follows the hessians of XGBoost before 3.5.")
     X, y = problem(kind)
     X, y = np.round(X[:N_ROWS]), y[:N_ROWS]
     original = peer(**QUIET[peer.__module__.partition(".")[0]] | {"n_estimators": 2}, **params)
