@@ -38,6 +38,8 @@ install_wheels "$PACKAGES" --platform win_amd64 --no-deps "$WORK"/dist/*.whl
 windows_python() { wine "$WORK/python/python.exe" "$@" < /dev/null 2>&1 | cat; }
 copy_tests
 windows_python -m tests.same_bits check bits.pickle
-# Under wine psutil sees no ports, and LightGBM crashes as it trains a random forest.
+# Under wine psutil sees no ports, XGBoost crashes, and so does LightGBM as it trains a random
+# forest or linear trees.
 windows_python -m pytest -m "not builds" --ignore tests/test_layers.py \
-    -k "not no_port_is_opened and not factors_on_the_raw_score" "$@"
+    --ignore tests/porting/test_losses.py \
+    -k "not (no_port_is_opened or factors_on_the_raw_score or test_linear_trees)" "$@"
