@@ -325,9 +325,6 @@ def checked_sparse(X: Any, name: str = "X") -> sparse.csr_array | sparse.csc_arr
     # A new wrapper has none of the caller's cached flags, which editing the arrays leaves stale.
     wrap = sparse.csr_array if X.format == "csr" else sparse.csc_array
     arrays = plain_numbers(X.data), X.indices, X.indptr
-    if X.format == "csr":
-        # A fit reads them many times, and another thread could change them after this check.
-        arrays = arrays[0], X.indices.copy(), X.indptr.copy()
     parts = tuple(np.require(array, None, ["CONTIGUOUS", "ALIGNED"]) for array in arrays)
     try:
         matrix = wrap(parts, shape=X.shape)

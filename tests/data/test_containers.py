@@ -274,6 +274,13 @@ def test_numbers_are_not_copied():
             assert np.shares_memory(held, given)
 
 
+def test_sorted_sparse_rows_are_read_in_place():
+    X = sparse.random_array((200, 30), density=0.1, format="csr", random_state=0)
+    held = learn_schema(X)[1].matrix
+    for part in "data", "indices", "indptr":
+        assert np.shares_memory(getattr(held, part), getattr(X, part))
+
+
 def test_a_huge_sparse_matrix_stays_sparse():
     X = sparse.coo_array(([5, 2], ([0, 9], [7, 999_999])), shape=(100_000, 1_000_000))
     schema, table = learn_schema(X, [7])

@@ -6,7 +6,7 @@ Every pass but `extract_nonzeros` reads a CSR matrix:
         for each entry of the row whose column is a chosen feature:
             count it (`count_nonzeros`), transpose it (`by_feature`) or bin it (`SparseBinner`)
 
-The matrix's offsets and indices must not change during a pass. Its values may.
+The matrix is the user's own, so another thread may change it. No pass then leaves its buffers.
 """
 
 import numpy as np
@@ -212,27 +212,30 @@ cdef class SparseBinner:
 
         `smallest` is updated with the smallest value in each bin.
         """
-        cdef Py_ssize_t row, stored, n_entries = 0, n_kept = 0, before
+        cdef Py_ssize_t row, stored, first, end, n_entries = 0, n_kept = 0
         for row in range(start, stop):
             stored = stored_row(self.reader, row)
             n_entries += first_entry(self.reader, stored + 1) - first_entry(self.reader, stored)
         cdef int32_t[::1] counts = np.empty(stop - start, np.int32)
-        cdef int32_t[::1] kept = np.empty(n_entries + 1, np.int32)
+        cdef int32_t[::1] kept = np.empty(max(n_entries, 0) + 1, np.int32)
         with nogil:
             for row in range(start, stop):
-                before = n_kept
-                n_kept += self.encode_row(row, &smallest[0], &kept[n_kept])
-                counts[row - start] = n_kept - before
+                stored = stored_row(self.reader, row)
+                first = first_entry(self.reader, stored)
+                # The row may have grown since its entries were counted.
+                end = min(first_entry(self.reader, stored + 1), first + n_entries - n_kept)
+                counts[row - start] = self.encode_row(row, first, end, &smallest[0], &kept[n_kept])
+                n_kept += counts[row - start]
         return counts.base, kept.base[:n_kept].copy()
 
     cdef Py_ssize_t encode_row(
-        self, Py_ssize_t row, double* smallest, int32_t* kept
+        self, Py_ssize_t row, Py_ssize_t first, Py_ssize_t end, double* smallest, int32_t* kept
     ) noexcept nogil:
-        cdef Py_ssize_t entry, position, bin, n_kept = 0, stored = stored_row(self.reader, row)
+        cdef Py_ssize_t entry, position, bin, n_kept = 0
         cdef const Feature* feature
         cdef int32_t code
         cdef double value
-        for entry in range(first_entry(self.reader, stored), first_entry(self.reader, stored + 1)):
+        for entry in range(first, end):
             position = position_of(self.reader, entry)
             if position < 0:
                 continue
