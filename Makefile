@@ -7,6 +7,10 @@ ARGS ?=
 # Test files run side by side. Most tests use several threads, so a few processes are enough.
 PROCESSES ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 
+# pip compiles no bytecode here, so each module is cached when it is first imported. Without that cache,
+# every process that a test starts would spend seconds on compiling pandas and scikit-learn.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
 KERNELS := $(wildcard $(foreach folder,* */*,$(addprefix gbdt_hist/_core/$(folder).,pyx pxd h)))
