@@ -68,6 +68,9 @@ def for_instruction_set(module: Extension, name: str) -> Extension:
 
 
 class BuildKernels(build_ext):
+    # setuptools looks up a command's options by this name. Without it, `parallel` is lost.
+    command_name = "build_ext"
+
     def build_extension(self, ext: Extension) -> None:
         """On Windows, compile with the clang that Zig ships. MSVC lacks the kernels' built-ins."""
         if not self.plat_name.startswith("win"):
