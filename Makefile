@@ -17,7 +17,7 @@ KERNELS := $(wildcard $(foreach folder,* */*,$(addprefix gbdt_hist/_core/$(folde
 BUILT := $(VENV)/.built
 
 .PHONY: demo test lint docs bench clean test-checked test-sanitized test-races test-install test-lowest
-.PHONY: test-windows test-arm test-macos
+.PHONY: test-windows test-arm test-macos build-checked build-sanitized build-races
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -45,10 +45,10 @@ BENCHMARKS ?= fit shapes growth scaling sparse techniques tasks settings classes
 bench: $(VENV)/.extra-bench $(BUILT)
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS); done
 
-test-checked: BUILD_ENV = GBDT_HIST_BOUNDSCHECK=1
+build-checked: BUILD_ENV = GBDT_HIST_BOUNDSCHECK=1
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-test-sanitized: BUILD_ENV = CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)"
+build-sanitized: BUILD_ENV = CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)"
 # Python is not instrumented, so ASan is preloaded, with the C++ runtime whose exceptions it
 # intercepts. Leaks are not reported because the interpreter keeps memory until it exits.
 test-sanitized: TEST_ENV = PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 \
@@ -56,18 +56,20 @@ test-sanitized: TEST_ENV = PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 
 	LD_PRELOAD="$(shell $(CC) -print-file-name=libasan.so) $(shell $(CC) -print-file-name=libstdc++.so.6)"
 
 # ThreadSanitizer follows the order that the atomics promise, so it judges for Arm's weaker order too.
-test-races: BUILD_ENV = CFLAGS=-fsanitize=thread LDFLAGS=-fsanitize=thread
+build-races: BUILD_ENV = CFLAGS=-fsanitize=thread LDFLAGS=-fsanitize=thread
 test-races: TEST_ENV = TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1" \
 	OPENBLAS_NUM_THREADS=1 LD_PRELOAD="$(shell $(CC) -print-file-name=libtsan.so)"
 test-sanitized test-races: PROCESSES =
 test-races: ARGS = tests/core/test_threads.py tests/estimators/test_tasks.py -k thread
 
+LIB = $(abspath build/$*/lib)
+build-checked build-sanitized build-races: build-%: $(VENV)/.build-tools
+	$(BUILD_ENV) $(BIN)/python setup.py --quiet build --build-base build/$* --build-lib "$(LIB)"
+
 # PYTHONSAFEPATH and --import-mode keep the in-place build from shadowing this one.
 # --capture=sys lets the report through when a sanitizer ends the process.
-test-checked test-sanitized test-races: LIB = $(abspath build/$@/lib)
 test-checked test-sanitized test-races: RUN = PYTHONSAFEPATH=1 PYTHONPATH="$(LIB):$(CURDIR)" $(TEST_ENV) $(BIN)/python
-test-checked test-sanitized test-races: $(VENV)/.extra-test
-	$(BUILD_ENV) $(BIN)/python setup.py --quiet build --build-base build/$@ --build-lib "$(LIB)"
+test-checked test-sanitized test-races: test-%: $(VENV)/.extra-test build-%
 	$(RUN) -c "import gbdt_hist; assert gbdt_hist.__file__.startswith('$(LIB)')"
 	$(RUN) -m pytest --import-mode=append --capture=sys $(PROCESSES) $(ARGS)
 
@@ -104,8 +106,8 @@ $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
 # Installing `.[extra]` would compile the package again for each extra, so list its needs instead.
-REQUIREMENTS = import sys, tomllib; \
-	config = tomllib.load(open("pyproject.toml", "rb")); project = config["project"]; \
+CONFIG = import sys, tomllib; config = tomllib.load(open("pyproject.toml", "rb"))
+REQUIREMENTS = $(CONFIG); project = config["project"]; \
 	extra = [each for name in sys.argv[1:] for each in project["optional-dependencies"][name]]; \
 	print(*config["build-system"]["requires"], *project["dependencies"], *extra, sep="\n")
 
@@ -113,6 +115,10 @@ $(VENV)/.extra-test: WITH = dask docs mlflow mpi onnx plot
 $(VENV)/.extra-docs: WITH = dask mlflow shap
 $(VENV)/.extra-%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -c '$(REQUIREMENTS)' $* $(WITH) > $@
+	$(PIP) --requirement $@
+
+$(VENV)/.build-tools: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -c '$(CONFIG); print(*config["build-system"]["requires"], sep="\n")' > $@
 	$(PIP) --requirement $@
 
 $(BUILT): $(KERNELS) setup.py pyproject.toml

@@ -37,6 +37,7 @@ DIRECTIVES = {
     "language_level": 3,
     "boundscheck": CHECKED,
     "initializedcheck": CHECKED,
+    "show_performance_hints": not CHECKED,
     "wraparound": False,
     "cdivision": True,
     "auto_pickle": False,
