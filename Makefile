@@ -5,7 +5,8 @@ VENV ?= .venv
 ARGS ?=
 
 # Test files run side by side. Most tests use several threads, so a few processes are enough.
-PROCESSES ?= --numprocesses auto --maxprocesses 4 --dist loadfile
+# They keep their order, so that the slow cluster tests start first.
+PROCESSES ?= --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # pip compiles no bytecode here, so each module is cached when it is first imported. Without that cache,
 # every process that a test starts would spend seconds on compiling pandas and scikit-learn.
