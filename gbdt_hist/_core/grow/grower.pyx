@@ -162,6 +162,8 @@ cdef class Grower:
         self.writer = TreeWriter(self.dataset, self.max_leaves, self.finder.max_left_bins)
         self.node_of_leaf, self.path = np.empty((2, self.leaf_of_tag.shape[0]), np.int32)
         self.left_bins = np.empty((max_nodes, self.finder.max_left_bins), np.int32)
+        # It has no bins, but memcpy must not be given NULL even to copy nothing.
+        self.no_split.left_bins = &self.left_bins[0, 0]
         self.goes_left = np.empty(most_bins, np.uint8)
         self.nodes = <Node*>PyMem_Calloc(max_nodes, sizeof(Node))
         self.queue.entries = <Entry*>PyMem_Calloc(self.max_leaves, sizeof(Entry))
